@@ -1,0 +1,58 @@
+"""Expected failures. Each class says whose fault it is, and carries the exit status."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class WardsumError(Exception):
+    exit_status = 3
+
+
+class InputError(WardsumError):
+    """Something that the user gave is wrong."""
+
+    exit_status = 2
+
+
+class ScenarioError(InputError):
+    """The scenario is wrong. Lists every problem found."""
+
+    def __init__(self, source: str, problems: Iterable[str]) -> None:
+        self.problems = tuple(problems)
+        super().__init__("\n  ".join([f"{source} cannot be used:", *self.problems]))
+
+
+class DataError(InputError):
+    """A data file is wrong. The text may quote a cell, so it never leaves its own site."""
+
+
+class Refused(InputError):
+    """A privacy rule forbids the release. The text names the rule and no patient's value."""
+
+
+class RunFailed(WardsumError):
+    """The parties could not finish."""
+
+
+class PeerSilent(RunFailed):
+    """A peer is gone. `cause` is the reason that it gave for leaving, if it gave one."""
+
+    def __init__(self, peer: str, cause: str | None = None) -> None:
+        self.peer = peer
+        self.cause = cause
+        super().__init__(cause or f"{peer} fell silent")
+
+
+class ProtocolViolation(RunFailed):
+    """A peer sent something that the protocol does not allow."""
+
+    def __init__(self, peer: str, what: str) -> None:
+        self.peer = peer
+        super().__init__(f"{peer} broke the protocol: {what}")
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A clause naming the nearest valid spelling, or nothing if none is near."""
+    by_fold = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word[:100].casefold(), by_fold, n=1)
+    return f'; did you mean "{by_fold[nearest[0]]}"?' if nearest else ""

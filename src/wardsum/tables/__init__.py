@@ -1,0 +1,1 @@
+"""Reading users' data files, as people save them, into exact integers."""

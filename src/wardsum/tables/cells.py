@@ -1,0 +1,169 @@
+"""From a column's cells to integers. Each distinct cell is parsed once, and then looked up in C."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from wardsum.models.dictionary import Level, Number, fold_text, level_index, match_key
+from wardsum.models.exact import DEFAULT_DECIMALS, parse_decimal, quantise
+from wardsum.models.records import Value
+from wardsum.tables.grid import StoredNumber
+from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, read_number, readings
+from wardsum.tables.options import FileOptions
+from wardsum.tables.problems import Cause, Problems, printable, quoted
+
+_REMEMBERED_CELLS = 200_000
+_REMEMBERED_LENGTH = 200
+_FLOAT_NOISE = Decimal("1e-14")
+
+_SET_DECIMAL = 'Set files.decimal to "." or ",", whichever comes before the decimals.'
+AMBIGUOUS = Cause("ambiguous, since the mark may set off thousands or decimals", _SET_DECIMAL)
+
+
+class Cells(dict[str, Value]):
+    """One column's parser, and its memory of the cells that it has met."""
+
+    def __init__(self, name: str, missing: Iterable[str], options: FileOptions) -> None:
+        self.name = name
+        self.has_missing = False
+        self._missing = {*map(match_key, (*missing, *options.missing))}
+        self._marks = options.decimal or ".,"
+        self._faults: dict[str, Cause] = {}
+
+    def parse(self, cell: str) -> Value | Cause:
+        raise NotImplementedError
+
+    def recognises(self, cell: str) -> bool:
+        """Whether a patient's row could hold this cell. It leaves no trace in the parser."""
+        return not isinstance(self.parse(cell), Cause)
+
+    def __missing__(self, cell: str) -> Value:
+        if cell in self._faults:
+            return None
+        value = self.parse(cell)
+        if isinstance(value, Cause):
+            self._faults[cell] = value
+            return None
+        if value is None:
+            self.has_missing = True
+        if len(cell) <= _REMEMBERED_LENGTH:
+            self[cell] = value
+        return value
+
+    def read(self, cells: Sequence[str], rows: Sequence[int], problems: Problems) -> list[Value]:
+        """Each cell's value. A faulty cell is reported, and reads as missing."""
+        values = list(map(self.__getitem__, cells))
+        if self._faults:
+            for row, cell in zip(rows, cells, strict=True):
+                if cause := self._faults.get(cell):
+                    problems.add_row(row, cause, self.name, cell)
+            self._faults.clear()
+        return values
+
+
+def forget_excess(parsers: Sequence[Cells]) -> None:
+    """Keep memory flat on columns whose every cell is new."""
+    if sum(map(len, parsers)) > _REMEMBERED_CELLS:
+        for parser in parsers:
+            if len(parser) > _REMEMBERED_CELLS // (2 * len(parsers)):
+                parser.clear()
+
+
+class LevelCells(Cells):
+    def __init__(
+        self,
+        name: str,
+        levels: Sequence[Level],
+        missing: Iterable[str],
+        options: FileOptions,
+        undeclared: Cause,
+    ) -> None:
+        super().__init__(name, missing, options)
+        self._known: dict[str | Decimal, Value] = dict.fromkeys(self._missing)
+        self._known.update(level_index(levels))
+        self._undeclared = undeclared
+
+    def parse(self, cell: str) -> Value | Cause:
+        key = match_key(cell)
+        if key in self._known and (isinstance(key, str) or self._marks != ","):
+            return self._known[key]
+        keys = [*readings(cell, self._marks).values()]
+        found = {self._known[each] for each in keys if each in self._known}
+        if len(found) > 1:
+            return AMBIGUOUS
+        return found.pop() if found else self._known.get(key, self._undeclared)
+
+
+class NumberCells(Cells):
+    def __init__(self, feature: Number, options: FileOptions) -> None:
+        super().__init__(feature.name, feature.missing, options)
+        self.marks: DecimalMarks
+        self._decimals = feature.decimals
+        self._key = f"features.{printable(feature.name)}"
+        self._not_a_number = Cause(
+            "not a number" + (f' with files.decimal = "{options.decimal}"' * bool(options.decimal)),
+            f"Correct it, or list it in {self._key}.missing if it means that there is no value.",
+        )
+        self._guessed: str | None = None
+        self._flat: tuple[int, Decimal, Decimal] | None = None
+        self._varies = False
+
+    def recognises(self, cell: str) -> bool:
+        return bool(readings(cell)) or match_key(cell) in self._missing
+
+    def parse(self, cell: str) -> Value | Cause:
+        value = self._value(cell)
+        if not isinstance(value, Decimal):
+            return value
+        if value in self._missing:
+            return None
+        try:
+            scaled = quantise(value, self._decimals)
+        except OverflowError as error:
+            return Cause(f"the value {error}", f"Correct it, or lower {self._key}.decimals.")
+        if not self._varies:
+            first, low, high = self._flat or (scaled, value, value)
+            self._flat, self._varies = (first, min(low, value), max(high, value)), scaled != first
+        return scaled
+
+    def _value(self, cell: str) -> Decimal | Cause | None:
+        shown = self.marks.shown[self.name]
+        settled = "." not in cell or self._marks == "." or (self._marks != "," and shown == {"."})
+        if settled and len(cell) <= MAX_NUMBER_LENGTH:
+            value = parse_decimal(cell.strip())
+            if value is not None and (cell[-4:-3] != "." or self._guessed) and cell[-1] != " ":
+                return value
+        if fold_text(cell) in self._missing:
+            return None
+        found = readings(cell, self._marks)
+        if not found:
+            return self._not_a_number
+        if len(set(found.values())) == 1:
+            if len(found) == 1 and len(self._marks) == 2 and not isinstance(cell, StoredNumber):
+                shown.update(found)
+            return found.popitem()[1]
+        mark = self.marks.settle(self.name, cell)
+        if mark is None:
+            return AMBIGUOUS
+        self._guessed = self._guessed or cell
+        return read_number(cell, mark)
+
+    def check_marks(self, problems: Problems) -> None:
+        """After a pass: a late cell may have undone what settled an early one."""
+        if self._guessed and len(self.marks.shown[self.name]) > 1:
+            problems.add(
+                f"column {quoted(self.name)}: it has both decimal points and decimal commas, so "
+                f"{quoted(self._guessed)} is ambiguous. Use one mark, and name it in files.decimal."
+            )
+
+    def check_rounding(self, problems: Problems) -> None:
+        """After a pass: rounding must not have made one value out of all of them."""
+        if self._varies or self._flat is None:
+            return
+        scaled, low, high = self._flat
+        size = max(abs(low), abs(high))
+        vanished = scaled == 0 and size > 0 and self._decimals >= DEFAULT_DECIMALS
+        if vanished or high - low > size * _FLOAT_NOISE:
+            problems.add(
+                f"column {quoted(self.name)}: rounding to {self._decimals} decimal places would "
+                f"flatten it to one value. Raise {self._key}.decimals, or use a smaller unit."
+            )

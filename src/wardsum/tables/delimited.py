@@ -1,0 +1,140 @@
+"""Text files, read a chunk at a time."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from attrs import frozen
+
+from wardsum.errors import DataError
+from wardsum.tables.grid import Even, Row
+from wardsum.tables.options import FileOptions
+from wardsum.tables.problems import quoted
+from wardsum.tables.text import file_encoding
+
+MAX_TEXT_BYTES = 100 * 10**9
+MAX_LINE = 4_000_000
+MAX_CELL = 131_072
+"""The csv module's own limit, which is shared by the whole process and so is left as it is."""
+
+_SEPARATORS = ",;\t| "
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_CHUNK_PER_COLUMN = 16_000
+_SET_ENCODING = 'Save it as UTF-8, or name its encoding in files.encoding, such as "cp1250".'
+
+
+@frozen
+class DelimitedText:
+    path: Path
+    encoding: str
+    separator: str
+    sheet: None = None
+
+    def rows(self) -> Iterator[Row]:
+        with _opened(self.path, self.encoding) as file:
+            for number, row in enumerate(self._parse(_lines(file), 0)):
+                is_hint = number == 0 and _SEPARATOR_LINE.fullmatch(self.separator.join(row))
+                yield [] if is_hint else row
+
+    def chunks(self, skip: int, width: int) -> Iterator[Even | Sequence[Row]]:
+        with _opened(self.path, self.encoding) as file:
+            done = sum(1 for _ in islice(self._parse(_lines(file), 0), skip))
+            while text := file.read(min(width * _CHUNK_PER_COLUMN, MAX_LINE)):
+                text = _checked(text) + next(_lines(file), "")
+                chunk = self._split(text, width) or self._parse_chunk(text, file, done, width)
+                done += len(chunk.columns[0] if isinstance(chunk, Even) else chunk)
+                yield chunk
+
+    def _split(self, text: str, width: int) -> Even | None:
+        """Plain text cut into columns with no list for each row: twice the csv module's speed."""
+        if '"' in text or self.separator == " " or width == 1 or _may_hold_long_cell(text):
+            return None
+        # Each line end becomes a cell of its own, so one slice shows whether the rows are even.
+        marked = text.replace("\n", f"{self.separator}\n{self.separator}")
+        count, stride = (len(marked) - len(text)) // 2, width + 1
+        cells = marked.split(self.separator)
+        if cells.pop() or len(cells) != count * stride or cells[width::stride] != ["\n"] * count:
+            return None
+        return Even([cells[column::stride] for column in range(width)])
+
+    def _parse_chunk(self, text: str, file: TextIO, done: int, width: int) -> Even | list[Row]:
+        lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
+        # A quoted cell may run over several lines, and so past the end of this text.
+        source = iter(lines)
+        rows: list[Row] = list(islice(self._parse(chain(source, _lines(file)), done), len(lines)))
+        if set(map(len, rows)) == {width} and "\n" not in "".join(map("".join, rows)):
+            return Even(list(zip(*rows, strict=True)))
+        return rows
+
+    def _parse(self, lines: Iterable[str], done: int) -> Iterator[list[str]]:
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        try:
+            for row in csv.reader(lines, delimiter=self.separator, skipinitialspace=True):
+                done += 1
+                yield row
+        except csv.Error:
+            raise DataError(
+                f"row {done + 1}: a cell is longer than the limit of {MAX_CELL:,} characters. "
+                "Look for a quotation mark that is never closed."
+            ) from None
+
+
+def text_grids(path: Path, options: FileOptions) -> list[DelimitedText]:
+    """The file under each separator that it may have."""
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise DataError(f"it is larger than the limit of {MAX_TEXT_BYTES // 10**9} GB.")
+    if options.separator is not None and (
+        len(options.separator) != 1 or options.separator in '"\r\n'
+    ):
+        raise DataError("files.separator must be one character, and no quotation mark or line end.")
+    encoding = options.encoding or _detected_encoding(path)
+    with _opened(path, encoding) as file:
+        hint = _SEPARATOR_LINE.fullmatch(next(_lines(file), ""))
+    separators = options.separator or (hint[1] if hint and hint[1] != '"' else _SEPARATORS)
+    return [DelimitedText(path, encoding, separator) for separator in separators]
+
+
+def _detected_encoding(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return file_encoding(file)
+    except DataError as error:
+        raise DataError(f"{error}. {_SET_ENCODING}") from None
+
+
+@contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise DataError(f"files.encoding: {quoted(encoding)} is not a known encoding.") from None
+    try:
+        with path.open(encoding=encoding) as file:
+            if file.read(1) != "\ufeff":
+                file.seek(0)
+            yield file
+    except UnicodeError:
+        raise DataError(f"not all of it is text in {encoding}. {_SET_ENCODING}") from None
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE + 1):
+        if len(line) > MAX_LINE:
+            raise DataError(f"a line is longer than the limit of {MAX_LINE:,} characters.")
+        yield _checked(line)
+
+
+def _checked(text: str) -> str:
+    if "\0" in text:
+        raise DataError(f"it holds zero bytes, so it is not a table in text. {_SET_ENCODING}")
+    return text
+
+
+def _may_hold_long_cell(text: str) -> bool:
+    step = MAX_CELL // 2
+    return any(text.find("\n", at, at + step) < 0 for at in range(0, len(text), step))

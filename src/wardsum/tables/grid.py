@@ -1,0 +1,71 @@
+"""What text files and workbooks have in common: rows of cells, numbered from 1."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from attrs import frozen
+
+MAX_COLUMNS = 20_000
+HEAD_ROWS = 200
+"""How many filled rows are searched for the header."""
+_HEAD_CELLS = 200_000
+
+Row = Sequence[str]
+Head = list[tuple[int, Row]]
+
+
+class StoredNumber(str):
+    """A workbook's own number. Its point is a decimal point, whatever typed text would mean."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StoredNumber) and str.__eq__(self, other)
+
+
+@frozen(repr=False)
+class Even:
+    """Rows of equal length, by column."""
+
+    columns: Sequence[Sequence[str]]
+
+
+class Grid(Protocol):
+    """One way to see a file as a table: a sheet of a workbook, or text cut at a separator."""
+
+    @property
+    def sheet(self) -> str | None: ...
+
+    @property
+    def separator(self) -> str | None: ...
+
+    def rows(self) -> Iterator[Row]:
+        """Every row, one at a time."""
+
+    def chunks(self, skip: int, width: int) -> Iterator[Even | Sequence[Row]]:
+        """The rows after the first `skip`, in bulk. Only rows `width` long come as `Even`."""
+
+
+def filled(row: Iterable[str]) -> list[str]:
+    return [cell for cell in map(str.strip, row) if cell]
+
+
+def used_width(row: Row) -> int:
+    """A row's length without its empty trailing cells."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
+
+
+def read_head(rows: Iterable[Row], start: int, skip: frozenset[int]) -> Iterator[tuple[int, Row]]:
+    """The first rows that hold anything, from row `start` on, with their numbers."""
+    taken = cells = 0
+    for number, row in enumerate(rows, 1):
+        if number >= start and number not in skip and any(map(str.strip, row)):
+            yield number, row
+            taken += 1
+            cells += len(row)
+            if taken == HEAD_ROWS or cells > _HEAD_CELLS:
+                return

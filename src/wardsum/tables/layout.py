@@ -1,0 +1,283 @@
+"""Finding the table in a file: its sheet or separator, its header, and each wanted column.
+
+Nothing is sniffed from the look of the text. The layout is the one under which the study's own
+column names appear, or, in a file with no header, under which its own values do.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from wardsum.errors import DataError, did_you_mean
+from wardsum.models.dictionary import fold_text
+from wardsum.tables.delimited import text_grids
+from wardsum.tables.grid import MAX_COLUMNS, Grid, Head, Row, filled, read_head, used_width
+from wardsum.tables.numbers import readings
+from wardsum.tables.options import FileOptions
+from wardsum.tables.problems import RowTally, listed, printable, quoted
+from wardsum.tables.workbook import is_workbook, sheet_grids
+
+_SUGGESTIONS = 20
+
+
+@frozen
+class Wanted:
+    """A column to find."""
+
+    name: str
+    recognises: Callable[[str], bool] | None = None
+    """Whether a patient's row could hold a given cell here."""
+    strict: bool = False
+    """Whether any other cell is an error."""
+
+
+@frozen(repr=False)
+class Layout:
+    grid: Grid
+    skip: int
+    """How many rows come before the patients'."""
+    names: Row
+    """The columns as the file, or `files.columns`, names them."""
+    width: int
+    """A row's usual length, which takes in any empty trailing columns."""
+    positions: Mapping[str, int]
+    """Where each wanted column is, from 0."""
+    has_header: bool
+    notes: tuple[str, ...]
+    problems: tuple[str, ...]
+    """Wanted columns that were not found. The others can still be checked."""
+
+
+@frozen
+class _Candidate:
+    layout: Layout
+    score: tuple[int, ...]
+    plausible: bool
+    """Whether it has patients' rows and every wanted column."""
+
+
+def find_layout(
+    path: Path, wanted: Sequence[Wanted], options: FileOptions, optional: str | None = None
+) -> Layout | None:
+    """None for an empty file. A file with no header may lack the column `optional`."""
+    if not path.is_file():
+        path.stat()
+        raise DataError("it is not an ordinary file.")
+    grids: Sequence[Grid]
+    grids = sheet_grids(path, options.sheet) if is_workbook(path) else text_grids(path, options)
+    search = _Search(wanted, options, optional)
+    candidates = [each for grid, head in _heads(grids, options) for each in search.of(grid, head)]
+    if not candidates:
+        if options.header_row not in (None, 1):
+            raise DataError(f"files.header_row: there is nothing in row {options.header_row}.")
+        return None
+    sheets = list(
+        dict.fromkeys(each.layout.grid.sheet or "" for each in candidates if each.plausible)
+    )
+    if len(sheets) > 1:
+        raise DataError(
+            f"the sheets {listed([*map(quoted, sheets)], most=20)} each have the study's columns. "
+            "Name one in files.sheet."
+        )
+    best = max(candidates, key=lambda each: (each.plausible and bool(sheets[0]), each.score)).layout
+    if len(best.names) > MAX_COLUMNS:
+        raise DataError(f"it has more columns than the limit of {MAX_COLUMNS:,}.")
+    if best.grid.sheet is not None and len(grids) > 1:
+        others = listed(
+            [quoted(grid.sheet or "") for grid in grids if grid is not best.grid], most=20
+        )
+        note = (
+            f"read the sheet {quoted(best.grid.sheet)}, not {others}; files.sheet chooses another"
+        )
+        best = evolve(best, notes=(note, *best.notes))
+    return best
+
+
+def _heads(grids: Sequence[Grid], options: FileOptions) -> Iterator[tuple[Grid, Head]]:
+    failures = []
+    for grid in grids:
+        head: Head = []
+        try:
+            head.extend(
+                read_head(grid.rows(), options.header_row or 1, frozenset(options.skip_rows))
+            )
+        except DataError as error:
+            # The wrong separator may be to blame. If not, the pass over the rows meets it again.
+            failures += [] if head else [error]
+        if head:
+            yield grid, head
+    if failures and len(failures) == len(grids):
+        raise failures[0]
+
+
+class _Search:
+    def __init__(self, wanted: Sequence[Wanted], options: FileOptions, optional: str | None):
+        self._wanted = {each.name: each for each in wanted}
+        self._options = options
+        self._optional = optional
+        self._renamed = {fold_text(old): new for old, new in options.rename.items()}
+        self._keys = {*map(fold_text, self._wanted)}
+
+    def of(self, grid: Grid, head: Head) -> Iterator[_Candidate]:
+        """The ways to read one grid."""
+        columns = self._options.columns
+        at = self._likeliest_header(head)
+        if columns is None or self._is_header(head[at][1], columns):
+            yield self._with_header(grid, head, at)
+            return
+        yield self._without_header(grid, head, columns)
+        if self._optional is not None:
+            rest = [name for name in columns if self._key(name) != fold_text(self._optional)]
+            if rest:
+                yield self._without_header(grid, head, rest)
+
+    def _key(self, name: str) -> str:
+        key = fold_text(name)
+        return fold_text(self._renamed[key]) if key in self._renamed else key
+
+    def _matches(self, row: Row) -> int:
+        return len(self._keys.intersection([*map(self._key, row), *map(fold_text, row)]))
+
+    def _likeliest_header(self, head: Head) -> int:
+        if self._options.header_row is not None:
+            return 0
+        # A title may hold a name or two, but only a header holds them all and spans the table.
+        span = max(len(filled(row)) for _, row in head)
+        best, most = 0, (0, False)
+        for at, (_, row) in enumerate(head):
+            matches = self._matches(row)
+            if matches and (score := (matches, 2 * len(filled(row)) > span)) > most:
+                best, most = at, score
+            if most == (len(self._keys), True):
+                break
+        if most[0] == 0:
+            return next(at for at, (_, row) in enumerate(head) if 2 * len(filled(row)) > span)
+        return best
+
+    def _is_header(self, row: Row, columns: Row) -> bool:
+        """Whether a row's own names must be used, though `files.columns` gives others."""
+        positions, _ = self._locate(columns)
+        matches = self._matches(row)
+        if matches == len(self._keys):
+            return self._recognised(row, positions) < matches
+        declared = {self._key(name): at for at, name in enumerate(columns)}
+        moved = any(declared.get(self._key(cell), at) != at for at, cell in enumerate(row))
+        return 2 * matches >= len(self._keys) and moved and not any(map(readings, row))
+
+    def _with_header(self, grid: Grid, head: Head, at: int) -> _Candidate:
+        number, row = head[at]
+        names = row[: used_width(row)]
+        positions, problems = self._locate(names)
+        matches, body = self._matches(names), head[at + 1 :]
+        if not matches:
+            problems = [
+                f"no header row names {listed([*map(quoted, self._wanted)])}. Row {number} holds "
+                f"{listed([*map(quoted, names)])}. Name the columns in files.columns if there is "
+                "no header, or match its names to the study's in files.rename."
+            ]
+        layout = Layout(
+            grid=grid,
+            skip=number,
+            names=names,
+            width=max(len(row), _padded_width(body, len(names))),
+            positions=positions,
+            has_header=True,
+            notes=_skipped(head[:at], "above the header"),
+            problems=tuple(problems),
+        )
+        even = sum(used_width(each) <= len(row) and len(names) <= len(each) for _, each in body)
+        spread = len(names) if not matches and grid.separator != " " else 0
+        score = (matches, spread, even * 1000 // len(body) if body else 0)
+        return _Candidate(layout, score, matches == len(self._keys) and bool(body))
+
+    def _without_header(self, grid: Grid, head: Head, names: Row) -> _Candidate:
+        positions, problems = self._locate(names, "files.columns")
+        if self._options.header_row is not None:
+            at = 1
+        else:
+            titles = (self._is_title(row, len(names), positions) for _, row in head)
+            at = next((at for at, is_title in enumerate(titles) if not is_title), 0)
+        body = head[at:]
+        fitting = [row for _, row in body if used_width(row) <= len(names) <= len(row)]
+        known = [self._recognised(row, positions) for row in fitting[:_SUGGESTIONS]]
+        layout = Layout(
+            grid=grid,
+            skip=head[at - 1][0] if at else self._rows_before(grid, head),
+            names=names,
+            width=_padded_width(body, len(names)),
+            positions=positions,
+            has_header=False,
+            notes=_skipped(head[:at], "as a title or header; files.columns names the columns"),
+            problems=tuple(problems),
+        )
+        checked = sum(self._wanted[name].recognises is not None for name in positions)
+        plausible = any(2 * count >= checked for count in known)
+        return _Candidate(layout, (0, sum(known), len(fitting)), plausible)
+
+    def _rows_before(self, grid: Grid, head: Head) -> int:
+        return head[0][0] - 1
+
+    def _recognised(self, row: Row, positions: Mapping[str, int]) -> int:
+        return sum(
+            bool(row[at].strip() and recognises(row[at]))
+            for name, at in positions.items()
+            if at < len(row) and (recognises := self._wanted[name].recognises)
+        )
+
+    def _is_title(self, row: Row, width: int, positions: Mapping[str, int]) -> bool:
+        """Only what cannot be a patient's row, even a damaged one, is a title."""
+        cells, known = filled(row), self._recognised(row, positions)
+        if width == 1 or readings(cells[0]):
+            return False
+        if len(row) < width and 2 * len(cells) <= width:
+            return 2 * known <= len(cells)
+        if len(cells) == 1 and row[0].strip() and (width > 2 or " " in cells[0]):
+            return not known
+        wrong = any(
+            self._wanted[name].strict and filled(row[at : at + 1]) for name, at in positions.items()
+        )
+        return wrong and not known and not any(map(readings, cells))
+
+    def _locate(self, names: Row, where: str = "the header") -> tuple[dict[str, int], list[str]]:
+        renamed = [self._renamed.get(fold_text(name), name.strip()) for name in names]
+        places, own_places = defaultdict(list), defaultdict(list)
+        for at, name in enumerate(names):
+            places[fold_text(renamed[at])].append(at)
+            own_places[fold_text(name)].append(at)
+        chosen = {fold_text(name): at - 1 for name, at in self._options.positions.items()}
+        positions, problems = {}, []
+        for name, wanted in self._wanted.items():
+            key = fold_text(name)
+            found = places[key] or (own_places[key] if wanted.recognises is None else [])
+            # `b` and `B` are two columns only to a study that declares them both.
+            found = [at for at in found if renamed[at] == name or renamed[at] not in self._wanted]
+            choice = self._options.positions.get(name, chosen.get(key, -1) + 1) - 1
+            if len(found) == 1 or choice in found:
+                positions[name] = choice if choice in found else found[0]
+            elif found:
+                problems.append(
+                    f"column {quoted(name)}: it appears more than once in {where}, as columns "
+                    f"{listed([at + 1 for at in found])}. Choose one in files.positions, such as "
+                    f"{{ {quoted(name)} = {found[0] + 1} }}."
+                )
+            else:
+                spare = (each for each in names if self._key(each) not in self._keys)
+                hint = printable(did_you_mean(name, spare)) if len(problems) < _SUGGESTIONS else ""
+                problems.append(
+                    f"column {quoted(name)}: it is missing from {where}{hint or '.'} "
+                    "If the file has another name for it, give that in files.rename."
+                )
+        return positions, problems
+
+
+def _padded_width(body: Head, named: int) -> int:
+    """The first row's length, if all that it adds to the named columns is empty cells."""
+    return max(named, len(body[0][1])) if body and used_width(body[0][1]) <= named else named
+
+
+def _skipped(rows: Head, why: str) -> tuple[str, ...]:
+    tally = RowTally()
+    tally.add(number for number, _ in rows)
+    return (f"skipped {tally} {why}",) if tally else ()

@@ -1,0 +1,90 @@
+"""What is wrong with a file, gathered so that its owner sees everything at once."""
+
+from collections.abc import Iterable, Sequence
+
+from attrs import define, field, frozen
+
+from wardsum.errors import DataError
+
+_EXAMPLES = 5
+_QUOTED_LENGTH = 60
+
+
+def printable(text: str) -> str:
+    """Text with whatever a terminal would act on written as an escape."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def quoted(text: str) -> str:
+    text = text.strip()
+    return f'"{printable(text[:_QUOTED_LENGTH])}{"..." if len(text) > _QUOTED_LENGTH else ""}"'
+
+
+def listed(items: Sequence[object], total: int | None = None, most: int = _EXAMPLES) -> str:
+    """The first few items, and how many more there are."""
+    shown = items[:most]
+    more = (len(items) if total is None else total) - len(shown)
+    return ", ".join(map(str, shown)) + (f" and {more:,} more" if more else "")
+
+
+def unusable(source: object, *problems: str) -> DataError:
+    return DataError("\n  ".join([f"{printable(str(source))} cannot be used:", *problems]))
+
+
+@define
+class RowTally:
+    """How many rows have something in common, and the first few of them."""
+
+    count: int = 0
+    first: list[int] = field(factory=list)
+
+    def add(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            self.count += 1
+            if len(self.first) < _EXAMPLES:
+                self.first.append(row)
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        return f"{'row' if self.count == 1 else 'rows'} {listed(self.first, self.count)}"
+
+
+@frozen
+class Cause:
+    what: str
+    fix: str
+    """What to do about it, with the scenario key that settles it."""
+
+
+class Problems:
+    """Problems grouped by column and cause, in memory that does not grow with the file."""
+
+    def __init__(self) -> None:
+        self._general: list[str] = []
+        self._groups: dict[tuple[str | None, Cause], tuple[RowTally, dict[str, None]]] = {}
+
+    def add(self, problem: str) -> None:
+        self._general.append(problem)
+
+    def add_row(self, row: int, cause: Cause, column: str | None = None, cell: str = "") -> None:
+        if (column, cause) not in self._groups:
+            self._groups[column, cause] = RowTally(), {}
+        rows, examples = self._groups[column, cause]
+        rows.add([row])
+        if (cell or column is not None) and len(examples) <= _EXAMPLES:
+            examples[cell.strip()] = None
+
+    def __bool__(self) -> bool:
+        return bool(self._general or self._groups)
+
+    def lines(self) -> list[str]:
+        by_column: dict[str | None, list[str]] = {None: list(self._general)}
+        for (column, cause), (rows, examples) in self._groups.items():
+            place = str(rows) if column is None else f"column {quoted(column)}, {rows}"
+            cells = [*map(quoted, examples)]
+            cells[_EXAMPLES:] = ["..."] * (len(cells) > _EXAMPLES)
+            found = f" ({', '.join(cells)})" if cells else ""
+            by_column.setdefault(column, []).append(f"{place}: {cause.what}{found}. {cause.fix}")
+        return [line for lines in by_column.values() for line in lines]

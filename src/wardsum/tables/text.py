@@ -1,0 +1,37 @@
+"""Bytes to text."""
+
+from typing import BinaryIO
+
+from wardsum.errors import DataError
+
+_SAMPLE_BYTES = 1 << 16
+
+
+def decode_text(data: bytes) -> str:
+    """The text of a small file in UTF-8, UTF-16 or Windows-1252, without its byte-order mark."""
+    return data.decode(_encoding_of(data)).removeprefix("\ufeff")
+
+
+def file_encoding(file: BinaryIO) -> str:
+    """A large file's encoding, judged where it first leaves ASCII, however late that is."""
+    while sample := file.read(_SAMPLE_BYTES):
+        if not sample.isascii():
+            # Stop between characters: on an ASCII byte for UTF-8, at an even length for UTF-16.
+            while not sample[-1:].isascii() and (more := file.read(2)):
+                sample += more
+                if len(sample) > 2 * _SAMPLE_BYTES:
+                    break
+            return _encoding_of(sample)
+    return "utf_8"
+
+
+def _encoding_of(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Left to choose among every code page, the library takes Western text for Central European.
+    match = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise DataError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return match.encoding

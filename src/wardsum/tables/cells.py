@@ -7,7 +7,7 @@ from wardsum.models.dictionary import Level, Number, fold_text, level_index, mat
 from wardsum.models.exact import DEFAULT_DECIMALS, parse_decimal, quantise
 from wardsum.models.records import Value
 from wardsum.tables.grid import StoredNumber
-from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, read_number, readings
+from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, printable, quoted
 
@@ -33,7 +33,7 @@ class Cells(dict[str, Value]):
         raise NotImplementedError
 
     def recognises(self, cell: str) -> bool:
-        """Whether a patient's row could hold this cell. It leaves no trace in the parser."""
+        """Whether a patient's row could hold this cell. Asking changes nothing."""
         return not isinstance(self.parse(cell), Cause)
 
     def __missing__(self, cell: str) -> Value:
@@ -97,13 +97,15 @@ class NumberCells(Cells):
     def __init__(self, feature: Number, options: FileOptions) -> None:
         super().__init__(feature.name, feature.missing, options)
         self.marks: DecimalMarks
+        """Shared by a file's columns, and set once its layout is known."""
         self._decimals = feature.decimals
         self._key = f"features.{printable(feature.name)}"
         self._not_a_number = Cause(
             "not a number" + (f' with files.decimal = "{options.decimal}"' * bool(options.decimal)),
             f"Correct it, or list it in {self._key}.missing if it means that there is no value.",
         )
-        self._guessed: str | None = None
+        self._settled_cell: str | None = None
+        self._points_are_decimal = options.decimal == "."
         self._flat: tuple[int, Decimal, Decimal] | None = None
         self._varies = False
 
@@ -126,33 +128,38 @@ class NumberCells(Cells):
         return scaled
 
     def _value(self, cell: str) -> Decimal | Cause | None:
+        text = cell.strip()
+        plain = parse_decimal(text) if len(text) <= MAX_NUMBER_LENGTH else None
+        if plain is not None and (
+            "." not in text or self._points_are_decimal or isinstance(cell, StoredNumber)
+        ):
+            return plain
         shown = self.marks.shown[self.name]
-        settled = "." not in cell or self._marks == "." or (self._marks != "," and shown == {"."})
-        if settled and len(cell) <= MAX_NUMBER_LENGTH:
-            value = parse_decimal(cell.strip())
-            if value is not None and (cell[-4:-3] != "." or self._guessed) and cell[-1] != " ":
-                return value
-        if fold_text(cell) in self._missing:
+        if plain is not None and "." in shown and self._marks != "," and text[-4:-3] != ".":
+            return plain
+        if fold_text(text) in self._missing:
             return None
-        found = readings(cell, self._marks)
+        found = readings(text, self._marks)
         if not found:
             return self._not_a_number
         if len(set(found.values())) == 1:
-            if len(found) == 1 and len(self._marks) == 2 and not isinstance(cell, StoredNumber):
+            if len(found) < len(self._marks):
                 shown.update(found)
             return found.popitem()[1]
-        mark = self.marks.settle(self.name, cell)
+        mark = self.marks.settle(self.name, text)
         if mark is None:
             return AMBIGUOUS
-        self._guessed = self._guessed or cell
-        return read_number(cell, mark)
+        self._settled_cell = self._settled_cell or text
+        self._points_are_decimal = mark == "."
+        return found[mark]
 
     def check_marks(self, problems: Problems) -> None:
         """After a pass: a late cell may have undone what settled an early one."""
-        if self._guessed and len(self.marks.shown[self.name]) > 1:
+        if self._settled_cell and len(self.marks.shown[self.name]) > 1:
             problems.add(
                 f"column {quoted(self.name)}: it has both decimal points and decimal commas, so "
-                f"{quoted(self._guessed)} is ambiguous. Use one mark, and name it in files.decimal."
+                f"{quoted(self._settled_cell)} is ambiguous. Use one mark throughout, and name it "
+                "in files.decimal."
             )
 
     def check_rounding(self, problems: Problems) -> None:

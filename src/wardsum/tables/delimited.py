@@ -4,9 +4,10 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from attrs import frozen
 
@@ -15,6 +16,9 @@ from wardsum.tables.grid import Even, Row
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted
 from wardsum.tables.text import file_encoding
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 MAX_TEXT_BYTES = 100 * 10**9
 MAX_LINE = 4_000_000
@@ -32,17 +36,16 @@ class DelimitedText:
     path: Path
     encoding: str
     separator: str
+    has_hint: bool
     sheet: None = None
 
     def rows(self) -> Iterator[Row]:
         with _opened(self.path, self.encoding) as file:
-            for number, row in enumerate(self._parse(_lines(file), 0)):
-                is_hint = number == 0 and _SEPARATOR_LINE.fullmatch(self.separator.join(row))
-                yield [] if is_hint else row
+            yield from self._each_row(file)
 
     def chunks(self, skip: int, width: int) -> Iterator[Even | Sequence[Row]]:
         with _opened(self.path, self.encoding) as file:
-            done = sum(1 for _ in islice(self._parse(_lines(file), 0), skip))
+            done = sum(1 for _ in islice(self._each_row(file), skip))
             while text := file.read(min(width * _CHUNK_PER_COLUMN, MAX_LINE)):
                 text = _checked(text) + next(_lines(file), "")
                 chunk = self._split(text, width) or self._parse_chunk(text, file, done, width)
@@ -62,26 +65,32 @@ class DelimitedText:
         return Even([cells[column::stride] for column in range(width)])
 
     def _parse_chunk(self, text: str, file: TextIO, done: int, width: int) -> Even | list[Row]:
-        lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
+        lines = StringIO(text).readlines()
         # A quoted cell may run over several lines, and so past the end of this text.
-        source = iter(lines)
-        rows: list[Row] = list(islice(self._parse(chain(source, _lines(file)), done), len(lines)))
-        if set(map(len, rows)) == {width} and "\n" not in "".join(map("".join, rows)):
-            return Even(list(zip(*rows, strict=True)))
+        reader = self._reader(chain(lines, _lines(file)))
+        rows: list[Row] = []
+        try:
+            rows.extend(islice(reader, len(lines)))
+        except csv.Error:
+            raise _long_cell(done + len(rows) + 1) from None
+        if reader.line_num == len(rows) and set(map(len, rows)) == {width}:
+            cells = list(chain.from_iterable(rows))
+            return Even([cells[column::width] for column in range(width)])
         return rows
 
-    def _parse(self, lines: Iterable[str], done: int) -> Iterator[list[str]]:
-        if self.separator == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    def _each_row(self, file: TextIO) -> Iterator[Row]:
+        done = 0
         try:
-            for row in csv.reader(lines, delimiter=self.separator, skipinitialspace=True):
+            for row in self._reader(_lines(file)):
                 done += 1
                 yield row
         except csv.Error:
-            raise DataError(
-                f"row {done + 1}: a cell is longer than the limit of {MAX_CELL:,} characters. "
-                "Look for a quotation mark that is never closed."
-            ) from None
+            raise _long_cell(done + 1) from None
+
+    def _reader(self, lines: Iterable[str]) -> "Reader":
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
 
 
 def text_grids(path: Path, options: FileOptions) -> list[DelimitedText]:
@@ -96,7 +105,7 @@ def text_grids(path: Path, options: FileOptions) -> list[DelimitedText]:
     with _opened(path, encoding) as file:
         hint = _SEPARATOR_LINE.fullmatch(next(_lines(file), ""))
     separators = options.separator or (hint[1] if hint and hint[1] != '"' else _SEPARATORS)
-    return [DelimitedText(path, encoding, separator) for separator in separators]
+    return [DelimitedText(path, encoding, separator, bool(hint)) for separator in separators]
 
 
 def _detected_encoding(path: Path) -> str:
@@ -138,3 +147,10 @@ def _checked(text: str) -> str:
 def _may_hold_long_cell(text: str) -> bool:
     step = MAX_CELL // 2
     return any(text.find("\n", at, at + step) < 0 for at in range(0, len(text), step))
+
+
+def _long_cell(row: int) -> DataError:
+    return DataError(
+        f"row {row}: a cell is longer than the limit of {MAX_CELL:,} characters. "
+        "Look for a quotation mark that is never closed."
+    )

@@ -40,6 +40,10 @@ class Grid(Protocol):
     @property
     def separator(self) -> str | None: ...
 
+    @property
+    def has_hint(self) -> bool:
+        """Whether row 1 is Excel's `sep=` line."""
+
     def rows(self) -> Iterator[Row]:
         """Every row, one at a time."""
 

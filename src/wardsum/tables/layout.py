@@ -20,6 +20,7 @@ from wardsum.tables.problems import RowTally, listed, printable, quoted
 from wardsum.tables.workbook import is_workbook, sheet_grids
 
 _SUGGESTIONS = 20
+_SAMPLE_ROWS = 20
 
 
 @frozen
@@ -48,6 +49,10 @@ class Layout:
     notes: tuple[str, ...]
     problems: tuple[str, ...]
     """Wanted columns that were not found. The others can still be checked."""
+
+    @property
+    def has_semicolons(self) -> bool:
+        return self.grid.separator == ";" and len(self.names) > 1
 
 
 @frozen
@@ -99,10 +104,9 @@ def _heads(grids: Sequence[Grid], options: FileOptions) -> Iterator[tuple[Grid, 
     failures = []
     for grid in grids:
         head: Head = []
+        start = options.header_row or 1 + grid.has_hint
         try:
-            head.extend(
-                read_head(grid.rows(), options.header_row or 1, frozenset(options.skip_rows))
-            )
+            head.extend(read_head(grid.rows(), start, frozenset(options.skip_rows)))
         except DataError as error:
             # The wrong separator may be to blame. If not, the pass over the rows meets it again.
             failures += [] if head else [error]
@@ -201,10 +205,10 @@ class _Search:
             at = next((at for at, is_title in enumerate(titles) if not is_title), 0)
         body = head[at:]
         fitting = [row for _, row in body if used_width(row) <= len(names) <= len(row)]
-        known = [self._recognised(row, positions) for row in fitting[:_SUGGESTIONS]]
+        known = [self._recognised(row, positions) for row in fitting[:_SAMPLE_ROWS]]
         layout = Layout(
             grid=grid,
-            skip=head[at - 1][0] if at else self._rows_before(grid, head),
+            skip=head[at - 1][0] if at else int(grid.has_hint),
             names=names,
             width=_padded_width(body, len(names)),
             positions=positions,
@@ -215,9 +219,6 @@ class _Search:
         checked = sum(self._wanted[name].recognises is not None for name in positions)
         plausible = any(2 * count >= checked for count in known)
         return _Candidate(layout, (0, sum(known), len(fitting)), plausible)
-
-    def _rows_before(self, grid: Grid, head: Head) -> int:
-        return head[0][0] - 1
 
     def _recognised(self, row: Row, positions: Mapping[str, int]) -> int:
         return sum(

@@ -1,7 +1,7 @@
 """Numbers as people write them, and which of `.` and `,` is a column's decimal mark."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import filterfalse
 
@@ -10,7 +10,8 @@ from wardsum.tables.grid import StoredNumber
 
 MAX_NUMBER_LENGTH = 200
 
-_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_FULL_WIDTH = {ord(char) + 0xFEE0: char for char in "0123456789+-.,"}
+_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '") | _FULL_WIDTH
 _GROUPED = {
     # Groups of two come before the last group of three in India: 1,23,456.
     ".": re.compile(r"[+-]?[1-9](\d{0,2}([, '])\d{3}(\2\d{3})*|\d?(,\d\d)+,\d{3})(\.\d*)?"),
@@ -50,31 +51,48 @@ def marks_shown(cells: Iterable[str]) -> Iterator[str]:
             yield from found
 
 
+def settled_mark(
+    cell: str, in_column: set[str], in_file: Iterable[set[str]], *, semicolons: bool
+) -> str | None:
+    """The decimal mark for a cell that is a number with either, given the marks shown elsewhere."""
+    if in_column:
+        return next(iter(in_column)) if len(in_column) == 1 else None
+    # `1.234` is a plain number unless the file hints at decimal commas. Semicolons do:
+    # spreadsheets write them where the comma is taken.
+    elsewhere = set().union(*in_file)
+    if "," in cell or "," in elsewhere or (semicolons and not elsewhere):
+        return None
+    return "."
+
+
 class DecimalMarks:
     """Settles cells such as `1,234` by the rest of their column, reading ahead if it must."""
 
     def __init__(
         self,
         names: Iterable[str],
-        ahead: Iterator[Mapping[str, Sequence[str]]],
+        read_file: Callable[[], Iterable[Mapping[str, Sequence[str]]]],
         *,
-        doubt_points: bool,
+        semicolons: bool,
     ) -> None:
         self.shown: dict[str, set[str]] = {name: set() for name in names}
-        self._ahead = ahead
-        self._doubt_points = doubt_points
+        self._read_file = read_file
+        self._semicolons = semicolons
+        self._surveys = 0
 
     def settle(self, name: str, cell: str) -> str | None:
-        """The decimal mark for a cell that would be a number with either, if it can be told."""
         shown = self.shown[name]
-        while not shown and (columns := next(self._ahead, None)):
-            for other, marks in self.shown.items():
+        if not shown and self._surveys < 2:
+            self._survey(shown)
+        return settled_mark(cell, shown, self.shown.values(), semicolons=self._semicolons)
+
+    def _survey(self, asked: set[str]) -> None:
+        """Only the first survey may stop early, so the file is read twice more at most."""
+        for columns in self._read_file():
+            for name, marks in self.shown.items():
                 if not marks:
-                    marks.update(marks_shown(set(columns[other])))
-        if shown:
-            return next(iter(shown)) if len(shown) == 1 else None
-        # `1.234` is the plain way to write a number, so it takes a sign to the contrary to doubt it.
-        elsewhere = set().union(*self.shown.values())
-        if "," in cell or "," in elsewhere or (self._doubt_points and not elsewhere):
-            return None
-        return "."
+                    marks.update(marks_shown(set(columns[name])))
+            if asked and self._surveys == 0:
+                self._surveys = 1
+                return
+        self._surveys = 2

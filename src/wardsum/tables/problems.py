@@ -1,6 +1,8 @@
 """What is wrong with a file, gathered so that its owner sees everything at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 from attrs import define, field, frozen
 
@@ -25,10 +27,6 @@ def listed(items: Sequence[object], total: int | None = None, most: int = _EXAMP
     shown = items[:most]
     more = (len(items) if total is None else total) - len(shown)
     return ", ".join(map(str, shown)) + (f" and {more:,} more" if more else "")
-
-
-def unusable(source: object, *problems: str) -> DataError:
-    return DataError("\n  ".join([f"{printable(str(source))} cannot be used:", *problems]))
 
 
 @define
@@ -88,3 +86,17 @@ class Problems:
             found = f" ({', '.join(cells)})" if cells else ""
             by_column.setdefault(column, []).append(f"{place}: {cause.what}{found}. {cause.fix}")
         return [line for lines in by_column.values() for line in lines]
+
+
+@contextmanager
+def reporting(path: Path) -> Iterator[Problems]:
+    """Gathers a file's problems, with any that stops the reading, and raises them as one."""
+    problems = Problems()
+    try:
+        yield problems
+    except OSError as error:
+        problems.add(f"it cannot be read: {error.strerror or error}.")
+    except DataError as error:
+        problems.add(str(error))
+    if problems:
+        raise DataError("\n  ".join([f"{printable(str(path))} cannot be used:", *problems.lines()]))

@@ -1,21 +1,20 @@
 """A site's data file as a table of integers, and a file of patients to score."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import cast
 
 from attrs import frozen
 
-from wardsum.errors import DataError
 from wardsum.models.dictionary import Dictionary, Feature, Number, Outcome
 from wardsum.models.records import Records, Value
 from wardsum.tables.cells import Cells, LevelCells, NumberCells, forget_excess
 from wardsum.tables.layout import Layout, Wanted, find_layout
 from wardsum.tables.numbers import DecimalMarks
 from wardsum.tables.options import FileOptions
-from wardsum.tables.problems import Cause, Problems, RowTally, listed, printable, quoted, unusable
+from wardsum.tables.problems import Cause, Problems, RowTally, listed, printable, quoted, reporting
 from wardsum.tables.rows import Block, Rows
 
 
@@ -37,20 +36,6 @@ class PredictionBatch:
     kept: Sequence[Sequence[str]]
 
 
-@contextmanager
-def reporting(path: Path) -> Iterator[Problems]:
-    """Gathers a file's problems, with any that stops the reading, and raises them as one."""
-    problems = Problems()
-    try:
-        yield problems
-    except OSError as error:
-        problems.add(f"it cannot be read: {error.strerror or error}.")
-    except DataError as error:
-        problems.add(str(error))
-    if problems:
-        raise unusable(path, *problems.lines())
-
-
 class _Source:
     """What the passes over one file share: its layout, its parsers and its decimal marks."""
 
@@ -67,11 +52,11 @@ class _Source:
         self.layout = find_layout(path, wanted, options, optional)
         self.numbers = [each for each in parsers if isinstance(each, NumberCells)]
         self.notes: list[str] = []
-        if self.layout:
-            # Spreadsheets write semicolons where the decimal mark is a comma.
-            doubt = self.layout.grid.separator == ";" and len(self.layout.names) > 1
-            found = [each.name for each in self.numbers if each.name in self.layout.positions]
-            self._marks = DecimalMarks(found, self._read_ahead(self.layout), doubt_points=doubt)
+        if layout := self.layout:
+            found = [each.name for each in self.numbers if each.name in layout.positions]
+            self._marks = DecimalMarks(
+                found, partial(self._read_ahead, layout), semicolons=layout.has_semicolons
+            )
             for each in self.numbers:
                 each.marks = self._marks
 

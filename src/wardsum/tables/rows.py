@@ -1,8 +1,8 @@
 """The patients' rows of a table, with blank rows set aside and misshapen ones reported."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress
 
 from attrs import frozen
 
@@ -18,6 +18,7 @@ _SUMMARY_WORDS = (
 )
 _SUMMARY = re.compile(rf"(?:{_SUMMARY_WORDS})(?: ?\(.*\))? ?:?")
 _BLANK_OR_SUMMARY = re.compile(rf"\n[^\S\n]*(?:\n|{_SUMMARY_WORDS})")
+_FOOT_ROWS = 5
 
 _SKIP_IT = "list it in files.skip_rows if it is not a patient's."
 _TOTALS = Cause("it looks like a totals row", f"Delete it, or {_SKIP_IT}")
@@ -153,21 +154,20 @@ class Rows:
         return any(self._is_patient([cell.strip('" ') for cell in line]) for line in whole)
 
     def _drop_totals(self, kept: dict[int, Row]) -> None:
-        """A label marks a totals row, unless it is a declared level or patients share it."""
-        firsts = [next(filter(str.strip, row), "") for row in kept.values()]
-        for label in filter(_is_summary, dict.fromkeys(firsts)):
-            numbers = list(compress(kept, (first == label for first in firsts)))
-            column = kept[numbers[0]].index(label)
+        labelled = defaultdict(list)
+        for number, row in kept.items():
+            if _is_summary(label := next(filter(str.strip, row), "")):
+                labelled[row.index(label), label].append(number)
+        foot = list(kept)[-_FOOT_ROWS:]
+        for (column, label), numbers in labelled.items():
             if column in self._checks and self._checks[column](label):
-                continue
-            complete = [number for number in numbers if self._is_complete(kept[number])]
-            if complete and (len(numbers) > 1 or numbers[0] != next(reversed(kept))):
-                continue
-            for number in numbers:
-                self._problems.add_row(number, _TOTALS, cell=label)
-                kept[number] = ()
-        for number in [number for number, row in kept.items() if not row]:
-            del kept[number]
+                continue  # A declared level.
+            # "Total" may be a kind of hip replacement, in a column that the study ignores.
+            alone_at_foot = len(numbers) == 1 and numbers[0] in foot
+            if alone_at_foot or not any(self._is_complete(kept[number]) for number in numbers):
+                for number in numbers:
+                    self._problems.add_row(number, _TOTALS, cell=label)
+                    del kept[number]
 
     def _is_complete(self, row: Row) -> bool:
         return all(

@@ -30,6 +30,7 @@ class Sheet:
     sheet: str
     _cells: "CalamineSheet"
     separator: None = None
+    has_hint: bool = False
 
     def rows(self) -> Iterator[Row]:
         if self._cells.start is None:

@@ -1,0 +1,1 @@
+"""Ways to move bytes between names: in memory, on a simulated network, and over TLS."""

@@ -1,0 +1,75 @@
+"""Paillier in batches, on a party's workers. Randomness is drawn first, by the party itself."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+from wardsum.actors.link import Name
+from wardsum.actors.party import Party, expect
+from wardsum.crypto.fixed_base import Encryptor, draw_exponent
+from wardsum.crypto.packing import Packing
+from wardsum.crypto.paillier import Blinding, Ciphertext, PrivateKey, PublicKey
+from wardsum.errors import RunFailed
+
+T = TypeVar("T")
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
+async def generate_key(me: Party, bits: int) -> PrivateKey:
+    key = await me.compute.run(partial(PrivateKey.generate, bits, me.random))
+    parts = {"p": key.p, "q": key.q, "fixed_base": key.public.fixed_base}
+    me.holds("paillier key", {name: f"{value:x}" for name, value in parts.items()})
+    return key
+
+
+async def blindings(me: Party, key: PublicKey, count: int) -> list[Blinding]:
+    units = [key.random_unit(me.random) for _ in range(count)]
+    return await me.map(key.blinding, units, "blinding")
+
+
+async def refresh(me: Party, ciphertexts: Sequence[Ciphertext]) -> tuple[Ciphertext, ...]:
+    """Rule Z: the same plaintexts, each under a new uniform r^n."""
+    factors = await blindings(me, ciphertexts[0].key, len(ciphertexts))
+    return tuple(map(Ciphertext.refreshed, ciphertexts, factors))
+
+
+class Encryption:
+    """A party's first-time encryption under one key. Its tables grow with the work."""
+
+    def __init__(self, me: Party, key: PublicKey | PrivateKey, expected: int = 0) -> None:
+        self._me = me
+        self._key = key
+        self._expected = expected
+        self._used = 0
+        self._encryptor: Encryptor | None = None
+
+    async def encrypt(self, plaintexts: Sequence[int]) -> tuple[Ciphertext, ...]:
+        me = self._me
+        self._used += len(plaintexts)
+        if self._encryptor is None or self._used > 4 * self._expected:
+            self._expected = max(self._expected, self._used)
+            self._encryptor = await me.compute.run(partial(Encryptor, self._key, self._expected))
+        encryptor = self._encryptor
+        jobs = [(plaintext, draw_exponent(encryptor.key, me.random)) for plaintext in plaintexts]
+        return tuple(await me.map(lambda job: encryptor.encrypt(*job), jobs))
+
+
+def expect_ciphertexts(
+    ciphertexts: Sequence[Ciphertext], count: int, key: PublicKey, sender: Name
+) -> None:
+    expect(len(ciphertexts) == count, sender, f"it sent {len(ciphertexts)} values, not {count}")
+    expect(all(each.key == key for each in ciphertexts), sender, "it used another key")
+
+
+def read_totals(packing: Packing, key: PublicKey, residues: Iterable[int]) -> list[int]:
+    try:
+        return packing.unpack(map(key.centred, residues))
+    except OverflowError:
+        # Any of the contributors may be to blame, and nobody can tell which.
+        raise RunFailed("the decrypted totals are no sum of valid contributions") from None

@@ -1,0 +1,1 @@
+"""Computing under the split key: the cloud holds ciphertexts, and a researcher helps blindly."""

@@ -1,0 +1,1 @@
+"""What a party must remember across restarts, in SQLite."""

@@ -1,0 +1,188 @@
+"""The cloud's store: ciphertexts, its key shares, waiting letters and a log of its answers."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from wardsum.crypto.paillier import Ciphertext, PublicKey
+from wardsum.crypto.split_key import KeyShare
+from wardsum.errors import InputError
+from wardsum.store import answers
+from wardsum.store.database import from_blob, open_database, to_blob
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"wdsC")
+_TABLES = """
+CREATE TABLE study (id BLOB NOT NULL, key BLOB NOT NULL, signature BLOB NOT NULL);
+CREATE TABLE shares (researcher TEXT PRIMARY KEY, share BLOB NOT NULL);
+CREATE TABLE letters (
+    sender TEXT, recipient TEXT, topic BLOB, sealed BLOB NOT NULL, signature BLOB NOT NULL,
+    PRIMARY KEY (sender, recipient, topic)
+);
+CREATE TABLE uploads (
+    owner TEXT PRIMARY KEY, batch INTEGER NOT NULL, edition BLOB NOT NULL, bins BLOB NOT NULL,
+    total BLOB NOT NULL, records INTEGER NOT NULL
+);
+CREATE TABLE parts (batch INTEGER, number INTEGER, part BLOB NOT NULL, PRIMARY KEY (batch, number));
+CREATE TABLE exact_answers (
+    researcher TEXT, question TEXT, owner TEXT, edition BLOB, time TEXT DEFAULT CURRENT_TIMESTAMP
+);
+CREATE TABLE allowed (
+    researcher TEXT, owner TEXT, edition BLOB, UNIQUE (researcher, owner, edition)
+);
+CREATE TABLE strata_tests (question BLOB PRIMARY KEY, has_small_stratum INTEGER NOT NULL);
+"""
+
+StoredLetter = tuple[str, str, bytes, bytes, bytes]
+"""Sender, recipient, topic, sealed content and signature."""
+
+
+@frozen(repr=False)
+class Upload:
+    batch: int
+    """Names its parts. Parts whose batch is in no upload are unfinished, and count for nothing."""
+    edition: bytes
+    """Equal for two uploads of the same data, and shows nothing else."""
+    bins: Sequence[int]
+    total: Sequence[Ciphertext]
+    records: int
+
+
+class CloudStore:
+    def __init__(self, path: Path | None, study: bytes) -> None:
+        self._database = open_database(path, _APPLICATION, FORMAT, _TABLES + answers.TABLES)
+        self.noisy_answers = answers.NoisyAnswers(self._database)
+        self._study = study
+        self.key: PublicKey | None = None
+        self.key_signature = b""
+        if row := self._database.execute("SELECT id, key, signature FROM study").fetchone():
+            if row[0] != study:
+                self.close()
+                raise InputError(
+                    f"{path} holds a study with another dictionary, model, layout, bound, ε or "
+                    "set of owners. Restore the scenario, or give this study its own --state"
+                )
+            self.key, self.key_signature = PublicKey(*from_blob(row[1])), row[2]
+        with self._database as database:
+            database.execute("DELETE FROM parts WHERE batch NOT IN (SELECT batch FROM uploads)")
+        (last,) = self._database.execute("SELECT max(batch) FROM uploads").fetchone()
+        self._last_batch: int = last or 0
+
+    def close(self) -> None:
+        self._database.close()
+
+    def keep_deal(
+        self,
+        key: PublicKey,
+        signature: bytes,
+        shares: Mapping[str, KeyShare],
+        letters: Iterable[StoredLetter],
+    ) -> None:
+        with self._database as database:
+            stored_key = to_blob([key.n, key.fixed_base])
+            database.execute(
+                "INSERT INTO study VALUES (?, ?, ?)", [self._study, stored_key, signature]
+            )
+            database.executemany(
+                "INSERT INTO shares VALUES (?, ?)",
+                [(name, to_blob([share.exponent])) for name, share in shares.items()],
+            )
+            self._post(letters)
+        self.key, self.key_signature = key, signature
+
+    def share(self, researcher: str) -> KeyShare | None:
+        query = "SELECT share FROM shares WHERE researcher = ?"
+        row = self._database.execute(query, [researcher]).fetchone()
+        return KeyShare(self.key, *from_blob(row[0])) if row and self.key else None
+
+    def letters(self, recipient: str, topic: bytes) -> list[StoredLetter]:
+        query = "SELECT * FROM letters WHERE recipient = ? AND topic = ?"
+        return self._database.execute(query, [recipient, topic]).fetchall()
+
+    def new_batch(self) -> int:
+        self._last_batch += 1
+        return self._last_batch
+
+    def add_part(self, batch: int, number: int, part: Sequence[Ciphertext]) -> None:
+        with self._database as database:
+            database.execute("INSERT INTO parts VALUES (?, ?, ?)", [batch, number, _blob(part)])
+
+    def abandon(self, batch: int) -> None:
+        with self._database as database:
+            database.execute("DELETE FROM parts WHERE batch = ?", [batch])
+
+    def finish_upload(
+        self, owner: str, upload: Upload, letters: Iterable[StoredLetter], allowed: Iterable[str]
+    ) -> None:
+        """One transaction puts this upload in place of the owner's last, so none counts twice."""
+        row = [owner, upload.batch, upload.edition, to_blob(upload.bins), _blob(upload.total)]
+        with self._database as database:
+            database.execute(
+                "DELETE FROM parts WHERE batch IN (SELECT batch FROM uploads WHERE owner = ?)",
+                [owner],
+            )
+            database.execute(
+                "REPLACE INTO uploads VALUES (?, ?, ?, ?, ?, ?)", [*row, upload.records]
+            )
+            database.executemany(
+                "INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)",
+                [(researcher, owner, upload.edition) for researcher in allowed],
+            )
+            self._post(letters)
+
+    def owners(self) -> set[str]:
+        return {owner for (owner,) in self._database.execute("SELECT owner FROM uploads")}
+
+    def uploads(self) -> dict[str, Upload]:
+        rows = self._database.execute("SELECT * FROM uploads ORDER BY owner")
+        return {
+            owner: Upload(batch, edition, from_blob(bins), self._ciphertexts(total), records)
+            for owner, batch, edition, bins, total, records in rows
+        }
+
+    def records(self, upload: Upload, width: int) -> Iterator[list[Ciphertext]]:
+        """An upload's records, of `width` ciphertexts each, a part at a time."""
+        query = "SELECT part FROM parts WHERE batch = ? ORDER BY number"
+        for (blob,) in self._database.execute(query, [upload.batch]):
+            part = self._ciphertexts(blob)
+            yield from (part[start : start + width] for start in range(0, len(part), width))
+
+    def log_exact_answer(self, researcher: str, question: str) -> None:
+        with self._database as database:
+            database.execute(
+                "INSERT INTO exact_answers (researcher, question, owner, edition) "
+                "SELECT ?, ?, owner, edition FROM uploads",
+                [researcher, question],
+            )
+
+    def replaced_without_consent(self, researcher: str) -> list[str]:
+        """Owners whose data has changed since an exact answer, and who have not allowed another."""
+        query = """
+            SELECT DISTINCT u.owner FROM uploads u JOIN exact_answers a USING (owner)
+            WHERE a.researcher = :name AND a.edition != u.edition AND (u.owner, u.edition) NOT IN
+                (SELECT owner, edition FROM allowed WHERE researcher = :name)
+        """
+        return [owner for (owner,) in self._database.execute(query, {"name": researcher})]
+
+    def strata_test(self, question: bytes) -> bool | None:
+        query = "SELECT has_small_stratum FROM strata_tests WHERE question = ?"
+        row = self._database.execute(query, [question]).fetchone()
+        return bool(row[0]) if row else None
+
+    def keep_strata_test(self, question: bytes, has_small_stratum: bool) -> None:
+        with self._database as database:
+            database.execute(
+                "INSERT INTO strata_tests VALUES (?, ?)", [question, has_small_stratum]
+            )
+
+    def _post(self, letters: Iterable[StoredLetter]) -> None:
+        self._database.executemany("REPLACE INTO letters VALUES (?, ?, ?, ?, ?)", letters)
+
+    def _ciphertexts(self, blob: bytes) -> list[Ciphertext]:
+        assert self.key is not None
+        return [Ciphertext(self.key, value) for value in from_blob(blob)]
+
+
+def _blob(ciphertexts: Sequence[Ciphertext]) -> bytes:
+    return to_blob([ciphertext.value for ciphertext in ciphertexts])

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from fractions import Fraction
+from itertools import filterfalse
 
 from wardsum.models.dictionary import Level, Number, fold_text, level_index, match_key
-from wardsum.models.exact import DEFAULT_DECIMALS, parse_decimal, quantise
+from wardsum.models.exact import DEFAULT_DECIMALS, VALUE_BOUND, parse_decimal, quantise
 from wardsum.models.records import Value
 from wardsum.tables.grid import StoredNumber
-from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings
+from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings, scale_plain
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, printable, quoted
 
@@ -108,9 +110,42 @@ class NumberCells(Cells):
         self._points_are_decimal = options.decimal == "."
         self._flat: tuple[int, Decimal, Decimal] | None = None
         self._varies = False
+        self._mostly_new = False
+        self._near_missing = {
+            round(Fraction(value) * feature.scale)
+            for spelling in (*feature.missing, *options.missing)
+            for value in readings(spelling).values()
+        }
 
     def recognises(self, cell: str) -> bool:
         return bool(readings(cell)) or match_key(cell) in self._missing
+
+    def read(self, cells: Sequence[str], rows: Sequence[int], problems: Problems) -> list[Value]:
+        before = len(self)
+        if self._mostly_new and self._varies:
+            self._learn_in_bulk(cells)
+        values = super().read(cells, rows, problems)
+        self._mostly_new = len(self) - before > len(cells) // 8
+        return values
+
+    def _learn_in_bulk(self, cells: Sequence[str]) -> None:
+        """A fine measurement seldom repeats, and `parse` on each one would take most of a run."""
+        given = len(self._marks) == 1
+        marks = set(self._marks) if given else self.marks.shown[self.name]
+        if len(marks) > 1 or (not marks and not self._points_are_decimal and "." in "".join(cells)):
+            return
+        new = scale_plain(
+            filterfalse(self.__contains__, cells),
+            "," if "," in marks else ".",
+            self._decimals,
+            settled=given or self._settled_cell is not None,
+        )
+        if max(map(abs, new.values()), default=0) <= VALUE_BOUND:
+            if not self._near_missing.isdisjoint(new.values()):
+                new = {
+                    cell: value for cell, value in new.items() if value not in self._near_missing
+                }
+            self.update(new)
 
     def parse(self, cell: str) -> Value | Cause:
         value = self._value(cell)

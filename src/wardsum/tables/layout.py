@@ -86,7 +86,7 @@ def find_layout(
             f"the sheets {listed([*map(quoted, sheets)], most=20)} each have the study's columns. "
             "Name one in files.sheet."
         )
-    best = max(candidates, key=lambda each: (each.plausible and bool(sheets[0]), each.score)).layout
+    best = max(candidates, key=lambda each: (each.plausible, each.score)).layout
     if len(best.names) > MAX_COLUMNS:
         raise DataError(f"it has more columns than the limit of {MAX_COLUMNS:,}.")
     if best.grid.sheet is not None and len(grids) > 1:
@@ -194,7 +194,7 @@ class _Search:
         even = sum(used_width(each) <= len(row) and len(names) <= len(each) for _, each in body)
         spread = len(names) if not matches and grid.separator != " " else 0
         score = (matches, spread, even * 1000 // len(body) if body else 0)
-        return _Candidate(layout, score, matches == len(self._keys) and bool(body))
+        return _Candidate(layout, score, matches == len(self._keys) and even > 0)
 
     def _without_header(self, grid: Grid, head: Head, names: Row) -> _Candidate:
         positions, problems = self._locate(names, "files.columns")
@@ -233,7 +233,8 @@ class _Search:
         if width == 1 or readings(cells[0]):
             return False
         if len(row) < width and 2 * len(cells) <= width:
-            return 2 * known <= len(cells)
+            leading = {name: at for name, at in positions.items() if at == 0}
+            return not known or (bool(leading) and not self._recognised(row, leading))
         if len(cells) == 1 and row[0].strip() and (width > 2 or " " in cells[0]):
             return not known
         wrong = any(

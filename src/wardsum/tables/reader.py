@@ -17,6 +17,9 @@ from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally, listed, printable, quoted, reporting
 from wardsum.tables.rows import Block, Rows
 
+_BATCH_ROWS = 4_000
+_BATCH_CELLS = 1_000_000
+
 
 @frozen
 class FileSummary:
@@ -103,6 +106,20 @@ class DataFile:
         self._source: _Source | None = None
 
     def __iter__(self) -> Iterator[Records]:
+        # The file is parsed in pieces that fit the processor's cache; callers do better with more.
+        labels: list[int] = []
+        columns: list[list[Value]] = [[] for _ in self._features]
+        for piece in self._pieces():
+            labels += piece.labels
+            for column, values in zip(columns, piece.columns, strict=True):
+                column += values
+            if len(labels) >= _BATCH_ROWS or len(labels) * len(columns) >= _BATCH_CELLS:
+                yield Records(labels, columns)
+                labels, columns = [], [[] for _ in columns]
+        if labels:
+            yield Records(labels, columns)
+
+    def _pieces(self) -> Iterator[Records]:
         read, unlabelled = 0, RowTally()
         missing = {each.name: 0 for each in self._features}
         with reporting(self.path) as problems:

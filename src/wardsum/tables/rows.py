@@ -97,7 +97,7 @@ class Rows:
 
     def _is_plain(self, numbers: range, chunk: Even) -> bool:
         """Whether one look at the first column shows that no row needs a closer one."""
-        firsts = "\n".join(["", *chunk.columns[self._first], ""]).casefold()
+        firsts = "\n".join(["", *chunk.columns[self._first], ""]).casefold().replace("\ufeff", "")
         name = self._names[self._first].partition(" ")[0]
         return not (
             self._held
@@ -150,8 +150,8 @@ class Rows:
         if separator is None:
             return False
         lines = [line.split(separator) for line in separator.join(row).split("\n")]
-        whole = [line for line in lines[1:] if len(line) >= len(self._names)]
-        return any(self._is_patient([cell.strip('" ') for cell in line]) for line in whole)
+        whole = (line for line in lines if len(line) >= len(self._names))
+        return sum(self._is_patient([cell.strip('" ') for cell in line]) for line in whole) > 1
 
     def _drop_totals(self, kept: dict[int, Row]) -> None:
         labelled = defaultdict(list)

@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 from wardsum.errors import DataError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -28,10 +29,9 @@ def file_encoding(file: BinaryIO) -> str:
 def _encoding_of(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # Left to choose among every code page, the library takes Western text for Central European.
-    match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    # The library's own ranking takes Western text for Central European, and `€` in UTF-8 for
+    # three letters of Windows-1252.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
         raise DataError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)

@@ -15,13 +15,14 @@ from wardsum.tables.grid import Even, Row, StoredNumber
 from wardsum.tables.problems import listed, printable, quoted
 
 if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 MAX_WORKBOOK_BYTES = 10**9
 """Once unpacked."""
+MAX_SHEET_CELLS = 40_000_000
 
 _ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_CHUNK_CELLS = 50_000
+_CHUNK_CELLS = 5_000
 _SAVE_AS_CSV = "Save the patients' sheet as CSV."
 
 
@@ -37,8 +38,9 @@ class Sheet:
             return
         # calamine keeps the empty rows above a table, but not the empty columns to its left.
         margin = [""] * self._cells.start[1]
+        blank = margin + [""] * self._cells.width
         for row in self._cells.iter_rows(preserve_errors=True):
-            yield [*margin, *map(_text, row)]
+            yield [*margin, *map(_text, row)] if row.count("") < len(row) else blank
 
     def chunks(self, skip: int, width: int) -> Iterator[Even | list[Row]]:
         rows = islice(self.rows(), skip, None)
@@ -76,9 +78,24 @@ def sheet_grids(path: Path, wanted: str | None) -> list[Sheet]:
                 names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
             else:
                 names = [_sheet_named(wanted, [each.name for each in sheets])]
-            return [
-                Sheet(name, book.get_sheet_by_name(name, load_merged_cells=False)) for name in names
-            ]
+            return [_loaded(book, name) for name in names]
+
+
+def _loaded(book: "CalamineWorkbook", name: str) -> Sheet:
+    from python_calamine import CalamineError
+
+    too_large = DataError(
+        f"the sheet {quoted(name)} spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
+        f"Look for a stray cell far from the table. {_SAVE_AS_CSV}"
+    )
+    try:
+        cells = book.get_sheet_by_name(name, load_merged_cells=False)
+    except CalamineError as error:
+        raise too_large if "limit exceeded" in str(error) else error from None
+    last_row, last_column = cells.end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > MAX_SHEET_CELLS:
+        raise too_large
+    return Sheet(name, cells)
 
 
 def _sheet_named(wanted: str, names: list[str]) -> str:

@@ -115,3 +115,10 @@ def test_a_repeated_name_that_the_study_ignores_is_harmless(tmp_path):
 def test_what_is_no_file(tmp_path):
     assert "No such file" in refusal(tmp_path / "absent.csv")
     assert "not an ordinary file" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("columns", [None, COLUMNS])
+def test_a_header_sorted_in_among_the_patients_loses_none(tmp_path, columns):
+    path = saved(tmp_path, "z,1,1,Nord,0\n" + CLEAN)
+    assert "row 1: a patient's row above the header" in refusal(path, columns=columns)
+    assert read(path, columns=columns, header_row=2)[0] == ROWS

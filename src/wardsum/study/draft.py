@@ -13,6 +13,7 @@ from attrs import asdict
 from wardsum.errors import DataError
 from wardsum.models.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text, match_key
 from wardsum.models.exact import DEFAULT_DECIMALS, MAX_DECIMALS
+from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import printable, quoted, reporting
 from wardsum.tables.profile import Column, profile_file
@@ -201,6 +202,8 @@ def _levels(column: Column) -> dict[str | Decimal, int]:
 def _number(column: Column, strays: Sequence[str]) -> str:
     if column.mark is None:
         raise _LeftOut("its decimal mark is ambiguous; say which it is with --decimal")
+    if any(map(readings, strays)):
+        raise _LeftOut("not all of its numbers have the decimal mark that was given")
     low, high = column.span
     size = max(abs(low), abs(high))
     # Seven digits for the spread, if they fit under the bound of 9.2e18 with room for other sites.

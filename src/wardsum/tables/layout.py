@@ -5,7 +5,7 @@ column names appear, or, in a file with no header, under which its own values do
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -48,7 +48,7 @@ class Layout:
     has_header: bool
     notes: tuple[str, ...]
     problems: tuple[str, ...]
-    """Wanted columns that were not found. The others can still be checked."""
+    """Such as wanted columns that were not found. The others can still be checked."""
 
     @property
     def has_semicolons(self) -> bool:
@@ -78,26 +78,28 @@ def find_layout(
         if options.header_row not in (None, 1):
             raise DataError(f"files.header_row: there is nothing in row {options.header_row}.")
         return None
-    sheets = list(
-        dict.fromkeys(each.layout.grid.sheet or "" for each in candidates if each.plausible)
-    )
-    if len(sheets) > 1:
-        raise DataError(
-            f"the sheets {listed([*map(quoted, sheets)], most=20)} each have the study's columns. "
-            "Name one in files.sheet."
-        )
-    best = max(candidates, key=lambda each: (each.plausible, each.score)).layout
+    best = _choose(candidates)
     if len(best.names) > MAX_COLUMNS:
         raise DataError(f"it has more columns than the limit of {MAX_COLUMNS:,}.")
     if best.grid.sheet is not None and len(grids) > 1:
-        others = listed(
-            [quoted(grid.sheet or "") for grid in grids if grid is not best.grid], most=20
-        )
-        note = (
-            f"read the sheet {quoted(best.grid.sheet)}, not {others}; files.sheet chooses another"
-        )
+        others = _sheet_list(grid.sheet for grid in grids if grid is not best.grid)
+        note = f"read the sheet {quoted(best.grid.sheet)}, not {others}; files.sheet changes that"
         best = evolve(best, notes=(note, *best.notes))
     return best
+
+
+def _choose(candidates: Sequence[_Candidate]) -> Layout:
+    sheets = dict.fromkeys(each.layout.grid.sheet for each in candidates if each.plausible)
+    if len(sheets) > 1:
+        raise DataError(
+            f"the sheets {_sheet_list(sheets)} each have the study's columns. "
+            "Name one in files.sheet."
+        )
+    return max(candidates, key=lambda each: (each.plausible, each.score)).layout
+
+
+def _sheet_list(names: Iterable[str | None]) -> str:
+    return listed([quoted(name) for name in names if name], most=20)
 
 
 def _heads(grids: Sequence[Grid], options: FileOptions) -> Iterator[tuple[Grid, Head]]:
@@ -181,6 +183,13 @@ class _Search:
                 f"{listed([*map(quoted, names)])}. Name the columns in files.columns if there is "
                 "no header, or match its names to the study's in files.rename."
             ]
+        above = RowTally()
+        above.add(n for n, each in head[:at] if self._is_mostly_recognised(each, positions))
+        if above and not problems:
+            problems.append(
+                f"{above}: a patient's row above the header, which is row {number}. Move the "
+                "header to the top, or set files.header_row to leave out what is above it."
+            )
         layout = Layout(
             grid=grid,
             skip=number,
@@ -205,7 +214,10 @@ class _Search:
             at = next((at for at, is_title in enumerate(titles) if not is_title), 0)
         body = head[at:]
         fitting = [row for _, row in body if used_width(row) <= len(names) <= len(row)]
-        known = [self._recognised(row, positions) for row in fitting[:_SAMPLE_ROWS]]
+        sample = fitting[:_SAMPLE_ROWS]
+        notes = _skipped(head[:at], "as a title or header; files.columns names the columns")
+        if names is not self._options.columns:
+            notes += ("took the file to have the study's columns, less the outcome",)
         layout = Layout(
             grid=grid,
             skip=head[at - 1][0] if at else int(grid.has_hint),
@@ -213,12 +225,17 @@ class _Search:
             width=_padded_width(body, len(names)),
             positions=positions,
             has_header=False,
-            notes=_skipped(head[:at], "as a title or header; files.columns names the columns"),
+            notes=notes,
             problems=tuple(problems),
         )
+        unchecked = not any(each.recognises for each in self._wanted.values())
+        plausible = any(unchecked or self._is_mostly_recognised(row, positions) for row in sample)
+        known = sum(self._recognised(row, positions) for row in sample)
+        return _Candidate(layout, (0, known, len(fitting)), plausible)
+
+    def _is_mostly_recognised(self, row: Row, positions: Mapping[str, int]) -> bool:
         checked = sum(self._wanted[name].recognises is not None for name in positions)
-        plausible = any(2 * count >= checked for count in known)
-        return _Candidate(layout, (0, sum(known), len(fitting)), plausible)
+        return 2 * self._recognised(row, positions) > checked
 
     def _recognised(self, row: Row, positions: Mapping[str, int]) -> int:
         return sum(

@@ -124,7 +124,11 @@ def _explained() -> Iterator[None]:
 
     try:
         yield
-    except (CalamineError, zipfile.BadZipFile):
+    except BaseException as error:
+        # A panic in calamine arrives as a BaseException whose class cannot be imported.
+        damaged = CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError
+        if not isinstance(error, damaged) and type(error).__name__ != "PanicException":
+            raise
         raise DataError(
             "it is not a readable xlsx, xls or ods workbook. It may be damaged, locked with a "
             f"password, or an archive to unpack first. {_SAVE_AS_CSV}"

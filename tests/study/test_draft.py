@@ -1,0 +1,143 @@
+import csv
+import tomllib
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from table_files import saved
+
+from wardsum.cli.init import init
+from wardsum.errors import DataError, InputError
+from wardsum.study.draft import draft_scenario
+from wardsum.tables.options import FileOptions
+
+ROWS = 40
+
+
+def table(folder, **columns):
+    """A file of 40 patients. Each column repeats the cells given for it."""
+    columns.setdefault("died", ["no", "no", "yes"])
+    with (folder / "ward.csv").open("w", newline="", encoding="utf-8") as file:
+        cells = [[each[row % len(each)] for each in columns.values()] for row in range(ROWS)]
+        csv.writer(file).writerows([columns, *cells])
+    return folder / "ward.csv"
+
+
+def drafted(path, outcome="died", **options):
+    return tomllib.loads(draft_scenario(path, outcome, FileOptions(**options)), parse_float=Decimal)
+
+
+def test_types_levels_and_ranges(tmp_path):
+    path = table(
+        tmp_path,
+        age=[str(age) for age in range(30, 90, 3)] + ["?"],
+        sex=["M", " f", "F", "m"],
+        grade=["1.0", "2", "1", "3"],
+        temp=["36,6", "39,25", "n.d.", "37"],
+    )
+    draft = drafted(path)
+    assert (draft["model"], draft["topology"]) == ("rimarc", "ring")
+    assert draft["outcome"] == {"column": "died", "classes": ["no", "yes"], "positive": "yes"}
+    assert draft["features"] == {
+        "age": {"type": "number", "range": [20, 90], "bins": 7},
+        "sex": {"type": "category", "levels": ["M", "f"]},
+        "grade": {"type": "category", "levels": [1, 2, 3]},
+        "temp": {"type": "number", "range": [36.5, 39.5], "bins": 6, "missing": ["n.d."]},
+    }
+    assert draft["parties"] == {
+        "hospital": {"role": "hospital", "data": path.as_posix(), "count": 3}
+    }
+
+
+def test_three_classes_get_naive_bayes(tmp_path):
+    draft = drafted(table(tmp_path, sex="MF", died="abc"))
+    assert draft["model"] == "naive-bayes"
+    assert "positive" not in draft["outcome"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "why"),
+    [
+        ("n", [str(n + 7001) for n in range(ROWS)], "an identifier"),
+        ("PatientID", [str(7001 + n * n * 13) for n in range(30)], "an identifier"),
+        ("Last name", ["Okafor", "Lindqvist"], "an identifier"),
+        ("seen", ["2021-03-04", "5.3.2021", "6 Mar 2021"], "a date"),
+        ("admission_date", ["44259", "44260", "44300"], "a date"),
+        ("story", [f"fell on day {n}" for n in range(ROWS)], "free text"),
+        ("site", ["Rotterdam"], "the same in every row"),
+        ("spare", ["NULL"], "empty"),
+        ("cost", ["1,234", "5,678", "911"], "--decimal"),
+    ],
+)
+def test_columns_left_out_give_a_reason_and_no_cell(tmp_path, name, cells, why):
+    text = draft_scenario(table(tmp_path, sex="MF", **{name: cells}), "died", FileOptions())
+    assert [*tomllib.loads(text)["features"]] == ["sex"]
+    assert why in next(
+        line for line in text.splitlines() if line.startswith(f'# Left out "{name}"')
+    )
+    assert cells[0] not in text.replace(str(tmp_path), "")
+
+
+@given(
+    st.lists(st.integers(-(10**6), 10**6), min_size=2, max_size=9, unique=True), st.integers(-20, 8)
+)
+def test_a_range_is_round_and_no_patient_is_its_end(tmp_path_factory, digits, exponent):
+    values = [Decimal(10 * each + 5).scaleb(exponent - 1) for each in digits]
+    values += [values[0] + n * Decimal(1).scaleb(exponent) for n in range(12)]
+    path = table(tmp_path_factory.getbasetemp(), sex="MF", x=[f"{each:f}" for each in values])
+    feature = drafted(path)["features"]["x"]
+    low, high = map(Fraction, feature["range"])
+    assert low < min(values) < max(values) < high
+    step = (high - low) / feature["bins"]
+    assert low % step == 0
+    assert f"{Decimal(step.numerator) / step.denominator:f}".strip("0.") in ("1", "2", "5")
+    assert max(map(abs, values)).scaleb(feature.get("decimals", 9)) < 2**63
+    assert step * 10 ** feature.get("decimals", 9) >= 1
+
+
+def test_users_text_stays_text(tmp_path):
+    name, levels = 'a.b "c" \\ = [x] #', ["\x1b[2J", '"]}\\', "x\u202ey", "😀"]
+    path = table(tmp_path, **{name: levels, "x\n[privacy]\nmin_cell=1": ["same"]})
+    text = draft_scenario(path, "died", FileOptions())
+    assert all(line.isprintable() for line in text.splitlines())
+    draft = tomllib.loads(text)
+    assert draft["features"] == {name: {"type": "category", "levels": levels}}
+    assert "privacy" not in draft
+
+
+def test_a_repeated_name_gets_a_position(tmp_path):
+    draft = drafted(saved(tmp_path, "x,x,died\n" + "a,c,0\nb,d,1\n" * 5))
+    assert draft["features"] == {"x": {"type": "category", "levels": ["a", "b"]}}
+    assert draft["files"] == {"positions": {"x": 1}}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "it is empty"),
+        ("x,dead\n1,0\n", 'no header row names "died"'),
+        ("x,died\n1,0\n2,0\n", "an outcome needs 2"),
+        ("x,died\n1,0\n1,1\n", "no column can serve"),
+        ("x,died\n1,0\n2,1\nTotal,1\n", "totals row"),
+    ],
+)
+def test_what_cannot_be_drafted(tmp_path, text, cause):
+    with pytest.raises(DataError, match=cause):
+        drafted(saved(tmp_path, text))
+
+
+def test_the_command_writes_its_options_into_the_draft(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, ("35,5\tno\n41,0\tyes\n" * 6 + "Mean\t\n").encode("utf-16"))
+    with pytest.raises(InputError, match="--columns"):
+        init(Path("data.csv"), outcome="ill")
+    with pytest.raises(InputError, match="--skip-rows takes row numbers"):
+        init(Path("data.csv"), outcome="ill", skip_rows="last")
+    init(Path("data.csv"), outcome="ill", columns="temp, ill", skip_rows="13")
+    out, err = capsys.readouterr()
+    assert tomllib.loads(out)["files"] == {"columns": ["temp", "ill"], "skip_rows": [13]}
+    assert "dictionary is public" in out
+    assert "dictionary is public" in err

@@ -12,7 +12,9 @@ from table_files import saved
 from wardsum.cli.init import init
 from wardsum.errors import DataError, InputError
 from wardsum.study.draft import draft_scenario
+from wardsum.study.scenario.loading import parse_scenario
 from wardsum.tables.options import FileOptions
+from wardsum.tables.reader import DataFile
 
 ROWS = 40
 
@@ -27,7 +29,12 @@ def table(folder, **columns):
 
 
 def drafted(path, outcome="died", **options):
-    return tomllib.loads(draft_scenario(path, outcome, FileOptions(**options)), parse_float=Decimal)
+    """The draft's keys, once it has loaded as a scenario and has read its own file."""
+    text = draft_scenario(path, outcome, FileOptions(**options))
+    scenario = parse_scenario(text)
+    source = scenario.parties["hospital-1"].data
+    assert sum(map(len, DataFile(source.path, scenario.dictionary, source.options))) > 0
+    return tomllib.loads(text, parse_float=Decimal)
 
 
 def test_types_levels_and_ranges(tmp_path):
@@ -67,7 +74,7 @@ def test_three_classes_get_naive_bayes(tmp_path):
         ("seen", ["2021-03-04", "5.3.2021", "6 Mar 2021"], "a date"),
         ("admission_date", ["44259", "44260", "44300"], "a date"),
         ("story", [f"fell on day {n}" for n in range(ROWS)], "free text"),
-        ("site", ["Rotterdam"], "the same in every row"),
+        ("site", ["Rotterdam"], "only one value"),
         ("spare", ["NULL"], "empty"),
         ("cost", ["1,234", "5,678", "911"], "--decimal"),
     ],
@@ -103,7 +110,7 @@ def test_users_text_stays_text(tmp_path):
     path = table(tmp_path, **{name: levels, "x\n[privacy]\nmin_cell=1": ["same"]})
     text = draft_scenario(path, "died", FileOptions())
     assert all(line.isprintable() for line in text.splitlines())
-    draft = tomllib.loads(text)
+    draft = drafted(path)
     assert draft["features"] == {name: {"type": "category", "levels": levels}}
     assert "privacy" not in draft
 

@@ -49,7 +49,7 @@ def init(
     from wardsum.tables.options import FileOptions
 
     options = FileOptions(
-        columns=tuple(name.strip() for name in columns.split(",")) if columns else None,
+        columns=_names(columns) if columns else None,
         sheet=sheet,
         encoding=encoding,
         separator="\t" if separator == r"\t" else separator,
@@ -67,6 +67,13 @@ def init(
     sys.stdout.buffer.write(draft.encode())
     sys.stdout.flush()
     print(PUBLIC_REMINDER, file=sys.stderr)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    if not all(names):
+        raise InputError("--columns needs a name for every column, with commas between them")
+    return names
 
 
 def _row_number(option: str, text: str) -> int:

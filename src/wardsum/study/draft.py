@@ -28,6 +28,7 @@ _MAX_LEVELS = 100
 _MAX_CODES = 10
 """A column of whole numbers with no more values than this is taken for a category."""
 _MAX_MISSING_WORDS = 3
+_LONGEST_NAME = 200
 _LONGEST_NUMERAL = 18
 _FEW = 5
 """The default of `privacy.min_cell`."""
@@ -130,8 +131,8 @@ def _features(
     kept: list[Column] = []
     for column in columns:
         try:
-            if not column.name:
-                raise _LeftOut("it has no name")
+            if not 0 < len(column.name) <= _LONGEST_NAME:
+                raise _LeftOut("its name is too long" if column.name else "it has no name")
             if chosen[fold_text(column.name)] != column.position:
                 raise _LeftOut("it repeats a name; files.positions chooses between them")
             if len(kept) == MAX_FEATURES:
@@ -155,7 +156,7 @@ def _feature(column: Column) -> str:
     varied = 2 * len(levels) > min(counted, 2 * _MAX_LEVELS)
     dates = sum(count for cell, count in column.words.items() if _DATE.fullmatch(fold_text(cell)))
     if len(levels) < 2:
-        raise _LeftOut("it is the same in every row" if levels else "it is empty")
+        raise _LeftOut("it has only one value" if levels else "it is empty")
     if 2 * dates > column.words.total() >= column.numeric / 2 or (
         _DATE_NAME.search(words) and len(levels) > 2
     ):

@@ -43,3 +43,12 @@ def _write(path: Path, content: Content) -> None:
         file.write(data.encode() if isinstance(data, str) else data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def check_writable(folder: Path) -> None:
+    """Fail before the work, and not after it, if its files could not be written."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(
+            f"cannot write to {folder}: {nearest} is not a folder that you may write in"
+        )

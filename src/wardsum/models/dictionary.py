@@ -22,8 +22,9 @@ Shape = Literal["monotone", "any"]
 
 
 def fold_text(text: str) -> str:
-    """Text with stray spaces, letter case and Unicode composition taken out."""
-    return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
+    """Text with stray spaces, letter case, curled apostrophes and composition taken out."""
+    straight = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return unicodedata.normalize("NFC", " ".join(straight.split()).casefold())
 
 
 def match_key(text: str) -> str | Decimal:

@@ -1,9 +1,13 @@
 """Patients' rows once they are read: integers only, a batch at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from itertools import chain, compress
+from typing import TypeVar
 
 from attrs import frozen
+
+K = TypeVar("K")
 
 Value = int | None
 """A level's position, or a number times 10^decimals. None is a missing value."""
@@ -28,6 +32,25 @@ class Records:
             list(compress(self.labels, keep)),
             [list(compress(column, keep)) for column in self.columns],
         )
+
+    def split(self, keys: Iterable[K]) -> dict[K, "Records"]:
+        """The rows by their keys, in one pass however many keys there are."""
+        members: defaultdict[K, list[int]] = defaultdict(list)
+        for row, key in enumerate(keys):
+            members[key].append(row)
+        return {key: self._pick(rows) for key, rows in members.items()}
+
+    def _pick(self, rows: Sequence[int]) -> "Records":
+        labels = list(map(self.labels.__getitem__, rows))
+        return Records(labels, [list(map(column.__getitem__, rows)) for column in self.columns])
+
+    @classmethod
+    def join(cls, parts: Sequence["Records"]) -> "Records":
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*(part.columns for part in parts), strict=True)
+        labels = list(chain.from_iterable(part.labels for part in parts))
+        return cls(labels, [list(chain.from_iterable(column)) for column in columns])
 
 
 Table = Iterable[Records]

@@ -44,8 +44,7 @@ class Folds:
         turns = [count(self._first) for _ in recipe.classes]
         for records in self._table:
             dealt = [next(turns[group]) % folds for group in recipe.group(records.labels)]
-            for fold in set(dealt):
-                yield fold, records.where([each == fold for each in dealt])
+            yield from records.split(dealt).items()
 
 
 @frozen(repr=False)

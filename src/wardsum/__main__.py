@@ -1,0 +1,5 @@
+import sys
+
+from wardsum.cli import main
+
+sys.exit(main())

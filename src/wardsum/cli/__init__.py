@@ -1,0 +1,52 @@
+"""The `wardsum` command. Each command imports what it needs, so that the others start quickly."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from wardsum.errors import WardsumError
+
+COMMANDS = ("examples", "init", "check", "run", "report", "predict", "trace", "audit", "enrol", "party")
+"""Each is the function of that name, in the module of that name."""
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. A command that returns a number sets the exit status."""
+    from importlib import import_module
+
+    from cyclopts import App, CycloptsError, Parameter
+
+    app = App(
+        name="wardsum",
+        help="Train one risk model across hospitals without pooling their records.",
+        default_parameter=Parameter(negative=()),
+        help_format="markdown",
+        result_action="return_value",
+    )
+    for order, name in enumerate(COMMANDS):
+        if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # TEMPORARY
+            continue
+        app.command(getattr(import_module(f"wardsum.cli.{name}"), name), sort_key=order)
+    try:
+        status = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error}\nSee wardsum --help.", 2)
+    except WardsumError as error:
+        return _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        return _fail("interrupted", _INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing is left to flush
+        return _BROKEN_PIPE
+    return status or 0
+
+
+def _fail(text: str, status: int) -> int:
+    from wardsum.cli.text import plain
+
+    print(f"wardsum: {plain(text, lines=True)}", file=sys.stderr)
+    return status

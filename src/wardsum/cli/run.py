@@ -1,0 +1,79 @@
+"""`wardsum run`."""
+
+from pathlib import Path
+from typing import Literal
+
+from wardsum.cli.options import Allowed, Overrides
+from wardsum.errors import InputError
+
+
+def run(
+    scenario: Path,
+    *,
+    out: Path | None = None,
+    overrides: Overrides = (),
+    report: bool = False,
+    plaintext: bool = False,
+    transport: Literal["memory", "simulated", "tls"] = "memory",
+    seed: int | None = None,
+    trace: Literal["default", "full"] = "default",
+    state: Path | None = None,
+    allowed: Allowed = (),
+) -> None:
+    """Run every party of a study, print the result and write its files.
+
+    Parameters
+    ----------
+    scenario
+        The study's TOML file.
+    out
+        The folder for the run's files. By default, runs/ and the scenario's name.
+    report
+        Also write report.html.
+    plaintext
+        Pool the files and fit with no cryptography, for comparison.
+    transport
+        "simulated" has virtual time, and the scenario's faults. "tls" is a process for each
+        party, on loopback.
+    seed
+        Repeat a simulated run exactly.
+    trace
+        "full" also records payloads, keys, random draws and rows. It is as secret as the data.
+    state
+        A folder in which the parties remember uploads, budgets and rosters from run to run.
+    """
+    from wardsum.cli.summary import show_summaries
+    from wardsum.cli.terminal import say, watching
+    from wardsum.files import check_writable
+    from wardsum.study.runner import RunOptions, attempt
+    from wardsum.study.scenario.loading import load_scenario
+
+    if plaintext and transport != "memory":
+        raise InputError("--plaintext sends no messages, so it takes no --transport")
+    study = load_scenario(scenario, overrides)
+    out = out or Path("runs", scenario.stem)
+    check_writable(out)
+    with watching() as observer:
+        options = RunOptions(
+            transport="plaintext" if plaintext else transport,
+            seed=seed,
+            full_trace=trace == "full",
+            state=state,
+            allowed=allowed,
+            observer=observer,
+        )
+        if transport == "tls":
+            from wardsum.study.loopback import attempt_on_loopback
+
+            result = attempt_on_loopback(study, options)
+        else:
+            result = attempt(study, options)
+    result.save(out)
+    if result.failure:
+        raise result.failure
+    if report:
+        from wardsum.report.run_page import write_report
+
+        write_report(out)
+    show_summaries([result.summarise(*answer) for answer in result.answers])
+    say(f"The run's files are in {out}.")

@@ -1,0 +1,89 @@
+"""The terminal: tables on standard output, and progress and notes on standard error."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+from rich.table import Table
+
+from wardsum.actors.party import Observer
+from wardsum.cli.text import plain
+
+_QUIET_SECONDS = 0.5
+"""Work that ends sooner shows no progress."""
+_LOG_SECONDS = 5
+
+
+def console(*, stderr: bool = False) -> Console:
+    """rich would read brackets and colons in users' text as markup and emoji."""
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 120
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    console().print(plain(text), style=style, soft_wrap=True)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
+    """The first `words` columns are text. The others are numbers, and align to the right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for at, heading in enumerate(headings):
+        table.add_column(plain(heading), justify="left" if at < words else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    say()
+    console().print(table)
+
+
+class _Watcher(Observer):
+    """Bars on a terminal. In a log, a line now and then."""
+
+    def __init__(self, bars: Progress) -> None:
+        self._bars = bars
+        self._lock = threading.Lock()
+        self._began: dict[tuple[str, str], float] = {}
+        self._tasks: dict[tuple[str, str], TaskID] = {}
+        self._logged = -float("inf")
+
+    def note(self, party: str, text: str) -> None:
+        self._bars.console.print(plain(f"{party}: {text}"), style="dim", soft_wrap=True)
+
+    def progress(self, party: str, work: str, done: int, total: int | None) -> None:
+        key, now, bars = (party, work), time.monotonic(), self._bars
+        with self._lock:
+            if done == total:
+                self._began.pop(key, None)
+                if key in self._tasks:
+                    bars.remove_task(self._tasks.pop(key))
+            elif now - self._began.setdefault(key, now) < _QUIET_SECONDS:
+                return
+            elif not bars.disable:
+                if key not in self._tasks:
+                    self._tasks[key] = bars.add_task(plain(f"{party}: {work}"), total=total)
+                bars.update(self._tasks[key], completed=done)
+            elif now - self._logged > _LOG_SECONDS:
+                self._logged = now
+                self.note(party, f"{work}, {done:,}" + (f" of {total:,}" if total else ""))
+
+
+@contextmanager
+def watching() -> Iterator[Observer]:
+    errors = console(stderr=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
+    live = errors.is_terminal
+    bars = Progress(
+        *columns, console=errors, transient=True, disable=not live, redirect_stdout=False
+    )
+    if live:
+        bars.start()
+    try:
+        yield _Watcher(bars)
+    finally:
+        if live:
+            bars.stop()

@@ -1,0 +1,57 @@
+"""What a party keeps between runs, in a folder of its own: its identity and its store."""
+
+from pathlib import Path
+
+from attrs import frozen
+from cryptography.hazmat.primitives import serialization as pem
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from wardsum.crypto.identity import Identity
+from wardsum.crypto.randomness import Randomness
+from wardsum.errors import InputError
+from wardsum.files import Secret, write_files
+
+
+@frozen
+class State:
+    folder: Path
+
+    @property
+    def signing_key(self) -> Path:
+        return self.folder / "signing-key.pem"
+
+    @property
+    def unsealing_key(self) -> Path:
+        return self.folder / "unsealing-key.pem"
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "store.sqlite"
+
+    def identity(self) -> Identity:
+        """The party's identity, which is made on first use."""
+        if not self.signing_key.exists():
+            new = Identity.generate(Randomness())
+            keys: dict[Path, Ed25519PrivateKey | X25519PrivateKey] = {
+                self.unsealing_key: X25519PrivateKey.from_private_bytes(new.unsealing_key),
+                self.signing_key: Ed25519PrivateKey.from_private_bytes(new.signing_key),
+            }
+            form = (pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+            write_files({path: Secret(key.private_bytes(*form)) for path, key in keys.items()})
+        return Identity(
+            _read_key(self.signing_key, Ed25519PrivateKey),
+            _read_key(self.unsealing_key, X25519PrivateKey),
+        )
+
+
+def _read_key(path: Path, kind: type[Ed25519PrivateKey] | type[X25519PrivateKey]) -> bytes:
+    try:
+        key = pem.load_pem_private_key(path.read_bytes(), None)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (TypeError, ValueError):
+        key = None
+    if not isinstance(key, kind):
+        raise InputError(f"{path} is not the key that wardsum wrote there")
+    return key.private_bytes_raw()

@@ -1,0 +1,62 @@
+"""Small studies for tests: a scenario from a few settings, with its rows in memory or in files."""
+
+import csv
+import json
+
+from wardsum.models.records import Records
+from wardsum.study.runner import RunOptions, attempt
+from wardsum.study.scenario.loading import parse_scenario
+
+SMALL_KEYS = "key_bits = 256\ninsecure_keys = true\n"
+
+FEATURES = {
+    "colour": '{ type = "category", levels = ["red", "green", "blue"] }',
+    "dose": '{ type = "number", cuts = [2, 5], decimals = 0 }',
+}
+
+
+def scenario_text(
+    holders, *, model="rimarc", topology="ring", features=FEATURES, classes=("no", "yes"), extra=""
+):
+    """256-bit keys, min_cell = 1, the outcome `y` with its last class positive, and NAME.csv."""
+    role = "owner" if topology == "cloud" else "hospital"
+    parties = [f'[parties.{name}]\nrole = "{role}"\ndata = "{name}.csv"' for name in holders]
+    if topology == "cloud":
+        parties += [f'[parties.{name}]\nrole = "{name}"' for name in ("cloud", "researcher")]
+    return "\n".join(
+        [
+            f'model = "{model}"\ntopology = "{topology}"\nmax_rows = 1000\n{SMALL_KEYS}',
+            f'[outcome]\ncolumn = "y"\nclasses = {json.dumps(classes)}\npositive = "{classes[-1]}"',
+            "[features]",
+            *(f"{name} = {entry}" for name, entry in features.items()),
+            *parties,
+            "[privacy]\nmin_cell = 1",
+            extra,
+        ]
+    )
+
+
+def table(rows):
+    """Each row is (class position, value, ...): a level's position, a scaled number, or None."""
+    if not rows:
+        return []
+    labels, *columns = map(list, zip(*rows, strict=True))
+    return [Records(labels, columns)]
+
+
+def run_rows(sites, *overrides, options=None, **settings):
+    """Run a study over `sites`, which maps each data holder to its rows as `table` takes them."""
+    scenario = parse_scenario(scenario_text(sites, **settings), overrides)
+    data = {name: table(rows) for name, rows in sites.items()}
+    return attempt(scenario, options or RunOptions(), data)
+
+
+def write_study(folder, sites, **settings):
+    """Write study.toml and a CSV file for each holder. Each row is (y, cell, ...), as typed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in sites.items():
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([["y", *settings.get("features", FEATURES)], *rows])
+    path = folder / "study.toml"
+    path.write_text(scenario_text(sites, **settings), encoding="utf-8")
+    return path

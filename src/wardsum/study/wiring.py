@@ -1,7 +1,7 @@
 """Which part each party plays."""
 
 from wardsum.actors.party import Party
-from wardsum.study import cloud_roles
+from wardsum.study import cloud_roles, paper_roles
 from wardsum.study.analysis import Local, Play, Takings
 from wardsum.study.hospital_role import hospital
 from wardsum.study.scenario.settings import Role, Scenario
@@ -13,7 +13,15 @@ _HARDENED: dict[Role, Play] = {
     "cloud": cloud_roles.cloud,
     "researcher": cloud_roles.researcher,
 }
+_PRINTED: dict[Role, Play] = {
+    "hospital": paper_roles.hospital,
+    "owner": paper_roles.owner,
+    "dealer": paper_roles.dealer,
+    "cloud": paper_roles.cloud,
+    "researcher": paper_roles.researcher,
+}
 
 
 async def play(me: Party, scenario: Scenario, local: Local) -> Takings:
-    return await _HARDENED[scenario.parties[me.name].role](me, scenario, local)
+    parts = _HARDENED if scenario.variant == "hardened" else _PRINTED
+    return await parts[scenario.parties[me.name].role](me, scenario, local)

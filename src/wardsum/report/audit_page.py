@@ -1,0 +1,38 @@
+"""An audit's findings as one offline page."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from wardsum.report.pages import render
+
+MOST_FINDINGS = 100
+MOST_COALITIONS = 300
+LONGEST_VALUE = 600
+
+
+def render_audit(document: Mapping[str, Any]) -> str:
+    """`document` is what `wardsum audit --json` prints. The page is as secret as the data."""
+    findings = document["findings"]
+    return render(
+        "audit.html",
+        study=document["study"],
+        verdict=document["verdict"],
+        coalitions=sorted(
+            document["coalitions"], key=lambda each: each["verdict"] == "none-detected"
+        ),
+        leaks=[each for each in findings if each["kind"] == "leak"],
+        disclosures=[each for each in findings if each["kind"] != "leak"],
+        checks=document["checks"],
+        notes=document["notes"],
+        shown=_shown,
+        most_findings=MOST_FINDINGS,
+        most_coalitions=MOST_COALITIONS,
+    )
+
+
+def _shown(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if len(text) <= LONGEST_VALUE:
+        return text
+    return f"{text[:LONGEST_VALUE]}… ({len(text) - LONGEST_VALUE:,} more characters)"

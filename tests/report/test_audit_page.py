@@ -1,0 +1,70 @@
+import pytest
+
+from page_reader import AWKWARD, read_page
+from wardsum.report.audit_page import MOST_FINDINGS, render_audit
+
+
+def finding(kind="leak", learns="They learn b's table.", **witness):
+    witness = {"recovered": [3, 14], "truth": [3, 15]} | witness
+    return {
+        "coalition": ["a", "c"],
+        "kind": kind,
+        "learns": learns,
+        "messages": [7, 9],
+        "witness": witness,
+    }
+
+
+def audit(verdict="leak", findings=(), text="Plain"):
+    return {
+        "study": text,
+        "verdict": verdict,
+        "findings": list(findings),
+        "coalitions": [
+            {"coalition": ["b"], "verdict": "none-detected", "learns": "The total."},
+            {"coalition": [text, "c"], "verdict": verdict, "learns": text},
+        ],
+        "checks": [{"name": text, "outcome": text}],
+        "notes": [text],
+    }
+
+
+@pytest.mark.parametrize(
+    ("verdict", "words"),
+    [
+        ("leak", "found a leak"),
+        ("none-detected", "No leak was detected"),
+        ("inconclusive", "is inconclusive"),
+    ],
+)
+def test_every_verdict_is_secret_and_none_is_called_secure(verdict, words):
+    page = render_audit(audit(verdict))
+    assert words in read_page(page).text
+    assert "as secret as the data" in page
+    assert "secure" not in page.lower()
+
+
+def test_a_leak_shows_its_evidence_apart_from_what_the_output_discloses():
+    findings = [finding("output-disclosure", "A small cell."), finding(method="subtraction")]
+    page = read_page(render_audit(audit(findings=findings)))
+    leaks, disclosures = page.text.split("What the output itself discloses")
+    assert "Recovered [3, 14] True value [3, 15] Method subtraction Messages 7 and 9" in leaks
+    assert "A small cell." in disclosures
+    assert page.rows[1] == ["Plain and c", "Leak", "Plain"]
+
+
+def test_users_text_stays_text():
+    def page(text):
+        found = finding(learns=text, recovered=text, truth={text: 1}, **{text: text})
+        return read_page(render_audit(audit(findings=[found], text=text)))
+
+    assert page(AWKWARD).tags == page("plain").tags
+    assert AWKWARD in page(AWKWARD).text
+
+
+def test_a_long_audit_says_what_it_leaves_out():
+    findings = [finding(recovered=list(range(5000)))] * (MOST_FINDINGS + 7)
+    page = render_audit(audit(findings=findings))
+    assert "7 further findings" in page
+    assert "more characters" in page
+    assert len(page) < 200_000

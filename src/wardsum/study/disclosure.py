@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.study.scenario.settings import Scenario
 
 _POOLED_TABLE = "the pooled table before merging, for every grid cell{}"
@@ -32,6 +33,14 @@ def declared_outputs(scenario: Scenario) -> list[Disclosure]:
             "The last hospital's table, by subtracting their own from the total.",
         ),
     ]
+
+
+def warnings(scenario: Scenario) -> Iterator[str]:
+    """The settings under which the declared outputs are not all that is learned."""
+    if scenario.variant != "hardened":
+        yield "This study uses a protocol as its paper prints it, which is known to leak."
+    if scenario.key_bits < SMALLEST_SAFE_KEY_BITS:
+        yield f"This study uses insecure keys of {scenario.key_bits} bits."
 
 
 def _pooled_table(scenario: Scenario, *, folds: bool) -> str:

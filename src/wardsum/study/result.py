@@ -18,7 +18,7 @@ from wardsum.models.model_format import dump_model
 from wardsum.models.validation.metrics import Validation
 from wardsum.protocols.cloud.releases import WEIGHT_BITS
 from wardsum.study.analysis import Analysis, FeatureRank, Takings
-from wardsum.study.disclosure import declared_outputs
+from wardsum.study.disclosure import declared_outputs, warnings
 from wardsum.study.scenario.settings import Scenario
 from wardsum.study.scoring import TrainedModel
 
@@ -128,10 +128,7 @@ class Result:
         if self.transport == "plaintext":
             yield "The files were pooled in the clear: nothing in this run was private."
             return
-        if scenario.variant != "hardened":
-            yield "This run used a protocol as its paper prints it, which is known to leak."
-        if scenario.key_bits < SMALLEST_SAFE_KEY_BITS:
-            yield f"This run used insecure keys of {scenario.key_bits} bits."
+        yield from warnings(scenario)
         if self.seed is not None:
             yield f"This was a simulation: every secret follows from the seed {self.seed}."
         if gone := [name for name in scenario.holders if name not in analysis.parties]:

@@ -121,7 +121,9 @@ def _read(top: Section, source: Source) -> Scenario | None:
         if "budget" in section.table and "epsilon" not in section.table:
             section.problem("budget", "needs privacy.epsilon")
     with top.section("validation") as section:
-        folds = section.get("folds", toml.integer(2, 20), None)
+        folds = section.get("folds", toml.integer(0, 20), 0) or None
+        if folds == 1:
+            section.problem("folds", "one fold leaves nothing to fit; use 2 or more, or 0 for none")
     with top.section("paper") as section:
         mask_bound = section.get("mask_bound", toml.integer(1, 2**63 - 1), DEFAULT_MASK_BOUND)
     with top.section("network") as section:

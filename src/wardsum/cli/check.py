@@ -1,0 +1,64 @@
+"""`wardsum check`."""
+
+from pathlib import Path
+
+from wardsum.cli.options import Overrides
+from wardsum.errors import InputError, did_you_mean
+
+
+def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()) -> None:
+    """Check a scenario and its data files, sending nothing, and say who will learn what.
+
+    Parameters
+    ----------
+    scenario
+        The study's TOML file.
+    party
+        Read only this party's file, as at its own site.
+    """
+    from wardsum.cli.terminal import say, show_table, watching
+    from wardsum.cli.text import duration, size
+    from wardsum.models.statistics import Schema
+    from wardsum.study.disclosure import declared_outputs, warnings
+    from wardsum.study.forecast import forecast
+    from wardsum.study.runner import check_questions
+    from wardsum.study.scenario.loading import load_scenario
+    from wardsum.study.sites import open_sites
+
+    study = load_scenario(scenario, overrides)
+    names = [
+        name
+        for name, each in study.parties.items()
+        if party in (None, name) or (each.data and each.data.entry == party)
+    ]
+    if not names:
+        raise InputError(
+            f"{scenario} has no party {party}{did_you_mean(party or '', study.parties)}"
+        )
+    check_questions(study)
+    with watching() as observer, open_sites(study, names, observer) as sites:
+        read = list(sites.values())
+
+    say(study.name, "bold")
+    say(f"No problem was found in the scenario{' or the data' if read else ''}. Nothing was sent.")
+    say(f"Fingerprint, which every party must share: {study.fingerprint.hex()}")
+    if read:
+        classes = study.recipe.classes
+        rows = [[site.name, site.rows, *site.vector[: len(classes)]] for site in read]
+        show_table(["Party", "Rows used", *classes], rows)
+    show_table(["Who", "Will learn"], ([d.who, d.learns] for d in declared_outputs(study)), words=2)
+    say()
+    # The other sites' sizes are theirs to know, so take them to be like those at hand.
+    each = sum(site.rows for site in read) // len(read) if read else study.max_rows
+    schema = read[0].schema if read else Schema(study.recipe)
+    if cost := forecast(study, schema, each * len(study.holders)):
+        unknown = (
+            study.layout == "rows" and study.topology == "cloud" and len(read) < len(study.holders)
+        )
+        assumed = f", if each owner has {each:,} rows" if unknown else ""
+        say(
+            f"Expected time and traffic: about {duration(cost.seconds)} of computing on this "
+            f"machine, and {size(cost.bytes_sent)} in all{assumed}."
+        )
+    for warning in warnings(study):
+        say(f"Note: {warning}")

@@ -208,10 +208,9 @@ async def rank_as_researcher(me: Party, plan: RankingPlan) -> list[list[tuple[in
     key, cloud = await _secret_key(me, plan), plan.cloud
     shape = await _shape(me, plan, cloud, plan.max_rows * len(plan.owners))
     with_labels, in_equation_2 = _products(shape)
-    assistant = Assistant(me, cloud, key, with_labels + in_equation_2)
-    short = 2 * plan.mask_bound < key.p
-    await assistant.multiply(with_labels, key.decrypt_small if short else key.decrypt)
-    await assistant.multiply(in_equation_2, key.decrypt)
+    assistant = Assistant(me, cloud, key, plan.mask_bound, with_labels + in_equation_2)
+    await assistant.multiply(with_labels, of_bits=True)
+    await assistant.multiply(in_equation_2, of_bits=False)
 
     curves = []
     for k in shape.categories:

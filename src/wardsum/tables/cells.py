@@ -8,7 +8,7 @@ from itertools import filterfalse
 from wardsum.models.dictionary import Level, Number, fold_text, level_index, match_key
 from wardsum.models.exact import DEFAULT_DECIMALS, VALUE_BOUND, parse_decimal, quantise
 from wardsum.models.records import Value
-from wardsum.tables.grid import StoredNumber
+from wardsum.tables.grid import NO_VALUE, StoredNumber
 from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings, scale_plain
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, printable, quoted
@@ -85,6 +85,8 @@ class LevelCells(Cells):
         self._undeclared = undeclared
 
     def parse(self, cell: str) -> Value | Cause:
+        if cell is NO_VALUE:
+            return None
         key = match_key(cell)
         if key in self._known and (isinstance(key, str) or self._marks != ","):
             return self._known[key]
@@ -96,15 +98,18 @@ class LevelCells(Cells):
 
 
 class NumberCells(Cells):
-    def __init__(self, feature: Number, options: FileOptions) -> None:
+    def __init__(self, feature: Number, options: FileOptions, *, scoring: bool = False) -> None:
+        """When `scoring`, the dictionary is a model's, so no advice asks for a change to it."""
         super().__init__(feature.name, feature.missing, options)
         self.marks: DecimalMarks
         """Shared by a file's columns, and set once its layout is known."""
         self._decimals = feature.decimals
         self._key = f"features.{printable(feature.name)}"
+        missing_key = "files.missing" if scoring else f"{self._key}.missing"
+        self._too_large = "Correct it" + ("." if scoring else f", or lower {self._key}.decimals.")
         self._not_a_number = Cause(
             "not a number" + (f' with files.decimal = "{options.decimal}"' * bool(options.decimal)),
-            f"Correct it, or list it in {self._key}.missing if it means that there is no value.",
+            f"Correct it, or list it in {missing_key} if it means that there is no value.",
         )
         self._settled_cell: str | None = None
         self._points_are_decimal = options.decimal == "."
@@ -132,6 +137,8 @@ class NumberCells(Cells):
         """A fine measurement seldom repeats, and `parse` on each one would take most of a run."""
         given = len(self._marks) == 1
         marks = set(self._marks) if given else self.marks.shown[self.name]
+        if StoredNumber in map(type, cells):
+            cells, marks, given = [x for x in cells if type(x) is StoredNumber], {"."}, True
         if len(marks) > 1 or (not marks and not self._points_are_decimal and "." in "".join(cells)):
             return
         new = scale_plain(
@@ -148,7 +155,7 @@ class NumberCells(Cells):
             self.update(new)
 
     def parse(self, cell: str) -> Value | Cause:
-        value = self._value(cell)
+        value = None if cell is NO_VALUE else self._value(cell)
         if not isinstance(value, Decimal):
             return value
         if value in self._missing:
@@ -156,7 +163,7 @@ class NumberCells(Cells):
         try:
             scaled = quantise(value, self._decimals)
         except OverflowError as error:
-            return Cause(f"the value {error}", f"Correct it, or lower {self._key}.decimals.")
+            return Cause(f"the value {error}", self._too_large)
         if not self._varies:
             first, low, high = self._flat or (scaled, value, value)
             self._flat, self._varies = (first, min(low, value), max(high, value)), scaled != first

@@ -15,13 +15,25 @@ Head = list[tuple[int, Row]]
 
 
 class StoredNumber(str):
-    """A workbook's own number. Its point is a decimal point, whatever typed text would mean."""
+    """A number that was never text. Its point is a decimal point, whatever a typed one means."""
 
     __slots__ = ()
     __hash__ = str.__hash__
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, StoredNumber) and str.__eq__(self, other)
+
+
+class _NoValue(str):
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+
+NO_VALUE: str = _NoValue()
+"""None or NaN in memory: an empty cell that is missing, whatever an empty cell means in files."""
 
 
 @frozen(repr=False)

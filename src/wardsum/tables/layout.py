@@ -13,6 +13,7 @@ from attrs import evolve, frozen
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.dictionary import fold_text
 from wardsum.tables.delimited import text_grids
+from wardsum.tables.frame import Frame
 from wardsum.tables.grid import MAX_COLUMNS, Grid, Head, Row, filled, read_head, used_width
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
@@ -21,6 +22,7 @@ from wardsum.tables.workbook import is_workbook, sheet_grids
 
 _SUGGESTIONS = 20
 _SAMPLE_ROWS = 20
+_IN_MEMORY = "the data"
 
 
 @frozen
@@ -86,6 +88,14 @@ def find_layout(
         note = f"read the sheet {quoted(best.grid.sheet)}, not {others}; files.sheet changes that"
         best = evolve(best, notes=(note, *best.notes))
     return best
+
+
+def frame_layout(frame: Frame, wanted: Sequence[Wanted], options: FileOptions) -> Layout | None:
+    """None if it has no columns, as an empty list has none."""
+    if not frame.names:
+        return None
+    positions, problems = _Search(wanted, options, None).locate(frame.names, _IN_MEMORY)
+    return Layout(frame, 0, frame.names, len(frame.names), positions, True, (), tuple(problems))
 
 
 def _choose(candidates: Sequence[_Candidate]) -> Layout:
@@ -164,7 +174,7 @@ class _Search:
 
     def _is_header(self, row: Row, columns: Row) -> bool:
         """Whether a row's own names must be used, though `files.columns` gives others."""
-        positions, _ = self._locate(columns)
+        positions, _ = self.locate(columns)
         matches = self._matches(row)
         if matches == len(self._keys):
             return self._recognised(row, positions) < matches
@@ -175,7 +185,7 @@ class _Search:
     def _with_header(self, grid: Grid, head: Head, at: int) -> _Candidate:
         number, row = head[at]
         names = row[: used_width(row)]
-        positions, problems = self._locate(names)
+        positions, problems = self.locate(names)
         matches, body = self._matches(names), head[at + 1 :]
         if not matches:
             problems = [
@@ -206,7 +216,7 @@ class _Search:
         return _Candidate(layout, score, matches == len(self._keys) and even > 0)
 
     def _without_header(self, grid: Grid, head: Head, names: Row) -> _Candidate:
-        positions, problems = self._locate(names, "files.columns")
+        positions, problems = self.locate(names, "files.columns")
         if self._options.header_row is not None:
             at = 1
         else:
@@ -259,7 +269,7 @@ class _Search:
         )
         return wrong and not known and not any(map(readings, cells))
 
-    def _locate(self, names: Row, where: str = "the header") -> tuple[dict[str, int], list[str]]:
+    def locate(self, names: Row, where: str = "the header") -> tuple[dict[str, int], list[str]]:
         renamed = [self._renamed.get(fold_text(name), name.strip()) for name in names]
         places, own_places = defaultdict(list), defaultdict(list)
         for at, name in enumerate(names):
@@ -267,6 +277,7 @@ class _Search:
             own_places[fold_text(name)].append(at)
         chosen = {fold_text(name): at - 1 for name, at in self._options.positions.items()}
         positions, problems = {}, []
+        in_file = where != _IN_MEMORY  # A program can rename or drop a column by itself.
         for name, wanted in self._wanted.items():
             key = fold_text(name)
             found = places[key] or (own_places[key] if wanted.recognises is None else [])
@@ -276,17 +287,19 @@ class _Search:
             if len(found) == 1 or choice in found:
                 positions[name] = choice if choice in found else found[0]
             elif found:
+                example = f"{{ {quoted(name)} = {found[0] + 1} }}"
                 problems.append(
                     f"column {quoted(name)}: it appears more than once in {where}, as columns "
-                    f"{listed([at + 1 for at in found])}. Choose one in files.positions, such as "
-                    f"{{ {quoted(name)} = {found[0] + 1} }}."
+                    f"{listed([at + 1 for at in found])}."
+                    + f" Choose one in files.positions, such as {example}."
+                    * in_file
                 )
             else:
                 spare = (each for each in names if self._key(each) not in self._keys)
                 hint = printable(did_you_mean(name, spare)) if len(problems) < _SUGGESTIONS else ""
                 problems.append(
-                    f"column {quoted(name)}: it is missing from {where}{hint or '.'} "
-                    "If the file has another name for it, give that in files.rename."
+                    f"column {quoted(name)}: it is missing from {where}{hint or '.'}"
+                    + " If the file has another name for it, give that in files.rename." * in_file
                 )
         return positions, problems
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from attrs import define, field, frozen
 
@@ -89,7 +88,7 @@ class Problems:
 
 
 @contextmanager
-def reporting(path: Path) -> Iterator[Problems]:
+def reporting(origin: object) -> Iterator[Problems]:
     """Gathers a file's problems, with any that stops the reading, and raises them as one."""
     problems = Problems()
     try:
@@ -99,4 +98,5 @@ def reporting(path: Path) -> Iterator[Problems]:
     except DataError as error:
         problems.add(str(error))
     if problems:
-        raise DataError("\n  ".join([f"{printable(str(path))} cannot be used:", *problems.lines()]))
+        heading = f"{printable(str(origin))} cannot be used:"
+        raise DataError("\n  ".join([heading, *problems.lines()]))

@@ -1,17 +1,21 @@
-"""A site's data file as a table of integers, and a file of patients to score."""
+"""A site's data file as a table of integers, and a file of patients to score.
 
-from collections.abc import Iterator, Mapping, Sequence
+Rows in memory take the same path as a file's, and so pass the same checks.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from attrs import frozen
 
-from wardsum.models.dictionary import Dictionary, Feature, Number, Outcome
+from wardsum.models.dictionary import Dictionary, Feature, Number, Outcome, fold_text
 from wardsum.models.records import Records, Value
 from wardsum.tables.cells import Cells, LevelCells, NumberCells, forget_excess
-from wardsum.tables.layout import Layout, Wanted, find_layout
+from wardsum.tables.frame import Frame
+from wardsum.tables.layout import Layout, Wanted, find_layout, frame_layout
 from wardsum.tables.numbers import DecimalMarks
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally, listed, printable, quoted, reporting
@@ -19,6 +23,10 @@ from wardsum.tables.rows import Block, Rows
 
 _BATCH_ROWS = 4_000
 _BATCH_CELLS = 1_000_000
+_SCORED_CELLS = 100_000
+"""Fewer, since scoring holds a float for each cell and class."""
+
+_Columns = list[list[Any]]
 
 
 @frozen
@@ -44,15 +52,18 @@ class _Source:
 
     def __init__(
         self,
-        path: Path,
+        origin: Path | Frame,
         options: FileOptions,
         parsers: Sequence[Cells],
         wanted: Sequence[Wanted],
         optional: str | None = None,
     ) -> None:
-        self._path, self._options, self._parsers, self._wanted = path, options, parsers, wanted
-        self._version = _version(path)
-        self.layout = find_layout(path, wanted, options, optional)
+        self._origin, self._options, self._parsers, self._wanted = origin, options, parsers, wanted
+        self._version = _version(origin)
+        if isinstance(origin, Frame):
+            self.layout = frame_layout(origin, wanted, options)
+        else:
+            self.layout = find_layout(origin, wanted, options, optional)
         self.numbers = [each for each in parsers if isinstance(each, NumberCells)]
         self.notes: list[str] = []
         if layout := self.layout:
@@ -63,19 +74,19 @@ class _Source:
             for each in self.numbers:
                 each.marks = self._marks
 
-    def blocks(self, problems: Problems, *, keep_blank: bool = False) -> Iterator[Block]:
+    def blocks(self, problems: Problems, **keep: bool) -> Iterator[Block]:
         if self.layout is None:
-            self.notes = ["the file is empty"]
+            self.notes = ["the file is empty"] if isinstance(self._origin, Path) else []
             return
         for problem in self.layout.problems:
             problems.add(problem)
         if not self.layout.positions:
             return
-        rows = Rows(self.layout, self._wanted, self._options, problems, keep_blank=keep_blank)
+        rows = Rows(self.layout, self._wanted, self._options, problems, **keep)
         for block in rows:
             yield block
             forget_excess(self._parsers)
-        if _version(self._path) != self._version:
+        if _version(self._origin) != self._version:
             problems.add("it changed while it was being read. Try again.")
         for each in self.numbers:
             each.check_marks(problems)
@@ -98,31 +109,21 @@ class DataFile:
     summary: FileSummary
     """Set by each full pass."""
 
-    def __init__(self, path: Path, dictionary: Dictionary, options: FileOptions) -> None:
-        self.path = path
+    def __init__(self, origin: Path | Frame, dictionary: Dictionary, options: FileOptions) -> None:
+        self._origin = origin
         self._options = options
         self._outcome = _outcome_cells(dictionary.outcome, options)
         self._features = [_feature_cells(each, options) for each in dictionary.features]
         self._source: _Source | None = None
 
     def __iter__(self) -> Iterator[Records]:
-        # The file is parsed in pieces that fit the processor's cache; callers do better with more.
-        labels: list[int] = []
-        columns: list[list[Value]] = [[] for _ in self._features]
-        for piece in self._pieces():
-            labels += piece.labels
-            for column, values in zip(columns, piece.columns, strict=True):
-                column += values
-            if len(labels) >= _BATCH_ROWS or len(labels) * len(columns) >= _BATCH_CELLS:
-                yield Records(labels, columns)
-                labels, columns = [], [[] for _ in columns]
-        if labels:
+        for labels, *columns in _gathered(self._pieces(), _BATCH_CELLS):
             yield Records(labels, columns)
 
-    def _pieces(self) -> Iterator[Records]:
+    def _pieces(self) -> Iterator[_Columns]:
         read, unlabelled = 0, RowTally()
         missing = {each.name: 0 for each in self._features}
-        with reporting(self.path) as problems:
+        with reporting(self._origin) as problems:
             source = self._source = self._source or self._open()
             for block in source.blocks(problems):
                 read += len(block.rows)
@@ -133,7 +134,7 @@ class DataFile:
                         columns.append(parser.read(cells, block.rows, problems))
                         missing[parser.name] += columns[-1].count(None) if parser.has_missing else 0
                 if labels and not problems:
-                    yield Records(cast(list[int], labels), columns)
+                    yield [labels, *columns]
             for each in source.numbers:
                 each.check_rounding(problems)
         notes = [f"left out {unlabelled}: no outcome"] if unlabelled else []
@@ -142,7 +143,7 @@ class DataFile:
     def _open(self) -> _Source:
         parsers = [self._outcome, *self._features]
         wanted = [_wanted(each, strict=each is self._outcome) for each in parsers]
-        return _Source(self.path, self._options, parsers, wanted)
+        return _Source(self._origin, self._options, parsers, wanted)
 
     def _labelled(
         self, source: _Source, block: Block, unlabelled: RowTally, problems: Problems
@@ -168,23 +169,36 @@ class PredictionFile:
     """Set by each full pass. Unlike a `FileSummary`'s notes, these may quote cells."""
 
     def __init__(
-        self, path: Path, dictionary: Dictionary, options: FileOptions, keep: Sequence[str] = ()
+        self,
+        origin: Path | Frame,
+        dictionary: Dictionary,
+        options: FileOptions,
+        keep: Sequence[str] = (),
     ) -> None:
-        self.path = path
+        self._origin = origin
         self._options = options
         self._outcome = dictionary.outcome.column
-        self._keep = keep
-        self._features = [_feature_cells(each, options, _SKIPPED) for each in dictionary.features]
+        features = {fold_text(each.name): each.name for each in dictionary.features}
+        self._keep = [features.get(fold_text(name), name) for name in keep]
+        self._features = [
+            _feature_cells(each, options, scoring=True) for each in dictionary.features
+        ]
         self._source: _Source | None = None
 
     def __iter__(self) -> Iterator[PredictionBatch]:
+        count = len(self._features)
+        for columns in _gathered(self._pieces(), _SCORED_CELLS):
+            yield PredictionBatch(len(columns[0]), columns[:count], columns[count:])
+
+    def _pieces(self) -> Iterator[_Columns]:
         undeclared = Problems()
-        with reporting(self.path) as problems:
+        with reporting(self._origin) as problems:
             source = self._source = self._source or self._open()
             # A patient's row can be all blank only if the file holds nothing but features.
             bare = bool(source.layout and len(source.layout.names) == len(self._features))
-            for block in source.blocks(problems, keep_blank=bare):
-                columns = [
+            in_memory = isinstance(self._origin, Frame)
+            for block in source.blocks(problems, keep_blank=bare, keep_all=in_memory):
+                columns: _Columns = [
                     each.read(cells, block.rows, undeclared if _is_level(each) else problems)
                     for each in self._features
                     if (cells := source.cells(block, each.name)) is not None
@@ -193,16 +207,29 @@ class PredictionFile:
                     kept = [
                         [*map(str.strip, source.cells(block, name) or ())] for name in self._keep
                     ]
-                    yield PredictionBatch(len(block.rows), columns, kept)
+                    yield columns + kept
         self.notes = (*source.notes, *undeclared.lines())
 
     def _open(self) -> _Source:
         wanted = {name: Wanted(name) for name in self._keep}
         wanted |= {each.name: _wanted(each) for each in self._features}
-        return _Source(self.path, self._options, self._features, [*wanted.values()], self._outcome)
+        return _Source(
+            self._origin, self._options, self._features, [*wanted.values()], self._outcome
+        )
 
 
-_SKIPPED = Cause("not a declared level", "It was scored as a missing value.")
+def _gathered(pieces: Iterable[_Columns], cells: int) -> Iterator[_Columns]:
+    """A file is parsed in pieces that fit the processor's cache; callers do better with more."""
+    batch: _Columns = []
+    for piece in pieces:
+        batch = batch or [[] for _ in piece]
+        for column, values in zip(batch, piece, strict=True):
+            column += values
+        if len(batch[0]) >= _BATCH_ROWS or len(batch[0]) * len(batch) >= cells:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _is_level(parser: Cells) -> bool:
@@ -213,15 +240,13 @@ def _wanted(parser: Cells, *, strict: bool = False) -> Wanted:
     return Wanted(parser.name, parser.recognises, strict or not _is_level(parser))
 
 
-def _feature_cells(feature: Feature, options: FileOptions, cause: Cause | None = None) -> Cells:
+def _feature_cells(feature: Feature, options: FileOptions, *, scoring: bool = False) -> Cells:
     if isinstance(feature, Number):
-        return NumberCells(feature, options)
+        return NumberCells(feature, options, scoring=scoring)
     key = f"features.{printable(feature.name)}"
     names = listed([quoted(level.name) for level in feature.levels], most=10)
-    cause = cause or Cause(
-        "not a declared level",
-        f"Correct it, or add it to {key}.levels ({names}) or to {key}.missing.",
-    )
+    fix = f"Correct it, or add it to {key}.levels ({names}) or to {key}.missing."
+    cause = Cause("not a declared level", "It was scored as a missing value." if scoring else fix)
     return LevelCells(feature.name, feature.levels, feature.missing, options, cause)
 
 
@@ -234,6 +259,8 @@ def _outcome_cells(outcome: Outcome, options: FileOptions) -> Cells:
     return LevelCells(outcome.column, outcome.classes, outcome.missing, options, cause)
 
 
-def _version(path: Path) -> tuple[int, int]:
-    status = path.stat()
+def _version(origin: Path | Frame) -> tuple[int, int] | None:
+    if isinstance(origin, Frame):
+        return None
+    status = origin.stat()
     return status.st_size, status.st_mtime_ns

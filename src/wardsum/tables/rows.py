@@ -36,7 +36,10 @@ class Block:
 
 
 class Rows:
-    """One pass over a table. With `keep_blank`, a row of empty cells is a patient's."""
+    """One pass over a table.
+
+    With `keep_blank`, a row of empty cells is a patient's. With `keep_all`, so is any even row.
+    """
 
     def __init__(
         self,
@@ -46,10 +49,12 @@ class Rows:
         problems: Problems,
         *,
         keep_blank: bool = False,
+        keep_all: bool = False,
     ) -> None:
         self._layout = layout
         self._problems = problems
         self._keep_blank = keep_blank
+        self._keep_all = keep_all
         self._skip_rows = frozenset(options.skip_rows)
         self._checks = {
             layout.positions[each.name]: each.recognises
@@ -78,7 +83,7 @@ class Rows:
             done += size
             if not isinstance(chunk, Even):
                 block = self._sift(numbers, chunk)
-            elif self._is_plain(numbers, chunk):
+            elif self._keep_all or self._is_plain(numbers, chunk):
                 block = Block(numbers, chunk.columns)
             else:
                 block = self._sift(numbers, list(zip(*chunk.columns, strict=True)))

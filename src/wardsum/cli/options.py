@@ -1,8 +1,17 @@
 """Options that several commands share."""
 
-from typing import Annotated
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
+from attrs import evolve
 from cyclopts import Parameter
+
+from wardsum.errors import InputError
+
+if TYPE_CHECKING:
+    from wardsum.models.model_format import StudyFiles
+    from wardsum.tables.options import FileOptions
 
 Overrides = Annotated[
     tuple[str, ...],
@@ -23,3 +32,95 @@ Allowed = Annotated[
         show_default=False,
     ),
 ]
+
+
+_READING = "Reading the file"
+
+
+def _once(text: str) -> Parameter:
+    return Parameter(help=text, group=_READING)
+
+
+def _many(text: str) -> Parameter:
+    return Parameter(help=f"{text} Repeatable.", group=_READING, json_list=False)
+
+
+class FileFlags(TypedDict, total=False):
+    """The scenario's `[files]` keys, for commands that have no scenario."""
+
+    sheet: Annotated[str, _once("The workbook's sheet.")]
+    columns: Annotated[str, _once("Names for a file with no header row, with commas between them.")]
+    header_row: Annotated[int, _once("The header's row number.")]
+    skip_rows: Annotated[str, _once("Rows that are not patients, such as totals: 2,305.")]
+    separator: Annotated[str, _once("The character between cells.")]
+    decimal: Annotated[Literal[".", ","], _once("The mark before the decimals.")]
+    encoding: Annotated[str, _once("The text's encoding, such as cp1250.")]
+
+
+class ScoringFlags(FileFlags, total=False):
+    """With the keys that fit a file to a dictionary that is already fixed."""
+
+    rename: Annotated[tuple[str, ...], _many("A column's name, and the model's: Alter=age.")]
+    missing: Annotated[tuple[str, ...], _many("A cell that means no value, besides the study's.")]
+    positions: Annotated[tuple[str, ...], _many("The column to read for a repeated name: age=12.")]
+
+
+def file_options(flags: FileFlags) -> "FileOptions":
+    from wardsum.tables.options import FileOptions
+
+    columns, header, skipped = flags.get("columns"), flags.get("header_row"), flags.get("skip_rows")
+    separator = flags.get("separator")
+    return FileOptions(
+        columns=_names(columns) if columns else None,
+        sheet=flags.get("sheet"),
+        encoding=flags.get("encoding"),
+        separator="\t" if separator == r"\t" else separator,
+        decimal=flags.get("decimal"),
+        header_row=None if header is None else _counted("--header-row", str(header)),
+        skip_rows=tuple(_counted("--skip-rows", row) for row in skipped.split(","))
+        if skipped
+        else (),
+    )
+
+
+def scoring_options(flags: ScoringFlags, study: "StudyFiles") -> "FileOptions":
+    options = file_options(flags)
+    positions = _pairs("--positions", flags.get("positions", ()), "age=12")
+    return evolve(
+        options,
+        columns=options.columns or study.columns,
+        missing=(*study.missing, *flags.get("missing", ())),
+        rename=_pairs("--rename", flags.get("rename", ()), "Alter=age"),
+        positions={name: _counted("--positions", at, "column") for name, at in positions.items()},
+    )
+
+
+def naming_options(message: str, flags: type) -> str:
+    """With options in place of keys: there is no scenario, so a key is of no use to the reader."""
+    message = re.sub(r'such as \{ (".*") = (\d+) \}', r"such as \1=\2", message)
+    for key in flags.__annotations__:
+        message = re.sub(rf"(?<!\S)files\.{key}\b(?!\.\w)", f"--{key.replace('_', '-')}", message)
+    return message
+
+
+def _counted(option: str, text: str, what: str = "row") -> int:
+    if not (text.strip().isdecimal() and len(text) < 20 and int(text) > 0):
+        raise InputError(f"{option} takes {what} numbers, counted from 1; got {text!r}")
+    return int(text)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    if not all(names):
+        raise InputError("--columns needs a name for every column, with commas between them")
+    return names
+
+
+def _pairs(option: str, given: Iterable[str], example: str) -> dict[str, str]:
+    pairs = {}
+    for each in given:
+        left, _, right = map(str.strip, each.rpartition("="))
+        if not (left and right):
+            raise InputError(f"{option} takes a pair such as {example}; got {each!r}")
+        pairs[left] = right
+    return pairs

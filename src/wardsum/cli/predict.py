@@ -1,20 +1,90 @@
 """`wardsum predict`."""
 
 import sys
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from typing import Annotated, Unpack
+
+from cyclopts import Parameter
+
+from wardsum.cli.options import ScoringFlags, naming_options, scoring_options
+from wardsum.cli.text import plain
+from wardsum.errors import DataError, InputError
+
+_SPOOL_MEMORY = 8 * 2**20
 
 
-def predict(model: Path, data: Path) -> None:
-    """Score each row of a data file, as CSV on standard output."""
-    import csv
+def predict(
+    model: Path,
+    data: Path,
+    *,
+    keep: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
+    explain: bool = False,
+    **flags: Unpack[ScoringFlags],
+) -> None:
+    """Score each row of a data file, as CSV on standard output.
 
+    RIMARC gives `score`. Naive Bayes gives `predicted`, and a probability for each class.
+
+    Parameters
+    ----------
+    model
+        A model.json, or the run's folder that holds one.
+    data
+        A text table or a workbook. It needs no outcome column.
+    keep
+        Copy this column, such as an ID, to the output. Repeatable.
+    explain
+        Add each feature's contribution to the score, or to the log-odds.
+    """
     from wardsum.study.scoring import load_model
-    from wardsum.tables.options import FileOptions
     from wardsum.tables.reader import PredictionFile
+    from wardsum.tables.writer import csv_bytes
 
     trained = load_model(model)
-    options = FileOptions(columns=trained.files.columns, missing=trained.files.missing)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(trained.outputs)
-    for batch in PredictionFile(data, trained.fitted.dictionary, options):
-        writer.writerows(trained.evaluate(batch.size, batch.columns))
+    names = trained.explained_outputs if explain else trained.outputs
+    score = trained.explained if explain else trained.evaluate
+    keep = tuple(dict.fromkeys(keep))
+    for name in keep:
+        if name in names:
+            raise InputError(
+                f"--keep {name}: the output has a column of that name. "
+                f"Use --rename {name}=old_{name} --keep old_{name}."
+            )
+    options = scoring_options(flags, trained.files)
+    patients = PredictionFile(data, trained.fitted.dictionary, options, keep)
+    batches = (
+        [
+            [*kept, *scored]
+            for scored, *kept in zip(score(batch.size, batch.columns), *batch.kept, strict=True)
+        ]
+        for batch in patients
+    )
+    try:
+        _print_all_or_nothing(chain([csv_bytes([[*keep, *names]])], map(csv_bytes, batches)))
+    except DataError as error:
+        raise DataError(naming_options(str(error), ScoringFlags)) from None
+    for note in patients.notes:
+        print(plain(f"{data}: {naming_options(note, ScoringFlags)}"), file=sys.stderr)
+
+
+def _print_all_or_nothing(parts: Iterable[bytes]) -> None:
+    """A fault in a file's last row must not leave output that looks complete."""
+    from shutil import copyfileobj
+    from tempfile import SpooledTemporaryFile
+
+    try:
+        with SpooledTemporaryFile(_SPOOL_MEMORY) as spool:
+            for part in parts:
+                spool.write(part)
+            spool.seek(0)
+            if sys.stdout.isatty():
+                sys.stdout.writelines(plain(line.decode(), lines=True) for line in spool)
+            else:
+                copyfileobj(spool, sys.stdout.buffer)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write the scores: {error.strerror}") from None

@@ -8,7 +8,10 @@ when its sender's last announcement equals the receiver's own set, and any other
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
+
+import trio
 
 from wardsum.actors.codec import message
 from wardsum.actors.link import Name
@@ -23,6 +26,8 @@ T_co = TypeVar("T_co", covariant=True)
 
 FEWEST_HOSPITALS = 3
 _MESSAGES_IN_AN_ATTEMPT = 4
+_SLOWEST_STEP = 60
+"""Seconds that one hospital may need for a step before the commit."""
 
 
 @message
@@ -54,8 +59,12 @@ class Dropout(Exception):
 class Route(ABC):
     """`setup` lists the messages that may still be under way when an attempt is abandoned."""
 
-    def __init__(self, me: Party, hospitals: Sequence[Name], setup: tuple[type, ...]) -> None:
+    def __init__(
+        self, me: Party, hospitals: Sequence[Name], setup: tuple[type, ...], patience: float
+    ) -> None:
         self.me = me
+        self.committed = False
+        self._patience = patience
         self.roster = tuple(hospitals)
         self.gone: frozenset[Name] = frozenset()
         self._hospitals = self.roster
@@ -107,12 +116,7 @@ class Route(ABC):
         while True:
             current = self._announced[sender] == self.gone
             kinds: tuple[type, ...] = (kind, Regroup) if current else (*self._setup, Regroup)
-            try:
-                content: Any = await self.me.receive(kinds, sender)
-            except PeerSilent as silence:
-                if silence.cause:  # it did not drop out: it knows why the run has failed
-                    raise
-                raise Dropout([sender]) from None
+            content = await self._take(kinds, sender)
             if isinstance(content, Regroup):
                 self._hear(sender, frozenset(content.gone))
             elif current:
@@ -120,6 +124,14 @@ class Route(ABC):
             else:
                 self._late[sender] += 1
                 expect(self._late[sender] <= _MESSAGES_IN_AN_ATTEMPT, sender, "it repeats itself")
+
+    async def _take(self, kinds: tuple[type, ...], sender: Name) -> Any:
+        try:
+            return await self.me.receive(kinds, sender)
+        except PeerSilent as silence:
+            if silence.cause:  # it did not drop out: it knows why the run has failed
+                raise
+            raise Dropout([sender]) from None
 
     def _hear(self, sender: Name, gone: frozenset[Name]) -> None:
         grown = self._announced[sender] < gone <= set(self._hospitals) - {sender}
@@ -146,6 +158,8 @@ class Route(ABC):
 class Ring(Route):
     """Every message goes to the next hospital. The first one leads."""
 
+    _lost_next: Name | None = None
+
     @property
     def leader(self) -> Name:
         return self.roster[0]
@@ -165,6 +179,38 @@ class Ring(Route):
     @property
     def _listeners(self) -> Sequence[Name]:
         return [self._next]
+
+    async def _take(self, kinds: tuple[type, ...], sender: Name) -> Any:
+        """While the ring is closing over a gap, a second gap would stop the news of the first.
+
+        So a hospital then watches the next one too. And since broken links can leave live
+        hospitals waiting for each other, it waits only so long.
+        """
+        if self.committed or not self.gone:
+            return await super()._take(kinds, sender)
+        outcome: Any = None
+        if self._next != self._lost_next:
+            with trio.move_on_after(len(self._hospitals) * max(self._patience, _SLOWEST_STEP)):
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._watch_next, nursery.cancel_scope)
+                    try:
+                        outcome = await super()._take(kinds, sender)
+                    except (Dropout, RunFailed) as error:  # raised below, outside any group
+                        outcome = error
+                    nursery.cancel_scope.cancel()
+        if outcome is None:
+            raise Dropout([self._next if self._next == self._lost_next else sender])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def _watch_next(self, wait: trio.CancelScope) -> None:
+        with suppress(RunFailed):
+            await self.me.receive(
+                Regroup, self._next
+            )  # it writes back only if it has lost the rest
+        self._lost_next = self._next
+        wait.cancel()
 
     async def broadcast(self, kind: type[M], content: M | None) -> M:
         if content is None:

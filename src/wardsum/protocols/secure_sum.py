@@ -29,6 +29,8 @@ class SumPlan:
     key_bits: int
     study: bytes
     """The fingerprint of all that the hospitals have agreed on."""
+    patience: float
+    """Seconds of silence after which the transport gives a peer up."""
 
 
 @frozen
@@ -106,7 +108,9 @@ class SecureSum:
         self._plan = plan
         self._commitment = commitment
         route = Ring if plan.topology == "ring" else Star
-        self._route = route(me, plan.hospitals, setup=(SumKey, KeyOffers, AllKeyOffers))
+        self._route = route(
+            me, plan.hospitals, setup=(SumKey, KeyOffers, AllKeyOffers), patience=plan.patience
+        )
         self._committed: Session | None = None
         self._round = 0
 
@@ -172,7 +176,7 @@ class SecureSum:
 
         await route.broadcast(Commit, Commit() if route.leading else None)
         self._commitment.bind(self._keyed_roster())
-        self._committed = session
+        self._committed, route.committed = session, True
         seeds = await route.gather(SelfSeeds, self_seed)
 
         totals = None

@@ -19,7 +19,13 @@ from wardsum.study.sites import Site
 
 def sum_plan(scenario: Scenario) -> SumPlan:
     assert scenario.topology != "cloud"
-    return SumPlan(scenario.topology, scenario.holders, scenario.key_bits, scenario.fingerprint)
+    return SumPlan(
+        scenario.topology,
+        scenario.holders,
+        scenario.key_bits,
+        scenario.fingerprint,
+        scenario.network.patience,
+    )
 
 
 async def hospital(me: Party, scenario: Scenario, local: Local) -> Takings:

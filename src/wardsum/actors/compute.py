@@ -14,6 +14,8 @@ Tick = Callable[[], None]
 
 
 class Compute(Protocol):
+    workers: int
+
     async def run(self, function: Callable[[], R]) -> R:
         """One long step, on this host."""
 
@@ -23,6 +25,8 @@ class Compute(Protocol):
 
 class Inline:
     """Works on the event loop itself. Virtual time would run on while a thread worked."""
+
+    workers = 1
 
     async def run(self, function: Callable[[], R]) -> R:
         return function()
@@ -39,8 +43,8 @@ class Threads:
     """A thread for each core. GMP releases the GIL there, so the threads run side by side."""
 
     def __init__(self, workers: int | None = None) -> None:
-        self._workers = workers or os.cpu_count() or 1
-        self._limiter = trio.CapacityLimiter(self._workers)
+        self.workers = workers or os.cpu_count() or 1
+        self._limiter = trio.CapacityLimiter(self.workers)
 
     async def run(self, function: Callable[[], R]) -> R:
         def released() -> R:
@@ -70,7 +74,7 @@ class Threads:
                 tick()
 
         async with trio.open_nursery() as nursery:
-            for _ in range(min(self._workers, len(items))):
+            for _ in range(min(self.workers, len(items))):
                 nursery.start_soon(self.run, work)
         if failures:
             raise failures[0]  # as itself, not in a group, so that protocols can catch it

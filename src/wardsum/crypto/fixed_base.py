@@ -5,6 +5,7 @@ towards parties that lack the factors of n. It must never re-randomise: it keeps
 Jacobi symbol, which anyone can compute. So it takes plaintexts only.
 """
 
+from functools import lru_cache
 from operator import getitem, index
 from typing import SupportsIndex
 
@@ -93,8 +94,13 @@ class Encryptor:
         # The key's holder works modulo p² and q² apart, which is faster than modulo n².
         roots = (key.p, key.q) if isinstance(key, PrivateKey) else (key.n,)
         self._powers = [build_powers(self.key, root, encryptions) for root in roots]
+        self._encryptions = encryptions
         self._moduli = [root * root for root in roots]
         self._lift = invert(*self._moduli) if len(roots) == 2 else None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A remote worker builds the tables once, and keeps them. So it is given no factor of n."""
+        return _kept_encryptor, (self.key, self._encryptions)
 
     def encrypt(self, plaintext: SupportsIndex, exponent: int) -> Ciphertext:
         """`exponent` must come from `draw_exponent`, and be used for nothing else."""
@@ -105,3 +111,8 @@ class Encryptor:
             factor += first * ((self._powers[1].power(exponent) - factor) * self._lift % second)
         value = (factor + index(plaintext) * factor % n * n) % n_squared
         return Ciphertext(self.key, value, fresh=True)
+
+
+@lru_cache(maxsize=2)
+def _kept_encryptor(key: PublicKey, encryptions: int) -> Encryptor:
+    return Encryptor(key, encryptions)

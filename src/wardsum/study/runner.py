@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -29,6 +30,7 @@ from wardsum.study.result import Result, Timings
 from wardsum.study.scenario.settings import Scenario
 from wardsum.study.sites import Site, open_sites
 from wardsum.study.state import State
+from wardsum.study.workers import workers_of
 from wardsum.transports.memory import MemoryLink, MemoryNetwork
 from wardsum.transports.simulated import Crashed, SimulatedLink, SimulatedNetwork
 
@@ -58,24 +60,31 @@ def attempt(
     seed = secrets.randbelow(10**9) if simulated and options.seed is None else options.seed
     trace = new_trace(scenario, options.transport, full=options.full_trace)
     names = list(scenario.parties)
-    with open_sites(scenario, names, options.observer, data, keep_rows=trace.full) as sites:
+    with ExitStack() as stack:
+        sites = stack.enter_context(
+            open_sites(scenario, names, options.observer, data, keep_rows=trace.full)
+        )
         read = time.perf_counter()
         if options.transport == "plaintext":
-            takings, failures = trio.run(pool_in_the_clear, scenario, sites), {}
+            takings, failure = trio.run(pool_in_the_clear, scenario, sites), None
         else:
-            run = _Run(scenario, options, seed, sites, trace)
+            local: Compute = Inline() if simulated else Threads()
+            workers = {
+                name: local if simulated else stack.enter_context(workers_of(scenario, name, local))
+                for name in names
+            }
+            run = _Run(scenario, options, seed, sites, workers, trace)
             clock = MockClock(autojump_threshold=0) if simulated else None
             try:
                 trio.run(run.all_parties, clock=clock)
             except BaseExceptionGroup as group:
                 raise sole_cause(group) from None
             takings = {name: run.takings[name] for name in names if name in run.takings}
-            failures = run.failures
+            failure = first_cause(scenario, takings, run.failures)
     network = (
         max((entry.received or 0 for entry in trace.entries), default=0) if simulated else None
     )
     timings = Timings(read - started, time.perf_counter() - read, network)
-    failure = first_cause(scenario, takings, failures)
     return Result(scenario, options.transport, seed, takings, failure, trace, timings)
 
 
@@ -156,6 +165,7 @@ class _Run:
         options: RunOptions,
         seed: int | None,
         sites: Mapping[str, Site],
+        workers: Mapping[str, Compute],
         trace: Trace,
     ) -> None:
         self.takings: dict[str, Takings] = {}
@@ -164,6 +174,7 @@ class _Run:
         self._options = options
         self._seed = seed
         self._sites = sites
+        self._workers = workers
         self._trace = trace
 
     async def all_parties(self) -> None:
@@ -182,7 +193,6 @@ class _Run:
             for name in scenario.parties
         }
         directory = {name: identity.public for name, identity in identities.items()}
-        compute: Compute = Threads() if seed is None else Inline()
 
         async with trio.open_nursery() as nursery:
             network = (
@@ -199,7 +209,7 @@ class _Run:
                     name,
                     mailbox,
                     random[name],
-                    compute,
+                    self._workers[name],
                     identity,
                     directory,
                     recorder,

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import count
 
 from attrs import frozen
 
@@ -46,16 +47,18 @@ async def upload(
     public = key.public if isinstance(key, PrivateKey) else key
     width = plan.shape(contribution.bins).packing.blocks + plan.extras
     encryption = Encryption(me, key, expected=contribution.count * width)
-    parts = batched(contribution.records, max(1, _CIPHERTEXTS_IN_A_PART // width))
+    part_size = max(1, _CIPHERTEXTS_IN_A_PART // width)
+    batches = batched(contribution.records, part_size * me.compute.workers)
     content = hashlib.sha256(contribution.cuts)
 
     await me.send(plan.cloud, m.UploadStart(contribution.bins))
-    number = done = 0
-    while records := await me.compute.run(partial(next, parts, None)):
+    numbers, done = count(), 0
+    while records := await me.compute.run(partial(next, batches, None)):
         plaintexts = [plaintext for record in records for plaintext in record]
         content.update("".join(f"{plaintext:x} " for plaintext in plaintexts).encode())
-        await me.send(plan.cloud, m.UploadPart(number, await encryption.encrypt(plaintexts)))
-        number, done = number + 1, done + len(records)
+        for part in batched(await encryption.encrypt(plaintexts), part_size * width):
+            await me.send(plan.cloud, m.UploadPart(next(numbers), tuple(part)))
+        done += len(records)
         me.observer.progress(me.name, "encrypting", done, contribution.count)
 
     letters = tuple(

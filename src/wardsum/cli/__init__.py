@@ -6,7 +6,18 @@ from collections.abc import Sequence
 
 from wardsum.errors import WardsumError
 
-COMMANDS = ("examples", "init", "check", "run", "report", "predict", "trace", "audit", "enrol", "party")
+COMMANDS = (
+    "examples",
+    "init",
+    "check",
+    "run",
+    "report",
+    "predict",
+    "trace",
+    "audit",
+    "enrol",
+    "party",
+)
 """Each is the function of that name, in the module of that name."""
 
 _INTERRUPTED = 130
@@ -25,6 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         default_parameter=Parameter(negative=()),
         help_format="markdown",
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for order, name in enumerate(COMMANDS):
         if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # TEMPORARY

@@ -176,7 +176,8 @@ def _at_least(table: Table, rows: int) -> Iterator[Records]:
 
 
 def _describe(summary: FileSummary) -> str:
-    text = f"{summary.rows_read:,} rows read, {summary.rows_without_outcome:,} left out"
+    rows = "row" if summary.rows_read == 1 else "rows"
+    text = f"{summary.rows_read:,} {rows} read, {summary.rows_without_outcome:,} left out"
     missing = [f"{name} {count:,}" for name, count in summary.missing.items() if count]
     text += f"; missing: {', '.join(missing)}" if missing else "; no value is missing"
     return "; ".join([text, *summary.notes])

@@ -158,6 +158,7 @@ def test_a_wrapped_model_is_never_retrained_and_takes_the_spellings_of_y(private
         ({}, [1, np.inf], [0, 1], "not a number"),
         ({}, [1, 1e12], [0, 1], "lower decimals"),
         ({}, [1e-12, 2e-12], [0, 1], "Raise decimals"),
+        ({}, [1, 2, 3], ["a", None, "b"], "y has missing values"),
         ({}, [1, 2], ["a", "A"], "letter case"),
         ({"min_cell": 2}, [1, 2], [0, 1], "fewer than min_cell = 2"),
         ({"min_cell": 0}, [1, 2], [0, 1], "whole number"),

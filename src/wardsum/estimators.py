@@ -37,6 +37,7 @@ from wardsum.models.rimarc import Rimarc
 from wardsum.models.statistics import ModelKind, Recipe
 from wardsum.study.scoring import Columns, TrainedModel, load_model
 from wardsum.tables.frame import Frame, cells_of, is_pandas
+from wardsum.tables.grid import NO_VALUE
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
 
@@ -112,6 +113,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.model_, self.notes_ = TrainedModel(fit.model, StudyFiles()), fit.notes
 
     def _classes(self, y: Array) -> tuple[tuple[d.Level, ...], Array]:
+        if NO_VALUE in cells_of(y):
+            raise ValueError("y has missing values (None or NaN); drop those rows first")
         check_classification_targets(y)
         values, labels = np.unique(y, return_inverse=True)
         if self._kind == "rimarc" and type_of_target(y) != "binary":

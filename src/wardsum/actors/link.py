@@ -55,9 +55,12 @@ class Inbox:
         self._backlog.pop(sender, None)
         self._changed.unpark_all()
 
+    def has_room(self, sender: Name) -> bool:
+        return self._backlog[sender] <= BACKLOG_BYTES
+
     async def wait_for_room(self, sender: Name) -> None:
         """Holding a fast sender back here is what bounds a party's memory."""
-        while self._backlog[sender] > BACKLOG_BYTES:
+        while not self.has_room(sender):
             await self._changed.park()
 
     async def take(self, sender: Name | None) -> tuple[Name, bytes]:

@@ -1,0 +1,73 @@
+"""Frames on a stream: a byte for the kind, four for the length, and the body."""
+
+import struct
+from enum import IntEnum
+
+import trio
+
+from wardsum.actors.codec import MAX_FRAME_BYTES, Malformed
+
+MAX_CAUSE_BYTES = 2000
+MAX_GREETING_BYTES = 2**20
+
+BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
+
+_HEADER = struct.Struct(">BI")
+_READ_BYTES = 2**16
+
+
+class Kind(IntEnum):
+    GREETING = 1
+    MESSAGE = 2
+    ALIVE = 3
+    FAREWELL = 4
+    """The last frame. Its body is the cause, if the sender has failed."""
+
+
+_LONGEST = {
+    Kind.GREETING: MAX_GREETING_BYTES,
+    Kind.MESSAGE: MAX_FRAME_BYTES,
+    Kind.ALIVE: 0,
+    Kind.FAREWELL: MAX_CAUSE_BYTES,
+}
+
+
+def write_cause(cause: str | None) -> bytes:
+    return (cause or "").encode(errors="replace")[:MAX_CAUSE_BYTES]
+
+
+def read_cause(body: bytes) -> str | None:
+    """On one line, so that a peer's text cannot pass for lines of this party's own."""
+    return " ".join(body.decode(errors="replace").split()) or None
+
+
+class Wire:
+    """Its methods raise one of BROKEN once the stream has ended."""
+
+    def __init__(self, stream: trio.abc.Stream) -> None:
+        self.bytes_heard = 0
+        self._stream = stream
+        self._buffer = bytearray()
+
+    async def send(self, kind: Kind, body: bytes = b"") -> None:
+        await self._stream.send_all(_HEADER.pack(kind, len(body)) + body)
+
+    async def header(self, *expected: Kind) -> tuple[Kind, int]:
+        """Raises Malformed on a frame that is out of place or too long, before its body is read."""
+        kind, length = _HEADER.unpack(await self.read(_HEADER.size))
+        if kind not in expected:
+            raise Malformed("it sent a frame of an unexpected kind")
+        if length > _LONGEST[kind]:
+            raise Malformed("it sent a frame past the size limit")
+        return Kind(kind), length
+
+    async def read(self, length: int) -> bytes:
+        await trio.lowlevel.checkpoint()
+        while len(self._buffer) < length:
+            if not (data := await self._stream.receive_some(_READ_BYTES)):
+                raise trio.BrokenResourceError("the peer closed the connection")
+            self.bytes_heard += len(data)
+            self._buffer += data
+        body = bytes(self._buffer[:length])
+        del self._buffer[:length]
+        return body

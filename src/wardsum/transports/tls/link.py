@@ -1,0 +1,205 @@
+"""One party's end of a network of TLS connections, each made when it is first needed."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import trio
+from attrs import frozen
+
+from wardsum.actors.link import Inbox, Name
+from wardsum.errors import PeerSilent, WardsumError
+from wardsum.transports.tls.handshake import Credentials
+from wardsum.transports.tls.session import Session
+from wardsum.transports.tls.switchboard import Address, Switchboard, show_address
+
+_LINGER_SECONDS = 10
+
+
+@frozen(kw_only=True)
+class Network:
+    """The network, as one party sees it."""
+
+    addresses: Mapping[Name, Address]
+    """The peers that it may dial."""
+    neighbours: Sequence[Name] = ()
+    """Those that it needs from the start."""
+    wait: float
+    """Seconds from the start for a neighbour to appear. Any other peer has the usual patience."""
+    max_wait: float
+    server: Name | None = None
+    """The party, perhaps this one, without which nobody's work is worth going on with."""
+    standing: bool = False
+    """Peers come and go, and come again."""
+
+
+class TlsLink:
+    """Its tasks run in `nursery`, which its owner cancels after `close`."""
+
+    def __init__(
+        self,
+        credentials: Credentials,
+        network: Network,
+        listeners: Sequence[trio.SocketListener],
+        nursery: trio.Nursery,
+        note: Callable[[str], None],
+    ) -> None:
+        self._name = credentials.name
+        self._patience = credentials.greeting.patience
+        self._network = network
+        self._nursery = nursery
+        self._note = note
+        self._switchboard = Switchboard(credentials, self, note)
+        self._inbox = Inbox()
+        self._sessions: dict[Name, Session] = {}
+        self._spent: set[Name] = set()
+        """Peers whose session the party knows to be over."""
+        self._successors: dict[Name, Session] = {}
+        self._failure: WardsumError | None = None
+        self._waits: set[trio.CancelScope] = set()
+        self._closing = False
+        self._started = trio.current_time()
+        if listeners:
+            nursery.start_soon(self._switchboard.listen, listeners)
+        if network.neighbours:
+            note(f"waiting up to {network.wait:g} s for {', '.join(network.neighbours)}")
+        for peer in network.neighbours:
+            self._session(peer)
+            if network.server == self._name:  # it will wait for requests, and for nobody by name
+                nursery.start_soon(self._await_connection, peer)
+
+    async def send(self, receiver: Name, frame: bytes) -> None:
+        session = self._session(receiver)
+        with self._unless_failed():
+            if not session.has_room:
+                await self._await_connection(receiver)
+            if session.over and receiver == self._network.server:
+                raise PeerSilent(receiver, session.cause)
+            await session.send(frame)
+
+    async def receive(self, sender: Name | None) -> tuple[Name, bytes]:
+        with self._unless_failed():
+            if sender is None:
+                self._admit_successors()
+            else:
+                await self._await_connection(sender)
+            try:
+                return await self._inbox.take(sender)
+            except PeerSilent as silence:
+                self._spent.add(silence.peer)
+                raise
+
+    def hang_up(self, peer: Name, cause: str) -> None:
+        if session := self._sessions.get(peer):
+            session.leave(cause, self._patience)
+            session.abandon()
+            self._inbox.discard(peer)
+            self._spent.add(peer)
+
+    async def close(self, cause: str | None) -> None:
+        """Leave once the peers have what was sent, telling them why if the party failed."""
+        self._closing = True
+        linger = min(self._patience, _LINGER_SECONDS)
+        sessions = [*self._sessions.values(), *self._successors.values()]
+        for session in sessions:
+            session.leave(cause, linger if cause else self._network.max_wait)
+            session.begin()
+            self._inbox.discard(session.peer)
+        with trio.move_on_after(linger):
+            for session in sessions:
+                if cause or session.used:
+                    await session.settled.wait()
+        for session in sessions:
+            session.abandon()
+        for session in sessions:
+            await session.closed.wait()
+
+    # For the switchboard
+
+    def refusal(self, peer: Name) -> str | None:
+        session = self._sessions.get(peer)
+        if self._network.standing or session is None or not session.closed.is_set():
+            return None
+        return session.cause or f"{self._name} lost contact with {peer}, who cannot join again"
+
+    def vacancy(self, peer: Name) -> Session | None:
+        if not self._network.standing:
+            session = self._sessions.get(peer) if self._closing else self._session(peer)
+            return session if session and session.pending else None
+        if self._closing:
+            return None
+        for earlier in (self._sessions.get(peer), self._successors.get(peer)):
+            if earlier and not earlier.over:
+                earlier.lose()
+                earlier.leave(f"another process has connected as {peer}", self._patience)
+        session = Session(peer, self._inbox, self._patience)
+        if peer in self._sessions:
+            self._successors[peer] = session
+        else:
+            self._sessions[peer] = session
+            session.begin()
+        return session
+
+    def fail(self, peer: Name, error: WardsumError) -> None:
+        if self._network.standing:
+            self._note(f"refused {peer}: {error}")
+            return
+        self._failure = self._failure or error
+        for wait in self._waits:
+            wait.cancel()
+        self._session(peer).abandon(str(error))
+
+    # Sessions
+
+    def _session(self, peer: Name) -> Session:
+        if peer not in self._sessions:
+            session = self._sessions[peer] = Session(peer, self._inbox, self._patience)
+            session.begin()
+            if self._network.standing:
+                session.abandon()  # what was meant for one visit must not wait for the next
+            elif address := self._network.addresses.get(peer):
+                self._nursery.start_soon(self._switchboard.dial, session, address)
+        return self._sessions[peer]
+
+    def _admit_successors(self) -> None:
+        """Only between requests, so that no reply or hanging up can reach the wrong visit."""
+        while self._network.standing and self._spent:
+            peer = self._spent.pop()
+            del self._sessions[peer]
+            if (successor := self._successors.pop(peer, None)) and not successor.over:
+                self._sessions[peer] = successor
+                successor.begin()
+
+    async def _await_connection(self, peer: Name) -> None:
+        session, network = self._session(peer), self._network
+        if not session.pending:
+            return
+        deadline = self._started + network.wait
+        if peer not in network.neighbours:
+            deadline = trio.current_time() + self._patience
+            self._note(f"waiting up to {self._patience:g} s for {peer}")
+        with trio.move_on_at(deadline):
+            await session.settled.wait()
+        if not session.pending:
+            return
+        reason = f"{peer} did not connect in time"
+        if address := network.addresses.get(peer):
+            obstacle = self._switchboard.obstacles.get(peer, "no answer")
+            reason = f"could not reach {peer} at {show_address(address)} in time: {obstacle}"
+        if peer == network.server:
+            session.abandon(reason)
+        else:
+            self._note(reason)
+            session.abandon()  # with no cause, since the others may go on without it
+
+    @contextmanager
+    def _unless_failed(self) -> Iterator[None]:
+        if self._failure is None:
+            with trio.CancelScope() as wait:
+                self._waits.add(wait)
+                try:
+                    yield
+                    return
+                finally:
+                    self._waits.remove(wait)
+        assert self._failure is not None
+        raise self._failure

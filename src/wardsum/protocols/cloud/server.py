@@ -1,5 +1,7 @@
 """The cloud: serves one request at a time, and holds back those that it cannot serve yet."""
 
+from collections.abc import Sequence
+
 from attrs import astuple
 
 from wardsum.actors.letters import Letter
@@ -47,14 +49,13 @@ class Cloud:
                 if not self._standing and self._is_needed(silence.peer):
                     raise
                 if silence.cause:
+                    self._tell_operator(f"lost {silence.peer}: {silence.cause}")
                     me.mailbox.link.hang_up(silence.peer, silence.cause)
                 self._forget(silence.peer)
             except ProtocolViolation as violation:
                 if not self._standing:
                     raise
-                me.observer.note(me.name, str(violation))
-                me.mailbox.link.hang_up(violation.peer, str(violation))
-                self._forget(violation.peer)
+                self._dismiss([violation.peer], violation)
 
     async def _handle(self, peer: Name, request: object) -> None:
         me, plan, key = self._me, self._plan, self._store.key
@@ -71,6 +72,7 @@ class Cloud:
                 await self._send_key(peer)
             case m.UploadStart() if peer in plan.owners and key and peer not in self._intakes:
                 self._intakes[peer] = Intake(plan, self._store, key, peer, request)
+                self._tell_operator(f"receiving the upload of {peer}")
             case m.UploadPart() if peer in self._intakes:
                 self._intakes[peer].add(request)
             case m.UploadEnd() if peer in self._intakes:
@@ -101,6 +103,12 @@ class Cloud:
         if plan.validator and not self._validated and peer in (plan.validator, *plan.owners):
             return True
         return peer == plan.dealer and self._store.key is None
+
+    def _dismiss(self, peers: Sequence[Name], failure: RunFailed) -> None:
+        self._tell_operator(f"hung up on {', '.join(peers)}: {failure}")
+        for peer in peers:
+            self._me.mailbox.link.hang_up(peer, str(failure))
+            self._forget(peer)
 
     def _forget(self, peer: Name) -> None:
         self._expected.discard(peer)
@@ -144,17 +152,22 @@ class Cloud:
         except Refused as refusal:
             await self._refuse(researcher, str(refusal))
             return
+        except RunFailed as failure:
+            if not self._standing:
+                raise
+            self._dismiss([researcher], failure)
+            return
         self._tell_operator(f"answered {researcher} ({plan.researchers[researcher]})")
         if researcher == plan.validator:
             try:
                 await answering.relay_surveys()
             except RunFailed as failure:
-                if self._standing:  # the others would wait for a survey that is over
-                    for peer in (researcher, *plan.owners):
-                        self._me.mailbox.link.hang_up(peer, str(failure))
-                        self._forget(peer)
-                raise
+                if not self._standing:
+                    raise
+                self._dismiss([researcher, *plan.owners], failure)  # or they would wait on
             self._validated = True
+            if self._standing:  # these owners have answered their last survey
+                self._uploaded.clear()
 
     async def _refuse(self, researcher: Name, rule: str) -> None:
         self._tell_operator(f"refused {researcher}: {rule}")

@@ -1,0 +1,129 @@
+"""`wardsum party`."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from wardsum.cli.options import Allowed, Overrides
+from wardsum.errors import InputError
+
+Pairs = Sequence[tuple[str, Sequence[object]]]
+
+_LONGEST_WAIT = 10**8
+
+
+def party(
+    scenario: Path,
+    name: str,
+    *,
+    out: Path | None = None,
+    state: Path | None = None,
+    overrides: Overrides = (),
+    allowed: Allowed = (),
+    where: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
+    report: bool = False,
+    wait: float = 600,
+    seed: Annotated[str | None, Parameter(show=False)] = None,
+) -> None:
+    """Run one party on this host. A cloud serves until it is stopped.
+
+    Parameters
+    ----------
+    scenario
+        The study's TOML file.
+    name
+        The party, as the scenario names it.
+    out
+        The folder for its ledgers and results. By default, runs/SCENARIO-NAME.
+    state
+        As given to enrol. By default, .wardsum beside the scenario.
+    where
+        A researcher's cohort, as in sex=0 or cp=1,2. Repeat it for several features.
+    report
+        Also write report.html.
+    wait
+        Seconds to wait for the other parties to start.
+    """
+    from wardsum.cli.summary import show_summaries
+    from wardsum.cli.terminal import say, watching
+    from wardsum.files import check_writable
+    from wardsum.study.enrolment import own_state
+    from wardsum.study.host import attempt_party
+    from wardsum.study.scenario.loading import load_scenario
+
+    if seed is not None:
+        raise InputError("a party on its own host refuses --seed: it draws real secrets")
+    if not 0 < wait <= _LONGEST_WAIT:
+        raise InputError(f"--wait takes more than 0 seconds, and at most {_LONGEST_WAIT:,}")
+    study = load_scenario(scenario, overrides)
+    own, role = own_state(study, name, state), study.parties[name].role
+    if where and role != "researcher":
+        raise InputError(f"--where is a researcher's cohort, and {name} is no researcher")
+    if report and role not in ("hospital", "researcher"):
+        raise InputError(f"--report needs a result, and the {role} {name} receives none")
+    if where:
+        cohort = f"parties.{_quoted(name)}.where={cohort_table(where)}"
+        study = load_scenario(scenario, [*overrides, cohort])
+    out = out or Path("runs", f"{scenario.stem}-{name}")
+    check_writable(out)
+    with watching() as observer:
+        result = attempt_party(study, name, own, out, wait=wait, allowed=allowed, observer=observer)
+    if role != "cloud":
+        result.save(out)
+    if result.failure:
+        raise result.failure
+    if report:
+        from wardsum.report.run_page import write_report
+
+        write_report(out)
+    if result.answers:
+        show_summaries([result.summarise(*answer) for answer in result.answers])
+    else:
+        say(_DONE[role].format(name))
+    say(f"The run's files are in {out}.")
+
+
+_DONE = {
+    "owner": "The cloud has stored the upload of {}, which may now go offline.",
+    "dealer": "The cloud has the study's key, so {} may now go offline.",
+    "cloud": "Stopped {}. Its store keeps every finished upload.",
+}
+
+
+def cohort_table(conditions: Sequence[str]) -> str:
+    """A TOML inline table, from `sex=0,cp=1,2`, from `sex=[0]` or from such a table itself."""
+    cohort: dict[str, list[str]] = {}
+    for text in map(str.strip, conditions):
+        is_toml = re.search(r"""^\{|=\s*["'\[]""", text)
+        if not (pairs := _toml_pairs(text) if is_toml else _typed_pairs(text)):
+            raise InputError(f"--where takes FEATURE=VALUE,..., such as sex=0, not {text[:80]!r}")
+        for feature, values in pairs:
+            cohort.setdefault(feature, []).extend(str(value).strip() for value in values)
+    return "{" + ", ".join(f"{_quoted(key)} = {_quoted(cohort[key])}" for key in cohort) + "}"
+
+
+def _toml_pairs(text: str) -> Pairs:
+    import tomllib
+
+    inline = text if text.startswith("{") else f"{{{text}}}"
+    try:
+        table = tomllib.loads(f"table = {inline}", parse_float=str)["table"]
+    except (RecursionError, ValueError):
+        return []
+    return [(key, value if isinstance(value, list) else [value]) for key, value in table.items()]
+
+
+def _typed_pairs(text: str) -> Pairs:
+    before, *parts = re.split(
+        r"(?:^|,)\s*([^,=<>\s][^,=<>]*)=", text
+    )  # a bin's label may start with >=
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return [] if before else [(feature.strip(), values.split(",")) for feature, values in pairs]
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,139 @@
+"""A standing cloud, and those who come and go."""
+
+import json
+import signal
+import socket
+import time
+
+import pytest
+
+from studies import write_study
+from wardsum.cli.party import cohort_table
+from wardsum.errors import InputError
+from wardsum.study.result import read_trace
+
+SERVING = "serving until"
+
+
+def replace_data(hosts, name, rows):
+    written = write_study(hosts.root / "new", {name: rows}).with_name(f"{name}.csv")
+    written.replace(hosts.root / name / written.name)
+
+
+def ledgers(hosts):
+    return [read_trace(path) for path in sorted((hosts.root / "cloud/out/ledgers").iterdir())]
+
+
+def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
+    hosts.set_up(sites("ab"), "cloud.layout=rows", "max_rows=1000000", topology="cloud")
+    replace_data(hosts, "b", sites("b", 100_000)["b"])
+    cloud = hosts.start("cloud")
+    assert hosts.here("a") == 0
+    owner = hosts.start("b")
+    cloud.says("receiving the upload of b")
+    while sum(e.sender == "b" and e.type == "UploadPart" for e in ledgers(hosts)[0].entries) < 2:
+        assert owner.popen.poll() is None, owner.output
+        time.sleep(0.02)
+    cloud.kill()
+    owner.ends(3, "cloud fell silent")
+
+    cloud = hosts.start("cloud")
+    researcher = hosts.start("researcher").says("waiting for b to reach the cloud")
+    replace_data(hosts, "b", sites("b")["b"])
+    assert hosts.here("b") == 0
+    researcher.ends(0, "24 patients from a, b")
+    expected = hosts.pooled_model(sites("ab"), topology="cloud")
+    assert hosts.model("researcher") == expected
+
+    with socket.create_connection(("127.0.0.1", hosts.ports["cloud"])):  # and says nothing
+        assert [hosts.here(name) for name in ("b", "a", "researcher")] == [0, 0, 0]
+        assert hosts.model("researcher") == expected
+        cloud.popen.terminate()
+        cloud.ends(0, "Stopped cloud")
+    killed, stopped = ledgers(hosts)
+    assert [entry.receiver for entry in killed.entries if entry.type == "UploadStored"] == ["a"]
+    assert stopped.complete
+    assert [entry.type for entry in stopped.entries].count("Release") == 2
+    assert {path.stat().st_mode & 0o077 for path in hosts.root.glob("*/.wardsum/*/*")} == {0}
+
+
+def test_a_replaced_upload_needs_its_owners_consent_even_after_a_restart(hosts, sites, capsys):
+    hosts.set_up(sites("a"), topology="cloud")
+    cloud = hosts.start("cloud")
+    assert [hosts.here("a"), hosts.here("researcher")] == [0, 0]
+    first = hosts.model("researcher")
+    replace_data(hosts, "a", sites("a", 13)["a"])
+    assert [hosts.here("a"), hosts.here("researcher")] == [0, 2]
+    cloud.kill()
+    hosts.start("cloud")
+    hosts.start("researcher").ends(2, "a replaced its upload", "--allow researcher")
+    assert hosts.model("researcher") == first
+    assert [hosts.here("a", "--allow=researcher"), hosts.here("researcher")] == [0, 0]
+    assert hosts.model("researcher") == hosts.pooled_model(sites("a", 13), topology="cloud")
+
+    assert hosts.here("researcher", "--set=name=Another") == 2
+    assert "they differ in name" in capsys.readouterr().err
+    assert hosts.here("researcher", "--where=colour=red") == 2
+    assert "a cohort may name only the features in cloud.strata" in capsys.readouterr().err
+
+
+def test_a_spent_budget_stays_spent_after_a_restart(hosts, sites):
+    pytest.importorskip("opendp")
+    hosts.set_up(sites("a", 300), "privacy.epsilon=5", 'cloud.strata=["colour"]', topology="cloud")
+    cloud = hosts.start("cloud")
+    assert [hosts.here("a"), hosts.here("researcher", "--where=colour=red,green")] == [0, 0]
+    first = hosts.model("researcher")
+    result = json.loads((hosts.root / "researcher/out/result.json").read_text())
+    assert result["where"] == {"colour": ["red", "green"]}
+    assert hosts.here("researcher") == 2
+    cloud.popen.send_signal(signal.SIGINT)
+    cloud.ends(0, "refused researcher")
+    hosts.start("cloud")
+    hosts.start("researcher").ends(2, "has spent ε = 5 of privacy.budget = 5")
+    assert hosts.here("researcher", '--where={colour = ["green", "red"]}') == 0
+    assert hosts.model("researcher") == first
+
+
+def test_folds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
+    hosts.set_up(sites("a", 60), "validation.folds=2", topology="cloud")
+    cloud, owner = hosts.start("cloud"), hosts.start("a")
+    cloud.says("stored the upload of a")
+    owner.kill()
+    researcher = hosts.start("researcher").says("waiting for a to reach the cloud")
+    assert hosts.here("a") == 0
+    researcher.ends(0, "Held out, over 2 folds")
+
+    waiting = hosts.start("researcher").says("waiting for a to reach the cloud")
+    cloud.popen.terminate()
+    waiting.ends(3, "cloud was stopped by its operator")
+
+
+def test_a_second_cloud_cannot_take_the_address(hosts, sites, capsys):
+    hosts.set_up(sites("a"), topology="cloud")
+    hosts.start("cloud").says(SERVING)
+    assert hosts.here("cloud") == 2
+    assert "Address already in use" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("typed", "table"),
+    [
+        (["sex=0"], '{"sex" = ["0"]}'),
+        (["sex=[0]"], '{"sex" = ["0"]}'),
+        (["{ sex = [0], cp = 1.10 }"], '{"sex" = ["0"], "cp" = ["1.10"]}'),
+        (["cp=1, 2,sex=male"], '{"cp" = ["1", "2"], "sex" = ["male"]}'),
+        (["cp=1", "chest pain=a", "cp=2"], '{"cp" = ["1", "2"], "chest pain" = ["a"]}'),
+        (["age=<45,45..55,>=65"], '{"age" = ["<45", "45..55", ">=65"]}'),
+        (["age=>=65"], '{"age" = [">=65"]}'),
+        (["stage=1_2"], '{"stage" = ["1_2"]}'),
+        (["a.b=1"], '{"a.b" = ["1"]}'),
+    ],
+)
+def test_a_cohort_as_people_type_it(typed, table):
+    assert cohort_table(typed) == table
+
+
+@pytest.mark.parametrize("typed", ["", "sex", "=0", "{}", "age>=65", "sex=[0"])
+def test_no_cohort_is_not_taken_for_everyone(typed):
+    with pytest.raises(InputError, match="--where takes"):
+        cohort_table([typed])

@@ -1,0 +1,100 @@
+"""Hospitals in separate processes."""
+
+import json
+import signal
+
+import pytest
+
+from wardsum.cli import main
+from wardsum.study.result import read_trace
+
+
+def ledger(hosts, name):
+    return read_trace(max((hosts.root / name / "out/ledgers").iterdir()))
+
+
+def test_a_ring_closes_over_a_killed_hospital_and_then_refuses_the_full_roster(hosts, sites):
+    hosts.set_up(sites("abcd"))
+    running = {name: hosts.start(name) for name in "cba"}
+    running["a"].says("waiting up to 600 s for d, b", "connected to b")
+    running["c"].says("connected to b")
+    running.pop("b").kill()
+    running["d"] = hosts.start("d")
+    for name, process in running.items():
+        process.ends(0, "b dropped out")
+        assert hosts.model(name) == hosts.pooled_model(sites("acd"))
+    result = json.loads((hosts.root / "a/out/result.json").read_text())
+    assert (result["parties"], list(result["traffic"])) == (["a", "c", "d"], ["a"])
+    assert ledger(hosts, "b").complete
+
+    def messages(name):
+        entries = ledger(hosts, name).entries
+        return [(e.type, e.bytes) for e in entries if (e.sender, e.receiver) == ("c", "d")]
+
+    assert messages("c") == messages("d") != []
+
+    for name, process in {name: hosts.start(name) for name in "abcd"}.items():
+        process.ends(3 if name == "b" else 2, "has already committed this data")
+    assert hosts.model("a") == hosts.pooled_model(sites("acd"))
+
+
+def test_a_hub_ignores_a_wrong_certificate_and_outlasts_a_frozen_spoke(hosts, sites):
+    hosts.set_up(sites("abcd"), topology="star")
+    hub = hosts.start("d", "--set=network.patience=3").says("listening on 127.0.0.1")
+
+    other = [f"--state={hosts.root}/other", "--set=parties.a.certificate=other.pem"]
+    assert main(["enrol", str(hosts.root / "a/study.toml"), "a", *other]) == 0
+    hosts.start("a", *other).ends(2, "d does not accept the certificate of a")
+
+    frozen = hosts.start("b").says("connected to d")
+    frozen.popen.send_signal(signal.SIGSTOP)
+    for process in [hosts.start("a"), hosts.start("c"), hub]:
+        process.ends(0, "b dropped out")
+        assert ("listening" in process.output) == (process is hub)
+    assert hosts.model("a") == hosts.model("d") == hosts.pooled_model(sites("acd"))
+    frozen.popen.send_signal(signal.SIGCONT)
+    frozen.ends(3, "fell silent")
+
+
+def test_a_changed_study_stops_everyone_with_the_setting_named(hosts, sites):
+    hosts.set_up(sites("abc"), topology="star")
+    hub, spoke = hosts.start("c"), hosts.start("a").says("connected to c")
+    assert hosts.here("b", "--set=privacy.min_cell=2") == 2
+    reason = "c and b do not have the same study: they differ in privacy.min_cell"
+    hub.ends(2, reason)
+    spoke.ends(3, reason)
+    assert [entry.type for entry in ledger(hosts, "a").entries] in ([], ["SumKey", "KeyOffers"])
+    assert not list(hosts.root.glob("*/out/model.json"))
+
+
+def test_a_hub_that_never_starts_is_named(hosts, sites, capsys):
+    hosts.set_up(sites("abc"), "network.patience=0.2", topology="star")
+    assert hosts.here("a", "--wait=0.3") == 3
+    said = capsys.readouterr().err
+    assert f"could not reach c at 127.0.0.1:{hosts.ports['c']} in time" in said
+    assert "the hub, c, fell silent" in said
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["--set=variant=paper", "--set=model=naive-bayes"], 'refuses variant = "paper"'),
+        (["--set=key_bits=1024"], "refuses keys of under 2048 bits"),
+        (['--set=faults=[{kind="crash",party="b"}]'], "refuses [[faults]]"),
+        (["--seed=1"], "refuses --seed"),
+        (["--wait=nan"], "--wait takes"),
+        (["--where=colour=red"], "a is no researcher"),
+        (["--allow=b"], "an owner's consent"),
+        (["--state=nowhere"], "run wardsum enrol first"),
+        (["--set=parties.b.certificate=certs/c.pem"], "the certificate of c, not of b"),
+        (["--set=parties.b.certificate=a.csv"], "not a certificate that wardsum enrol made"),
+        (["--set=parties.b.certificate=gone.pem"], "cannot read b's certificate"),
+        (["--set=parties.a.data=study.toml"], "study.toml"),
+        (['--set=parties.a={role="hospital"}', '--set=parties.b={role="hospital"}'], "cannot meet"),
+    ],
+)
+def test_a_party_refuses_before_any_connection(hosts, sites, capsys, arguments, reason):
+    hosts.set_up(sites("abc"))
+    assert hosts.here("a", *arguments) == 2
+    assert reason in capsys.readouterr().err
+    assert not (hosts.root / "a/out").exists()

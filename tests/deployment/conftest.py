@@ -8,8 +8,8 @@ import threading
 from contextlib import ExitStack
 
 import pytest
-
 from studies import write_study
+
 from wardsum.cli import main
 from wardsum.study.scenario.loading import load_scenario
 

@@ -6,8 +6,8 @@ import socket
 import time
 
 import pytest
-
 from studies import write_study
+
 from wardsum.cli.party import cohort_table
 from wardsum.errors import InputError
 from wardsum.study.result import read_trace

@@ -1,8 +1,8 @@
 """`wardsum enrol`."""
 
 import pytest
-
 from studies import write_study
+
 from wardsum.cli import main
 from wardsum.transports.tls.certificates import Certificate
 

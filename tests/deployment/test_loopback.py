@@ -4,8 +4,8 @@ import signal
 from collections import Counter
 
 import pytest
-
 from studies import write_study
+
 from wardsum.cli import main
 from wardsum.study.result import read_trace
 

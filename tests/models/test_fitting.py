@@ -150,6 +150,7 @@ def test_a_model_file_reads_back(kind, holders):
         lambda document: document.update(base_rate="1/0"),
         lambda document: document.update(features=None),
         lambda document: document.pop("files"),
+        lambda document: document["dictionary"]["outcome"].update(positive=None),
         lambda document: document["features"][0].update(name="unknown"),
         lambda document: document["features"][0].update(weight="-1"),
         lambda document: document["features"][0].update(scores={"mauve": "1"}),

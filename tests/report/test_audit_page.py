@@ -1,6 +1,6 @@
 import pytest
-
 from page_reader import AWKWARD, read_page
+
 from wardsum.report.audit_page import MOST_FINDINGS, render_audit
 
 

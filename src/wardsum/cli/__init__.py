@@ -51,9 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error), error.exit_status)
     except KeyboardInterrupt:
         return _fail("interrupted", _INTERRUPTED)
-    except BrokenPipeError:
+    except OSError as error:  # a closed pipe or a full disk
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing is left to flush
-        return _BROKEN_PIPE
+        return _BROKEN_PIPE if isinstance(error, BrokenPipeError) else _fail(str(error), 3)
     return status or 0
 
 

@@ -88,6 +88,11 @@ def _structure(value: Any, kind: type[T]) -> T:
 def _check(model: Model) -> None:
     """Refuse a file that is well typed but would score wrongly, or not at all."""
     declared = {feature.name: feature for feature in model.dictionary.features}
+    outcome = model.dictionary.outcome
+    _require(bool(declared), "features")
+    _require(
+        outcome.positive in (*outcome.names, *[None] * isinstance(model, NaiveBayes)), "positive"
+    )
     for each in declared.values():
         if isinstance(each, Number):
             _require(0 <= each.decimals <= MAX_DECIMALS and 0 < each.bins <= MAX_LEVELS, each.name)

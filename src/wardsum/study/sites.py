@@ -155,8 +155,9 @@ def _deal(
         dealt += len(records)
         observer.progress(source.entry, "reading rows", dealt, None)
         if hands[0].rows > scenario.max_rows:
+            file = f"{source.path}: " if isinstance(table, DataFile) else ""
             raise DataError(
-                f"{source.path}: {hands[0].name} has more rows than the public bound max_rows = "
+                f"{file}{hands[0].name} has more rows than the public bound max_rows = "
                 f"{scenario.max_rows}. Every party must raise it alike."
             )
     observer.progress(source.entry, "reading rows", dealt, dealt)

@@ -53,7 +53,11 @@ class Coordinator:
         if design.ranks:
             cells = self._cells()
             brier = squared_error / SQUARED_ERROR_SCALE / sum(sum(cell.people) for cell in cells)
-            ranking = metrics.rank(cells, self._kind, brier, recipe.min_cell)
+            called = (0, 0)
+            if confusion:
+                positive = recipe.classes.index(design.dictionary.outcome.positive)
+                called = metrics.called_positive(confusion, design.confusion_size, positive)
+            ranking = metrics.rank(cells, self._kind, brier, recipe.min_cell, called)
         if confusion:
             classification = metrics.classify(confusion, recipe.classes, recipe.min_cell)
         return metrics.Validation(design.folds, ranking, classification)

@@ -1,6 +1,7 @@
 """Held-out performance from pooled histograms, in a form that describes no small group."""
 
 from collections.abc import Sequence
+from itertools import product
 from math import exp, fsum, log, sqrt
 from statistics import NormalDist
 
@@ -8,6 +9,7 @@ from attrs import frozen
 
 from wardsum.models import roc
 from wardsum.models.small_cells import is_small
+from wardsum.models.small_groups import has_small, runs
 from wardsum.models.statistics import ModelKind
 from wardsum.models.validation import scale
 
@@ -76,13 +78,18 @@ class Validation:
     classification: Classification | None
 
 
-def rank(cells: Sequence[Cell], kind: ModelKind, brier: float, min_cell: int) -> Ranking:
+def rank(
+    cells: Sequence[Cell], kind: ModelKind, brier: float, min_cell: int, called: roc.Group = (0, 0)
+) -> Ranking:
     """`cells` rise in rank. The curve, bands and thresholds share one set of boundaries, between
-    which no class has only a few people, so no difference of two of them is small either."""
+    which no class has only a few people, so no difference of two of them is small either.
+
+    `called` is from `called_positive`, if a confusion matrix is shown too: it is one more boundary.
+    """
     groups = [cell.people for cell in reversed(cells)]
     negatives, positives = roc.pool(groups)
     auc = float(roc.area(groups))
-    steps = _steps(cells, kind, min_cell)
+    steps = _steps(cells, kind, min_cell, called)
     bands = _bands(steps, negatives + positives)
     curve = roc.points([roc.pool(cell.people for cell in step) for step in reversed(steps)])
     return Ranking(
@@ -120,23 +127,17 @@ def _people(cells: Sequence[Cell]) -> tuple[int, ...]:
     return roc.pool(cell.people for cell in cells)
 
 
-def _steps(cells: Sequence[Cell], kind: ModelKind, min_cell: int) -> list[list[Cell]]:
+def _steps(
+    cells: Sequence[Cell], kind: ModelKind, min_cell: int, called: roc.Group
+) -> list[Sequence[Cell]]:
     """Runs of cells that end on a round score, and in which no class count is small."""
     round_edges = set(scale.round_edges(kind))
 
-    def stands_alone(people: Sequence[int]) -> bool:
-        return any(people) and not any(is_small(count, min_cell) for count in people)
+    def may_end(at: int, above: roc.Group) -> bool:
+        between = (abs(one - other) for one, other in zip(above, called, strict=True))
+        return cells[at].high in round_edges and not has_small(between, min_cell)
 
-    steps: list[list[Cell]] = [[]]
-    inside, rest = (0, 0), _people(cells)
-    for cell in cells:
-        steps[-1].append(cell)
-        inside = (inside[0] + cell.people[0], inside[1] + cell.people[1])
-        rest = (rest[0] - cell.people[0], rest[1] - cell.people[1])
-        if cell.high in round_edges and stands_alone(inside) and stands_alone(rest):
-            steps.append([])
-            inside = (0, 0)
-    return steps
+    return [cells[run] for run in runs([cell.people for cell in cells], min_cell, may_end)]
 
 
 def _bands(steps: Sequence[Sequence[Cell]], people: int) -> list[list[Cell]]:
@@ -176,27 +177,52 @@ def _round_score(kind: ModelKind, rank: float) -> float:
     return round(scale.to_score(kind, rank), 3)
 
 
+def called_positive(counts: Sequence[int], size: int, positive: int) -> tuple[int, int]:
+    """The negatives and positives in one column of a confusion matrix of `size` classes."""
+    column = counts[positive::size]
+    return sum(column) - column[positive], column[positive]
+
+
 def classify(counts: Sequence[int], classes: Sequence[str], min_cell: int) -> Classification:
-    """Each true class's total is published, so its hidden counts must not add up to a small one."""
+    """`counts` is the confusion matrix, a row for each true class."""
     size = len(classes)
-    confusion: dict[str, dict[str, int | None]] = {}
+    rows = [counts[true * size : (true + 1) * size] for true in range(size)]
+    hidden = _hidden(rows, min_cell)
+    right = sum(counts[:: size + 1])
+    wrong = sum(counts) - right
+    return Classification(
+        error_rate=None if has_small([right, wrong], min_cell) else wrong / sum(counts),
+        confusion={
+            name: {
+                each: None if (true, at) in hidden else rows[true][at]
+                for at, each in enumerate(classes)
+            }
+            for true, name in enumerate(classes)
+        },
+    )
+
+
+def _hidden(rows: Sequence[Sequence[int]], min_cell: int) -> set[tuple[int, int]]:
+    """The small counts, and enough others that subtraction leaves no small remainder: of a row,
+    whose total is published, or of the right or wrong answers, which the error rate gives."""
+    places = sorted(product(range(len(rows)), repeat=2), key=lambda place: rows[place[0]][place[1]])
     hidden: set[tuple[int, int]] = set()
-    for true, name in enumerate(classes):
-        row = counts[true * size : (true + 1) * size]
-        covered = {at for at in range(size) if is_small(row[at], min_cell)}
-        # With the right answers hidden too, the error rate cannot give the wrong ones away.
-        for at in [true, *sorted(range(size), key=lambda at: (not row[at], row[at]))]:
-            if covered and (at == true or is_small(sum(row[each] for each in covered), min_cell)):
-                covered.add(at)
-        hidden |= {(true, at) for at in covered}
-        confusion[name] = {
-            each: None if at in covered else row[at] for at, each in enumerate(classes)
-        }
-    errors = sum(counts) - sum(counts[:: size + 1])
-    hidden_wrong = sum(counts[true * size + at] for true, at in hidden if true != at)
-    hidden_right = sum(counts[true * size + at] for true, at in hidden if true == at)
-    telling = is_small(hidden_wrong, min_cell) or is_small(hidden_right, min_cell)
-    if telling and sum(counts) >= 100 * min_cell:
-        # In whole percent, it no longer fixes the count of errors to within min_cell.
-        return Classification(round(errors / sum(counts), 2), confusion)
-    return Classification(None if telling else errors / sum(counts), confusion)
+    in_row, on_side = [0] * len(rows), {True: 0, False: 0}
+
+    def hide(true: int, at: int) -> None:
+        if (true, at) not in hidden:
+            hidden.add((true, at))
+            in_row[true] += rows[true][at]
+            on_side[true == at] += rows[true][at]
+
+    for true, at in places:  # the small counts come before any that could cover them
+        if rows[true][at] and (
+            is_small(rows[true][at], min_cell)
+            or is_small(in_row[true], min_cell)
+            or is_small(on_side[true == at], min_cell)
+        ):
+            # A right and a wrong answer go together, so that neither total settles them.
+            others = [each for each in range(len(rows)) if each != true]
+            hide(true, true)
+            hide(true, min(others, key=rows[true].__getitem__) if at == true else at)
+    return hidden

@@ -1,0 +1,157 @@
+"""Who talked to whom: the layout of the diagram, and the messages by type and by party."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from math import copysign, cos, hypot, sin, tau
+
+from attrs import astuple, frozen
+
+from wardsum.actors.trace import Entry, Traffic
+from wardsum.report.summary import Summary
+
+MOST_NODES = 8
+"""Around a ring. Each side of a hub has half as many."""
+LONGEST_LABEL = 17
+_WIDTH = 440
+_CLEARANCE = 13
+
+
+@frozen
+class Node:
+    names: tuple[str, ...]
+    """Several, if there are too many parties to draw."""
+    x: float
+    y: float
+    label_side: str
+    """Where the name goes: left, right or above."""
+
+
+@frozen
+class Arrow:
+    start: tuple[float, float]
+    end: tuple[float, float]
+    middle: tuple[float, float]
+    """Where its number of messages goes."""
+    messages: int
+    returns: bool
+    """Whether messages went the other way too."""
+
+
+@frozen
+class Diagram:
+    width: int
+    height: int
+    nodes: Sequence[Node]
+    arrows: Sequence[Arrow]
+
+
+@frozen
+class Flow:
+    type: str
+    senders: list[str]
+    receivers: list[str]
+    messages: int
+    bytes: int
+
+
+def diagram(summary: Summary, entries: Sequence[Entry]) -> Diagram:
+    """The topology's own links, and any other that carried a message."""
+    names = list(summary.roles)
+    if summary.topology == "ring":
+        height, nodes = _circle(names)
+        links = list(pairwise([*names, names[0]]))
+    else:
+        hub, left, right = _sides(summary)
+        height, nodes = _fan(hub, left, right)
+        links = [(hub, name) for name in names]
+    node_of = {name: node for node in nodes for name in node.names}
+    sent = Counter((node_of[each.sender], node_of[each.receiver]) for each in entries)
+    arrows: dict[frozenset[Node], Arrow] = {}
+    for one, other in [*sent, *((node_of[a], node_of[b]) for a, b in links)]:
+        if one != other:
+            fanned = summary.topology != "ring"
+            arrow = _arrow(one, other, sent[one, other], sent[other, one], fanned=fanned)
+            arrows.setdefault(frozenset([one, other]), arrow)
+    return Diagram(_WIDTH, height, nodes, list(arrows.values()))
+
+
+def _grouped(names: Sequence[str], most: int) -> list[tuple[str, ...]]:
+    singly: list[tuple[str, ...]] = [(name,) for name in names]
+    if len(names) <= most:
+        return singly
+    return [*singly[: most - 2], tuple(names[most - 2 : -1]), singly[-1]]
+
+
+def _circle(names: Sequence[str]) -> tuple[int, list[Node]]:
+    """The diagram's height, and its nodes clockwise from the top."""
+    groups, nodes = _grouped(names, MOST_NODES), []
+    height = 150 if len(groups) <= 4 else 180
+    for at, group in enumerate(groups):
+        angle = tau * (at - (len(groups) % 2 == 0) / 2) / len(groups)
+        x, y = 105 * sin(angle), -(height / 2 - 22) * cos(angle)
+        side = "above" if abs(x) < 1 else "left" if x < 0 else "right"
+        nodes.append(Node(group, _WIDTH / 2 + x, height / 2 + y + 4, side))
+    return height, nodes
+
+
+def _sides(summary: Summary) -> tuple[str, Sequence[str], Sequence[str]]:
+    """The hub, and the parties to its left and right."""
+    if summary.topology == "star":
+        *spokes, hub = summary.roles
+        half = (len(spokes) + 1) // 2
+        return hub, spokes[:half], spokes[half:]
+    (cloud,) = (name for name, role in summary.roles.items() if role == "cloud")
+    owners = summary.holders
+    return cloud, owners, [name for name in summary.roles if name not in (cloud, *owners)]
+
+
+def _fan(hub: str, left: Sequence[str], right: Sequence[str]) -> tuple[int, list[Node]]:
+    """The hub sits above the rest, to leave the way clear for messages that pass it by."""
+    sides = {"left": _grouped(left, MOST_NODES // 2), "right": _grouped(right, MOST_NODES // 2)}
+    height = 66 + 28 * max(2, *map(len, sides.values()))
+    nodes = [Node((hub,), _WIDTH / 2, 28, "above")]
+    for (side, groups), x in zip(sides.items(), (110, _WIDTH - 110), strict=True):
+        for at, group in enumerate(groups):
+            nodes.append(Node(group, x, 40 + (height - 40) * (at + 0.5) / len(groups), side))
+    return height, nodes
+
+
+def _arrow(one: Node, other: Node, there: int, back: int, *, fanned: bool) -> Arrow:
+    across, down = other.x - one.x, other.y - one.y
+
+    def along(share: float) -> tuple[float, float]:
+        return round(one.x + share * across, 1), round(one.y + share * down, 1)
+
+    clear = _CLEARANCE / hypot(across, down)
+    middle = 0.5 + (copysign(0.12, down) if fanned and down else 0)  # away from the crowded hub
+    return Arrow(along(clear), along(1 - clear), along(middle), there + back, bool(back))
+
+
+def flows(entries: Sequence[Entry]) -> list[Flow]:
+    """A line for each type of message, in the order in which they first appear."""
+    by_type: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_type.setdefault(entry.type, []).append(entry)
+    return [
+        Flow(
+            kind,
+            list(dict.fromkeys(each.sender for each in found)),
+            list(dict.fromkeys(each.receiver for each in found)),
+            len(found),
+            sum(each.bytes for each in found),
+        )
+        for kind, found in by_type.items()
+    ]
+
+
+def traffic(summary: Summary) -> list[tuple[Sequence[str], Traffic]]:
+    """Owners share a line under `min_cell`, since an upload's size can tell its number of rows."""
+    names = [name for name, each in summary.traffic.items() if any(astuple(each))]
+    owners = tuple(name for name in names if summary.guarded and summary.roles[name] == "owner")
+    groups = _grouped([name for name in names if name not in owners], 2 * MOST_NODES)
+    return [
+        (group, Traffic(*map(sum, zip(*(astuple(summary.traffic[n]) for n in group), strict=True))))
+        for group in [owners, *groups]
+        if group
+    ]

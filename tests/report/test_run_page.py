@@ -1,0 +1,240 @@
+import json
+import re
+from functools import reduce
+from operator import getitem
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from page_reader import AWKWARD, read_page
+from studies import run_rows
+
+from wardsum.errors import InputError
+from wardsum.report.run_page import MOST, write_report
+from wardsum.study.runner import RunOptions
+
+CLEAR = RunOptions(transport="plaintext")
+SEX = {"sex": '{ type = "category", levels = ["M", "F"] }'}
+DOSE = {"dose": '{ type = "number", cuts = [1, 2], decimals = 0 }'}
+
+
+def patients(count, classes=2, seed=0):
+    random = Random(seed)
+    labels = [at % classes for at in range(count)]
+    return [(y, random.randrange(3), random.randrange(6) + y) for y in labels]
+
+
+def from_table(cells):
+    """`cells` gives the negatives and positives of each value."""
+    return [(y, value) for value, cell in cells.items() for y in (0, 1) for _ in range(cell[y])]
+
+
+def save(folder, rows, *overrides, names="abc", **settings):
+    sites = {name: rows[at :: len(names)] for at, name in enumerate(names)}
+    result = run_rows(sites, *overrides, **settings)
+    assert result.failure is None
+    result.save(folder)
+    return result
+
+
+def report(folder, *arguments, **settings):
+    save(folder, *arguments, **settings)
+    return write_report(folder).read_text(encoding="utf-8")
+
+
+def test_the_model_and_the_baseline_show_the_pooled_counts(tmp_path):
+    rows = from_table({0: (8, 2), 1: (3, 6), None: (1, 0)})
+    page = read_page(report(tmp_path, rows, features=SEX))
+    assert "Weight 0.477 training AUC 0.739 M 0.20 F 0.67" in page.text  # 6/8 - 3/11
+    assert page.rows[-3:] == [
+        ["M", "10 (50%)", "8 (67%)", "2 (25%)"],
+        ["F", "9 (45%)", "3 (25%)", "6 (75%)"],
+        ["Missing", "1 (5%)", "1 (8%)", "0 (0%)"],
+    ]
+    assert "a rank, not a risk" in page.text
+    assert "pooled table before merging" in page.text
+    assert "can describe single patients" in page.text
+
+
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({0: (5, 5), 1: (5, 4), None: (0, 1)}, {0: (5, 5), 1: (3, 5), None: (2, 0)}),
+        ({0: (19, 1), 1: (11, 9)}, {0: (18, 2), 1: (12, 8)}),
+        ({0: (9, 9), 1: (7, 8), None: (5, 1)}, {0: (9, 9), 1: (8, 7), None: (4, 2)}),
+    ],
+)
+def test_studies_that_differ_in_a_small_count_have_the_same_page(tmp_path, model, one, other):
+    settings = {"features": SEX, "model": model, "options": CLEAR}
+    pages = [
+        report(tmp_path, from_table(t), "privacy.min_cell=3", **settings) for t in (one, other)
+    ]
+    assert pages[0] == pages[1]
+
+
+def test_a_numbers_plot_and_weight_do_not_show_what_its_table_joins(tmp_path):
+    pages = [
+        report(tmp_path, from_table(table), "privacy.min_cell=3", features=DOSE, options=CLEAR)
+        for table in [{0: (9, 1), 1: (5, 5), 2: (3, 9)}, {0: (7, 2), 1: (7, 4), 2: (3, 9)}]
+    ]
+    assert pages[0] == pages[1]
+    assert "Weight ≈ 0.42" in read_page(pages[0]).text  # 9/15 - 3/17
+
+
+def test_a_means_digits_and_a_few_missing_are_not_shown(tmp_path):
+    rows = [(y, 40 + 7 * at + y) for y in (0, 1) for at in (0, 1, 2, 3, 4, 5, 7)] + [(0, None)]
+    html = report(tmp_path, rows, "privacy.min_cell=3", features=DOSE, model="naive-bayes")
+    shown = [["Mean (SD)", "", "62 (17)", "63 (17)"], ["Missing", "hidden", ""]]
+    assert read_page(html).rows[-2:] == shown
+
+
+def test_validation_is_shown_and_every_auc_says_what_it_is(tmp_path):
+    result = save(tmp_path, patients(120), "validation.folds=3")
+    page = read_page(write_report(tmp_path).read_text(encoding="utf-8"))
+    validation = result.summary["validation"]
+    assert f"Held-out AUC {validation['auc']:.3f}" in page.text
+    bands = [row for row in page.rows if re.fullmatch(r"[\d.]+ to [\d.]+", row[0])]
+    assert [int(row[1]) for row in bands] == [band["people"] for band in validation["calibration"]]
+    assert set(re.findall(r"(\S+) auc", page.text.lower())) == {"training", "held-out"}
+
+
+def test_several_classes_have_a_confusion_matrix(tmp_path):
+    settings = {"model": "naive-bayes", "classes": tuple("pqrstuvw"), "options": CLEAR}
+    result = save(tmp_path, patients(160, 8), "validation.folds=2", **settings)
+    page = read_page(write_report(tmp_path).read_text(encoding="utf-8"))
+    for name, row in result.summary["validation"]["confusion"].items():
+        assert [name, *map(str, row.values())] in page.rows
+    assert "the 6 largest classes" in page.text
+
+
+@pytest.mark.parametrize(
+    ("overrides", "words", "plots"),
+    [
+        (["cloud.release=curve"], "training ROC curve", 2),
+        (["cloud.release=curve", "privacy.min_cell=3"], "Training AUC", 0),
+        (["cloud.release=weights"], "rounded down to 1/128", 0),
+        (["cloud.strata=['colour']", "query.where.colour=['red']"], "colour is red", 1),
+        (["privacy.epsilon=50"], "Patients, with noise", 1),
+    ],
+)
+def test_each_kind_of_answer_through_the_cloud(tmp_path, overrides, words, plots):
+    html = report(tmp_path, patients(90), *overrides, topology="cloud")
+    assert words in read_page(html).text
+    assert html.count("<svg viewBox") == plots
+
+
+def test_owners_uploads_are_not_sized_apart(tmp_path):
+    html = report(tmp_path, patients(60), "privacy.min_cell=3", topology="cloud")
+    assert [row[0] for row in read_page(html).rows if row[1:2] == ["owner"]] == ["a, b and c"]
+
+
+def test_a_further_answer_has_its_own_page(tmp_path):
+    second = '[parties.student]\nrole = "researcher"\nrelease = "curve"'
+    save(tmp_path, patients(60), topology="cloud", extra=second)
+    page = write_report(tmp_path / "answers" / "2").read_text(encoding="utf-8")
+    assert "The curves, to student" in page
+
+
+def test_a_dropout_is_named_and_drawn(tmp_path):
+    fault = '[[faults]]\nkind = "crash"\nparty = "c"\nafter_messages = 0'
+    options = RunOptions(transport="simulated", seed=1)
+    html = report(tmp_path, patients(60), names="abcd", extra=fault, options=options)
+    assert "Sites 3 of 4 that began" in read_page(html).text
+    assert html.count('<circle r="7.5" class="gone"') == 1
+
+
+def test_a_large_study_says_what_it_leaves_out(tmp_path, monkeypatch):
+    for key, most in {"plots": 2, "weights": 3, "tables": 4, "lines": 10}.items():
+        monkeypatch.setitem(MOST, key, most)
+    features = {f"f{n}": f'{{ type = "category", levels = {list(range(30))} }}' for n in range(9)}
+    rows = [(at % 2, *[at % 30] * 9) for at in range(60)]
+    names = [f"h{n}" for n in range(20)]
+    text = read_page(report(tmp_path, rows, features=features, names=names, topology="star")).text
+    for words in ["and 22 rarer", "the last 4 features", "10 commonest of 30", "5 features ranked"]:
+        assert words in text
+    assert "h7" not in text.split("The model")[0]
+
+
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
+def test_users_text_stays_text_and_the_page_fetches_nothing(tmp_path, model):
+    def page(text):
+        quoted = json.dumps(text, ensure_ascii=False)
+        features = {
+            quoted: f'{{ type = "category", levels = [{quoted}, "b", "c"] }}',
+            quoted[:-1] + '2"': '{ type = "number", cuts = [2, 5], decimals = 0 }',
+        }
+        settings = {"features": features, "classes": (text, "yes"), "model": model}
+        keys = [f"{key}={quoted}" for key in ("name", "outcome.positive")]
+        return report(tmp_path, patients(60), *keys, **settings)
+
+    html = page(AWKWARD)
+    assert read_page(html).tags == read_page(page("plain")).tags
+    assert read_page(html).text.count(AWKWARD) > 5
+    assert not re.search(r"https?:|src=|@import|url\((?!#)", html)
+
+
+def test_a_full_trace_adds_nothing_to_the_page(tmp_path):
+    pages = [
+        report(
+            tmp_path, patients(60), options=RunOptions(transport="simulated", seed=1, full_trace=f)
+        )
+        for f in (False, True)
+    ]
+    assert len({re.sub(r"[\d.]+ seconds", "", page) for page in pages}) == 1
+
+
+def test_a_cut_trace_is_pointed_out(tmp_path):
+    save(tmp_path, patients(60))
+    trace = tmp_path / "trace.jsonl"
+    trace.write_bytes(trace.read_bytes()[:-200])
+    assert "cut short" in write_report(tmp_path).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["result.json", "model.json", "trace.jsonl"])
+@pytest.mark.parametrize("content", [None, b"", b"[]", b'{"format": 1}', b"\xff\xfe{"])
+def test_a_missing_or_unreadable_file_is_named(tmp_path, name, content):
+    save(tmp_path, patients(30), options=CLEAR)
+    (tmp_path / name).unlink()
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=name):
+        write_report(tmp_path)
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_another_studys_trace_is_refused(tmp_path):
+    save(tmp_path, patients(30))
+    save(tmp_path / "other", patients(30), names="xyz")
+    (tmp_path / "other" / "trace.jsonl").replace(tmp_path / "trace.jsonl")
+    with pytest.raises(InputError, match="different studies"):
+        write_report(tmp_path)
+
+
+def places(value, path=()):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(min(2, len(value))):
+            yield (*path, key)
+            yield from places(value[key], (*path, key))
+
+
+@pytest.fixture(scope="module", params=["rimarc", "naive-bayes"])
+def saved(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    result = save(folder, patients(90), "validation.folds=2", model=request.param)
+    return folder, json.dumps(result.summary)
+
+
+@settings(max_examples=25)
+@given(st.data(), st.sampled_from([None, 0, -1, 1e308, 10**400, "x", [], {}]))
+def test_a_damaged_result_gives_a_page_or_a_clear_error(saved, data, value):
+    folder, document = saved[0], json.loads(saved[1])
+    *path, key = data.draw(st.sampled_from(list(places(document))))
+    reduce(getitem, path, document)[key] = value
+    (folder / "result.json").write_text(json.dumps(document))
+    try:
+        outcome = write_report(folder).read_text(encoding="utf-8")
+    except InputError as error:
+        outcome = str(error)
+    assert str(folder) in outcome or outcome.endswith("</html>\n")

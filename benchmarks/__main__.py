@@ -1,0 +1,43 @@
+"""Runs wardsum and its peers in turn, checks each result against plaintext, and prints ratios."""
+
+import argparse
+import os
+import platform
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import adult, paillier, scale, wdbc
+from benchmarks.harness import Bench
+
+JOBS = {
+    "encryption": paillier.encryption,
+    "cores": paillier.two_cores,
+    "wdbc": wdbc.row_by_row,
+    "store": wdbc.store_size,
+    "mpyc": wdbc.against_mpyc,
+    "printed": wdbc.printed_protocol,
+    "table-1": wdbc.table_one,
+    "hospitals": scale.many_hospitals,
+    "streaming": scale.streamed_rows,
+    "start-up": scale.start_up,
+    "adult": adult.statistics,
+    "adult-error": adult.error_rate,
+    "millions": adult.millions,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"all, or some of: {', '.join(JOBS)}")
+parser.add_argument("--adult", type=Path, help="a folder with UCI's adult.data and adult.test")
+parser.add_argument("--repeats", type=int, default=3, help="turns that each contender takes")
+arguments = parser.parse_args()
+if unknown := set(arguments.jobs) - JOBS.keys():
+    parser.error(f"no such job: {', '.join(unknown)}")
+
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in arguments.jobs or JOBS:
+    print(f"\n{name}: {JOBS[name].__doc__}", flush=True)
+    if JOBS[name].__module__ == adult.__name__ and arguments.adult is None:
+        print("  skipped: it needs --adult FOLDER")
+        continue
+    with TemporaryDirectory() as scratch:
+        JOBS[name](Bench(Path(scratch), arguments.repeats, arguments.adult))

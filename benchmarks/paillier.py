@@ -1,0 +1,94 @@
+"""The primitives."""
+
+from functools import partial
+
+import phe
+import trio
+
+from benchmarks.harness import SCENARIOS, Bench, check, seconds, show, show_ratio
+from wardsum import load_scenario
+from wardsum.actors.compute import Threads
+from wardsum.actors.party import Observer
+from wardsum.crypto.fixed_base import Encryptor, draw_exponent
+from wardsum.crypto.paillier import PrivateKey, PublicKey
+from wardsum.crypto.randomness import Randomness
+from wardsum.study.cloud_plan import cloud_plan, contribution
+from wardsum.study.sites import open_sites
+
+PHE_SAMPLE = 100
+
+
+def encryption(bench: Bench) -> None:
+    """Encrypting WDBC's packed rows on one core."""
+    for bits in (2048, 3072):
+        _encryption(bench, bits)
+
+
+def _encryption(bench: Bench, bits: int) -> None:
+    from heu import phe as heu
+
+    scenario = load_scenario(SCENARIOS / "wdbc-cloud.toml", [f"key_bits={bits}"])
+    with open_sites(scenario, scenario.holders, Observer()) as sites:
+        records = contribution(scenario, cloud_plan(scenario), *sites.values()).records
+        blocks = [block for record in records for block in record]
+    random = Randomness()
+    key = PrivateKey.generate(bits, random)
+    phe_public, phe_private = phe.generate_paillier_keypair(n_length=bits)
+
+    def ours(encrypting_key: PublicKey | PrivateKey) -> float:
+        def encrypt() -> None:
+            encryptor = Encryptor(encrypting_key, len(blocks))
+            made.extend(encryptor.encrypt(x, draw_exponent(key.public, random)) for x in blocks)
+
+        made: list = []
+        taken = seconds(encrypt)
+        check(key.decrypt(key.public.total(made)) == sum(blocks), "our ciphertexts")
+        return taken
+
+    def with_phe() -> float:
+        made: list = []
+        taken = seconds(lambda: made.extend(map(phe_public.raw_encrypt, blocks[:PHE_SAMPLE])))
+        check(phe_private.raw_decrypt(made[-1]) == blocks[PHE_SAMPLE - 1], "phe's ciphertexts")
+        return taken * len(blocks) / PHE_SAMPLE
+
+    kit = heu.setup(heu.SchemaType.ZPaillier, bits)  # which builds its table
+
+    def with_zpaillier() -> float:
+        made: list = []
+        taken = seconds(lambda: made.extend(map(kit.encryptor().encrypt_raw, blocks)))
+        check(kit.decryptor().decrypt_raw(made[-1]) == blocks[-1], "ZPaillier's ciphertexts")
+        return taken
+
+    holder, other, slow, fast = bench.in_turn(
+        partial(ours, key), partial(ours, key.public), with_phe, with_zpaillier
+    )
+    show(
+        f"{bits} bits, {len(blocks):,} ciphertexts: wardsum {holder:.2f} s as the key's dealer and "
+        f"{other:.2f} s as another owner, tables included; phe {slow:.1f} s (extrapolated from "
+        f"{PHE_SAMPLE}); ZPaillier {fast:.2f} s, table excluded"
+    )
+    show_ratio("the dealer against phe", slow / holder, "17x")
+    show_ratio("the dealer against ZPaillier", fast / holder, "1.2x")
+    show_ratio("another owner against phe", slow / other)
+    show_ratio("another owner against ZPaillier", fast / other)
+
+
+def two_cores(bench: Bench) -> None:
+    """100 full exponentiations at 3072 bits, on one worker thread and on two."""
+    random = Randomness()
+    public = PrivateKey.generate(3072, random).public
+    units = [public.random_unit(random) for _ in range(100)]
+
+    def on(workers: int) -> float:
+        made: list = []
+
+        async def batch() -> None:
+            made.extend(await Threads(workers).map(public.blinding, units, lambda: None))
+
+        taken = seconds(partial(trio.run, batch))
+        check(made[-1].spend() == pow(units[-1], int(public.n), int(public.n_squared)), "r^n")
+        return taken
+
+    one, two = bench.in_turn(partial(on, 1), partial(on, 2))
+    show(f"one {one:.2f} s, two {two:.2f} s")
+    show_ratio("speed-up", one / two, "1.5x")

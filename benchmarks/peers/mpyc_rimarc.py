@@ -1,0 +1,62 @@
+"""The RIMARC paper's job in MPyC: one party shares one-hot rows, and three count, sort and open
+the ROC points. Run with the job's file alone, it starts the three parties on loopback."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+from fractions import Fraction
+from functools import partialmethod
+from pathlib import Path
+
+
+def start_parties(job: str) -> None:
+    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+    addresses = [f"-P127.0.0.1:{each.getsockname()[1]}" for each in listeners]
+    for each in listeners:
+        each.close()
+    command = [sys.executable, "-m", __spec__.name, job, "--no-log", *addresses]
+    parties = [subprocess.Popen([*command, f"-I{index}"]) for index in range(3)]
+    sys.exit(max(abs(party.wait()) for party in parties))
+
+
+def one_party(job: str) -> None:
+    # MPyC would listen on every interface.
+    loop = asyncio.BaseEventLoop
+    loop.create_server = partialmethod(loop.create_server, host="127.0.0.1")
+    import numpy as np
+    from mpyc.runtime import mpc
+
+    labels, features = json.loads(Path(job).read_text())
+    secint = mpc.SecInt(22)
+
+    async def auc(column: list[int], shared_labels: object) -> str:
+        one_hot = np.eye(max(column) + 1, dtype=int)[column]
+        rows = mpc.input(secint.array(one_hot * (mpc.pid == 0)), senders=0)
+        totals, positives = rows.sum(axis=0), shared_labels @ rows
+        # Each bin's place is how many bins have a higher score, or an equal one and come before it.
+        size = one_hot.shape[1]
+        cross = np.outer(positives, totals)
+        first, second = np.triu_indices(size, 1)
+        ahead = cross[first, second] >= cross[second, first]
+        pairs = np.eye(size, dtype=int)
+        places = ahead @ pairs[second] + (1 - ahead) @ pairs[first]
+        reached = places.reshape(1, size) < np.arange(1, size + 1).reshape(size, 1)
+        points = await mpc.output(reached @ np.stack([totals - positives, positives], axis=1))
+        x, y = np.vstack([[0, 0], points]).T.tolist()
+        area = sum((x[at + 1] - x[at]) * (y[at + 1] + y[at]) for at in range(size))
+        return str(Fraction(area, 2 * x[-1] * y[-1]))
+
+    async def study() -> None:
+        await mpc.start()
+        shared_labels = mpc.input(secint.array(np.array(labels) * (mpc.pid == 0)), senders=0)
+        aucs = {name: await auc(column, shared_labels) for name, column in features.items()}
+        sent = sum(peer.protocol.nbytes_sent for peer in mpc.parties if peer.pid != mpc.pid)
+        await mpc.shutdown()
+        sys.stdout.write(json.dumps({"auc": aucs, "bytes": sent}) + "\n")
+
+    mpc.run(study())
+
+
+(start_parties if len(sys.argv) == 2 else one_party)(sys.argv[1])

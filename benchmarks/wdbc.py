@@ -1,0 +1,116 @@
+"""The RIMARC paper's job: 569 patients, 30 features and 389 bins, through a cloud."""
+
+import json
+import sys
+from pathlib import Path
+
+from benchmarks.harness import SCENARIOS, Bench, Run, check, key_size, process, show, show_ratio
+from benchmarks.peers import phe_rimarc
+from wardsum import load_scenario
+from wardsum.actors.party import Observer
+from wardsum.study.sites import open_sites
+
+STUDY = SCENARIOS / "wdbc-cloud.toml"
+
+PAPERS_MINUTES = {
+    (285, 15): {512: 9, 1024: 56},
+    (285, 30): {512: 17, 1024: 106},
+    (569, 15): {512: 19, 1024: 97},
+    (569, 30): {512: 26, 1024: 187},
+}
+"""Its Table I, by rows and features. It counts 16 and 31 features, where WDBC has 30."""
+
+
+def _binned() -> tuple[list[int], dict[str, list[int]]]:
+    """The labels, and each row's MAD2C bin in each feature."""
+    scenario = load_scenario(STUDY)
+    with open_sites(scenario, scenario.holders, Observer()) as sites:
+        (site,) = sites.values()
+        (records,) = site.table
+    columns = zip(site.schema.bins, records.columns, strict=True)
+    return list(records.labels), {bins.feature.name: bins.find_all(x) for bins, x in columns}
+
+
+def _against_phe(bench: Bench, bits: int, overrides: list[str], target: str) -> None:
+    runs: list[Run] = []
+
+    def ours() -> float:
+        runs.append(bench.run(STUDY, *key_size(bits), *overrides))
+        return runs[-1].seconds
+
+    binned = _binned()
+    taken, theirs = bench.in_turn(ours, lambda: phe_rimarc.extrapolate(bits, *binned))
+    cpu = sorted(run.process.cpu_seconds for run in runs)[len(runs) // 2]
+    show(
+        f"wardsum {taken:.2f} s ({cpu:.2f} s of CPU); the printed protocol on phe {theirs:,.0f} s "
+        f"on one core, extrapolated from {phe_rimarc.SAMPLE_ROWS} rows of one feature"
+    )
+    show_ratio("by the clock", theirs / taken, target)
+    show_ratio("by CPU time", theirs / cpu)
+
+
+def row_by_row(bench: Bench) -> None:
+    """The hardened protocol with the rows layout, as a whole process."""
+    _against_phe(bench, 2048, [], "3,000x at 2048 bits")
+    (default,) = bench.in_turn(lambda: bench.run(STUDY).seconds)
+    show(f"at the default 3072 bits: {default:.2f} s")
+
+
+def printed_protocol(bench: Bench) -> None:
+    """variant = "paper" at 1024 bits, run once."""
+    _against_phe(Bench(bench.scratch, 1, None), 1024, ["variant=paper"], "6x")
+
+
+def store_size(bench: Bench) -> None:
+    """The cloud's SQLite file at 3072 bits."""
+    bench.run(STUDY, flags=("--state", bench.scratch / "state"))
+    size = (bench.scratch / "state" / "cloud" / "store.sqlite").stat().st_size
+    show(f"{size / 1e6:.2f} MB (target 1.5 MB; the paper's is 60 MB at 1024 bits)")
+
+
+def against_mpyc(bench: Bench) -> None:
+    """Secret sharing among three processes on loopback: share the rows, count, sort, ROC."""
+    job = bench.scratch / "job.json"
+    job.write_text(json.dumps(_binned()))
+    ours = bench.run(STUDY)
+    sent = []
+
+    def theirs() -> float:
+        measured = process(sys.executable, "-m", "benchmarks.peers.mpyc_rimarc", job)
+        reports = [json.loads(line) for line in measured.output.splitlines()]
+        aucs = {name: rank["auc"] for name, rank in ours.result["features"].items()}
+        check(all(report["auc"] == aucs for report in reports), "MPyC's AUCs")
+        sent.append(sum(report["bytes"] for report in reports))
+        return measured.seconds
+
+    rows, strata, mpyc = bench.in_turn(
+        lambda: bench.run(STUDY).seconds,
+        lambda: bench.run(STUDY, "cloud.layout=strata").seconds,
+        theirs,
+    )
+    show(
+        f"wardsum, rows: {rows:.2f} s, {ours.bytes_sent / 1e6:.2f} MB sent; strata: {strata:.2f} s"
+    )
+    show(f"MPyC, given the bins: {mpyc:.2f} s, {sent[0] / 1e6:.2f} MB sent")
+    show_ratio("MPyC's speed against rows", rows / mpyc)
+
+
+def _cut_down(folder: Path, rows: int) -> str:
+    lines = (SCENARIOS / "data" / "wdbc.csv").read_text().splitlines(keepends=True)
+    (folder / "wdbc.csv").write_text("".join(lines[: rows + 1]))
+    return f"parties.wisconsin.data={folder / 'wdbc.csv'}"
+
+
+def table_one(bench: Bench) -> None:
+    """The paper's Table I, each cell run once."""
+    names = [feature.name for feature in load_scenario(STUDY).dictionary.features]
+    for (rows, features), minutes in PAPERS_MINUTES.items():
+        entries = ", ".join(f'{name} = {{ type = "number" }}' for name in names[:features])
+        study = [STUDY, _cut_down(bench.scratch, rows), f"features={{{entries}}}"]
+        for bits, papers in minutes.items():
+            printed = bench.run(*study, *key_size(bits), "variant=paper").seconds
+            hardened = bench.run(*study, *key_size(bits)).seconds
+            show(
+                f"{rows} rows, {features} features, {bits} bits: the paper {papers} min; "
+                f"as printed {printed:.0f} s; hardened {hardened:.1f} s"
+            )

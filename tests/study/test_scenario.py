@@ -84,7 +84,9 @@ def test_all_problems_come_at_once_each_with_its_key_and_nearest_spelling():
             [f'features.x{at}={{type="number", range=[0,1], bins=10000}}' for at in range(11)],
             "past the limit of 200,000",
         ),
-        ("name = “curly”", [], "curly quotes"),
+        ("name = “curly”", [], "left double quotation mark"),
+        ('name =\N{NO-BREAK SPACE}"pasted"', [], "no-break space"),
+        ("```toml\nname = 1", [], 'that line is "```toml"'),
         ("x = " + "[" * 5000, [], "nested too deeply"),
     ],
 )
@@ -140,6 +142,7 @@ def test_the_fingerprint_covers_agreed_settings_and_no_local_ones():
         "query.where.colour=red",
     ]
     assert fingerprint(*local) == fingerprint()
+    assert fingerprint("name=Köln trial") == fingerprint("name=Ko\u0308ln\u00a0trial")
     agreed = ["max_rows=9", "privacy.min_cell=2", "privacy.epsilon=1", "features.dose.cuts=[2]"]
     agreed += [
         "parties.researcher.release=curve",

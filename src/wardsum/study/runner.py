@@ -34,6 +34,8 @@ from wardsum.study.workers import workers_of
 from wardsum.transports.memory import MemoryLink, MemoryNetwork
 from wardsum.transports.simulated import Crashed, SimulatedLink, SimulatedNetwork
 
+_NO_LEDGER = "without --state no budget is kept, so each run draws new noise and spends ε again"
+
 
 @frozen(kw_only=True)
 class RunOptions:
@@ -56,6 +58,8 @@ def attempt(
     check_options(scenario, options)
     if options.transport != "plaintext":
         check_questions(scenario, options.allowed)
+    if scenario.epsilon and not options.state and options.transport != "plaintext":
+        options.observer.note("privacy", _NO_LEDGER)
     simulated, started = options.transport == "simulated", time.perf_counter()
     seed = secrets.randbelow(10**9) if simulated and options.seed is None else options.seed
     trace = new_trace(scenario, options.transport, full=options.full_trace)

@@ -1,7 +1,9 @@
 """From a scenario file, and any `--set` overrides, to a checked Scenario."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -51,11 +53,12 @@ def parse_scenario(
     text: str, overrides: Sequence[str] = (), folder: Path = Path(), label: str = "the scenario"
 ) -> Scenario:
     """Paths in `text` are relative to `folder`."""
+    lines = re.split(r"\r\n?|\n", text)
     try:
-        document = _parse("\n".join(text.replace("\r\n", "\n").split("\r")))
+        document = _parse("\n".join(lines))
     except ValueError as error:
-        hint = ' (it has curly quotes, and TOML needs straight ones: ")' * ("“" in text)
-        raise ScenarioError(label, [f"it is not valid TOML: {error}{hint}"]) from None
+        problem = f"it is not valid TOML: {error}{_culprit(str(error), lines)}"
+        raise ScenarioError(label, [problem]) from None
     for override in overrides:
         _apply(override, document)
     problems: list[str] = []
@@ -74,6 +77,18 @@ def _parse(text: str) -> dict[str, Any]:
         return tomllib.loads(text, parse_float=Decimal)
     except (RecursionError, ArithmeticError):
         raise ValueError("a value is nested too deeply, or is too large") from None
+
+
+def _culprit(error: str, lines: Sequence[str]) -> str:
+    """Text pasted from a document brings characters that look right and are not."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    if not place:
+        return ""
+    line, column = lines[int(place[1]) - 1], int(place[2]) - 1
+    found = line[column : column + 1]
+    if found.isascii():
+        return f"; that line is {toml.shown(line)}"
+    return f"; it has a {unicodedata.name(found, 'stray character').lower()} there"
 
 
 def _apply(override: str, document: dict[str, Any]) -> None:

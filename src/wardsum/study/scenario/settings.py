@@ -10,7 +10,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from wardsum.crypto.noise import Noise
-from wardsum.models.dictionary import Dictionary
+from wardsum.models.dictionary import Dictionary, fold_text
 from wardsum.models.model_format import StudyFiles, converter
 from wardsum.models.statistics import Recipe
 from wardsum.models.strata import Cohort
@@ -127,7 +127,7 @@ class Scenario:
     def agreed_settings(self) -> dict[str, Any]:
         """All that the parties must agree on: no path, address or other matter of one site."""
         return self.stored_settings | {
-            "name": self.name,
+            "name": fold_text(self.name),
             "topology": self.topology,
             "variant": [self.variant, self.mask_bound],
             "parties": [[each.name, each.role, each.release] for each in self.parties.values()],

@@ -1,6 +1,7 @@
 """Real `wardsum` processes on loopback, each party in a folder of its own."""
 
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -75,7 +76,7 @@ class Deployment:
         names = list(load_scenario(self.central).parties)
         self.ports = {name: self._reserve_port() for name in names}
         addresses = [f'parties.{name}.address="127.0.0.1:{self.ports[name]}"' for name in names]
-        self.overrides = ["key_bits=2048", "network.patience=20", *addresses, *overrides]
+        self.overrides = ["key_bits=2048", *addresses, *overrides]
         for name in names:
             (self.root / name).mkdir()
             for file in self.central.parent.iterdir():
@@ -124,6 +125,9 @@ class Deployment:
 @pytest.fixture
 def hosts(tmp_path):
     with ExitStack() as stack:
+        # A shell's background job ignores SIGINT, and the processes would inherit that.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGINT, inherited)
         yield Deployment(tmp_path, stack)
 
 

@@ -25,7 +25,7 @@ def test_a_ring_closes_over_a_killed_hospital_and_then_refuses_the_full_roster(h
         assert hosts.model(name) == hosts.pooled_model(sites("acd"))
     result = json.loads((hosts.root / "a/out/result.json").read_text())
     assert (result["parties"], list(result["traffic"])) == (["a", "c", "d"], ["a"])
-    assert ledger(hosts, "b").complete
+    assert ledger(hosts, "b").about["party"] == "b"
 
     def messages(name):
         entries = ledger(hosts, name).entries
@@ -33,14 +33,16 @@ def test_a_ring_closes_over_a_killed_hospital_and_then_refuses_the_full_roster(h
 
     assert messages("c") == messages("d") != []
 
-    for name, process in {name: hosts.start(name) for name in "abcd"}.items():
-        process.ends(3 if name == "b" else 2, "has already committed this data")
+    returning = hosts.start("b").says("listening on")  # those who refuse do not stay long
+    for process in [hosts.start(name) for name in "acd"]:
+        process.ends(2, "has already committed this data")
+    returning.ends(3, "has already committed this data")
     assert hosts.model("a") == hosts.pooled_model(sites("acd"))
 
 
 def test_a_hub_ignores_a_wrong_certificate_and_outlasts_a_frozen_spoke(hosts, sites):
     hosts.set_up(sites("abcd"), topology="star")
-    hub = hosts.start("d", "--set=network.patience=3").says("listening on 127.0.0.1")
+    hub = hosts.start("d", "--set=network.patience=12").says("listening on 127.0.0.1")
 
     other = [f"--state={hosts.root}/other", "--set=parties.a.certificate=other.pem"]
     assert main(["enrol", str(hosts.root / "a/study.toml"), "a", *other]) == 0

@@ -1,9 +1,14 @@
-"""The TLS link over real loopback sockets, on a clock that jumps whenever every task is idle."""
+"""The TLS link, on a clock that jumps whenever every task is idle.
+
+Unix sockets stand in for TCP. They deliver at once and have no timers of their own, so idle tasks
+mean that nothing is under way, however busy the machine is.
+"""
 
 import ssl
 import struct
 from contextlib import asynccontextmanager, suppress
 from functools import partial, wraps
+from tempfile import TemporaryDirectory
 
 import pytest
 import trio
@@ -29,14 +34,20 @@ CERTIFICATES = {name: Certificate.issue(name, each) for name, each in IDENTITIES
 def in_virtual_time(test):
     @wraps(test)
     def run(**arguments):
-        trio.run(partial(test, **arguments), clock=MockClock(autojump_threshold=0.02))
+        trio.run(partial(test, **arguments), clock=MockClock(autojump_threshold=0))
 
     return run
 
 
+@pytest.fixture(autouse=True)
+def unix_sockets(monkeypatch):
+    monkeypatch.setattr(trio, "open_tcp_stream", lambda path, _: trio.open_unix_socket(path))
+
+
 class World:
-    def __init__(self, nursery):
+    def __init__(self, nursery, folder):
         self.nursery = nursery
+        self._folder = folder
         self.notes = []
         self.addresses = {}
         self._sockets = {}
@@ -45,9 +56,9 @@ class World:
     async def reserve(self, *names):
         """Bound but not listening, so that calls are refused until the party starts."""
         for name in names:
-            self._sockets[name] = socket = trio.socket.socket()
-            await socket.bind(("127.0.0.1", 0))
-            self.addresses[name] = socket.getsockname()
+            self._sockets[name] = socket = trio.socket.socket(trio.socket.AF_UNIX)
+            await socket.bind(f"{self._folder}/{name}")
+            self.addresses[name] = (socket.getsockname(), 0)
 
     def credentials(self, name, identity=None, settings=None, patience=PATIENCE):
         identity = identity or IDENTITIES[name]
@@ -93,11 +104,12 @@ class World:
 
 @asynccontextmanager
 async def world_of(*listeners):
-    async with trio.open_nursery() as nursery:
-        world = World(nursery)
-        await world.reserve(*listeners)
-        yield world
-        nursery.cancel_scope.cancel()
+    with TemporaryDirectory() as folder:  # tmp_path can be too long for a socket's name
+        async with trio.open_nursery() as nursery:
+            world = World(nursery, folder)
+            await world.reserve(*listeners)
+            yield world
+            nursery.cancel_scope.cancel()
 
 
 async def loss(link, sender):
@@ -134,6 +146,18 @@ async def test_crossed_calls_leave_one_connection():
         assert [(await b.receive("a"))[1] for _ in range(2)] == [b"ping", b"later"]
         assert await a.receive("b") == ("b", b"pong")
         assert sorted(world.notes) == ["connected to a", "connected to b"]
+
+
+@in_virtual_time
+async def test_connected_is_said_only_once_the_peer_has_taken_the_connection_too():
+    async with world_of("a") as world:
+        await world.start("a")
+        wire = await world.by_hand("b", "a")
+        await trio.sleep(1)
+        assert world.notes == []
+        await wire.send(Kind.ALIVE)
+        await trio.sleep(1)
+        assert world.notes == ["connected to b"]
 
 
 @in_virtual_time
@@ -223,7 +247,6 @@ async def test_a_slow_receiver_holds_the_sender_back_and_loses_nothing():
         world.nursery.start_soon(flood, b)
         await trio.sleep(3 * PATIENCE)
         assert 4 < len(sent) < count
-        trio.lowlevel.current_clock().autojump_threshold = 5  # TCP's own timers are real
         assert [(await a.receive("b"))[1][-1] for _ in range(count)] == list(range(count))
         assert (await loss(a, "b")).cause is None
 

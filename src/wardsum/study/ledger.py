@@ -29,8 +29,8 @@ class OwnTrace(Trace):
 
 
 class Ledger(Recorder):
-    """A default trace in a new file, which is whole after every message. Unless it is to `keep`
-    them, no entries stay in memory."""
+    """A default trace in a new file, which can be read whenever the party is killed. Unless it is
+    to `keep` them, no entries stay in memory."""
 
     def __init__(
         self, trace: OwnTrace, clock: Callable[[], float], folder: Path, *, keep: bool

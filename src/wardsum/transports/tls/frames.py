@@ -61,13 +61,21 @@ class Wire:
             raise Malformed("it sent a frame past the size limit")
         return Kind(kind), length
 
+    async def next_kind(self) -> int:
+        """Waits for a frame, and leaves it to be read."""
+        await self._fill(1)
+        return self._buffer[0]
+
     async def read(self, length: int) -> bytes:
+        await self._fill(length)
+        body = bytes(self._buffer[:length])
+        del self._buffer[:length]
+        return body
+
+    async def _fill(self, length: int) -> None:
         await trio.lowlevel.checkpoint()
         while len(self._buffer) < length:
             if not (data := await self._stream.receive_some(_READ_BYTES)):
                 raise trio.BrokenResourceError("the peer closed the connection")
             self.bytes_heard += len(data)
             self._buffer += data
-        body = bytes(self._buffer[:length])
-        del self._buffer[:length]
-        return body

@@ -1,5 +1,6 @@
 """All that passes between this party and one peer, over one connection that may be yet to come."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import trio
@@ -71,7 +72,9 @@ class Session:
             self.settled.set()
             self.closed.set()
 
-    async def run(self, wire: Wire, peers_patience: float) -> None:
+    async def run(self, wire: Wire, peers_patience: float, on_joined: Callable[[], None]) -> None:
+        """`on_joined` is called once the peer's first keep-alive shows that it, too, has taken the
+        connection. From then on, either end would notice the other's loss."""
         self.settled.set()
         try:
             with self._scope:
@@ -79,7 +82,7 @@ class Session:
                     nursery.start_soon(self._write, wire, peers_patience / _BEATS)
                     nursery.start_soon(self._watch, wire)
                     try:
-                        await self._read(wire)
+                        await self._read(wire, on_joined)
                     except Malformed as error:
                         self.lose(cause := str(ProtocolViolation(self.peer, str(error))))
                         self.leave(cause, min(1, self._patience))
@@ -89,10 +92,12 @@ class Session:
             self.lose()
             self.closed.set()
 
-    async def _read(self, wire: Wire) -> None:
+    async def _read(self, wire: Wire, on_joined: Callable[[], None]) -> None:
         """Reads on after this end's farewell: closing on unread bytes resets a connection, and
         the peer could then lose the last frames."""
         with suppress(*BROKEN):
+            if await wire.next_kind() == Kind.ALIVE:
+                on_joined()
             while True:
                 kind, length = await wire.header(Kind.MESSAGE, Kind.ALIVE, Kind.FAREWELL)
                 if kind == Kind.MESSAGE and not self.over:

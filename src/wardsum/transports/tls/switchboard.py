@@ -135,12 +135,11 @@ class Switchboard:
         """Two calls may cross. The party whose name sorts first keeps one, and shows which by
         sending a keep-alive on it."""
         chooser = self._credentials.name < peer
-        if not chooser:
-            await wire.header(Kind.ALIVE)
+        if not chooser and await wire.next_kind() != Kind.ALIVE:
+            raise Malformed("it sent a frame of an unexpected kind")
         if session := self._subscriber.vacancy(peer):
             handshake.deadline = math.inf
-            self._note(f"connected to {peer}")
-            await session.run(wire, peers_patience)
+            await session.run(wire, peers_patience, lambda: self._note(f"connected to {peer}"))
         elif not chooser:
             refusal = self._subscriber.refusal(peer) or f"{peer} is connected already"
             await wire.send(Kind.FAREWELL, write_cause(refusal))

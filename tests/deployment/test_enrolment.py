@@ -45,6 +45,18 @@ def test_no_other_certificate_or_file_is_overwritten(enrol, tmp_path, capsys):
     assert files(tmp_path) == before
 
 
+@pytest.mark.parametrize("lost", ["signing-key.pem", "unsealing-key.pem"])
+@pytest.mark.parametrize("with_certificate", [False, True])
+def test_a_lost_key_costs_no_other(enrol, tmp_path, lost, with_certificate):
+    enrol("a")
+    (tmp_path / ".wardsum/a" / lost).unlink()
+    if with_certificate:
+        (tmp_path / "certs/a.pem").unlink()
+    before = files(tmp_path)
+    assert enrol("a") == 2
+    assert files(tmp_path) == before
+
+
 def test_a_misspelt_name_makes_no_keys(enrol, tmp_path, capsys):
     assert enrol("A") == 2
     assert 'did you mean "a"' in capsys.readouterr().err

@@ -37,8 +37,8 @@ def enrol(scenario: Scenario, name: str, state: State) -> Certificate:
         if not state.signing_key.exists() or listed.identity != state.identity().public:
             raise InputError(
                 f"{path} is the certificate of a key that is not in {state.folder}. If {name} has "
-                "enrolled elsewhere, use that host or its --state. To give it a new identity, "
-                "remove the certificate first"
+                "enrolled elsewhere, use that host or its --state; if the key is lost, restore it. "
+                "To give it a new identity, remove the certificate first"
             )
         return listed
     certificate = Certificate.issue(name, private_identity(state))

@@ -32,6 +32,7 @@ class State:
     def identity(self) -> Identity:
         """The party's identity, which is made on first use."""
         if not self.signing_key.exists():
+            self._claim()
             new = Identity.generate(Randomness())
             keys: dict[Path, Ed25519PrivateKey | X25519PrivateKey] = {
                 self.unsealing_key: X25519PrivateKey.from_private_bytes(new.unsealing_key),
@@ -43,6 +44,20 @@ class State:
             _read_key(self.signing_key, Ed25519PrivateKey),
             _read_key(self.unsealing_key, X25519PrivateKey),
         )
+
+    def _claim(self) -> None:
+        """So that new keys replace neither half a lost identity nor those of a parallel process."""
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.unsealing_key.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            problem = error.strerror
+            if self.unsealing_key.is_file():
+                problem = (
+                    f"it holds {self.unsealing_key.name} already. Restore {self.signing_key.name} "
+                    "beside it, or move it away to start again with a new identity"
+                )
+            raise InputError(f"cannot make keys in {self.folder}: {problem}") from None
 
 
 def _read_key(path: Path, kind: type[Ed25519PrivateKey] | type[X25519PrivateKey]) -> bytes:

@@ -30,6 +30,10 @@ class Refused(InputError):
     """A privacy rule forbids the release. The text names the rule and no patient's value."""
 
 
+class Withheld(Refused):
+    """The totals are too few to release. Only a party that has seen them may know that."""
+
+
 class RunFailed(WardsumError):
     """The parties could not finish."""
 

@@ -12,6 +12,7 @@ from wardsum.errors import InputError, Refused
 from wardsum.models.fitting import fit_alone
 from wardsum.study import runner
 from wardsum.study.runner import RunOptions
+from wardsum.transports.memory import MemoryLink
 
 ROWS = [(row % 2, row % 3, row % 7) for row in range(60)]
 OWNERS = {"a": ROWS[:25], "b": ROWS[25:]}
@@ -53,6 +54,19 @@ def test_each_researcher_gets_its_own_release(tmp_path):
         ("researcher", "model"),
         ("student", "curve"),
     ]
+
+
+def test_the_cloud_is_not_told_that_a_class_was_too_small(monkeypatch):
+    causes, close = [], MemoryLink.close
+
+    def spy(link, cause):
+        causes.append(cause)
+        close(link, cause)
+
+    monkeypatch.setattr(MemoryLink, "close", spy)
+    result = ask("privacy.min_cell=5", owners={"a": [(0, 0, 1)] * 9 + [(1, 1, 1)]})
+    assert "fewer than privacy.min_cell" in str(result.failure)
+    assert causes == [None] * 3
 
 
 @pytest.mark.parametrize("release", ["curve", "weights"])

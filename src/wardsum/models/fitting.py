@@ -26,7 +26,7 @@ class Fit:
 
 
 def fit(schema: Schema, vector: Sequence[int]) -> Fit:
-    """Raises Refused if the pooled classes are too few or too small."""
+    """Raises Withheld if the pooled classes are too few or too small."""
     recipe = schema.recipe
     if recipe.counts_only:
         vector = [max(0, count) for count in vector]  # noise can push a count below zero

@@ -3,7 +3,7 @@
 import heapq
 from fractions import Fraction
 
-from wardsum.errors import Refused
+from wardsum.errors import Withheld
 from wardsum.models import roc
 from wardsum.models.bins import Bins
 from wardsum.models.dictionary import Category
@@ -17,12 +17,12 @@ def is_small(people: int, min_cell: int) -> bool:
 def check_classes(class_counts: tuple[int, ...], min_cell: int) -> None:
     present = [count for count in class_counts if count > 0]
     if len(present) < 2:
-        raise Refused(
+        raise Withheld(
             "the pooled data holds fewer than two classes, so there is nothing to tell apart; "
             "check outcome.classes against the data"
         )
     if min(present) < min_cell:
-        raise Refused(
+        raise Withheld(
             f"a class holds fewer than privacy.min_cell = {min_cell} people in the pooled data, "
             "so no model is released; join it to another in outcome.classes"
         )

@@ -19,7 +19,7 @@ from wardsum.actors.trace import Recorder, Trace
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.noise import require_opendp
 from wardsum.crypto.randomness import Randomness
-from wardsum.errors import InputError, Refused, RunFailed, WardsumError
+from wardsum.errors import InputError, Refused, RunFailed, WardsumError, Withheld
 from wardsum.models.records import Table
 from wardsum.protocols.cloud.cohorts import check_cohort
 from wardsum.study import wiring
@@ -127,8 +127,10 @@ def new_trace(scenario: Scenario, transport: str, *, full: bool = False) -> Trac
     return Trace(about, full)
 
 
-def farewell(name: str, error: WardsumError) -> str:
-    """Why a party is leaving, in words that are safe to tell the others."""
+def farewell(name: str, error: WardsumError) -> str | None:
+    """Why a party is leaving, in words that are safe to tell the others, if there are any."""
+    if isinstance(error, Withheld):
+        return None
     if isinstance(error, Refused | RunFailed):
         return str(error)
     return f"{name} stopped on a problem with its own files"

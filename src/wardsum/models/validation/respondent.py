@@ -7,7 +7,7 @@ from itertools import count, pairwise
 
 from attrs import evolve, frozen
 
-from wardsum.errors import Refused
+from wardsum.errors import Withheld
 from wardsum.models.fitting import Model, fit, fit_alone
 from wardsum.models.records import Records, Table
 from wardsum.models.rimarc import Rimarc
@@ -113,8 +113,8 @@ def fit_without_each_fold(schema: Schema, tables: Sequence[int]) -> tuple[Model,
     whole = [sum(slot) for slot in zip(*folds, strict=True)]
     try:
         return tuple(fit(schema, list(map(int.__sub__, whole, fold))).model for fold in folds)
-    except Refused as refusal:
-        raise Refused(TOO_FEW_FOR_FOLDS.format(refusal)) from None
+    except Withheld as refusal:
+        raise Withheld(TOO_FEW_FOR_FOLDS.format(refusal)) from None
 
 
 class Respondent:
@@ -148,7 +148,7 @@ class Respondent:
         try:
             unreleased = Schema(evolve(design.schema.recipe, min_cell=1))
             own = HeldOut(design, self._folds, fit_without_each_fold(unreleased, self._tables))
-        except Refused:
+        except Withheld:
             return Comparison(pooled.rows, pooled.auc, None, pooled.error_rate, None)
         return Comparison(pooled.rows, pooled.auc, own.auc, pooled.error_rate, own.error_rate)
 
@@ -156,5 +156,5 @@ class Respondent:
         recipe, folds = self._design.schema.recipe, range(self._design.folds)
         try:
             return [fit_alone(recipe, Training(self._folds, fold)).model for fold in folds]
-        except Refused as refusal:
-            raise Refused(TOO_FEW_FOR_FOLDS.format(refusal)) from None
+        except Withheld as refusal:
+            raise Withheld(TOO_FEW_FOR_FOLDS.format(refusal)) from None

@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import adult, paillier, scale, wdbc
+from benchmarks import adult, noise, paillier, scale, wdbc
 from benchmarks.harness import Bench
 
 JOBS = {
@@ -20,6 +20,7 @@ JOBS = {
     "hospitals": scale.many_hospitals,
     "streaming": scale.streamed_rows,
     "start-up": scale.start_up,
+    "noise": noise.held_out_auc,
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,

@@ -24,7 +24,7 @@ try:
     )
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'wardsum.estimators needs scikit-learn: pip install "wardsum[sklearn]"', name=error.name
+        'wardsum.estimators needs scikit-learn: pip install ".[sklearn]"', name=error.name
     ) from error
 
 from wardsum.errors import InputError, did_you_mean

@@ -90,9 +90,8 @@ def _check(model: Model) -> None:
     declared = {feature.name: feature for feature in model.dictionary.features}
     outcome = model.dictionary.outcome
     _require(bool(declared), "features")
-    _require(
-        outcome.positive in (*outcome.names, *[None] * isinstance(model, NaiveBayes)), "positive"
-    )
+    needs_none = isinstance(model, NaiveBayes) and outcome.positive is None
+    _require(needs_none or outcome.positive in outcome.names, "positive")
     for each in declared.values():
         if isinstance(each, Number):
             _require(0 <= each.decimals <= MAX_DECIMALS and 0 < each.bins <= MAX_LEVELS, each.name)

@@ -1,6 +1,7 @@
 """`min_cell`: no bin or level of a released model covers only a few people."""
 
 import heapq
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from wardsum.errors import Withheld
@@ -26,6 +27,11 @@ def check_classes(class_counts: tuple[int, ...], min_cell: int) -> None:
             f"a class holds fewer than privacy.min_cell = {min_cell} people in the pooled data, "
             "so no model is released; join it to another in outcome.classes"
         )
+
+
+def check_curves(tables: Iterable[Sequence[roc.Group]], min_cell: int) -> None:
+    """Curves come with no class totals, but the classes are at least as large as any table's."""
+    check_classes(tuple(map(max, zip(*map(roc.pool, tables), strict=True))), min_cell)
 
 
 def without_small_cells(counts: Counts, min_cell: int) -> Counts | None:

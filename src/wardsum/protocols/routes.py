@@ -206,9 +206,8 @@ class Ring(Route):
 
     async def _watch_next(self, wait: trio.CancelScope) -> None:
         with suppress(RunFailed):
-            await self.me.receive(
-                Regroup, self._next
-            )  # it writes back only if it has lost the rest
+            # It writes back only if it has lost all the others.
+            await self.me.receive(Regroup, self._next)
         self._lost_next = self._next
         wait.cancel()
 

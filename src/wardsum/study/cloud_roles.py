@@ -9,8 +9,7 @@ from itertools import islice
 from attrs import evolve
 
 from wardsum.actors.party import Party
-from wardsum.models import roc
-from wardsum.models.small_cells import check_classes
+from wardsum.models.small_cells import check_classes, check_curves
 from wardsum.models.validation.questions import Question
 from wardsum.protocols.cloud.keys import fetch_or_deal_key
 from wardsum.protocols.cloud.owner import answer_surveys, upload
@@ -90,8 +89,6 @@ def _read(scenario: Scenario, plan: CloudPlan, policy: Policy, answer: Answer) -
         return Analysis(parties=plan.owners, class_counts=(negatives, positives), ranks=ranks)
     pairs = iter(zip(answer.values[2::2], answer.values[3::2], strict=True))
     tables = [list(islice(pairs, count)) for count in plan.shape(answer.bins).bins]
-    # A curve has no class totals. The fullest features show that the classes are at least so large.
-    fullest = tuple(map(max, zip(*map(roc.pool, tables), strict=True)))
-    check_classes(fullest, scenario.recipe.min_cell)
+    check_curves(tables, scenario.recipe.min_cell)
     ranks = {name: FeatureRank.of(table) for name, table in zip(names, tables, strict=True)}
     return Analysis(parties=plan.owners, ranks=ranks)

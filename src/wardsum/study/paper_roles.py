@@ -8,7 +8,7 @@ from wardsum.actors.party import Party
 from wardsum.errors import DataError
 from wardsum.models import roc
 from wardsum.models.exact import VALUE_BOUND
-from wardsum.models.small_cells import check_classes
+from wardsum.models.small_cells import check_curves
 from wardsum.models.statistics import Schema
 from wardsum.protocols.paper import rimarc
 from wardsum.protocols.paper.addition import Addition, AdditionPlan, ClassMeans, PooledStatistics
@@ -68,11 +68,10 @@ async def cloud(me: Party, scenario: Scenario, local: Local) -> Takings:
 
 async def researcher(me: Party, scenario: Scenario, local: Local) -> Takings:
     curves = await rimarc.rank_as_researcher(me, ranking_plan(scenario))
-    # A curve has no class totals. The fullest features show that the classes are at least so large.
-    check_classes(tuple(map(max, zip(*(curve[-1] for curve in curves), strict=True))), min_cell=1)
+    tables = [[(x1 - x0, y1 - y0) for (x0, y0), (x1, y1) in pairwise(each)] for each in curves]
+    check_curves(tables, min_cell=1)
     ranks = {}
-    for feature, curve in zip(scenario.dictionary.features, curves, strict=True):
-        steps = [(x1 - x0, y1 - y0) for (x0, y0), (x1, y1) in pairwise(curve)]
+    for feature, steps in zip(scenario.dictionary.features, tables, strict=True):
         scores = [roc.score(step) for step in steps if any(step)]
         if scores != sorted(scores, reverse=True):
             empty = len(scores) < len(steps)

@@ -28,6 +28,7 @@ from wardsum.study.runner import farewell, new_trace, sole_cause
 from wardsum.study.scenario.settings import Scenario, digest_json
 from wardsum.study.sites import open_sites
 from wardsum.study.state import State
+from wardsum.study.workers import workers_of
 from wardsum.transports.tls.certificates import Certificate
 from wardsum.transports.tls.greeting import Greeting
 from wardsum.transports.tls.handshake import Credentials
@@ -50,10 +51,6 @@ def neighbours(scenario: Scenario, name: str) -> tuple[str, ...]:
     return tuple(peer for peer in scenario.parties if peer != name) if name in centre else centre
 
 
-def compute_for(scenario: Scenario, name: str) -> Compute:
-    return Threads()
-
-
 @frozen(kw_only=True, repr=False)
 class Host:
     """One party, with all that it needs to meet the others."""
@@ -65,6 +62,7 @@ class Host:
     addresses: Mapping[str, Address]
     wait: float
     local: Local
+    compute: Compute
     recorder: Recorder
     observer: Observer
     note: Callable[[str], None]
@@ -87,7 +85,7 @@ class Host:
                 name,
                 Mailbox(name, link, self.recorder, scenario.max_wait),
                 Randomness(),
-                compute_for(scenario, name),
+                self.compute,
                 self.identity,
                 directory,
                 self.recorder,
@@ -158,7 +156,7 @@ def attempt_party(
     note = partial(observer.note, name)
     failures: list[WardsumError] = []
 
-    async def run(local: Local) -> Takings | None:
+    async def run(local: Local, compute: Compute) -> Takings | None:
         sockets = await listen_on(addresses[name]) if name in addresses else []
         ledger = Ledger(
             trace, lambda: time.perf_counter() - read, out / "ledgers", keep=not standing
@@ -174,6 +172,7 @@ def attempt_party(
             addresses=addresses,
             wait=wait,
             local=local,
+            compute=compute,
             recorder=ledger,
             observer=observer,
             note=note,
@@ -181,11 +180,14 @@ def attempt_party(
         )
         return await host.take_part(sockets, failures.append)
 
-    with open_sites(scenario, [name], observer) as sites:
+    with (
+        open_sites(scenario, [name], observer) as sites,
+        workers_of(scenario, name, Threads()) as compute,
+    ):
         read = time.perf_counter()
         local = Local(site=sites.get(name), store=state.store, standing=standing, allowed=allowed)
         try:
-            takings = trio.run(run, local)
+            takings = trio.run(run, local, compute)
         except BaseExceptionGroup as group:
             raise sole_cause(group) from None
     timings = Timings(read - started, time.perf_counter() - read)

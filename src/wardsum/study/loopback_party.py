@@ -11,6 +11,7 @@ from queue import SimpleQueue
 import trio
 from attrs import frozen
 
+from wardsum.actors.compute import Threads
 from wardsum.actors.party import Observer
 from wardsum.actors.trace import Entry, Recorder, Trace
 from wardsum.crypto.identity import Identity
@@ -23,6 +24,7 @@ from wardsum.study.runner import RunOptions
 from wardsum.study.scenario.settings import Scenario
 from wardsum.study.sites import open_sites
 from wardsum.study.state import State
+from wardsum.study.workers import workers_of
 from wardsum.transports.tls.certificates import Certificate
 from wardsum.transports.tls.switchboard import Address
 
@@ -138,7 +140,10 @@ async def _take_part(parent: _Parent, orders: SimpleQueue[Order | Start]) -> Tak
     order = orders.get()
     assert isinstance(order, Order)
     scenario, name, options = order.scenario, order.name, order.options
-    with open_sites(scenario, [name], parent) as sites:
+    with (
+        open_sites(scenario, [name], parent) as sites,
+        workers_of(scenario, name, Threads()) as compute,
+    ):
         state = State(options.state / name) if options.state else None
         identity = private_identity(state) if state else Identity.generate(Randomness())
         sockets = await listen_on((_LOOPBACK, 0)) if name in listeners(scenario) else []
@@ -155,6 +160,7 @@ async def _take_part(parent: _Parent, orders: SimpleQueue[Order | Start]) -> Tak
             addresses={peer: each.address for peer, each in start.parties.items() if each.address},
             wait=max(_SHORTEST_WAIT, scenario.network.patience),
             local=Local(site=sites.get(name), store=store, allowed=options.allowed),
+            compute=compute,
             recorder=_Ledger(parent, start.time),
             observer=parent,
             note=lambda _: None,

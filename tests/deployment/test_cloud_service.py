@@ -6,13 +6,13 @@ import socket
 import time
 
 import pytest
+from distributed import Client, LocalCluster
 from studies import write_study
 
+from wardsum.cli import main
 from wardsum.cli.party import cohort_table
 from wardsum.errors import InputError
 from wardsum.study.result import read_trace
-
-SERVING = "serving until"
 
 
 def replace_data(hosts, name, rows):
@@ -87,7 +87,7 @@ def test_a_spent_budget_stays_spent_after_a_restart(hosts, sites):
     assert result["where"] == {"colour": ["red", "green"]}
     assert hosts.here("researcher") == 2
     cloud.popen.send_signal(signal.SIGINT)
-    cloud.ends(0, "refused researcher")
+    assert "lost researcher" not in cloud.ends(0, "refused researcher").output
     hosts.start("cloud")
     hosts.start("researcher").ends(2, "has spent ε = 5 of privacy.budget = 5")
     assert hosts.here("researcher", '--where={colour = ["green", "red"]}') == 0
@@ -108,11 +108,30 @@ def test_folds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
     waiting.ends(3, "cloud was stopped by its operator")
 
 
-def test_a_second_cloud_cannot_take_the_address(hosts, sites, capsys):
+def test_a_cloud_starts_neither_on_a_taken_address_nor_under_a_new_dealer(hosts, sites, capsys):
     hosts.set_up(sites("a"), topology="cloud")
-    hosts.start("cloud").says(SERVING)
-    assert hosts.here("cloud") == 2
+    cloud = hosts.start("cloud")
+    assert [hosts.here("a"), hosts.here("cloud")] == [0, 2]
     assert "Address already in use" in capsys.readouterr().err
+    cloud.kill()
+
+    (hosts.root / "cloud/certs/a.pem").unlink()
+    assert main(["enrol", str(hosts.root / "cloud/study.toml"), "a"]) == 0
+    hosts.start("cloud").ends(2, "dealt under another certificate of a")
+
+
+def test_an_owner_encrypts_on_the_cluster_that_it_names(hosts, sites):
+    hosts.set_up(sites("a"), topology="cloud")
+    hosts.start("cloud")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        assert hosts.here("a", f"--set=parties.a.scheduler={cluster.scheduler_address}") == 0
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    assert hosts.here("researcher") == 0
+    assert hosts.model("researcher") == hosts.pooled_model(sites("a"), topology="cloud")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from attrs import astuple
 from wardsum.actors.letters import Letter
 from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
-from wardsum.errors import PeerSilent, ProtocolViolation, Refused, RunFailed
+from wardsum.errors import InputError, PeerSilent, ProtocolViolation, Refused, RunFailed
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.answering import Answering
@@ -32,8 +32,15 @@ class Cloud:
         self._intakes: dict[Name, Intake] = {}
         self._uploaded: set[Name] = set()
         """Owners whose upload has arrived since they last connected."""
+        self._refusals: dict[Name, str] = {}
         self._validated = False
         if store.key is not None:
+            statement = plan.key_statement(store.key)
+            if not me.directory[plan.dealer].has_signed(store.key_signature, *statement):
+                raise InputError(
+                    f"the key in {me.name}'s store was dealt under another certificate of "
+                    f"{plan.dealer}. Restore that certificate, or start again with a new store"
+                )
             me.mailbox.codec.learn(store.key)
 
     async def serve(self) -> None:
@@ -49,7 +56,8 @@ class Cloud:
                 if not self._standing and self._is_needed(silence.peer):
                     raise
                 if silence.cause:
-                    self._tell_operator(f"lost {silence.peer}: {silence.cause}")
+                    if silence.cause != self._refusals.get(silence.peer):  # or it is no news
+                        self._tell_operator(f"lost {silence.peer}: {silence.cause}")
                     me.mailbox.link.hang_up(silence.peer, silence.cause)
                 self._forget(silence.peer)
             except ProtocolViolation as violation:
@@ -171,6 +179,7 @@ class Cloud:
 
     async def _refuse(self, researcher: Name, rule: str) -> None:
         self._tell_operator(f"refused {researcher}: {rule}")
+        self._refusals[researcher] = rule
         await self._me.send(researcher, m.Refusal(rule))
 
     def _tell_operator(self, text: str) -> None:

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from wardsum.errors import DataError, InputError, Refused, RunFailed, ScenarioError, WardsumError
 
 if TYPE_CHECKING:
+    from wardsum.audit.api import audit_study
+    from wardsum.audit.findings import Audit
     from wardsum.study.api import run
     from wardsum.study.result import Result
     from wardsum.study.scenario.loading import load_scenario, parse_scenario
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from wardsum.study.scoring import TrainedModel, load_model
 
 __all__ = [
+    "Audit",
     "DataError",
     "InputError",
     "Refused",
@@ -27,6 +30,7 @@ __all__ = [
     "ScenarioError",
     "TrainedModel",
     "WardsumError",
+    "audit_study",
     "load_model",
     "load_scenario",
     "parse_scenario",
@@ -35,9 +39,11 @@ __all__ = [
 
 # Imported on first use, so that `wardsum --help` need not wait for the cryptography.
 _HOMES = {
+    "Audit": "audit.findings",
     "Result": "study.result",
     "Scenario": "study.scenario.settings",
     "TrainedModel": "study.scoring",
+    "audit_study": "audit.api",
     "load_model": "study.scoring",
     "load_scenario": "study.scenario.loading",
     "parse_scenario": "study.scenario.loading",

@@ -39,8 +39,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         suppress_keyboard_interrupt=False,
     )
     for order, name in enumerate(COMMANDS):
-        if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # TEMPORARY
-            continue
         app.command(getattr(import_module(f"wardsum.cli.{name}"), name), sort_key=order)
     try:
         status = app(arguments, exit_on_error=False, print_error=False)

@@ -1,0 +1,1 @@
+"""What could a coalition have learned? Views of a full trace, detectors and reconstructions."""

@@ -1,0 +1,131 @@
+"""Auditing a study from Python."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from wardsum.actors.party import Observer
+from wardsum.audit import attacks, controls, drills, evidence
+from wardsum.audit.case import Case
+from wardsum.audit.catalogue import BUILT_IN, Protocol
+from wardsum.audit.coalitions import named, resisted
+from wardsum.audit.detectors import ledger, lineage, shape, span, worlds
+from wardsum.audit.findings import Audit, Check, Coverage, Doubt, Finding, Remark, counted
+from wardsum.audit.ideal import in_words
+from wardsum.audit.inquiry import Inquiry
+from wardsum.audit.recording import Recording, Unreadable
+from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
+from wardsum.errors import InputError
+from wardsum.study.scenario.loading import load_scenario
+from wardsum.study.scenario.settings import Scenario
+
+CHECKS: Mapping[str, Callable[[Inquiry], Iterable[Remark]]] = {
+    "Positive controls": controls.positive_controls,
+    "Reconstructions": attacks.reconstructions,
+    "Drills": drills.drills,
+    "Mask ledger": ledger.mask_ledger,
+    "Ciphertext lineage": lineage.ciphertext_lineage,
+    "Shape": shape.message_shapes,
+    "Linear span": span.linear_span,
+    "Two worlds": worlds.two_worlds,
+    "The output itself": attacks.output_disclosures,
+}
+
+_MISFITS = (ArithmeticError, LookupError, StopIteration, ValueError)
+"""What a check raises on messages that are well formed but make no sense together."""
+_MOST_DESCRIBED = 4
+
+
+def audit(
+    target: Scenario | str | os.PathLike[str],
+    *,
+    coalitions: Iterable[Iterable[str] | str] = (),
+    overrides: Sequence[str] = (),
+    protocol: Protocol = BUILT_IN,
+    observer: Observer | None = None,
+) -> Audit:
+    """Say what parties and coalitions could learn beyond a study's declared output.
+
+    `target` is a scenario, which is run here, or the folder of a run with a full trace. Each of
+    `coalitions` is some parties' names; by default, all that the topology claims to resist.
+    `overrides` are as after `--set`. Raises InputError on bad input or a refused query.
+    """
+    observer, trace, study = observer or Observer(), None, str(target)
+    is_run = not isinstance(target, Scenario) and evidence.is_a_run(Path(target))
+    if overrides and (is_run or isinstance(target, Scenario)):
+        raise InputError("--set changes a scenario file, not a run or a loaded scenario")
+    try:
+        if isinstance(target, Scenario):
+            scenario = target
+        elif is_run:
+            scenario, trace = evidence.recorded(Path(target))
+        else:
+            scenario = load_scenario(target, overrides)
+        study = scenario.name
+        chosen = [named(scenario, _names(each)) for each in coalitions]
+        chosen, scope = (
+            (chosen, "Only what was named was examined.") if chosen else resisted(scenario)
+        )
+        if trace is None:
+            case, notes = evidence.run_afresh(scenario, protocol.play, observer)
+        else:
+            case = Case(Recording.read(trace, scenario))
+            notes = ["The cut-down study ran on this installation's code, not the recorded run's."]
+        inquiry = Inquiry(case, list(dict.fromkeys(chosen)), protocol)
+        declared = {each: in_words(scenario, case.ideal(each)) for each in chosen}
+    except Unreadable as error:
+        return Audit(study, {}, [Check("Reading the run", str(error), (), [Doubt(str(error))])], [])
+    checks = []
+    for done, name in enumerate(CHECKS):
+        observer.progress("audit", "checking", done, len(CHECKS))
+        checks.append(_check(name, inquiry))
+    observer.progress("audit", "checking", len(CHECKS), len(CHECKS))
+    return Audit(study, declared, checks, [scope, *notes, *_caveats(scenario)])
+
+
+audit_study = audit
+"""Its name at the top level, where `wardsum.audit` is this package."""
+
+
+def _names(coalition: Iterable[str] | str) -> Iterable[str]:
+    return map(str.strip, coalition.split(",")) if isinstance(coalition, str) else coalition
+
+
+def _check(name: str, inquiry: Inquiry) -> Check:
+    remarks: list[Remark] = []
+    try:
+        remarks.extend(CHECKS[name](inquiry))
+    except Unreadable as error:
+        remarks.append(Doubt(str(error)))
+    except _MISFITS as error:  # its text could quote a patient's value
+        remarks.append(Doubt(f"The check '{name}' could not finish ({type(error).__name__})."))
+    findings = [_described(x, inquiry.case) for x in remarks if isinstance(x, Finding)]
+    doubts = list(dict.fromkeys(x for x in remarks if isinstance(x, Doubt)))
+    covered = [x.text for x in remarks if isinstance(x, Coverage)]
+    if leaking := {each.coalition for each in findings if each.kind == "leak"}:
+        result = f"A leak to {counted(len(leaking), 'coalition')}."
+    elif doubts:
+        result = "Inconclusive."
+    elif findings:
+        result = f"{counted(len({each.learns for each in findings}), 'disclosure')} by the output."
+    else:
+        result = "Nothing amiss." if covered else "Does not apply to this study."
+    return Check(name, " ".join([result, *covered]), findings, doubts)
+
+
+def _described(finding: Finding, case: Case) -> Finding:
+    """Ids alone would mean nothing when the auditor made the run and kept no trace."""
+    cited = (case.recording.messages[at - 1] for at in finding.messages)
+    kinds = list(dict.fromkeys(f"{x.kind} from {x.sender} to {x.receiver}" for x in cited))
+    if not kinds:
+        return finding
+    sent = "; ".join(kinds[:_MOST_DESCRIBED]) + "; and others" * (len(kinds) > _MOST_DESCRIBED)
+    return evolve(finding, witness={**finding.witness, "sent": sent})
+
+
+def _caveats(scenario: Scenario) -> Iterator[str]:
+    if scenario.key_bits < SMALLEST_SAFE_KEY_BITS:
+        yield f"Keys of {scenario.key_bits} bits are too short for real data; none was attacked."
+    yield "The audit assumes that parties follow the protocol, and ignores timing."

@@ -1,0 +1,1 @@
+"""Detectors: each looks for a kind of flaw, and not for one known attack."""

@@ -1,0 +1,59 @@
+"""Shape: the number, order and lengths of messages must not depend on hidden data."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from wardsum.audit.findings import Coalition, Coverage, Remark, leak
+from wardsum.audit.inquiry import Inquiry
+from wardsum.audit.miniature import World
+from wardsum.audit.trials import Trials
+
+_CONFIRMING_RUNS = 12
+
+Outline = tuple[tuple[tuple[str, str, int], str, int], ...]
+
+
+def message_shapes(inquiry: Inquiry) -> Iterator[Remark]:
+    trials, compared = inquiry.with_folds, set()
+    for members in inquiry.stand_ins:
+        for difference in trials.alike(members):
+            compared.add(difference)
+            if not _always_differ(trials, members, trials.worlds[difference]):
+                continue
+            base = trials.run(trials.base, 0)
+            outlines = (
+                _outline(trials, members, w, 0) for w in (trials.base, trials.worlds[difference])
+            )
+            one, other = next(pair for pair in zip_longest(*outlines) if pair[0] != pair[1])
+            finding = leak(
+                members,
+                f"Whether {difference}, from the number or the lengths of the messages.",
+                [each.id for each in base.recording.messages if one and each.place == one[0]],
+                recovered=difference,
+                truth=difference,
+                how=f"saw {_described(other)} in place of {_described(one)}, in each of "
+                f"{_CONFIRMING_RUNS} runs",
+            )
+            yield inquiry.from_trial(base, finding)
+            break
+    yield Coverage(f"The types and lengths of messages in {len(compared) + 1} worlds of {trials}.")
+
+
+def _always_differ(trials: Trials, members: Coalition, world: World) -> bool:
+    """A length that varies by chance turns up in both worlds."""
+    one, other = set(), set()
+    for seed in range(_CONFIRMING_RUNS):
+        one.add(_outline(trials, members, trials.base, seed))
+        other.add(_outline(trials, members, world, seed))
+        if one & other:
+            return False
+    return True
+
+
+def _outline(trials: Trials, members: Coalition, world: World, seed: int) -> Outline:
+    messages = trials.run(world, seed).view(members).crossing
+    return tuple(sorted((each.place, each.kind, each.size) for each in messages))
+
+
+def _described(line: tuple[tuple[str, str, int], str, int] | None) -> str:
+    return f"{line[1]} of {line[2]:,} bytes from {line[0][0]}" if line else "no message"

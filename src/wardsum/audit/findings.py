@@ -1,0 +1,133 @@
+"""What an audit concludes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from attrs import frozen
+
+FORMAT = 1
+
+Verdict = Literal["leak", "none-detected", "inconclusive"]
+Kind = Literal["leak", "output-disclosure"]
+Coalition = tuple[str, ...]
+"""Names, in the scenario's order."""
+
+
+@frozen(repr=False)
+class Finding:
+    coalition: Coalition
+    kind: Kind
+    learns: str
+    messages: tuple[int, ...]
+    witness: Mapping[str, Any]
+    """JSON, with at least `recovered` and `truth`. It may quote patients' values."""
+
+
+@frozen
+class Doubt:
+    """A reason why finding nothing would mean nothing."""
+
+    reason: str
+    coalitions: tuple[Coalition, ...] | None = None
+    """Those that it concerns. With None, all."""
+
+
+@frozen
+class Coverage:
+    """A sentence on what a check looked at."""
+
+    text: str
+
+
+Remark = Finding | Doubt | Coverage
+"""What a check yields."""
+
+
+@frozen
+class Check:
+    name: str
+    outcome: str
+    findings: Sequence[Finding] = ()
+    doubts: Sequence[Doubt] = ()
+
+
+@frozen(repr=False)
+class Audit:
+    study: str
+    declared: Mapping[Coalition, str]
+    """Each coalition that was examined, and what the study means it to learn."""
+    checks: Sequence[Check]
+    notes: Sequence[str]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for check in self.checks for finding in check.findings]
+
+    @property
+    def leaks(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind == "leak"]
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        return list(dict.fromkeys(doubt for check in self.checks for doubt in check.doubts))
+
+    @property
+    def verdict(self) -> Verdict:
+        """A leak stands whatever else is in doubt, since its witness has been checked."""
+        return "leak" if self.leaks else "inconclusive" if self.doubts else "none-detected"
+
+    def judge(self, coalition: Coalition) -> tuple[Verdict, str]:
+        """One coalition's verdict, and what it learns."""
+        for finding in self.leaks:
+            if finding.coalition == coalition:
+                return "leak", finding.learns
+        for doubt in self.doubts:
+            if doubt.coalitions is None or coalition in doubt.coalitions:
+                return "inconclusive", f"Not known. {doubt.reason}"
+        return "none-detected", self.declared[coalition]
+
+    def document(self) -> dict[str, Any]:
+        """What `wardsum audit --json` prints."""
+        return {
+            "format": FORMAT,
+            "study": self.study,
+            "verdict": self.verdict,
+            "coalitions": [
+                {"coalition": list(coalition), "verdict": verdict, "learns": learns}
+                for coalition in self.declared
+                for verdict, learns in [self.judge(coalition)]
+            ],
+            "findings": [
+                {
+                    "coalition": list(finding.coalition),
+                    "kind": finding.kind,
+                    "learns": finding.learns,
+                    "messages": list(finding.messages),
+                    "witness": dict(finding.witness),
+                    "check": check.name,
+                }
+                for check in self.checks
+                for finding in check.findings
+            ],
+            "checks": [{"name": check.name, "outcome": check.outcome} for check in self.checks],
+            "notes": [*dict.fromkeys(doubt.reason for doubt in self.doubts), *self.notes],
+        }
+
+
+def leak(coalition: Coalition, learns: str, messages: Iterable[int], **witness: object) -> Finding:
+    """An integer that JavaScript could not read exactly becomes text."""
+    exact = {
+        key: str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
+        for key, value in witness.items()
+    }
+    return Finding(coalition, "leak", learns, tuple(messages), exact)
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 2])} and {len(names) - most + 2} others"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

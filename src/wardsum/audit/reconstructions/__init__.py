@@ -1,0 +1,1 @@
+"""Known attacks. Each takes a view, and nothing else, and makes claims for the scorer to check."""

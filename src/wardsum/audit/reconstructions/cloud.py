@@ -1,0 +1,124 @@
+"""Attacks on the cloud's store, and on its key."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from gmpy2 import jacobi
+
+from wardsum.actors.letters import Letter
+from wardsum.audit.claims import Claim, Key, Membership, Rows, Table
+from wardsum.audit.findings import counted
+from wardsum.audit.recording import Message, affordable
+from wardsum.audit.truth import cohort_of
+from wardsum.audit.view import View, from_lone_share
+from wardsum.crypto.paillier import Ciphertext
+from wardsum.protocols.batches import batched
+from wardsum.protocols.blocks.dot import DotReply, DotRequest
+from wardsum.protocols.cloud import messages as m
+from wardsum.protocols.cloud.cohorts import cells
+from wardsum.study.cloud_plan import cloud_plan
+
+MOST_RECORDS = 12
+MOST_OWNERS = 8
+_FEWEST_GUESSES = 32
+"""So many guessed bits are all right by luck once in four thousand million audits."""
+
+
+def stored_records(view: View) -> Iterator[Claim]:
+    """Decrypt the first records of other parties' uploads."""
+    starts = [each for each in view.received if isinstance(each.content, m.UploadStart)]
+    for start in starts[:MOST_OWNERS]:
+        plan, owner = cloud_plan(view.scenario), start.sender
+        packing = plan.shape(start.content.bins).packing
+        parts = [each for each in view.of_kind(m.UploadPart) if each.sender == owner]
+        stream = ((part.id, each) for part in parts for each in part.ciphertexts)
+        most = affordable(plan.key_bits) // (packing.blocks * min(len(starts), MOST_OWNERS))
+        vectors, used = [], set()
+        records = batched(stream, packing.blocks + plan.extras)
+        for record in islice(records, max(1, min(MOST_RECORDS, most))):
+            if (blocks := view.open_all(each for _, each in record[: packing.blocks])) is None:
+                break
+            vectors.append(dict(enumerate(packing.unpack(map(record[0][1].key.centred, blocks)))))
+            used.add(record[0][0])
+        if plan.layout == "rows" and vectors:
+            yield every_row(owner, vectors, sorted(used))
+        elif vectors:
+            strata = zip(cells(plan), vectors, strict=False)
+            cell, vector = max(strata, key=lambda stratum: any(stratum[1].values()))
+            yield Table(
+                learns=f"The table of {owner} alone" + ", in each stratum" * bool(cell) + ".",
+                how="decrypted the upload" + ", of which this is one stratum" * bool(cell),
+                messages=sorted(used),
+                holders=(owner,),
+                values=vector,
+                cohort={feature: (level,) for feature, level in cell.items()},
+            )
+
+
+def every_row(owner: str, rows: Sequence[dict[int, int]], messages: Sequence[int]) -> Rows:
+    return Rows(
+        learns=f"The row of every patient of {owner}.",
+        how=f"decrypted the first {counted(len(rows), 'row')} of the upload",
+        messages=messages,
+        holder=owner,
+        rows=rows,
+    )
+
+
+def short_key_share(view: View) -> Iterator[Claim]:
+    if view.scenario.topology != "cloud" or view.scenario.dealer in view.members:
+        return
+    carriers = [each.id for each in view.received if any(_is_unsealed(view, x) for x in each.plain)]
+    for key in filter(None, map(from_lone_share, view.shares)):
+        yield Key(
+            learns="The whole decryption key, and so any copy of the store or of an upload.",
+            how="the other share is below n, and the two add up to 1 mod n",
+            messages=carriers[:1],
+            key=key,
+        )
+
+
+def _is_unsealed(view: View, item: object) -> bool:
+    return isinstance(item, Letter) and item in view.letters
+
+
+def parity_bits(view: View) -> Iterator[Claim]:
+    """A reply Y^(a + r) that was not refreshed with a full r^n keeps its Jacobi symbol.
+
+    Where Y's symbol is -1, that gives the parity of a + r, and the cloud drew r. The a of a lone
+    product is whether a row meets the first of a cohort's conditions.
+    """
+    for cloud in set(view.members).intersection(view.scenario.named("cloud")):
+        masks = iter(view.drawn(cloud, "dot scalar mask"))
+        queries = view.of_kind(m.Query)
+        requests = view.of_kind(DotRequest)
+        if len(queries) != 1 or len(queries[0].content.where) != 2 or not requests:
+            continue
+        row, bits, used = 0, {}, []
+        for request, reply in zip(requests, view.of_kind(DotReply), strict=False):
+            terms = [(term, next(masks, None)) for term in request.content.terms]
+            if _is_one_sum(request):
+                continue
+            for (term, mask), product in zip(terms, reply.content.sums, strict=False):
+                if mask is not None and _symbol(term.vector[0]) < 0:
+                    bits[row] = bool((int(_symbol(product) < 0) - mask.value) % 2)
+                row += 1
+            used += [request.id, reply.id]
+        if len(bits) >= _FEWEST_GUESSES:
+            first = queries[0].content.where[:1]
+            yield Membership(
+                learns=f"Whether each of {len(bits)} patients meets a condition on "
+                f"{first[0].feature}.",
+                how="compared Jacobi symbols, which needs no key",
+                messages=used,
+                cohort=cohort_of(first),
+                members=bits,
+            )
+
+
+def _is_one_sum(request: Message) -> bool:
+    return len({term.product for term in request.content.terms}) == 1
+
+
+def _symbol(ciphertext: Ciphertext) -> int:
+    return int(jacobi(ciphertext.value, ciphertext.key.n))

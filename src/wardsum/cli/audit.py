@@ -1,0 +1,67 @@
+"""`wardsum audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from wardsum.cli.options import Overrides
+
+_EXIT_STATUS = {"none-detected": 0, "leak": 1, "inconclusive": 3}
+
+
+def audit(
+    target: Path,
+    *,
+    coalition: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    overrides: Overrides = (),
+    report: bool = False,
+    out: Path | None = None,
+) -> int:
+    """Say what parties and coalitions could learn. Exits 1 on a leak, and 3 if inconclusive.
+
+    Parameters
+    ----------
+    target
+        A scenario, which is run here, or the folder of a run made with --trace full.
+    coalition
+        Parties' names, with commas between them. Repeatable. By default, every coalition that
+        the topology claims to resist.
+    as_json
+        Print the findings as JSON.
+    report
+        Also write audit.html and audit.json. They are as secret as the data.
+    out
+        The folder for those files; given alone, for audit.json. By default the run's own, or
+        runs/ and the scenario's name.
+    """
+    import json
+
+    from wardsum.audit import api
+    from wardsum.audit.evidence import is_a_run
+    from wardsum.cli.audit_summary import show_audit
+    from wardsum.cli.terminal import watching
+    from wardsum.files import Secret, check_writable, write_files
+
+    own = target if target.is_dir() else target.parent
+    folder = out or (own if is_a_run(target) else Path("runs", target.stem))
+    if report or out:
+        check_writable(folder)
+    with watching() as observer:
+        result = api.audit(target, coalitions=coalition, overrides=overrides, observer=observer)
+        document = result.document()
+        text = json.dumps(document, indent=1)
+        files = {folder / "audit.json": Secret(text + "\n")} if report or out else {}
+        if report:
+            from wardsum.report.audit_page import render_audit
+
+            files[folder / "audit.html"] = Secret(render_audit(document))
+        write_files(files)
+        for path in files:
+            observer.note("audit", f"wrote {path}, which is as secret as the data")
+    if as_json:
+        print(text)
+    else:
+        show_audit(result)
+    return _EXIT_STATUS[result.verdict]

@@ -59,6 +59,19 @@ def test_types_levels_and_ranges(tmp_path):
     }
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_few_far_values_do_not_crowd_the_rest_into_one_bin(tmp_path, sign):
+    visits = [0] * 250 + [1] * 80 + [2] * 40 + [3] * 21 + [*range(12, 84, 8)]
+    path = saved(tmp_path, "x,died\n" + "".join(f"{sign * n},{n % 2}\n" for n in visits))
+    assert drafted(path)["features"]["x"]["range"] == ([0, 4] if sign == 1 else [-4, 1])
+    assert "far outside" in draft_scenario(path, "died", FileOptions())
+
+
+def test_levels_are_in_reading_order(tmp_path):
+    levels = drafted(table(tmp_path, kg=["100-125", "75-100", "0-75"]))["features"]["kg"]["levels"]
+    assert levels == ["0-75", "75-100", "100-125"]
+
+
 def test_three_classes_get_naive_bayes(tmp_path):
     draft = drafted(table(tmp_path, sex="MF", died="abc"))
     assert draft["model"] == "naive-bayes"
@@ -125,7 +138,7 @@ def test_a_repeated_name_gets_a_position(tmp_path):
     ("text", "cause"),
     [
         ("", "it is empty"),
-        ("x,dead\n1,0\n", 'no header row names "died"'),
+        ("x,dead\n1,0\n", 'no header row names "died"; did you mean "dead"'),
         ("x,died\n1,0\n2,0\n", "an outcome needs 2"),
         ("x,died\n1,0\n1,1\n", "no column can serve"),
         ("x,died\n1,0\n2,1\nTotal,1\n", "totals row"),

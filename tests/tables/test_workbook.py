@@ -86,3 +86,8 @@ def test_size_is_judged_unpacked(tmp_path, monkeypatch):
     path = book(tmp_path, Data=TABLE)
     monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", path.stat().st_size + 1)
     assert "unpacked" in refusal(path)
+
+
+def test_a_missing_column_names_the_sheet_that_was_read_and_the_others(tmp_path):
+    path = book(tmp_path, Wards=[["ward", "beds", "floor"], ["a", 3, 1]], Staff=[["name"], ["b"]])
+    assert 'the sheet "Wards"; files.sheet can name "Staff"' in refusal(path)

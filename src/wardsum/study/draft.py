@@ -77,6 +77,7 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> str:
         [
             "[features]",
             *_comment(
+                "Delete any column that is recorded after the outcome, or derived from it. "
                 "A number's range is cut into equal bins, and values outside it join the end bins. "
                 "Clinical thresholds are better where you have them: cuts = [45, 65]. If a code "
                 "such as 0 or 999 means that there is no value, add missing = [999]."
@@ -92,6 +93,7 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> str:
             f"data = {_toml(path.as_posix())}",
             "count = 3",
         ],
+        ["[validation]", "# folds = 5  # to measure the model on patients that it has not seen"],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
@@ -111,6 +113,7 @@ def _outcome(name: str, classes: Mapping[str | Decimal, int]) -> list[str]:
         lines.append(f"positive = {_toml(likeliest)}  # a guess: the class whose risk is scored")
     else:
         lines.append("# To merge classes: classes = { well = [0], ill = [1, 2] }")
+        lines.append('# For an AUC, name the class whose risk is scored: positive = "ill"')
     if min(classes.values()) < _FEW:
         lines += _comment(
             f"A class has fewer than {_FEW} patients in this file. If that is so once pooled, "
@@ -197,7 +200,14 @@ def _levels(column: Column) -> dict[str | Decimal, int]:
         key = match_key(cell) if value is None else value
         level = " ".join(cell.split()) if value is None else value
         counts[spelt.setdefault(key, level)] += count
-    return {each: counts[each] for each in sorted(counts, key=lambda x: (isinstance(x, str), x))}
+    return {each: counts[each] for each in sorted(counts, key=_reading_order)}
+
+
+def _reading_order(level: str | Decimal) -> tuple[bool, Decimal | str]:
+    """Digits within text go by their value, so that 25-50 comes before 100-125."""
+    if isinstance(level, Decimal):
+        return False, level
+    return True, re.sub(r"\d+", lambda digits: digits[0].zfill(_LONGEST_NUMERAL), level)
 
 
 def _number(column: Column, strays: Sequence[str]) -> str:
@@ -213,18 +223,21 @@ def _number(column: Column, strays: Sequence[str]) -> str:
         raise _LeftOut("its numbers hardly differ")
     if decimals < 0 or (high - low).adjusted() < -MAX_DECIMALS:
         raise _LeftOut("its numbers are too large or too small")
+    checks = ["check that these mean no value"] * bool(strays)
+    inner_low, inner_high = column.bulk
+    if 10**-decimals < inner_high - inner_low < (high - low) / 2:  # or most would share one bin
+        low, high = inner_low, inner_high
+        checks.append("a few values lie far outside")
     step = _round_step((high - low) / 10)
     step = max(step, Decimal(1)) if column.whole else step
-    # Strictly outside the data, so that no end is one patient's value. Zero is everyone's floor.
+    # Strictly outside, so that no end is one patient's extreme. Zero is everyone's floor.
     first, last = 0 if low == 0 else ceil(low / step) - 1, floor(high / step) + 1
     keys = {"type": "number", "range": [first * step, last * step], "bins": last - first}
     if decimals != DEFAULT_DECIMALS:
         keys["decimals"] = min(decimals, MAX_DECIMALS)
     if strays:
-        return (
-            _entry(column.name, keys | {"missing": strays}) + "  # check that these mean no value"
-        )
-    return _entry(column.name, keys)
+        keys["missing"] = strays
+    return _entry(column.name, keys) + f"  # {'; '.join(checks)}" * bool(checks)
 
 
 def _round_step(least: Decimal) -> Decimal:

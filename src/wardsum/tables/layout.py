@@ -86,7 +86,10 @@ def find_layout(
     if best.grid.sheet is not None and len(grids) > 1:
         others = _sheet_list(grid.sheet for grid in grids if grid is not best.grid)
         note = f"read the sheet {quoted(best.grid.sheet)}, not {others}; files.sheet changes that"
-        best = evolve(best, notes=(note, *best.notes))
+        # An error comes without the notes, and the wrong sheet may be its cause.
+        aside = (f"That is the sheet {quoted(best.grid.sheet)}; files.sheet can name {others}.",)
+        problems = best.problems and best.problems + aside
+        best = evolve(best, notes=(note, *best.notes), problems=problems)
     return best
 
 
@@ -188,10 +191,12 @@ class _Search:
         positions, problems = self.locate(names)
         matches, body = self._matches(names), head[at + 1 :]
         if not matches:
+            hint = did_you_mean(next(iter(self._wanted)), names) if len(self._wanted) == 1 else ""
             problems = [
-                f"no header row names {listed([*map(quoted, self._wanted)])}. Row {number} holds "
-                f"{listed([*map(quoted, names)])}. Name the columns in files.columns if there is "
-                "no header, or match its names to the study's in files.rename."
+                f"no header row names {listed([*map(quoted, self._wanted)])}"
+                f"{printable(hint) or '.'} Row {number} holds {listed([*map(quoted, names)])}. "
+                "Name the columns in files.columns if there is no header, or match its names to "
+                "the study's in files.rename."
             ]
         above = RowTally()
         above.add(n for n, each in head[:at] if self._is_mostly_recognised(each, positions))

@@ -1,9 +1,10 @@
 """What each column of a file holds, for drafting a dictionary when there is none yet."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal
-from itertools import compress
+from decimal import Context, Decimal
+from itertools import accumulate, compress
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -17,6 +18,7 @@ from wardsum.tables.problems import RowTally, reporting
 from wardsum.tables.rows import Rows
 
 _COUNTED_CELLS = 1_000
+_THREE_DIGITS = Context(prec=3)
 
 
 class Column:
@@ -40,11 +42,19 @@ class Column:
         self._marks = options.decimal or ".,"
         self._missing = {*map(match_key, options.missing)}
         self._spans: dict[str, tuple[Decimal, Decimal]] = {}
+        self._rough: dict[str, Counter[Decimal]] = {mark: Counter() for mark in self._marks}
 
     @property
     def span(self) -> tuple[Decimal, Decimal]:
         """The least and the greatest of its numbers."""
         return self._spans[self.mark or "."]
+
+    @property
+    def bulk(self) -> tuple[Decimal, Decimal]:
+        """The span of the middle 95% of its numbers, to three digits."""
+        values, counts = zip(*sorted(self._rough[self.mark or "."].items()), strict=True)
+        up_to, tail = [*accumulate(counts)], self.numeric // 40
+        return values[bisect_right(up_to, tail)], values[bisect_left(up_to, self.numeric - tail)]
 
     def is_missing(self, cell: str) -> bool:
         return match_key(cell) in self._missing
@@ -61,11 +71,11 @@ class Column:
             _count(self.counts, cell, count)
             if found := readings(cell, self._marks):
                 self.numeric += count
-                self._add_number(cell, found)
+                self._add_number(cell, found, count)
             else:
                 _count(self.words, cell, count)
 
-    def _add_number(self, cell: str, found: dict[str, Decimal]) -> None:
+    def _add_number(self, cell: str, found: dict[str, Decimal], count: int) -> None:
         values = [*found.values()]
         if values[0] != values[-1]:
             self.ambiguous = self.ambiguous or cell
@@ -76,6 +86,7 @@ class Column:
             value = found.get(mark, values[0])
             low, high = self._spans.get(mark, (value, value))
             self._spans[mark] = min(low, value), max(high, value)
+            self._rough[mark][_THREE_DIGITS.plus(value)] += count
 
 
 def _count(counts: Counter[str], cell: str, count: int) -> None:

@@ -104,6 +104,13 @@ def test_no_two_published_boundaries_have_a_few_people_between_them(
         assert not any(0 < abs(a - b) < min_cell for a, b in zip(one, other, strict=True))
 
 
+def test_scores_that_crowd_between_two_round_ones_still_make_ten_bands():
+    edges = [0.01, *(0.0101 + step / 10**4 for step in range(19)), 0.015]
+    found = rank([Cell(*ends, (95, 3)) for ends in pairwise(edges)], "rimarc", 0, 5)
+    assert [band.positives for band in found.calibration] == [6] * 10
+    assert [each.threshold for each in found.thresholds] == edges[2:-1:2]
+
+
 def test_called_positive_is_a_column_of_the_matrix():
     assert called_positive([1, 2, 3, 4, 5, 6, 7, 8, 9], 3, 1) == (10, 5)
 

@@ -25,6 +25,7 @@ def test_steps_lie_at_their_cuts_and_scores_and_leave_nothing_for_the_next_plot(
         svg = small.scores(lines, 0.4, 1)
         small.densities([(0, 1), (3, 0)])
         assert small.scores(lines, 0.4, 1) == svg
+    assert re.findall(r">([^<]+)</text>", svg) == ["10", "20", "0", "0.5", "1"]
     (path,) = re.findall(rf'd="([^"]*)" style="fill: none; stroke: {COLOURS[0]}', svg)
     numbers = list(map(float, re.findall(r"[\d.]+", path)))
     xs, ys = (

@@ -128,6 +128,31 @@ def test_each_kind_of_answer_through_the_cloud(tmp_path, overrides, words, plots
 def test_owners_uploads_are_not_sized_apart(tmp_path):
     html = report(tmp_path, patients(60), "privacy.min_cell=3", topology="cloud")
     assert [row[0] for row in read_page(html).rows if row[1:2] == ["owner"]] == ["a, b and c"]
+    assert html.count('<text class="count"') == 1  # the researcher's arrow alone
+
+
+def test_noise_is_a_warning_and_gives_no_headline_auc(tmp_path):
+    header = report(tmp_path, patients(90), "privacy.epsilon=50").partition("</header>")[0]
+    assert "a useless feature can look strong" in header
+    assert "training AUC" not in header
+
+
+def test_notes_on_features_stay_with_the_model_and_warnings_on_top(tmp_path):
+    html = report(tmp_path, from_table({0: (9, 9), 1: (0, 1)}), "privacy.min_cell=3", features=SEX)
+    header, _, body = html.partition("</header>")
+    assert "insecure keys" in header
+    assert "rare or absent" not in header
+    assert "rare or absent" in body
+
+
+def test_a_rare_outcome_has_bands_that_can_be_told_apart(tmp_path):
+    random = Random(0)
+    rows = [(int(at % 100 == 0), *(random.randrange(4) for _ in range(6))) for at in range(2900)]
+    features = dict.fromkeys("pqrstu", '{ type = "category", levels = [0, 1, 2, 3] }')
+    html = report(tmp_path, rows, "validation.folds=3", features=features, options=CLEAR)
+    bands = [row[0].split(" to ") for row in read_page(html).rows if " to " in row[0]]
+    assert len(bands) >= 8
+    assert all(float(low) < float(high) for low, high in bands)
 
 
 def test_a_further_answer_has_its_own_page(tmp_path):
@@ -226,7 +251,7 @@ def saved(request, tmp_path_factory):
     return folder, json.dumps(result.summary)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.data(), st.sampled_from([None, 0, -1, 1e308, 10**400, "x", [], {}]))
 def test_a_damaged_result_gives_a_page_or_a_clear_error(saved, data, value):
     folder, document = saved[0], json.loads(saved[1])

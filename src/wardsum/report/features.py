@@ -12,6 +12,7 @@ from attrs import frozen
 
 from wardsum.models import roc
 from wardsum.models.baseline import CountedSummary, Line, NumberSummary, useful_places
+from wardsum.models.validation.metrics import Band
 from wardsum.report.summary import Entry, Rank, Summary
 
 MOST_CLASSES = 6
@@ -83,6 +84,13 @@ def top_score(features: Sequence[Feature]) -> float:
     lines = [line for feature in features for line in feature.lines]
     scores = [roc.score(line.by_class) for line in lines if line.by_class]
     return next(top for top in _TOPS if top >= max(scores, default=1))
+
+
+def score_places(bands: Sequence[Band]) -> int:
+    """Three decimals, or as many as give two digits of the narrowest band if an edge needs more."""
+    if all(band.low == round(band.low, 3) for band in bands):
+        return 3
+    return max(3, useful_places([band.high - band.low for band in bands]))
 
 
 def _weighted(name: str, summary: Summary) -> Feature:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from math import copysign, cos, hypot, sin, tau
 
-from attrs import astuple, frozen
+from attrs import astuple, evolve, frozen
 
 from wardsum.actors.trace import Entry, Traffic
 from wardsum.report.summary import Summary
@@ -36,6 +36,7 @@ class Arrow:
     messages: int
     returns: bool
     """Whether messages went the other way too."""
+    numbered: bool = True
 
 
 @frozen
@@ -67,13 +68,21 @@ def diagram(summary: Summary, entries: Sequence[Entry]) -> Diagram:
         links = [(hub, name) for name in names]
     node_of = {name: node for node in nodes for name in node.names}
     sent = Counter((node_of[each.sender], node_of[each.receiver]) for each in entries)
+    veiled = set(_veiled(summary))
     arrows: dict[frozenset[Node], Arrow] = {}
     for one, other in [*sent, *((node_of[a], node_of[b]) for a, b in links)]:
         if one != other:
             fanned = summary.topology != "ring"
             arrow = _arrow(one, other, sent[one, other], sent[other, one], fanned=fanned)
-            arrows.setdefault(frozenset([one, other]), arrow)
+            numbered = veiled.isdisjoint([*one.names, *other.names])
+            arrows.setdefault(frozenset([one, other]), evolve(arrow, numbered=numbered))
     return Diagram(_WIDTH, height, nodes, list(arrows.values()))
+
+
+def _veiled(summary: Summary) -> list[str]:
+    """The owners whose traffic is shown only as a total, since an upload can tell its rows."""
+    owners = [name for name, role in summary.roles.items() if role == "owner"]
+    return owners if summary.guarded and len(owners) > 1 else []
 
 
 def _grouped(names: Sequence[str], most: int) -> list[tuple[str, ...]]:
@@ -146,9 +155,8 @@ def flows(entries: Sequence[Entry]) -> list[Flow]:
 
 
 def traffic(summary: Summary) -> list[tuple[Sequence[str], Traffic]]:
-    """Owners share a line under `min_cell`, since an upload's size can tell its number of rows."""
     names = [name for name, each in summary.traffic.items() if any(astuple(each))]
-    owners = tuple(name for name in names if summary.guarded and summary.roles[name] == "owner")
+    owners = tuple(name for name in _veiled(summary) if name in names)
     groups = _grouped([name for name in names if name not in owners], 2 * MOST_NODES)
     return [
         (group, Traffic(*map(sum, zip(*(astuple(summary.traffic[n]) for n in group), strict=True))))

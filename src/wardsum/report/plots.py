@@ -4,12 +4,13 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from math import exp, nan, sqrt
 from typing import Any
 
 from matplotlib import rc_context, rcParamsDefault
 from matplotlib.figure import Figure
-from matplotlib.ticker import LinearLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator, LinearLocator, MaxNLocator
 
 from wardsum.models.baseline import Line
 from wardsum.models.validation.metrics import Band
@@ -56,14 +57,15 @@ class Plotter:
         self._figure.set_frameon(False)
         self._axes.patch.set_visible(False)
         self._axes.xaxis.grid(large)
-        self._axes.xaxis.set_major_locator(MaxNLocator(5 if large else 4, steps=[1, 2, 5, 10]))
+        self._round_ticks = MaxNLocator(5 if large else 4, steps=[1, 2, 5, 10])
+        self._axes.xaxis.set_major_locator(self._round_ticks)
         self._axes.yaxis.set_major_formatter("{x:g}")
         self._axes.yaxis.set_major_locator(MaxNLocator(5) if large else LinearLocator(3))
         if large:
             self._axes.tick_params(labelsize=8.5, pad=4)
 
     def scores(self, lines: Sequence[Line], base_rate: float, top: float) -> str:
-        """A step for each run of bins, at its share of positives."""
+        """A step for each run of bins, at its share of positives. A few cuts are its ticks."""
         edges = [edge for line in lines for edge in (line.low, line.high) if edge is not None]
         margin = (edges[-1] - edges[0]) / 5 or abs(edges[0]) / 4 or 1
         left, right = edges[0] - margin, edges[-1] + margin
@@ -78,6 +80,10 @@ class Plotter:
             ys += [line.by_class[1] / line.people if line.by_class else nan] * 2
         self._reference([left, right], [base_rate] * 2)
         self._curve(xs, ys)
+        cuts = sorted(set(edges))
+        roomy = all(after - cut > (right - left) / 7 for cut, after in pairwise(cuts))
+        if roomy and all(cut == float(f"{cut:.3g}") for cut in cuts):
+            self._axes.xaxis.set_major_locator(FixedLocator(cuts))
         return self._svg(left, right, top)
 
     def densities(self, normals: Sequence[tuple[float, float]]) -> str:
@@ -135,6 +141,7 @@ class Plotter:
         for drawn in [*axes.lines, *axes.collections]:
             drawn.remove()
         axes.yaxis.set_visible(True)
+        axes.xaxis.set_major_locator(self._round_ticks)
         width, height = self._size
         body = _SURPLUS.sub("", text.getvalue().partition("</metadata>")[2])
         return f'<svg viewBox="0 0 {width} {height}" stroke-linejoin="round">{body}'

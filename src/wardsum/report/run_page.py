@@ -50,6 +50,7 @@ def _render(summary: Summary, dictionary: Dictionary | None, trace: Trace) -> st
     order = {name: at for at, name in enumerate(summary.baseline)}
     in_model = {feature.name for feature in ranked}
     declared = [feature.name for feature in dictionary.features] if dictionary else []
+    openings = tuple(name + rest for name in declared for rest in (": ", " is left out"))
     talkers = [{entry.sender, entry.receiver} for entry in trace.entries]
     with plots.plotters() as (small, large):
         return render(
@@ -65,7 +66,10 @@ def _render(summary: Summary, dictionary: Dictionary | None, trace: Trace) -> st
             ),
             unused=[name for name in declared if name not in in_model],
             top=features.top_score(ranked[: MOST["plots"]]) if summary.model == "rimarc" else 1,
+            warnings=[note for note in summary.notes if not note.startswith(openings)],
+            feature_notes=[note for note in summary.notes if note.startswith(openings)],
             label=features.label,
+            score_places=features.score_places,
             normals=features.normals,
             mean_texts=features.mean_texts,
             small=small,

@@ -1,5 +1,7 @@
 """Held-out performance from pooled histograms, in a form that describes no small group."""
 
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 from math import exp, fsum, log, sqrt
@@ -130,12 +132,19 @@ def _people(cells: Sequence[Cell]) -> tuple[int, ...]:
 def _steps(
     cells: Sequence[Cell], kind: ModelKind, min_cell: int, called: roc.Group
 ) -> list[Sequence[Cell]]:
-    """Runs of cells that end on a round score, and in which no class count is small."""
-    round_edges = set(scale.round_edges(kind))
+    """Runs of cells in which no class count is small. They end on round scores, except where
+    those are too far apart to give bands: with a rare outcome, RIMARC's scores all lie close."""
+    round_edges = scale.round_edges(kind)
+    stretches = [bisect_right(round_edges, cell.low) for cell in cells]
+    crowds: Counter[int] = Counter()
+    for stretch, cell in zip(stretches, cells, strict=True):
+        crowds[stretch] += sum(cell.people)
+    two_bands = 2 * crowds.total() / BANDS
 
     def may_end(at: int, above: roc.Group) -> bool:
         between = (abs(one - other) for one, other in zip(above, called, strict=True))
-        return cells[at].high in round_edges and not has_small(between, min_cell)
+        crowded = kind == "rimarc" and crowds[stretches[at]] > two_bands
+        return (crowded or cells[at].high in round_edges) and not has_small(between, min_cell)
 
     return [cells[run] for run in runs([cell.people for cell in cells], min_cell, may_end)]
 
@@ -155,8 +164,8 @@ def _describe(band: Sequence[Cell], kind: ModelKind) -> Band:
     negatives, positives = _people(band)
     people = negatives + positives
     scores = fsum(sum(c.people) * scale.to_score(kind, (c.low + c.high) / 2) for c in band)
-    low, high = _round_score(kind, band[0].low), _round_score(kind, band[-1].high)
-    return Band(low, high, people, positives, round(scores / people, 3), positives / people)
+    low, high = _edge_score(kind, band[0].low), _edge_score(kind, band[-1].high)
+    return Band(low, high, people, positives, float(f"{scores / people:.3g}"), positives / people)
 
 
 def _threshold(
@@ -165,7 +174,7 @@ def _threshold(
     true_negatives, false_negatives = roc.pool(map(_people, below))
     false_positives, true_positives = roc.pool(map(_people, above))
     return Threshold(
-        threshold=_round_score(kind, above[0][0].low),
+        threshold=_edge_score(kind, above[0][0].low),
         sensitivity=true_positives / (true_positives + false_negatives),
         specificity=true_negatives / (true_negatives + false_positives),
         positive_predictive_value=true_positives / (true_positives + false_positives),
@@ -173,8 +182,9 @@ def _threshold(
     )
 
 
-def _round_score(kind: ModelKind, rank: float) -> float:
-    return round(scale.to_score(kind, rank), 3)
+def _edge_score(kind: ModelKind, rank: float) -> float:
+    """A risk comes back from its log-odds only nearly round."""
+    return rank if kind == "rimarc" else round(scale.to_score(kind, rank), 3)
 
 
 def called_positive(counts: Sequence[int], size: int, positive: int) -> tuple[int, int]:

@@ -10,20 +10,18 @@ import wardsum
 from benchmarks.harness import SCENARIOS, Bench, key_size, show
 
 BINS = 8
-EPSILONS = (0.1, 0.3, 1, 3, None)
+EPSILONS = (0.3, 1, 3, None)
 
 
 def held_out_auc(bench: Bench) -> None:
-    """RIMARC on WDBC with 8 equal bins over each public range: five folds, four times."""
+    """RIMARC on WDBC with a public grid of 8 cells for each feature: five folds, ten times."""
     patients = pd.read_csv(SCENARIOS / "data" / "wdbc.csv")
     malignant = patients["diagnosis"] == "M"
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0)
-    entries = []
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
+    settings = key_size(512)
     for feature in wardsum.load_scenario(SCENARIOS / "wdbc-star.toml").dictionary.features:
-        low, high = feature.range
-        cuts = [float(low + (high - low) * step / BINS) for step in range(1, BINS)]
-        entries.append(f'{feature.name} = {{ type = "number", cuts = {cuts} }}')
-    settings = [f"features={{{', '.join(entries)}}}", *key_size(512)]
+        settings.append(f"features.{feature.name}.range={[*map(float, feature.range)]}")
+        settings.append(f"features.{feature.name}.bins={BINS}")
 
     for scenario, holder in [("wdbc-cloud.toml", "wisconsin"), ("wdbc-star.toml", "hospital")]:
         for epsilon in EPSILONS:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import SCENARIOS, Bench, Run, check, key_size, process, show, show_ratio
@@ -69,30 +70,35 @@ def store_size(bench: Bench) -> None:
 
 
 def against_mpyc(bench: Bench) -> None:
-    """Secret sharing among three processes on loopback: share the rows, count, sort, ROC."""
-    job = bench.scratch / "job.json"
-    job.write_text(json.dumps(_binned()))
-    ours = bench.run(STUDY)
-    sent = []
+    """Secret sharing among three processes on loopback, which are given the bins."""
+    job, binned = bench.scratch / "job.json", _binned()
+    aucs = {name: rank["auc"] for name, rank in bench.run(STUDY).result["features"].items()}
+    sent = {}
 
-    def theirs() -> float:
+    def ours(setting: str) -> float:
+        run = bench.run(STUDY, setting)
+        sent[f"wardsum, {setting}"] = run.bytes_sent
+        return run.seconds
+
+    def theirs(release: str) -> float:
+        job.write_text(json.dumps([release, *binned]))
         measured = process(sys.executable, "-m", "benchmarks.peers.mpyc_rimarc", job)
         reports = [json.loads(line) for line in measured.output.splitlines()]
-        aucs = {name: rank["auc"] for name, rank in ours.result["features"].items()}
-        check(all(report["auc"] == aucs for report in reports), "MPyC's AUCs")
-        sent.append(sum(report["bytes"] for report in reports))
+        check([report["auc"] for report in reports] == [aucs] * 3, "MPyC's AUCs")
+        sent[f"MPyC, opening the {release}"] = sum(report["bytes"] for report in reports)
         return measured.seconds
 
-    rows, strata, mpyc = bench.in_turn(
-        lambda: bench.run(STUDY).seconds,
-        lambda: bench.run(STUDY, "cloud.layout=strata").seconds,
-        theirs,
+    times = bench.in_turn(
+        partial(ours, "cloud.layout=rows"),
+        partial(theirs, "counts"),
+        partial(ours, "cloud.release=curve"),
+        partial(theirs, "curve"),
+        partial(ours, "cloud.layout=strata"),
     )
-    show(
-        f"wardsum, rows: {rows:.2f} s, {ours.bytes_sent / 1e6:.2f} MB sent; strata: {strata:.2f} s"
-    )
-    show(f"MPyC, given the bins: {mpyc:.2f} s, {sent[0] / 1e6:.2f} MB sent")
-    show_ratio("MPyC's speed against rows", rows / mpyc)
+    for (name, size), taken in zip(sent.items(), times, strict=True):
+        show(f"{name}: {taken:.2f} s, {size / 1e6:.2f} MB sent")
+    show_ratio("our time against MPyC's, for the counts", times[0] / times[1])
+    show_ratio("our time against MPyC's, for the curves", times[2] / times[3])
 
 
 def _cut_down(folder: Path, rows: int) -> str:

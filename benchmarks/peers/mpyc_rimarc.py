@@ -1,5 +1,6 @@
-"""The RIMARC paper's job in MPyC: one party shares one-hot rows, and three count, sort and open
-the ROC points. Run with the job's file alone, it starts the three parties on loopback."""
+"""The RIMARC paper's job in MPyC: one party shares one-hot rows, and three count them. They then
+open the counts, or sort in secret and open only the ROC points. Run with the job's file alone, it
+starts the three parties on loopback."""
 
 import asyncio
 import json
@@ -28,24 +29,30 @@ def one_party(job: str) -> None:
     import numpy as np
     from mpyc.runtime import mpc
 
-    labels, features = json.loads(Path(job).read_text())
+    release, labels, features = json.loads(Path(job).read_text())
     secint = mpc.SecInt(22)
 
-    async def auc(column: list[int], shared_labels: object) -> str:
-        one_hot = np.eye(max(column) + 1, dtype=int)[column]
-        rows = mpc.input(secint.array(one_hot * (mpc.pid == 0)), senders=0)
-        totals, positives = rows.sum(axis=0), shared_labels @ rows
+    async def from_counts(totals: np.ndarray, positives: np.ndarray) -> np.ndarray:
+        counts = await mpc.output(np.stack([totals - positives, positives], axis=1))
+        return np.cumsum(sorted(counts.tolist(), key=lambda bin: Fraction(bin[0], sum(bin))), 0)
+
+    async def sorted_in_secret(totals: np.ndarray, positives: np.ndarray) -> np.ndarray:
         # Each bin's place is how many bins have a higher score, or an equal one and come before it.
-        size = one_hot.shape[1]
+        size = len(totals)
         cross = np.outer(positives, totals)
         first, second = np.triu_indices(size, 1)
         ahead = cross[first, second] >= cross[second, first]
         pairs = np.eye(size, dtype=int)
         places = ahead @ pairs[second] + (1 - ahead) @ pairs[first]
         reached = places.reshape(1, size) < np.arange(1, size + 1).reshape(size, 1)
-        points = await mpc.output(reached @ np.stack([totals - positives, positives], axis=1))
-        x, y = np.vstack([[0, 0], points]).T.tolist()
-        area = sum((x[at + 1] - x[at]) * (y[at + 1] + y[at]) for at in range(size))
+        return await mpc.output(reached @ np.stack([totals - positives, positives], axis=1))
+
+    async def auc(column: list[int], shared_labels: object) -> str:
+        one_hot = np.eye(max(column) + 1, dtype=int)[column]
+        rows = mpc.input(secint.array(one_hot * (mpc.pid == 0)), senders=0)
+        curve = from_counts if release == "counts" else sorted_in_secret
+        x, y = np.vstack([[0, 0], await curve(rows.sum(axis=0), shared_labels @ rows)]).T.tolist()
+        area = sum((x[at] - x[at - 1]) * (y[at] + y[at - 1]) for at in range(1, len(x)))
         return str(Fraction(area, 2 * x[-1] * y[-1]))
 
     async def study() -> None:

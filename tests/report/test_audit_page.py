@@ -53,17 +53,27 @@ def test_a_leak_shows_its_evidence_apart_from_what_the_output_discloses():
     assert page.rows[1] == ["Plain and c", "Leak", "Plain"]
 
 
+def test_named_values_are_a_table_and_a_shared_finding_is_given_once():
+    values = {f"bin {n}": n for n in range(11)}
+    found = finding(recovered=values, truth=values | {"bin 1": 5})
+    page = read_page(render_audit(audit(findings=[found, found | {"coalition": ["d"]}])))
+    assert page.rows.count(["bin 1", "1", "5"]) == 1
+    assert "Each of: a and c; d They learn" in page.text
+    assert "3 further values" in page.text
+
+
 def test_users_text_stays_text():
     def page(text):
         found = finding(learns=text, recovered=text, truth={text: 1}, **{text: text})
-        return read_page(render_audit(audit(findings=[found], text=text)))
+        named = finding(recovered={text: text}, truth={text: text}) | {"coalition": [text]}
+        return read_page(render_audit(audit(findings=[found, named], text=text)))
 
     assert page(AWKWARD).tags == page("plain").tags
     assert AWKWARD in page(AWKWARD).text
 
 
 def test_a_long_audit_says_what_it_leaves_out():
-    findings = [finding(recovered=list(range(5000)))] * (MOST_FINDINGS + 7)
+    findings = [finding(recovered=[n] * 5000) for n in range(MOST_FINDINGS + 7)]
     page = render_audit(audit(findings=findings))
     assert "7 further findings" in page
     assert "more characters" in page

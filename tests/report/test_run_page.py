@@ -162,6 +162,16 @@ def test_a_further_answer_has_its_own_page(tmp_path):
     assert "The curves, to student" in page
 
 
+@pytest.mark.parametrize(("model", "topology"), [("rimarc", "cloud"), ("naive-bayes", "ring")])
+def test_a_printed_protocol_is_said_to_leak(tmp_path, model, topology):
+    settings = {"model": model, "topology": topology, "features": SEX}
+    names = "a" if topology == "cloud" else "abc"
+    rows = from_table({0: (3, 1), 1: (1, 2)})
+    page = read_page(report(tmp_path, rows, "variant=paper", names=names, **settings))
+    assert "known to leak" in page.text
+    assert "The protocol leaks more." in page.text
+
+
 def test_a_dropout_is_named_and_drawn(tmp_path):
     fault = '[[faults]]\nkind = "crash"\nparty = "c"\nafter_messages = 0'
     options = RunOptions(transport="simulated", seed=1)

@@ -1,13 +1,14 @@
 """An audit's findings as one offline page."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from wardsum.report.pages import render
+from wardsum.report.pages import listed, render
 
 MOST_FINDINGS = 100
 MOST_COALITIONS = 300
+MOST_VALUES = 8
 LONGEST_VALUE = 600
 
 
@@ -21,14 +22,25 @@ def render_audit(document: Mapping[str, Any]) -> str:
         coalitions=sorted(
             document["coalitions"], key=lambda each: each["verdict"] == "none-detected"
         ),
-        leaks=[each for each in findings if each["kind"] == "leak"],
-        disclosures=[each for each in findings if each["kind"] != "leak"],
+        leaks=_gathered(each for each in findings if each["kind"] == "leak"),
+        disclosures=_gathered(each for each in findings if each["kind"] != "leak"),
         checks=document["checks"],
         notes=document["notes"],
         shown=_shown,
         most_findings=MOST_FINDINGS,
+        most_values=MOST_VALUES,
         most_coalitions=MOST_COALITIONS,
     )
+
+
+def _gathered(findings: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Each finding once, with all the coalitions to which it applies."""
+    alike: dict[str, dict[str, Any]] = {}
+    for finding in findings:
+        key = json.dumps({**finding, "coalition": None})
+        shared = alike.setdefault(key, {**finding, "coalitions": []})
+        shared["coalitions"].append(listed(finding["coalition"]) or "Whoever reads the result")
+    return list(alike.values())
 
 
 def _shown(value: object) -> str:

@@ -161,3 +161,15 @@ def test_the_command_writes_its_options_into_the_draft(tmp_path, monkeypatch, ca
     assert tomllib.loads(out)["files"] == {"columns": ["temp", "ill"], "skip_rows": [13]}
     assert "dictionary is public" in out
     assert "dictionary is public" in err
+
+
+def test_the_command_has_the_options_that_its_errors_name(tmp_path, capsys):
+    path = saved(tmp_path, "Typ,died,died\n" + "a,,0\nb,,1\nnk,,1\n" * 5)
+    with pytest.raises(InputError, match="--positions"):
+        init(path, outcome="died")
+    init(path, outcome="died", positions=("died=3",), missing=("nk",), rename=("Typ=kind",))
+    draft = tomllib.loads(capsys.readouterr().out)
+    assert draft["features"] == {"kind": {"type": "category", "levels": ["a", "b"]}}
+    assert draft["files"]["positions"] == {"died": 3}
+    assert draft["files"]["rename"] == {"Typ": "kind"}
+    assert draft["files"]["missing"][-2:] == ["NULL", "nk"]

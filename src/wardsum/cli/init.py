@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 from typing import Unpack
 
-from wardsum.cli.options import FileFlags, file_options, naming_options
+from wardsum.cli.options import ScoringFlags, naming_options, scoring_options
 from wardsum.errors import InputError
 
 
-def init(data: Path, *, outcome: str, **flags: Unpack[FileFlags]) -> None:
+def init(data: Path, *, outcome: str, **flags: Unpack[ScoringFlags]) -> None:
     """Print a draft scenario for a data file.
 
     Save it in the current folder, as in `wardsum init patients.csv --outcome died > study.toml`,
@@ -21,13 +21,14 @@ def init(data: Path, *, outcome: str, **flags: Unpack[FileFlags]) -> None:
     outcome
         The column to predict.
     """
+    from wardsum.models.model_format import StudyFiles
     from wardsum.study.draft import PUBLIC_REMINDER, draft_scenario
 
-    options = file_options(flags)
+    options = scoring_options(flags, StudyFiles())
     try:
         draft = draft_scenario(data, outcome, options)
     except InputError as error:
-        raise InputError(naming_options(str(error), FileFlags)) from None
+        raise InputError(naming_options(str(error), ScoringFlags)) from None
     # TOML is UTF-8, whatever the terminal's encoding.
     sys.stdout.buffer.write(draft.encode())
     sys.stdout.flush()

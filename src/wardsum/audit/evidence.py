@@ -9,7 +9,7 @@ from wardsum.actors.trace import Trace
 from wardsum.audit.case import Case
 from wardsum.audit.reconstructions import printed
 from wardsum.audit.recording import Recording, Unreadable
-from wardsum.errors import InputError
+from wardsum.errors import InputError, Withheld
 from wardsum.study.analysis import Play
 from wardsum.study.result import read_trace
 from wardsum.study.runner import RunOptions, attempt
@@ -54,12 +54,14 @@ def _is_cut_in_its_header(file: Path) -> bool:
 def run_afresh(scenario: Scenario, play: Play, observer: Observer) -> tuple[Case, list[str]]:
     """Also notes on how it was run. Raises InputError on bad data, or on a refusal."""
     asking = _asking_for_approved_cohorts(scenario)
-    transport = "simulated" if scenario.faults else "memory"
-    options = RunOptions(transport=transport, full_trace=True, observer=observer, play=play)  # type: ignore[arg-type]
+    options = RunOptions(full_trace=True, observer=observer, play=play)
+    if scenario.faults:
+        options = evolve(options, transport="simulated")
     notes = ["Every cohort in cloud.approved was asked for too."] * (asking is not scenario)
     for runs in range(1, _MOST_RUNS + 1):
         result = attempt(asking, options)
-        if isinstance(result.failure, InputError):
+        # A model is withheld only after the sums have been opened, so there is a run to judge.
+        if isinstance(result.failure, InputError) and not isinstance(result.failure, Withheld):
             raise result.failure
         case = Case(Recording.read(result.trace, asking))
         # A mask from 1 to K gives a label away only by luck, which a small study may lack.
@@ -73,7 +75,7 @@ def run_afresh(scenario: Scenario, play: Play, observer: Observer) -> tuple[Case
     if result.seed is not None:
         notes.append(f"The scenario's faults were simulated, with the seed {result.seed}.")
     if result.failure:
-        notes.append(f"The run failed: {result.failure}.")
+        notes.append(f"The run ended with no model: {result.failure}.")
     return case, notes
 
 

@@ -1,6 +1,7 @@
 """What an audit concludes."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, Literal
 
 from attrs import frozen
@@ -116,11 +117,10 @@ class Audit:
 
 def leak(coalition: Coalition, learns: str, messages: Iterable[int], **witness: object) -> Finding:
     """An integer that JavaScript could not read exactly becomes text."""
-    exact = {
-        key: str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
-        for key, value in witness.items()
-    }
-    return Finding(coalition, "leak", learns, tuple(messages), exact)
+    for key, value in witness.items():
+        if isinstance(value, Integral):
+            witness[key] = int(value) if abs(int(value)) < 2**53 else str(value)
+    return Finding(coalition, "leak", learns, tuple(messages), witness)
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

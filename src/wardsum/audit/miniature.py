@@ -108,6 +108,7 @@ def base_world(scenario: Scenario, kinds: Sequence[Pair] = _KINDS) -> World:
         levels = [kind for kind, counts in enumerate(kinds) for _ in range(counts[label])]
         for at, kind in enumerate(levels):
             patients.append(Patient(label, kind, LOW if at < _LOW_DOSES[label] else HIGH, arm))
+    patients.sort(key=lambda patient: (patient.arm, patient.kind))
     holders = scenario.holders
     each = len(patients) // len(holders) // 2 * 2
     return {
@@ -135,7 +136,8 @@ def other_worlds(scenario: Scenario) -> Iterator[tuple[str, World]]:
 
 
 def _another(patient: Patient) -> Patient:
-    return Patient(1 - patient.label, min(1, patient.kind), LOW + HIGH - patient.dose, patient.arm)
+    label, kind, dose, arm = patient
+    return Patient(label if kind else 1, (kind + 1) % 3, LOW + HIGH - dose, arm)
 
 
 def _nearly_as_good() -> Sequence[Pair]:

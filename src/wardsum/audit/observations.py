@@ -62,7 +62,7 @@ def known_masks(view: View) -> dict[Spot, int]:
     for part in exposures(view):
         for block in range(part.blocks):
             for at, mask in enumerate([sum(part.own(block)), *part.shared(block)]):
-                found[Spot.of(part.added[0], ("blocks", block), f"known mask {at}")] = mask
+                found[Spot.of(part.added[0], ("blocks", block), f"known mask {at}")] = int(mask)
     return found
 
 

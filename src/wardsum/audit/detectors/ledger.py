@@ -22,6 +22,8 @@ from wardsum.crypto.randomness import SIGMA
 
 _LUCKY_BITS = 40
 """A uniform draw is this much shorter than its range once in a million million times."""
+_TELLING_BITS = 20
+"""A value that shares so many leading bits with a draw was made from it."""
 
 
 def mask_ledger(inquiry: Inquiry) -> Iterator[Remark]:
@@ -103,9 +105,16 @@ def _masked(case: Case, view: View, kinds: tuple[type, ...]) -> Iterator[Finding
                 f"A value in {where} whose mask is missing, or too short to hide it.",
                 [message.id],
                 recovered=seen,
-                truth=seen,
+                truth=_unmasked(draws[sender], seen),
                 how=f"opened it; no draw from a range 2^{SIGMA} times the secret was added to it",
             )
+
+
+def _unmasked(draws: Sequence[Draw], value: int) -> int | str:
+    """The secret under a mask that is too short, where the draws leave no doubt about it."""
+    if near := [x for x in draws if max(1, abs(value - x.value)) << _TELLING_BITS < x.value]:
+        return min((value - draw.value for draw in near), key=abs)
+    return "this value, but for a short mask or none"
 
 
 def _covering(draws: Sequence[Draw], value: int) -> Draw | None:

@@ -64,12 +64,12 @@ def _release(case: Case, view: View, message: Message, query: Query) -> Iterator
             new, *earlier = _shuffles(case, message, true)
             if found == _shuffled(true, new):
                 return
-            if found in [_shuffled(true, each) for each in earlier]:
+            if foreseen := [x for x in (_shuffled(true, each) for each in earlier) if x == found]:
                 yield leak(
                     members,
                     "Which bin of one curve is which of another, since they share a shuffle.",
                     [message.id],
-                    recovered=[list(map(list, bins)) for bins in found],
+                    recovered=[list(map(list, bins)) for bins in foreseen[0]],
                     truth=[list(map(list, bins)) for bins in found],
                     how="the cloud's shuffle for an earlier answer gives this one's order too",
                 )

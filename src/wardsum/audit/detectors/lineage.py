@@ -67,18 +67,19 @@ def _finding(
 
 def _repeats(case: Case, coalitions: Sequence[Coalition]) -> Iterator[Finding]:
     for members in coalitions:
-        seen: dict[int, Message] = {}
+        seen: dict[int, tuple[Message, int]] = {}
         crossing = case.view(members).crossing
         for message, value in ((x, _randomness(c)) for x in crossing for c in x.ciphertexts):
             if _reaches(message, members) and (value == 1 or value in seen):
                 how = "it is 1 mod n" if value == 1 else "it equals an earlier one, mod n"
-                yield _finding(members, [seen.get(value, message), message], value, value, how)
+                earlier, foreseen = seen.get(value, (message, 1))
+                yield _finding(members, [earlier, message], foreseen, value, how)
                 break
-            seen[value] = message
+            seen[value] = message, value
 
 
 def _not_refreshed(trials: Trials, case: Case, message: Message) -> tuple[int, int] | None:
-    """The randomness of a ciphertext that has none of its own: in the replay, and in the run."""
+    """The randomness of a ciphertext that has none of its own: as foreseen, and as replayed."""
     key, messages = message.ciphertexts[0].key, case.recording.messages
     earlier = messages[: message.id - 1]
     since = max((x.id for x in earlier if x.sender == message.sender and x.ciphertexts), default=0)
@@ -94,10 +95,12 @@ def _not_refreshed(trials: Trials, case: Case, message: Message) -> tuple[int, i
     replay = trials.variation(trials.base, 0, replaced=replaced).recording.messages
     again = next(each for each in replay if each.place == message.place)
     unspent = {powmod(factor, key.n, key.n) for factor in factors.values()}
+    change = 1
     for old, new in zip(message.ciphertexts, again.ciphertexts, strict=True):
-        change = new.value * invert(old.value, key.n) % key.n
+        before, change = change, new.value * invert(old.value, key.n) % key.n
         if change in unspent:
             unspent.remove(change)
         elif _randomness(old) not in first_time:
-            return _randomness(new), _randomness(old)
+            shared = before if change == before else 1
+            return int(old.value * shared % key.n), _randomness(new)
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from wardsum.audit.findings import Coalition, Coverage, Remark, leak
+from wardsum.audit.findings import Coalition, Coverage, Finding, Remark, counted, leak
 from wardsum.audit.inquiry import Inquiry
 from wardsum.audit.miniature import World
 from wardsum.audit.trials import Trials
@@ -18,25 +18,35 @@ def message_shapes(inquiry: Inquiry) -> Iterator[Remark]:
     for members in inquiry.stand_ins:
         for difference in trials.alike(members):
             compared.add(difference)
-            if not _always_differ(trials, members, trials.worlds[difference]):
-                continue
-            base = trials.run(trials.base, 0)
-            outlines = (
-                _outline(trials, members, w, 0) for w in (trials.base, trials.worlds[difference])
-            )
-            one, other = next(pair for pair in zip_longest(*outlines) if pair[0] != pair[1])
-            finding = leak(
-                members,
-                f"Whether {difference}, from the number or the lengths of the messages.",
-                [each.id for each in base.recording.messages if one and each.place == one[0]],
-                recovered=difference,
-                truth=difference,
-                how=f"saw {_described(other)} in place of {_described(one)}, in each of "
-                f"{_CONFIRMING_RUNS} runs",
-            )
-            yield inquiry.from_trial(base, finding)
-            break
-    yield Coverage(f"The types and lengths of messages in {len(compared) + 1} worlds of {trials}.")
+            if _always_differ(trials, members, trials.worlds[difference]):
+                finding = _finding(trials, members, difference)
+                yield inquiry.from_trial(trials.run(trials.base, 0), finding)
+                break
+    yield Coverage(
+        f"The types and lengths of messages in {counted(len(compared), 'pair')} of worlds in "
+        f"{trials}."
+    )
+
+
+def _finding(trials: Trials, members: Coalition, difference: str) -> Finding:
+    """The witness is a guess at the world of a new run, from its outline alone."""
+    base, world = trials.base, trials.worlds[difference]
+    usual = [_outline(trials, members, base, seed) for seed in range(_CONFIRMING_RUNS)]
+    new = _outline(trials, members, world, _CONFIRMING_RUNS)
+    changes = zip_longest(usual[0], _outline(trials, members, world, 0))
+    one, other = next(pair for pair in changes if pair[0] != pair[1])
+    return leak(
+        members,
+        f"Whether {difference}, from the number or the lengths of the messages.",
+        [
+            each.id
+            for each in trials.run(base, 0).recording.messages
+            if one and each.place == one[0]
+        ],
+        recovered="no difference" if new in usual else difference,
+        truth=difference,
+        how=f"saw {_described(other)} in place of {_described(one)}",
+    )
 
 
 def _always_differ(trials: Trials, members: Coalition, world: World) -> bool:

@@ -22,8 +22,7 @@ from wardsum.audit.trials import Trials
 
 Column = Sequence[int]
 
-MOST_RUNS = 68
-_SPARE_RUNS = 14
+_SPARE_RUNS = 12
 """Beyond the number of columns. A chance relation is then rare, even modulo 2."""
 _CONFIRMING_RUNS = 60
 _CHOICES = (
@@ -39,7 +38,7 @@ def linear_span(inquiry: Inquiry) -> Iterator[Remark]:
     trials = inquiry.trials
     experiment = _Experiment(trials)
     control = against_one(trials.scenario, trials.scenario.holders)
-    runs = experiment.runs_for([control, *inquiry.stand_ins])
+    runs = experiment.runs
     if not any(experiment.relations(control, runs, with_output=False)):
         yield Doubt("The linear span missed its positive control.")
     for members in inquiry.stand_ins:
@@ -82,6 +81,8 @@ class _Experiment:
     def __init__(self, trials: Trials) -> None:
         self._trials = trials
         self._names = list(product(trials.scenario.holders, range(len(_CHOICES))))
+        self.runs = 2 * _SPARE_RUNS + 4 * len(self._names)
+        """Enough for the inputs, and for all that the holders put in one position of a sum."""
         self._seen: dict[tuple[Coalition, int], dict[Spot, int]] = {}
 
     def inputs(self, run: int) -> list[int]:
@@ -99,10 +100,6 @@ class _Experiment:
             view = self.case(run).view(members)
             self._seen[members, run] = numbers(view) | known_masks(view)
         return self._seen[members, run]
-
-    def runs_for(self, coalitions: Sequence[Coalition]) -> int:
-        widest = max(len(self.seen(members, 0)) for members in coalitions)
-        return min(MOST_RUNS, widest + 2 * len(self._names) + 2 * _SPARE_RUNS)
 
     def relations(
         self, members: Coalition, runs: int, *, with_output: bool = True

@@ -13,7 +13,7 @@ from statistics import median_low
 from gmpy2 import jacobi
 
 from wardsum.audit.coalitions import against_one
-from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, leak
+from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, counted, leak
 from wardsum.audit.ideal import promised
 from wardsum.audit.inquiry import Inquiry
 from wardsum.audit.miniature import World
@@ -24,7 +24,7 @@ from wardsum.protocols.cloud.messages import Release
 from wardsum.study.cloud_plan import cloud_plan
 
 FALSE_ALARM = 1e-6
-SCREENING_RUNS = 6
+SCREENING_RUNS = 5
 _SUSPECT = 0.5
 """The distance between two samples from which a number is put to the test."""
 _LOOKS = {12: 0.55, 24: 0.55, 48: 0.5, 96: 1.0}
@@ -47,8 +47,11 @@ def two_worlds(inquiry: Inquiry) -> Iterator[Remark]:
         if members not in caught and (found := experiment.test(members, world, len(pairs))):
             caught.add(members)
             yield inquiry.from_trial(trials.run(trials.base, 0), found)
+    if not pairs:
+        yield Coverage("No coalition was left that has two worlds to tell apart.")
+        return
     yield Coverage(
-        f"{len({world for _, world in pairs})} pairs of worlds in {trials}, for "
+        f"{counted(len({world for _, world in pairs}), 'pair')} of worlds in {trials}, for "
         f"{len({members for members, _ in pairs})} of the coalitions: {SCREENING_RUNS} runs of "
         f"each, and up to {max(_LOOKS)} more on suspicion. It finds a number whose distributions "
         "hardly overlap, and misses a slight bias. A false alarm has a chance under 1 in a million."
@@ -69,7 +72,7 @@ class _Experiment:
         seeds = range(SCREENING_RUNS)
         one, other = (self.sample(members, each, seeds) for each in (self._trials.base, world))
         spots = dict.fromkeys(spot for each in (*one, *other) for spot in each)
-        return [spot for spot in spots if distance(_at(one, spot), _at(other, spot)) >= _SUSPECT]
+        return [spot for spot in spots if _is_suspect(spot, _at(one, spot), _at(other, spot))]
 
     def test(self, members: Coalition, difference: str, pairs: int) -> Finding | None:
         base, world = self._trials.base, self._trials.worlds[difference]
@@ -91,7 +94,7 @@ class _Experiment:
         self, members: Coalition, difference: str, spot: Spot, one: list[int], other: list[int]
     ) -> Finding:
         """The witness is a guess at the world of new runs, from this number alone."""
-        trials, seeds = self._trials, range(3000, 3005)
+        trials, seeds = self._trials, range(3000, 3011)
         cut = max({*one, *other}, key=lambda x: abs(_share(one, x) - _share(other, x)))
         new = _at(self.sample(members, trials.worlds[difference], seeds), spot)
         below = _share(new, cut) if new else _share(one, cut)
@@ -106,6 +109,12 @@ class _Experiment:
             medians=[str(median_low(one)), str(median_low(other))],
             chance=f"{chance(one, other):.0e}",
         )
+
+
+def _is_suspect(spot: Spot, one: Sequence[int], other: Sequence[int]) -> bool:
+    """A well-masked residue moves with the data too. One that tells takes only a few values."""
+    is_spread = spot.aspect.startswith("mod") and len({*one, *other}) > SCREENING_RUNS
+    return not is_spread and distance(one, other) >= _SUSPECT
 
 
 def _at(sample: Sample, spot: Spot) -> list[int]:

@@ -1,0 +1,149 @@
+"""No false alarms: the hardened protocols, in each of their settings."""
+
+from pathlib import Path
+
+import pytest
+from audits import QUICK, audit, leaking, patients, study, table_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from studies import write_study
+
+import wardsum
+from wardsum.audit import api
+
+SCENARIOS = Path(__file__).parents[2] / "scenarios"
+SMALL_KEYS = ("key_bits=512", "insecure_keys=true")
+OWN_CUTS = 'features.dose={type="number", decimals=0}'
+ROWS = ("cloud.layout=rows", 'cloud.strata=["colour", "dose"]')
+RED = '{colour=["red"]}'
+
+
+def assert_clean(result):
+    assert [each.learns for each in result.leaks] == []
+    assert result.doubts == []
+    assert result.verdict == "none-detected"
+
+
+@pytest.mark.parametrize(
+    ("holders", "topology", "overrides"),
+    [
+        ("abcd", "ring", ["model=naive-bayes"]),
+        ("abc", "star", ["validation.folds=2"]),
+        ("abc", "ring", ["privacy.epsilon=50"]),
+        ("a", "cloud", [OWN_CUTS, "validation.folds=2"]),
+        ("a", "cloud", [OWN_CUTS, "cloud.release=curve"]),
+        ("abc", "cloud", ["validation.folds=2", "parties.z.role=dealer", "model=naive-bayes"]),
+        ("ab", "cloud", ["privacy.epsilon=50", "cloud.layout=rows"]),
+        ("a", "cloud", [*ROWS, f"cloud.approved=[{RED}]"]),
+        ("a", "cloud", ['cloud.strata=["colour"]', f"query.where={RED}", "privacy.min_cell=2"]),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else value,
+)
+def test_every_check_is_silent(tmp_path, holders, topology, overrides):
+    result = audit(study(tmp_path, holders, topology=topology), *overrides)
+    assert_clean(result)
+    assert [check.name for check in result.checks] == list(api.CHECKS)
+
+
+def test_weights_are_accounted_for(tmp_path):
+    path = study(tmp_path, "ab", topology="cloud")
+    checks = [*QUICK, "Ciphertext lineage", "Shape"]
+    assert_clean(audit(path, "cloud.release=weights", checks=checks))
+
+
+@pytest.mark.parametrize("path", sorted(SCENARIOS.glob("*.toml")), ids=lambda path: path.stem)
+def test_the_bundled_scenarios(path):
+    assert_clean(audit(path, *SMALL_KEYS, checks=QUICK))
+
+
+@st.composite
+def faults(draw):
+    kind = st.sampled_from(["crash", "drop", "delay", "partition"])
+    one = st.tuples(kind, st.sampled_from("abcde"), st.integers(0, 8))
+    chosen = draw(st.lists(one, min_size=1, max_size=2))
+    return ", ".join(f'{{kind="{k}", party="{p}", after_messages={n}}}' for k, p, n in chosen)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(["ring", "star"]), faults())
+def test_dropouts_and_late_messages_leak_nothing(tmp_path_factory, topology, schedule):
+    path = study(tmp_path_factory.getbasetemp() / "faults", "abcde", topology=topology)
+    assert_clean(audit(path, f"faults=[{schedule}]", checks=QUICK))
+
+
+def test_after_a_dropout_fewer_hospitals_can_subtract_their_way_to_the_last(tmp_path):
+    fault = 'faults=[{kind="crash", party="d"}]'
+    result = audit(study(tmp_path, "abcd"), fault, checks=QUICK, coalitions=["a,b"])
+    assert_clean(result)
+    last = next(each for each in result.findings if "The table of c" in each.learns)
+    assert last.witness["recovered"].items() >= table_of(patients(2)).items()
+
+
+def test_a_withheld_model_is_audited_but_a_refused_query_is_an_error(tmp_path):
+    path = study(tmp_path, "a", topology="cloud")
+    result = audit(path, "privacy.min_cell=100", checks=QUICK)
+    assert_clean(result)
+    assert "ended with no model" in result.notes[1]
+    cohort = 'cloud.strata=["colour"]', f"query.where={RED}"
+    with pytest.raises(wardsum.Refused, match="some stratum"):
+        audit(path, "privacy.min_cell=100", *cohort)
+
+
+def test_a_large_ring_is_sampled_and_says_so(tmp_path):
+    path = write_study(tmp_path, {"h": patients(30)})
+    result = audit(path, "parties.h.count=12", checks=[*QUICK, "Drills"])
+    assert_clean(result)
+    assert {len(each) for each in result.declared} == {1, 2, 3, 5, 10}
+    assert f"A sample of {len(result.declared)} coalitions" in result.notes[0]
+
+
+def test_the_cloud_with_a_researcher_reads_rows(tmp_path):
+    path = study(tmp_path, "a", topology="cloud")
+    result = wardsum.audit_study(
+        path, overrides=["cloud.layout=rows"], coalitions=[["researcher", "cloud"]]
+    )
+    (found,) = result.leaks
+    assert (result.verdict, found.coalition) == ("leak", ("cloud", "researcher"))
+    rows = [(row["y"], row["colour"]) for row in found.witness["recovered"].values()]
+    assert rows == [row[:2] for row in patients(0)]
+
+
+def test_the_cloud_with_the_dealer_reads_other_owners_tables(tmp_path):
+    path = study(tmp_path, "ab", topology="cloud")
+    result = audit(path, checks=QUICK, coalitions=["a,cloud", "b,cloud", "b,researcher"])
+    assert leaking(result) == {"acloud"}
+    assert result.leaks[0].witness["recovered"].items() >= table_of(patients(1)).items()
+
+
+def test_small_and_pure_bins_are_disclosures_and_no_leak():
+    result = audit(SCENARIOS / "toy.toml", *SMALL_KEYS, checks=QUICK)
+    assert_clean(result)
+    small, pure = result.findings
+    assert small.kind == pure.kind == "output-disclosure"
+    assert "5 bins with fewer than 5 people" in small.learns
+    assert pure.witness["recovered"]["color G, P"] == 4
+    assert "color Y, P" not in pure.witness["recovered"]
+
+
+WITH_GREEN = '{colour=["red", "green"]}'
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [
+        pytest.param([], id="approved alone"),
+        pytest.param([f"query.where=[{RED}, {WITH_GREEN}]"], id="asked in turn"),
+        pytest.param(
+            [f"query.where={RED}", f'parties.other={{role="researcher", where={WITH_GREEN}}}'],
+            id="one for each researcher",
+        ),
+    ],
+)
+def test_two_approved_cohorts_disclose_the_patient_between_them(tmp_path, asking):
+    rows = [row for row in patients(3) if row[1] != "green"] + [("yes", "green", 3)]
+    path = write_study(tmp_path, {"a": rows}, topology="cloud")
+    result = audit(path, *ROWS, f"cloud.approved=[{RED}, {WITH_GREEN}]", *asking, checks=QUICK)
+    assert_clean(result)
+    found = next(each for each in result.findings if "the one patient" in each.learns)
+    assert (found.kind, found.coalition) == ("output-disclosure", ("researcher",))
+    assert found.witness["recovered"] == {"y": "yes", "colour": "green", "dose": "2..5"}

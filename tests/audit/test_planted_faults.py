@@ -1,0 +1,494 @@
+"""Faults planted in the real hardened protocols. The auditor is not told of any of them."""
+
+from functools import cache
+from hashlib import sha256
+
+import pytest
+from attrs import evolve, field
+from audits import audit, leaking, patients, study, table_of
+
+from wardsum.actors import codec
+from wardsum.crypto import masks
+from wardsum.crypto.fixed_base import draw_exponent
+from wardsum.crypto.noise import Noise
+from wardsum.crypto.paillier import Blinding, Ciphertext, PublicKey
+from wardsum.crypto.randomness import Randomness
+from wardsum.protocols import routes, secure_sum
+from wardsum.protocols.batches import refresh
+from wardsum.protocols.blocks import compare, dot, unpack
+from wardsum.protocols.cloud import answering, cohorts, messages, releases, server
+from wardsum.protocols.secure_sum import SecureSum, Session
+from wardsum.store.answers import NoisyAnswers
+from wardsum.store.hospital import Commitment
+from wardsum.study import cloud_roles, hospital_role, runner, wiring
+
+CURVE, WEIGHTS = "cloud.release=curve", "cloud.release=weights"
+ROWS = ("cloud.layout=rows", 'cloud.strata=["colour", "dose"]')
+COHORT = '{colour=["red", "blue"], dose=["<2", ">=5"]}'
+FILTER = (*ROWS, f"cloud.approved=[{COHORT}]", f"query.where={COHORT}")
+
+
+@pytest.fixture
+def ring(tmp_path):
+    return study(tmp_path, "abcd")
+
+
+@pytest.fixture
+def star(tmp_path):
+    return study(tmp_path, "abcd", topology="star")
+
+
+@pytest.fixture
+def cloud(tmp_path):
+    return study(tmp_path, "a", topology="cloud")
+
+
+def recovers(result, coalition, expected):
+    """Whether a witness of the coalition's holds every expected count."""
+    found = [x.witness["recovered"] for x in result.leaks if "".join(x.coalition) == coalition]
+    return any(isinstance(each, dict) and each.items() >= expected.items() for each in found)
+
+
+def bins_of(rows):
+    return {name: count for name, count in table_of(rows).items() if "colour" in name}
+
+
+def draw_otherwise(monkeypatch, purpose, draw):
+    """`draw` takes an honest function of the bound, and the bound."""
+    below = Randomness.below
+
+    def faulty(self, bound, asked):
+        if asked != purpose:
+            return below(self, bound, asked)
+        return draw(lambda other: below(self, other, asked), bound)
+
+    monkeypatch.setattr(Randomness, "below", faulty)
+
+
+def shuffle_otherwise(monkeypatch, purpose, shuffle):
+    shuffled = Randomness.shuffled
+
+    def faulty(self, items, asked):
+        return shuffle(self, list(items)) if asked == purpose else shuffled(self, items, asked)
+
+    monkeypatch.setattr(Randomness, "shuffled", faulty)
+
+
+def stream_otherwise(monkeypatch, change):
+    """`change` takes an honest function of the block, and the block."""
+    stream = Session.stream
+    monkeypatch.setattr(
+        Session,
+        "stream",
+        lambda self, seed, turn, block: change(lambda at: stream(self, seed, turn, at), block),
+    )
+
+
+# The sum among hospitals
+
+
+def test_masks_of_zero_give_the_hub_every_table(monkeypatch, star):
+    stream_otherwise(monkeypatch, lambda honest, block: 0)
+    result = audit(star, checks=["Reconstructions"])
+    assert leaking(result) == {"d", "ad", "bd", "cd"}
+    assert recovers(result, "d", table_of(patients(1)))
+
+
+@pytest.mark.parametrize("bits", [6, 16, 40])
+def test_short_masks_on_a_sum(monkeypatch, star, bits):
+    stream_otherwise(monkeypatch, lambda honest, block: honest(block) % 2**bits)
+    result = audit(star, checks=["Mask ledger"])
+    assert leaking(result) == {"d", "ad", "bd", "cd"}
+    witness = result.leaks[0].witness
+    assert abs(int(witness["recovered"]) - int(witness["truth"])) < 2 ** (bits + 2)
+    assert int(witness["truth"]) > 2**100
+
+
+@pytest.mark.parametrize("check", ["Two worlds", "Linear span"])
+def test_masks_that_are_multiples_of_a_number(monkeypatch, tmp_path, check):
+    stream_otherwise(monkeypatch, lambda honest, block: honest(block) >> 40 << 32)
+    result = audit(study(tmp_path, "abc", topology="star"), checks=[check], coalitions=["c"])
+    assert leaking(result) == {"c"}
+    assert result.leaks[0].witness["recovered"] == result.leaks[0].witness["truth"]
+
+
+def test_a_mask_reused_across_blocks(monkeypatch, tmp_path):
+    stream_otherwise(monkeypatch, lambda honest, block: honest(0))
+    result = audit(study(tmp_path, "abc", topology="star"), checks=["Linear span"])
+    assert leaking(result) == {"c"}
+    assert result.leaks[0].witness["modulus"] not in (2, 3)
+
+
+def test_masks_between_neighbours_only(monkeypatch, tmp_path):
+    pair_seeds = masks.pair_seeds
+
+    def neighbours(secret, position, keys, session):
+        seeds = pair_seeds(secret, position, keys, session)
+        return {at: seeds[at] for at in {(position - 1) % 5, (position + 1) % 5}}
+
+    monkeypatch.setattr(masks, "pair_seeds", neighbours)
+    result = audit(study(tmp_path, "abcde"), checks=["Reconstructions"])
+    assert leaking(result) == {"ac", "ad", "abd", "acd", "ace"}
+    assert recovers(result, "ac", table_of(patients(1)))
+
+
+def test_a_seed_from_public_data(monkeypatch, star):
+    exchange_keys = SecureSum._exchange_keys
+
+    async def from_the_name(self):
+        self._me.random.token = lambda purpose: sha256(self._me.name.encode()).digest()
+        try:
+            return await exchange_keys(self)
+        finally:
+            del self._me.random.token
+
+    monkeypatch.setattr(SecureSum, "_exchange_keys", from_the_name)
+    assert recovers(audit(star, checks=["Reconstructions"]), "d", table_of(patients(0)))
+
+
+def test_a_self_mask_reused_on_a_retry(monkeypatch, star):
+    monkeypatch.setattr(Randomness, "token", cache(Randomness.token))
+    result = audit(star, checks=["Drills"], coalitions=["d"])
+    assert "the retry used it again" in result.leaks[0].learns
+
+
+@pytest.mark.parametrize(("topology", "leader", "late"), [("star", "d", "a"), ("ring", "a", "d")])
+def test_no_self_mask(monkeypatch, tmp_path, topology, leader, late):
+    stream = Session.stream
+    monkeypatch.setattr(
+        Session,
+        "stream",
+        lambda self, seed, *at: stream(self, seed, *at) * (seed in self.pair_seeds.values()),
+    )
+    path = study(tmp_path, "abcd", topology=topology)
+    found = audit(path, checks=["Drills"], coalitions=[leader]).leaks[0]
+    assert found.learns == f"If a message from {late} is late: the table of {late} alone."
+
+    fault = f'faults=[{{kind="delay", party="{late}", after_messages=1}}]'
+    result = audit(path, fault, checks=["Reconstructions"], coalitions=[leader])
+    assert recovers(result, leader, table_of(patients("abcd".index(late))))
+
+
+def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
+    add = SecureSum._sum
+
+    async def forgetful(self, session, blocks):
+        try:
+            return await add(self, session, blocks)
+        except routes.Dropout:
+            self._committed, self._route.committed = None, False
+            raise
+
+    take = routes.Route._take
+    late = (secure_sum.SelfSeeds,)
+    monkeypatch.setattr(routes.Route, "_take", lambda s, kinds, x: take(s, (*kinds, *late), x))
+    monkeypatch.setattr(SecureSum, "_sum", forgetful)
+    monkeypatch.setattr(Commitment, "check", lambda self, roster: None)
+    fault = 'faults=[{kind="delay", party="a", after_messages=2}]'
+    result = audit(star, fault, checks=["Reconstructions"], coalitions=["d"])
+    assert recovers(result, "d", table_of(patients(0)))
+
+
+def test_a_roster_that_changes_between_runs(monkeypatch, ring):
+    monkeypatch.setattr(Commitment, "check", lambda self, roster: None)
+    result = audit(ring, checks=["Drills"])
+    assert leaking(result) == {"a", "b", "c", "ab", "ac", "bc"}
+    assert result.leaks[0].learns == "If the study is run again without d: the table of d alone."
+
+
+def add_a_field(monkeypatch, module, kind, fill):
+    """As if the message had been declared with a further field, which `fill` gives a value."""
+    namespace = {"__module__": kind.__module__, "__annotations__": {"debug": bytes}}
+    monkeypatch.setitem(codec.MESSAGE_TYPES, kind.__name__, kind)
+    wider = codec.message(type(kind.__name__, (kind,), namespace | {"debug": field(default=b"")}))
+    monkeypatch.setattr(module, kind.__name__, wider)
+    encode = codec.Codec.encode
+
+    def filled(self, content):
+        return encode(
+            self, evolve(content, debug=fill(self)) if type(content) is wider else content
+        )
+
+    monkeypatch.setattr(codec.Codec, "encode", filled)
+
+
+def tell_with_the_sum(monkeypatch, told):
+    """Each hospital's MaskedSum carries what `told` makes of its site."""
+    noise, sites = hospital_role._with_noise, {}
+
+    def noted(me, scenario, site, store):
+        sites[me.mailbox.codec] = told(site)
+        return noise(me, scenario, site, store)
+
+    monkeypatch.setattr(hospital_role, "_with_noise", noted)
+    add_a_field(monkeypatch, routes, routes.MaskedSum, sites.__getitem__)
+
+
+@pytest.mark.parametrize(
+    "told",
+    [
+        pytest.param(lambda site: bytes(site.vector), id="plaintext in a debug field"),
+        pytest.param(
+            lambda site: bytes(f(next(iter(site.table)).columns[1]) for f in (min, max)),
+            id="a local range",
+        ),
+    ],
+)
+def test_plain_values_beside_a_sum(monkeypatch, tmp_path, told):
+    tell_with_the_sum(monkeypatch, told)
+    result = audit(study(tmp_path, "abc", topology="star"), checks=["Two worlds"])
+    assert leaking(result) == {"c"}
+    assert "MaskedSum.debug" in result.leaks[0].witness["how"]
+
+
+def test_empty_categories_that_are_left_out(monkeypatch, tmp_path):
+    tell_with_the_sum(monkeypatch, lambda site: bytes(sum(map(bool, site.vector))))
+    result = audit(study(tmp_path, "abc", topology="star"), checks=["Shape"])
+    assert leaking(result) == {"c"}
+    assert result.leaks[0].witness["recovered"] == "a and b hold each other's patients"
+
+
+# Rule Z
+
+
+def test_a_blinding_of_one(monkeypatch, star):
+    monkeypatch.setattr(PublicKey, "blinding", lambda self, unit: Blinding(1))
+    result = audit(star, checks=["Ciphertext lineage"], coalitions=["d", "a"])
+    assert leaking(result) == {"d"}
+    assert result.leaks[0].witness["truth"] == 1
+
+
+def test_a_blinding_that_is_drawn_but_dropped(monkeypatch, tmp_path):
+    monkeypatch.setattr(Ciphertext, "refreshed", lambda self, _: evolve(self, fresh=True))
+    result = audit(study(tmp_path, "ab", topology="cloud"), checks=["Ciphertext lineage"])
+    assert leaking(result) == {"researcher"}
+    assert result.leaks[0].witness["recovered"] == result.leaks[0].witness["truth"]
+
+
+def test_a_blinding_that_is_reused(monkeypatch, cloud):
+    async def once(me, ciphertexts):
+        (zero,) = await refresh(me, [ciphertexts[0].key.constant(0)])
+        return tuple(evolve(each + zero, fresh=True) for each in ciphertexts)
+
+    monkeypatch.setattr(dot, "refresh", once)
+    result = audit(cloud, *FILTER, checks=["Ciphertext lineage"])
+    assert leaking(result) == {"cloud", "researcher"}
+
+
+def test_fixed_base_blinding_gives_the_cloud_a_patients_bit(monkeypatch, tmp_path):
+    async def fixed_base(me, ciphertexts):
+        key = ciphertexts[0].key
+        powers = [pow(key.fixed_base, draw_exponent(key, me.random), key.n**2) for _ in ciphertexts]
+        return tuple(map(Ciphertext.refreshed, ciphertexts, map(Blinding, powers)))
+
+    def by_the_researcher(me, ciphertexts):
+        return (fixed_base if me.name == "researcher" else refresh)(me, ciphertexts)
+
+    monkeypatch.setattr(dot, "refresh", by_the_researcher)
+    path = study(tmp_path, "abcdefgh", topology="cloud")
+    (parity,) = audit(path, *FILTER, checks=["Reconstructions"]).leaks
+    (lineage,) = audit(path, *FILTER, checks=["Ciphertext lineage"]).leaks
+    assert parity.coalition == lineage.coalition == ("cloud",)
+    rows = [row for at in range(8) for row in patients(at)]
+    for name, is_member in parity.witness["recovered"].items():
+        assert is_member == (rows[int(name.split()[1]) - 1][1] != "green")
+    assert "DotReply" in lineage.learns
+
+
+# The cloud's building blocks
+
+
+@pytest.mark.parametrize(
+    ("purpose", "draw", "kind"),
+    [
+        pytest.param("unpack mask", lambda honest, bound: 0, "UnpackRequest", id="zero"),
+        pytest.param("unpack mask", lambda honest, n: honest(n >> 75), "UnpackRequest", id="top"),
+        pytest.param("dot scalar mask", lambda honest, _: honest(2**6), "DotRequest", id="6 bits"),
+        pytest.param("dot scalar mask", lambda honest, _: honest(2**16), "DotRequest", id="16"),
+        pytest.param("compare mask", lambda honest, _: honest(2**40), "CompareRequest", id="40"),
+        pytest.param("compare mask", lambda honest, n: honest(n) * 1000, "Compare", id="multiple"),
+        pytest.param("compare padding", lambda honest, _: 0, "ZeroTests", id="no eta"),
+    ],
+)
+def test_a_weak_mask_in_a_block(monkeypatch, cloud, purpose, draw, kind):
+    draw_otherwise(monkeypatch, purpose, draw)
+    result = audit(cloud, WEIGHTS, checks=["Mask ledger"])
+    assert leaking(result) == {"researcher"}
+    assert [kind in each.learns for each in result.leaks] == [True]
+
+
+def test_the_secret_under_a_40_bit_mask_is_a_patients_bit(monkeypatch, cloud):
+    draw_otherwise(monkeypatch, "dot scalar mask", lambda honest, _: honest(2**40))
+    witness = audit(cloud, *FILTER, checks=["Mask ledger"]).leaks[0].witness
+    assert witness["truth"] == (patients(0)[0][1] != "green")
+    assert witness["recovered"] <= 2**40
+
+
+def test_a_mask_that_two_values_share(monkeypatch, cloud):
+    bits = Randomness.bits
+    shared = cache(bits)
+    monkeypatch.setattr(
+        Randomness,
+        "bits",
+        lambda self, n, purpose: (shared if purpose == "dot scalar mask" else bits)(
+            self, n, purpose
+        ),
+    )
+    found = audit(cloud, *FILTER, checks=["Mask ledger"]).leaks[0]
+    assert found.coalition == ("researcher",)
+    assert found.witness["recovered"] == -1  # the first patient is red, and the second green
+
+
+@pytest.mark.parametrize(
+    "shuffle",
+    [
+        pytest.param(lambda random, bins: bins, id="none"),
+        pytest.param(lambda random, bins: bins[::-1], id="fixed"),
+        pytest.param(
+            lambda random, bins: (bins * 2)[random.below(len(bins), "turn") :][: len(bins)],
+            id="rotation",
+        ),
+    ],
+)
+def test_a_curve_that_is_badly_shuffled(monkeypatch, cloud, shuffle):
+    shuffle_otherwise(monkeypatch, "curve order", shuffle)
+    result = audit(cloud, CURVE, checks=["Two worlds"], coalitions=["researcher"])
+    assert result.leaks[0].witness["recovered"] == "two categories swap names"
+
+
+def test_one_shuffle_for_two_queries(monkeypatch, tmp_path):
+    shuffled = Randomness.shuffled
+    order = cache(lambda random, count: shuffled(random, range(count), "curve order"))
+    shuffle_otherwise(monkeypatch, "curve order", lambda r, x: [x[at] for at in order(r, len(x))])
+    features = {
+        "colour": '{ type = "category", levels = ["red", "green", "blue"] }',
+        "dose": '{ type = "number", cuts = [4], decimals = 0 }',
+    }
+    path = study(tmp_path, "ab", topology="cloud", features=features)
+    queries = 'cloud.strata=["dose"]', 'query.where=[{dose=["<4"]}, {dose=[">=4"]}]'
+    found = audit(path, CURVE, *queries, checks=["Mask ledger"]).leaks[0]
+    assert (found.coalition, "share a shuffle" in found.learns) == (("researcher",), True)
+
+
+def test_named_counts_under_curve(monkeypatch, cloud):
+    async def as_they_are(pair, plan, shape, totals):
+        return totals
+
+    monkeypatch.setattr(answering, "compute_release", as_they_are)
+    assert recovers(audit(cloud, CURVE, checks=["Mask ledger"]), "researcher", bins_of(patients(0)))
+
+
+def test_stray_slots_in_a_release(monkeypatch, cloud):
+    compute_release = answering.compute_release
+
+    async def with_a_stray(pair, plan, shape, totals):
+        first_bin = (await releases.unpack(pair, totals, shape.packing))[2]
+        block, *rest = await compute_release(pair, plan, shape, totals)
+        return [block + first_bin, *rest]
+
+    monkeypatch.setattr(answering, "compute_release", with_a_stray)
+    result = audit(cloud, CURVE, checks=["Two worlds"], coalitions=["researcher"])
+    assert "Release" in result.leaks[0].witness["how"]
+
+
+def test_the_exact_weight_under_weights(monkeypatch, cloud):
+    async def unrounded(pair, features, people):
+        bits = people.bit_length()
+        return [await releases._spread(pair, features[0], bits, 2 * bits)] * len(features)
+
+    monkeypatch.setattr(releases, "rounded_weights", unrounded)
+    result = audit(cloud, WEIGHTS, checks=["Two worlds"], coalitions=["researcher"])
+    assert result.leaks[0].witness["recovered"] == "a weight differs by less than its rounding"
+
+
+def test_the_order_sent_to_the_cloud(monkeypatch, cloud):
+    read, orders = cloud_roles._read, {}
+
+    async def tell(me, scenario, local):
+        session = await cloud_roles.Researcher.join(me, plan := cloud_roles.cloud_plan(scenario))
+        answer = await session.ask(())
+        orders[me.mailbox.codec] = bytes(sorted(range(3), key=answer.values[2::2].__getitem__))
+        await session.ask(())
+        return cloud_roles.Takings((read(scenario, plan, "model", answer),))
+
+    monkeypatch.setitem(wiring._HARDENED, "researcher", tell)
+    add_a_field(monkeypatch, messages, messages.Query, lambda own: orders.get(own, b"   "))
+    monkeypatch.setattr(server, "_REQUESTS", (*server._REQUESTS, messages.Query))
+    result = audit(cloud, checks=["Two worlds"], coalitions=["cloud"])
+    assert "Query.debug" in result.leaks[0].witness["how"]
+
+
+@pytest.mark.parametrize(
+    ("coin", "tells"),
+    [({"sign": 1}, "whether a slot is zero"), ({"order": range(8)}, "which slot is zero")],
+)
+def test_a_comparison_without_one_of_its_coins(monkeypatch, cloud, coin, tells):
+    """Only the signs of one feature are taken, to keep hundreds of runs short."""
+
+    async def briefly(pair, features, people):
+        (n0, _), (n1, _), _ = features[0]
+        await compare.at_least_zero(pair, [n0 - 2, n1 - n0 - 1], 7)
+        return [pair.key.constant(0)] * len(features)
+
+    monkeypatch.setattr(releases, "rounded_weights", briefly)
+    draw = compare.Coins.draw
+    monkeypatch.setattr(compare.Coins, "draw", lambda *given: evolve(draw(*given), **coin))
+    result = audit(cloud, WEIGHTS, checks=["Two worlds"], coalitions=["researcher"])
+    assert tells in result.leaks[0].witness["how"]
+
+
+# The key, the rules and the noise
+
+
+def test_a_short_key_share(monkeypatch, cloud):
+    draw_otherwise(monkeypatch, "key share", lambda honest, _: honest(2**200))
+    found = audit(cloud, checks=["Reconstructions"]).leaks
+    assert [each.coalition for each in found] == [("researcher",)]
+    assert "whole decryption key" in found[0].learns
+
+
+def test_a_partial_decryption_of_a_stored_row(monkeypatch, cloud):
+    filter_rows = cohorts.filter_rows
+
+    async def careless(pair, plan, where, rows, blocks, count):
+        rows = list(rows)
+        await pair.me.send(
+            pair.peer, unpack.UnpackRequest(*await pair.begin_opening(rows[0][:1]), 1, 1)
+        )
+        await pair.me.receive(unpack.UnpackReply, pair.peer)
+        return await filter_rows(pair, plan, where, rows, blocks, count)
+
+    monkeypatch.setattr(cohorts, "filter_rows", careless)
+    found = audit(cloud, *FILTER, checks=["Mask ledger"]).leaks[0]
+    assert found.coalition == ("researcher",)
+    # The first patient is positive, red and under 2: slots 1, 3 and 9, each of 11 bits.
+    assert int(found.witness["recovered"]) == 2**11 + 2**33 + 2**99
+
+
+def test_a_cohort_that_nobody_approved(monkeypatch, cloud):
+    monkeypatch.setattr(cohorts, "check_cohort", lambda plan, where: None)
+    monkeypatch.setattr(runner, "check_cohort", lambda plan, where: None)
+    result = audit(cloud, *ROWS, 'query.where.colour=["red"]', checks=["Mask ledger"])
+    assert recovers(result, "researcher", bins_of([x for x in patients(0) if x[1] == "red"]))
+
+
+def test_noise_that_is_drawn_but_not_added(monkeypatch, cloud):
+    monkeypatch.setattr(Noise, "draw", lambda self, count: [1] * count)
+    totals = answering.Answering._totals
+
+    async def less_the_noise(self, where):
+        ones = self._shape.packing.pack([1] * len(self._shape.packing.bounds))
+        return [x - y for x, y in zip(await totals(self, where), ones, strict=True)]
+
+    monkeypatch.setattr(answering.Answering, "_totals", less_the_noise)
+    result = audit(cloud, "privacy.epsilon=1", checks=["Mask ledger"])
+    assert recovers(result, "researcher", bins_of(patients(0)))
+
+
+@pytest.mark.parametrize(("topology", "asker"), [("cloud", "researcher"), ("ring", "a")])
+def test_new_noise_on_a_repeat(monkeypatch, tmp_path, topology, asker):
+    monkeypatch.setattr(NoisyAnswers, "charge", lambda *given: given[3].draw(given[5]))
+    path = study(tmp_path, "abc", topology=topology)
+    result = audit(path, "privacy.epsilon=50", checks=["Drills"])
+    assert leaking(result) == {asker}
+    assert "new noise" in result.leaks[0].learns

@@ -1,0 +1,44 @@
+"""Small studies to audit, and a way to run some of the auditor's checks alone."""
+
+from unittest.mock import patch
+
+from studies import write_study
+
+from wardsum.audit import api
+
+COLOURS = ("red", "green", "blue")
+
+
+def patients(at):
+    """Twelve rows or more, as typed. No two sites are alike, and no bin is empty."""
+    return [
+        ("yes" if (row * row + at * row) % 5 < 2 else "no", COLOURS[row % 3], (row * 5 + at) % 8)
+        for row in range(12 + 3 * at)
+    ]
+
+
+def study(folder, holders, **settings):
+    return write_study(folder, {name: patients(at) for at, name in enumerate(holders)}, **settings)
+
+
+def table_of(rows):
+    """The class totals and the colours' counts, by the names that a witness gives them."""
+    counts = {f"y {y}": sum(row[0] == y for row in rows) for y in ("no", "yes")}
+    for colour in COLOURS:
+        for y in ("no", "yes"):
+            counts[f"colour {colour}, {y}"] = sum(row[:2] == (y, colour) for row in rows)
+    return counts
+
+
+def audit(target, *overrides, checks=None, **options):
+    """With `checks`, only those of the auditor's own that have these names."""
+    with patch.object(api, "CHECKS", {name: api.CHECKS[name] for name in checks or api.CHECKS}):
+        return api.audit(target, overrides=overrides, **options)
+
+
+def leaking(result):
+    return {"".join(each.coalition) for each in result.leaks}
+
+
+QUICK = ("Positive controls", "Reconstructions", "Mask ledger", "The output itself")
+"""The checks that judge the study's own run, and need no statistics."""

@@ -18,7 +18,7 @@ def held_out_auc(bench: Bench) -> None:
     patients = pd.read_csv(SCENARIOS / "data" / "wdbc.csv")
     malignant = patients["diagnosis"] == "M"
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
-    settings = key_size(512)
+    settings = ["cloud.layout=strata", "privacy.min_cell=5", *key_size(512)]
     for feature in wardsum.load_scenario(SCENARIOS / "wdbc-star.toml").dictionary.features:
         settings.append(f"features.{feature.name}.range={[*map(float, feature.range)]}")
         settings.append(f"features.{feature.name}.bins={BINS}")
@@ -26,9 +26,7 @@ def held_out_auc(bench: Bench) -> None:
     for scenario, holder in [("wdbc-cloud.toml", "wisconsin"), ("wdbc-star.toml", "hospital")]:
         for epsilon in EPSILONS:
             noise = [f"privacy.epsilon={epsilon}"] if epsilon else []
-            study = wardsum.load_scenario(
-                SCENARIOS / scenario, [*settings, "cloud.layout=strata", *noise]
-            )
+            study = wardsum.load_scenario(SCENARIOS / scenario, [*settings, *noise])
             aucs, refused = [], 0
             for train, test in folds.split(patients, malignant):
                 try:

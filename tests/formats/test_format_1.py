@@ -1,0 +1,92 @@
+"""Files that were written in format 1 still open whole. Never write the ones in 1/ again."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from hashlib import sha256
+from pathlib import Path
+from statistics import NormalDist
+
+import pytest
+import trio
+from attrs import evolve
+from cryptography.hazmat.primitives import serialization as pem
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+import wardsum
+from wardsum.cli import main
+from wardsum.study import wiring
+from wardsum.study.analysis import Takings
+from wardsum.study.runner import RunOptions, attempt
+
+STORED = Path(__file__).with_name("1")
+
+
+def restore(scenario, state):
+    """Each party's keys, which follow from its name, and its store from a dump."""
+    for name in scenario.parties:
+        (state / name).mkdir(parents=True)
+        for use, kind in [("signing", Ed25519PrivateKey), ("unsealing", X25519PrivateKey)]:
+            key = kind.from_private_bytes(sha256(f"{name} {use}".encode()).digest())
+            text = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+            (state / name / f"{use}-key.pem").write_bytes(text)
+        if (dump := STORED / f"{name}.sql").exists():
+            with closing(sqlite3.connect(state / name / "store.sqlite")) as database:
+                database.executescript(dump.read_text())
+    return state
+
+
+def test_the_models_score_as_they_did():
+    patient = [{"age": 62, "smoker": "no"}]
+    (rimarc,) = wardsum.load_model(STORED / "cloud").predict(patient)
+    assert rimarc["score"] == pytest.approx(17 / 33)
+    no = 5 / 8 * NormalDist(50, 62.5**0.5).pdf(62) * 4 / 7
+    yes = 3 / 8 * NormalDist(65, 10).pdf(62) * 2 / 5
+    (bayes,) = wardsum.load_model(STORED / "ring").predict(patient)
+    assert bayes["p_yes"] == pytest.approx(yes / (no + yes))
+
+
+@pytest.mark.parametrize("study", ["cloud", "ring"])
+def test_a_run_can_be_reported_and_audited(study, tmp_path, capsys):
+    folder = shutil.copytree(STORED / study, tmp_path / study)
+    assert main(["report", str(folder)]) == 0
+    assert "smoker" in (folder / "report.html").read_text(encoding="utf-8")
+    assert main(["audit", str(folder), "--json"]) == 0
+    assert '"none-detected"' in capsys.readouterr().out
+
+
+def test_the_cloud_answers_from_its_store_with_the_owner_away(tmp_path):
+    scenario = wardsum.load_scenario(STORED / "cloud.toml", ["query.where=[{}, {smoker='yes'}]"])
+    serving = trio.CancelScope()
+
+    async def play(me, scenario, local):
+        if me.name == "researcher":
+            takings = await wiring.play(me, scenario, local)
+            serving.cancel()
+            return takings
+        if me.name == "cloud":
+            with serving:
+                await wiring.play(me, scenario, evolve(local, standing=True))
+        return Takings()
+
+    result = attempt(scenario, RunOptions(state=restore(scenario, tmp_path), play=play))
+    assert result.model.to_json() == (STORED / "cloud" / "model.json").read_text()
+    assert [analysis.class_counts for _, analysis in result.answers] == [(5, 3), (2, 2)]
+
+
+def test_the_cloud_remembers_whom_it_answered(tmp_path):
+    scenario = wardsum.load_scenario(STORED / "cloud.toml")
+    state, other = restore(scenario, tmp_path), {"age": [1, 70], "smoker": ["no"] * 2}
+    assert wardsum.run(scenario, state=state).summary["rows"] == 8
+    with pytest.raises(wardsum.Refused, match="replaced its upload"):
+        wardsum.run(scenario, state=state, data={"ward": other | {"died": ["no", "yes"]}})
+
+
+def test_a_hospital_remembers_its_roster(tmp_path):
+    scenario = wardsum.load_scenario(STORED / "ring.toml")
+    state = restore(scenario, tmp_path)
+    larger = wardsum.load_scenario(STORED / "ring.toml", ["parties.new={role='hospital'}"])
+    with pytest.raises(wardsum.Refused, match="ward-1 has already committed"):
+        wardsum.run(larger, state=state, data={"new": STORED / "ward.csv"})
+    assert wardsum.run(scenario, state=state).summary["rows"] == 8

@@ -46,6 +46,13 @@ def test_the_toy_example_at_the_default_key_size(wardsum):
     assert "Training AUC" in out
 
 
+def test_the_terminal_shows_no_fraction_that_could_give_a_small_count(wardsum):
+    _, out, _ = wardsum("run", SCENARIOS / "indomethacin.toml", "--plaintext")
+    ranks = json.loads(Path("runs/indomethacin/result.json").read_text())["features"]
+    assert f"{float(Fraction(ranks['asa']['auc'])):.3f}" in out
+    assert ranks["asa"]["auc"] not in out
+
+
 @pytest.mark.parametrize("scenario", sorted(SCENARIOS.glob("*.toml")), ids=lambda path: path.stem)
 def test_each_bundled_scenario_gives_its_plaintext_model(wardsum, scenario):
     status, out, _ = wardsum("run", scenario, "--out", "private", *SMALL_KEYS)

@@ -38,29 +38,31 @@ def _show_answer(summary: Summary) -> None:
     parties = summary["parties"]
     source = ", ".join(parties) if len(parties) <= _MOST_LEVELS else f"{len(parties)} parties"
     if classes := summary["classes"]:
-        counts = ", ".join(f"{count:,} {name}" for name, count in classes.items())
+        counts = "; ".join(f"{name}: {count:,}" for name, count in classes.items())
         noise = f", with noise for ε = {summary['epsilon']:g}" if summary["epsilon"] else ""
-        say(f"{summary['rows']:,} patients from {source}: {counts}{noise}.")
+        say(f"{summary['rows']:,} patients from {source} ({counts}){noise}.")
     else:
         say(f"Patients from {source}.")
     if where := summary["where"]:
         say("Cohort: " + " and ".join(f"{name} is {' or '.join(where[name])}" for name in where))
     if summary["model"] == "rimarc":
-        _show_ranks(summary["features"])
+        _show_ranks(summary["features"], exactly=summary["min_cell"] == 1)
     else:
         _show_classes(summary)
     if summary["validation"]:
         _show_validation(summary["validation"])
 
 
-def _show_ranks(features: Mapping[str, Any]) -> None:
+def _show_ranks(features: Mapping[str, Any], *, exactly: bool) -> None:
+    """An exact AUC's denominator can give away a small count, such as that of the missing."""
     ranked = sorted(features.items(), key=lambda item: -Fraction(item[1]["weight"]))
     if all("auc" in rank for rank in features.values()):
         rows = [
-            [name, _decimal(rank["weight"]), _decimal(rank["auc"]), rank["auc"], rank["bins"] or ""]
+            [name, rank["bins"] or "", _decimal(rank["weight"]), _decimal(rank["auc"])]
+            + [rank["auc"]] * exactly
             for name, rank in ranked
         ]
-        show_table(["Feature", "Weight", "Training AUC", "Exactly", "Bins"], rows)
+        show_table(["Feature", "Bins", "Weight", "Training AUC"] + ["Exactly"] * exactly, rows)
     else:
         rows = [[name, _decimal(rank["weight"]), rank["weight"]] for name, rank in ranked]
         show_table(["Feature", "Weight, rounded down", "Exactly"], rows)

@@ -25,7 +25,7 @@ def declared_outputs(scenario: Scenario) -> list[Disclosure]:
     return [
         Disclosure("Every hospital", _pooled_table(scenario, folds=bool(scenario.folds))),
         Disclosure(
-            f"Up to {resisted} hospital{'s' * (resisted > 1)} together",
+            f"Up to {resisted} hospitals together" if resisted > 1 else "One hospital alone",
             "Nothing more than the sum of all the other hospitals' tables.",
         ),
         Disclosure(
@@ -55,13 +55,12 @@ def _pooled_table(scenario: Scenario, *, folds: bool) -> str:
 
 def _through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
     cloud, owners = scenario.named("cloud")[0], scenario.holders
+    stores_rows = scenario.layout == "rows" or scenario.variant != "hardened"
     own_cuts = bool(scenario.recipe.without_public_bins)
     blind_test = scenario.strata and scenario.layout == "strata" and not scenario.epsilon
     blind_test = blind_test and scenario.recipe.min_cell > 1 and scenario.variant == "hardened"
     seen = ["The dictionary", "each query"]
-    seen += ["how many rows each owner has"] * (
-        scenario.layout == "rows" or scenario.variant != "hardened"
-    )
+    seen += ["how many rows each owner has"] * stores_rows
     seen += ["how many bins each number has, but not its cut points"] * own_cuts
     seen += ["whether an upload repeats the one before"] * (scenario.variant == "hardened")
     seen += ["before a cohort query, whether any stratum is small"] * bool(blind_test)
@@ -93,5 +92,5 @@ def _through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
     yield Disclosure(
         f"{cloud} with a researcher, or with {scenario.dealer} if it keeps the key that it dealt",
         "Everything stored: "
-        + ("every patient's row." if scenario.layout == "rows" else "each owner's own tables."),
+        + ("every patient's row." if stores_rows else "each owner's own tables."),
     )

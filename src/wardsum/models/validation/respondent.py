@@ -15,7 +15,7 @@ from wardsum.models.statistics import Schema
 from wardsum.models.validation.questions import CELLS, SQUARED_ERROR_SCALE, Design, Question
 from wardsum.models.validation.scale import log_odds, to_score
 
-TOO_FEW_FOR_FOLDS = "with a fold held out, {}. Use more validation.folds, or none"
+TOO_FEW_FOR_FOLDS = "with a fold held out, {}. Or set validation.folds = 0"
 
 
 @frozen(repr=False)

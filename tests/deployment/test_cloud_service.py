@@ -123,7 +123,7 @@ def test_a_cloud_starts_neither_on_a_taken_address_nor_under_a_new_dealer(hosts,
 def test_an_owner_encrypts_on_the_cluster_that_it_names(hosts, sites):
     hosts.set_up(sites("a"), topology="cloud")
     hosts.start("cloud")
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=1, processes=False, protocol="tcp", **settings) as cluster,
         Client(cluster) as client,

@@ -6,13 +6,13 @@ been multiplied by a new uniform r^n (rule Z).
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from operator import index
 from typing import SupportsIndex
 
 from attrs import define, field, frozen
-from gmpy2 import gcd, invert, is_prime, mpz, next_prime, powmod, powmod_sec
+from gmpy2 import gcd, invert, is_prime, mpz, powmod, powmod_sec, primorial
 
 from wardsum.crypto.randomness import Randomness
 
@@ -20,6 +20,9 @@ DEFAULT_KEY_BITS = 3072
 SMALLEST_SAFE_KEY_BITS = 2048
 SMALLEST_KEY_BITS = 256
 LARGEST_KEY_BITS = 8192
+
+_PRIME_TESTS = 30
+_SMALL_PRIMES = primorial(2**15)
 
 
 def _big(value: int) -> int:
@@ -146,10 +149,13 @@ class PrivateKey:
     @classmethod
     def generate(cls, bits: int, random: Randomness) -> "PrivateKey":
         """A key of exactly `bits` bits, with p ≡ q ≡ 3 (mod 4) and gcd(p - 1, q - 1) = 2."""
-        p = _blum_prime(bits // 2, random)
-        q = _blum_prime(bits - bits // 2, random)
-        while gcd(p - 1, q - 1) != 2 or gcd(p * q, (p - 1) * (q - 1)) != 1:
-            q = _blum_prime(bits - bits // 2, random)
+        # One short test at a time: `next_prime` would hold the GIL, and so stop keep-alives.
+        p = next(x for x in _candidates(bits // 2, random) if is_prime(x, _PRIME_TESTS))
+        q = next(
+            x
+            for x in _candidates(bits - bits // 2, random)
+            if gcd(p - 1, x - 1) == 2 and (x - 1) % p and is_prime(x, _PRIME_TESTS)
+        )
         return cls.from_primes(p, q, random)
 
     @classmethod
@@ -183,9 +189,9 @@ class PrivateKey:
         return {self.p: invert(self.p, self.q), self.q: invert(self.q, self.p)}
 
 
-def _blum_prime(bits: int, random: Randomness) -> int:
+def _candidates(bits: int, random: Randomness) -> Iterator[int]:
+    """Numbers that are 3 mod 4 and have no small factor, from a random start."""
     while True:
         # Two leading ones make a product of two such primes exactly as long as both together.
-        prime: int = next_prime(random.bits(bits - 2, "prime") | 3 << (bits - 2))
-        if prime % 4 == 3 and prime.bit_length() == bits and is_prime(prime, 30):
-            return prime
+        start = random.bits(bits - 2, "prime") | 3 << (bits - 2) | 3
+        yield from (x for x in range(start, 1 << bits, 4) if gcd(x, _SMALL_PRIMES) == 1)

@@ -42,6 +42,13 @@ def test_each_message_is_a_line(trace):
     assert err == "4 of 4 messages, 4.2 kB.\n"
 
 
+def test_a_partys_own_ledger_does_not_call_its_messages_unread(trace, tmp_path):
+    sent = Entry(1, "a", "b", "Sum", 10, 0.0)
+    (tmp_path / "trace.jsonl").write_text(Trace({"party": "a"}, entries=[sent]).dump())
+    assert trace().out.split()[-1] == "-"
+    assert "p1->>p2" in trace("--format", "mermaid").out
+
+
 @pytest.mark.parametrize(
     ("filters", "ids"),
     [

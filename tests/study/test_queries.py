@@ -1,5 +1,6 @@
 """Releases, cohorts and noise, and the rules that the cloud enforces on them."""
 
+import shutil
 from fractions import Fraction
 
 import pytest
@@ -159,6 +160,12 @@ def test_a_researcher_added_after_the_deal_gets_nothing(tmp_path):
     assert ask(state=tmp_path).failure is None
     late = ask(state=tmp_path, extra='[parties.late]\nrole = "researcher"')
     assert "late was not on the roster" in str(late.failure)
+
+
+def test_a_researcher_with_new_keys_is_told_why_it_gets_nothing(tmp_path):
+    assert ask(state=tmp_path).failure is None
+    shutil.rmtree(tmp_path / "researcher")
+    assert "restore the keys with which researcher first enrolled" in refusal(ask(state=tmp_path))
 
 
 MANY = {"a": ROWS * 10, "b": ROWS * 5, "c": ROWS * 5}

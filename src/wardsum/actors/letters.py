@@ -4,10 +4,11 @@ from typing import TypeVar
 
 from attrs import frozen
 
+from wardsum.actors.codec import Malformed
 from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
 from wardsum.crypto.masks import digest
-from wardsum.errors import ProtocolViolation
+from wardsum.errors import ProtocolViolation, Refused
 
 M = TypeVar("M")
 
@@ -38,7 +39,14 @@ def unseal(me: Party, kind: type[M], letter: Letter, sender: Name, topic: bytes,
     signed = me.directory[sender].has_signed(letter.signature, context, letter.sealed)
     expect(signed, via, f"it delivered a letter that {sender} did not sign")
     try:
-        content: M = me.mailbox.codec.decode(me.identity.unseal(letter.sealed, context), [kind])
-    except ValueError as error:
+        frame = me.identity.unseal(letter.sealed, context)
+    except ValueError:
+        raise Refused(
+            f"{sender} sealed its letter to a key that {me.name} does not have; "
+            f"restore the keys with which {me.name} first enrolled"
+        ) from None
+    try:
+        content: M = me.mailbox.codec.decode(frame, [kind])
+    except Malformed as error:
         raise ProtocolViolation(sender, str(error)) from None
     return content

@@ -118,9 +118,8 @@ def _toml_pairs(text: str) -> Pairs:
 
 
 def _typed_pairs(text: str) -> Pairs:
-    before, *parts = re.split(
-        r"(?:^|,)\s*([^,=<>\s][^,=<>]*)=", text
-    )  # a bin's label may start with >=
+    # A bin's label may start with >=.
+    before, *parts = re.split(r"(?:^|,)\s*([^,=<>\s][^,=<>]*)=", text)
     pairs = zip(parts[::2], parts[1::2], strict=True)
     return [] if before else [(feature.strip(), values.split(",")) for feature, values in pairs]
 

@@ -69,12 +69,13 @@ def trace(
     ]
     talkers = _talkers(shown)
     parties = [name for name in names if name in talkers] or names
+    own = recorded.about.get("party")  # one party's ledger cannot say what the others read
     if format == "table":
-        _show(shown)
+        _show(shown, own)
     elif format == "chrome":
         print(trace_exports.chrome(parties, shown))
     else:
-        print(diagram := trace_exports.mermaid(parties, shown))
+        print(diagram := trace_exports.mermaid(parties, shown, own))
         if len(diagram) > trace_exports.MERMAID_LIMIT:
             _note("This is longer than Mermaid draws by default. Narrow it with --party or --id.")
     _note(f"{len(shown):,} of {len(entries):,} messages, {size(sum(e.bytes for e in shown))}.")
@@ -106,13 +107,14 @@ def _span(word: str) -> range:
     return span
 
 
-def _show(entries: Sequence["Entry"]) -> None:
+def _show(entries: Sequence["Entry"], own: str | None) -> None:
     """A line for each message, never folded, so that other tools can filter a long list."""
     from rich.cells import cell_len
 
     rows = [["Id", "From", "To", "Type", "Bytes", "Sent (s)", "Read (s)"]]
     for each in entries:
-        read = "unread" if each.received is None else f"{each.received:.3f}"
+        unknown = "-" if each.sender == own else "unread"
+        read = unknown if each.received is None else f"{each.received:.3f}"
         cells = [each.id, each.sender, each.receiver, each.type, each.bytes, f"{each.time:.3f}"]
         rows.append([*map(plain, cells), read])
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

@@ -12,12 +12,13 @@ MERMAID_LIMIT = 50_000
 _MICROSECONDS = 10**6
 
 
-def mermaid(parties: Sequence[str], entries: Sequence[Entry]) -> str:
-    """A sequence diagram. A message that was never read ends in a cross."""
+def mermaid(parties: Sequence[str], entries: Sequence[Entry], own: str | None = None) -> str:
+    """A sequence diagram. A message that was never read ends in a cross, unless this is its
+    sender's `own` ledger."""
     ids = {name: f"p{number}" for number, name in enumerate(parties, 1)}
     lines = [f"participant {ids[name]} as {_as_text(name)}" for name in parties]
     for each in entries:
-        arrow = "--x" if each.received is None else "->>"
+        arrow = "--x" if each.received is None and each.sender != own else "->>"
         text = f"{each.id}. {_as_text(each.type)}, {each.bytes:,} B"
         lines.append(f"{ids[each.sender]}{arrow}{ids[each.receiver]}: {text}")
     return "\n    ".join(["sequenceDiagram", *lines])

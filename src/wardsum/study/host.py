@@ -1,7 +1,6 @@
 """Running one party of a study on this host, with the others across a network."""
 
 import signal
-import sqlite3
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -24,7 +23,7 @@ from wardsum.study.analysis import Local, Play, Takings
 from wardsum.study.enrolment import read_credentials
 from wardsum.study.ledger import Ledger, OwnTrace
 from wardsum.study.result import Result, Timings
-from wardsum.study.runner import farewell, new_trace, sole_cause
+from wardsum.study.runner import check_allowed, farewell, new_trace, sole_cause
 from wardsum.study.scenario.settings import Scenario, digest_json
 from wardsum.study.sites import open_sites
 from wardsum.study.state import State
@@ -92,7 +91,7 @@ class Host:
                 self.observer,
             )
             try:
-                takings = await self._play(me)
+                takings = await self.play(me, scenario, self.local)
                 cause = f"{name} was stopped by its operator" if self.local.standing else None
             except WardsumError as error:
                 on_failure(error)
@@ -100,12 +99,6 @@ class Host:
             await link.close(cause)
             nursery.cancel_scope.cancel()
         return takings
-
-    async def _play(self, me: Party) -> Takings:
-        try:
-            return await self.play(me, self.scenario, self.local)
-        except sqlite3.Error as error:
-            raise InputError(f"cannot use {self.local.store}: {error}") from None
 
     def _network(self) -> Network:
         scenario, standing = self.scenario, self.local.standing
@@ -223,8 +216,7 @@ def _check_deployable(scenario: Scenario, name: str, allowed: Sequence[str]) -> 
     role = scenario.parties[name].role
     if allowed and role != "owner":
         raise InputError(f"--allow is an owner's consent, and {name} is a {role}")
-    if strangers := set(allowed) - set(scenario.named("researcher")):
-        raise InputError(f"--allow takes a researcher's name, not {', '.join(sorted(strangers))}")
+    check_allowed(scenario, allowed)
     if scenario.epsilon and role in ("hospital", "cloud"):  # they draw the noise
         require_opendp()
 

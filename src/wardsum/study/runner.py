@@ -106,11 +106,15 @@ def check_questions(scenario: Scenario, allowed: Sequence[str] = ()) -> None:
     """Refuse at once what the cloud would refuse only after every upload."""
     if scenario.epsilon:
         require_opendp()
-    if strangers := set(allowed) - set(scenario.named("researcher")):
-        raise InputError(f"--allow takes a researcher's name, not {', '.join(sorted(strangers))}")
+    check_allowed(scenario, allowed)
     for name in scenario.named("researcher"):
         for cohort in filter(None, scenario.parties[name].cohorts):
             check_cohort(cloud_plan(scenario), where(cohort))
+
+
+def check_allowed(scenario: Scenario, allowed: Sequence[str]) -> None:
+    if strangers := set(allowed) - set(scenario.named("researcher")):
+        raise InputError(f"--allow takes a researcher's name, not {', '.join(sorted(strangers))}")
 
 
 def new_trace(scenario: Scenario, transport: str, *, full: bool = False) -> Trace:

@@ -1,6 +1,9 @@
 """Which part each party plays."""
 
+import sqlite3
+
 from wardsum.actors.party import Party
+from wardsum.errors import InputError
 from wardsum.study import cloud_roles, paper_roles
 from wardsum.study.analysis import Local, Play, Takings
 from wardsum.study.hospital_role import hospital
@@ -24,4 +27,7 @@ _PRINTED: dict[Role, Play] = {
 
 async def play(me: Party, scenario: Scenario, local: Local) -> Takings:
     parts = _HARDENED if scenario.variant == "hardened" else _PRINTED
-    return await parts[scenario.parties[me.name].role](me, scenario, local)
+    try:
+        return await parts[scenario.parties[me.name].role](me, scenario, local)
+    except sqlite3.Error as error:  # such as a full disk
+        raise InputError(f"cannot use {local.store or 'a temporary store'}: {error}") from None

@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 import trio
 from attrs import frozen
-from trio.testing import MockClock
 
 from wardsum.actors.compute import Compute, Inline, Threads
 from wardsum.actors.mailbox import Mailbox
@@ -32,7 +31,7 @@ from wardsum.study.sites import Site, open_sites
 from wardsum.study.state import State
 from wardsum.study.workers import workers_of
 from wardsum.transports.memory import MemoryLink, MemoryNetwork
-from wardsum.transports.simulated import Crashed, SimulatedLink, SimulatedNetwork
+from wardsum.transports.simulated import Crashed, SimulatedLink, SimulatedNetwork, virtual_clock
 
 _NO_LEDGER = "without --state no budget is kept, so each run draws new noise and spends ε again"
 
@@ -78,9 +77,8 @@ def attempt(
                 for name in names
             }
             run = _Run(scenario, options, seed, sites, workers, trace)
-            clock = MockClock(autojump_threshold=0) if simulated else None
             try:
-                trio.run(run.all_parties, clock=clock)
+                trio.run(run.all_parties, clock=virtual_clock() if simulated else None)
             except BaseExceptionGroup as group:
                 raise sole_cause(group) from None
             takings = {name: run.takings[name] for name in names if name in run.takings}

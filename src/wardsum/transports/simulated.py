@@ -41,6 +41,12 @@ class Crashed(Exception):
     """Ends a party's task where a fault says that its host died."""
 
 
+def virtual_clock() -> trio.abc.Clock:
+    from trio.testing import MockClock  # which imports pytest, if that is installed
+
+    return MockClock(autojump_threshold=0)
+
+
 class SimulatedNetwork:
     def __init__(
         self,

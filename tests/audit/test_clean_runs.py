@@ -125,6 +125,23 @@ def test_small_and_pure_bins_are_disclosures_and_no_leak():
     assert "color Y, P" not in pure.witness["recovered"]
 
 
+def test_fold_tables_histograms_and_fold_models_are_declared(tmp_path):
+    result = audit(study(tmp_path, "abc", topology="cloud"), "validation.folds=2", checks=QUICK)
+    assert_clean(result)
+    assert "every grid cell and fold; the pooled histogram" in result.declared["researcher",]
+    assert "the model of each fold" in result.declared["b",]
+
+
+def test_a_curve_discloses_the_order_of_an_owners_own_bins(tmp_path):
+    doses = {1: "nnnn", 2: "nnny", 3: "nyyy"}
+    rows = [({"n": "no", "y": "yes"}[y], "red", x) for x, labels in doses.items() for y in labels]
+    path = write_study(tmp_path, {"a": rows}, topology="cloud")
+    result = audit(path, OWN_CUTS, "cloud.release=curve", checks=QUICK)
+    assert_clean(result)
+    found = next(each for each in result.findings if "Which bin of dose" in each.learns)
+    assert found.witness["recovered"] == [[4, 0], [3, 1], [1, 3]]
+
+
 WITH_GREEN = '{colour=["red", "green"]}'
 
 
@@ -147,3 +164,11 @@ def test_two_approved_cohorts_disclose_the_patient_between_them(tmp_path, asking
     found = next(each for each in result.findings if "the one patient" in each.learns)
     assert (found.kind, found.coalition) == ("output-disclosure", ("researcher",))
     assert found.witness["recovered"] == {"y": "yes", "colour": "green", "dose": "2..5"}
+
+
+def test_under_naive_bayes_the_patients_exact_value_is_disclosed(tmp_path):
+    rows = [row for row in patients(3) if row[1] != "green"] + [("no", "green", -7)]
+    path = write_study(tmp_path, {"a": rows}, topology="cloud", model="naive-bayes")
+    result = audit(path, *ROWS, f"cloud.approved=[{RED}, {WITH_GREEN}]", checks=QUICK)
+    found = next(each for each in result.findings if "the one patient" in each.learns)
+    assert found.witness["recovered"] == {"y": "no", "colour": "green", "dose": "-7"}

@@ -68,7 +68,8 @@ def test_bytes_that_are_no_known_message(run):
         (lambda lines: lines[2].pop("payload"), "bytes of message 2 are missing"),
         (lambda lines: lines[2].update(to="z"), "not in the study"),
         (lambda lines: lines[0].update(held=[]), "lacks some party's rows"),
-        (lambda lines: lines[0].update(draws=[]), "do not follow from its draws"),
+        (lambda lines: lines[0].update(draws=[]), "no random draws"),
+        (lambda lines: lines[0].update(draws=lines[0]["draws"][:6]), "do not follow from its"),
         (lambda lines: lines[0].pop("scenario"), "does not hold its scenario"),
     ],
 )

@@ -12,7 +12,16 @@ from wardsum.audit.case import Case
 from wardsum.audit.catalogue import BUILT_IN, Protocol
 from wardsum.audit.coalitions import named, resisted
 from wardsum.audit.detectors import ledger, lineage, shape, span, worlds
-from wardsum.audit.findings import Audit, Check, Coverage, Doubt, Finding, Remark, counted
+from wardsum.audit.findings import (
+    Audit,
+    Check,
+    Coalition,
+    Coverage,
+    Doubt,
+    Finding,
+    Remark,
+    counted,
+)
 from wardsum.audit.ideal import in_words
 from wardsum.audit.inquiry import Inquiry
 from wardsum.audit.recording import Recording, Unreadable
@@ -33,7 +42,7 @@ CHECKS: Mapping[str, Callable[[Inquiry], Iterable[Remark]]] = {
     "The output itself": attacks.output_disclosures,
 }
 
-_MISFITS = (ArithmeticError, LookupError, StopIteration, ValueError)
+_MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
 """What a check raises on messages that are well formed but make no sense together."""
 _MOST_DESCRIBED = 4
 
@@ -74,7 +83,7 @@ def audit(
             case = Case(Recording.read(trace, scenario))
             notes = ["The cut-down study ran on this installation's code, not the recorded run's."]
         inquiry = Inquiry(case, list(dict.fromkeys(chosen)), protocol)
-        declared = {each: in_words(scenario, case.ideal(each)) for each in chosen}
+        declared = _declared(case, chosen)
     except Unreadable as error:
         return Audit(study, {}, [Check("Reading the run", str(error), (), [Doubt(str(error))])], [])
     checks = []
@@ -91,6 +100,13 @@ audit_study = audit
 
 def _names(coalition: Iterable[str] | str) -> Iterable[str]:
     return map(str.strip, coalition.split(",")) if isinstance(coalition, str) else coalition
+
+
+def _declared(case: Case, coalitions: Sequence[Coalition]) -> dict[Coalition, str]:
+    try:
+        return {each: in_words(case.scenario, case.ideal(each)) for each in coalitions}
+    except _MISFITS:
+        raise Unreadable("The trace's rows, noise or queries do not fit its scenario.") from None
 
 
 def _check(name: str, inquiry: Inquiry) -> Check:

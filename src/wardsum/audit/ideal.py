@@ -161,16 +161,17 @@ def _facts(truth: Truth, members: Coalition) -> Iterator[tuple[str, int]]:
 
 def in_words(scenario: Scenario, given: Ideal) -> str:
     """What the study means a coalition to learn."""
-    noisy = ", with noise" * bool(scenario.epsilon)
+    more = ", with noise" * bool(scenario.epsilon)
+    validates = any(answer.round > 1 for answer in given.answers)
+    more += " and fold" * (validates and len(scenario.holders) > 1)
     outputs = {
-        "model": f"the pooled table before merging, for every grid cell{noisy}",
+        "model": f"the pooled table before merging, for every grid cell{more}",
         "curve": "each feature's counts by bin, without the bins' names",
         "weights": "the rounded weights and the class totals",
     }
     parts = [outputs[answer.policy] for answer in given.answers if answer.round == 1]
-    if any(answer.round > 1 for answer in given.answers):
-        tables = "each fold's pooled table and " * (len(scenario.holders) > 1)
-        parts.append(f"{tables}the histogram of held-out scores")
+    if validates:
+        parts.append("the pooled histogram of held-out scores")
     elif scenario.validator and len(scenario.holders) > 1 and given.rows:
         parts.append("the model of each fold")
     for answer in given.answers:
@@ -187,4 +188,4 @@ def in_words(scenario: Scenario, given: Ideal) -> str:
     }
     parts += [facts[name.split()[0]] for name in given.facts]
     text = "; ".join(dict.fromkeys(parts))
-    return f"{text[0].upper()}{text[1:]}." if text else "Nothing about other parties' patients."
+    return f"Its declared output: {text}." if text else "Nothing about other parties' patients."

@@ -98,6 +98,8 @@ class Recording:
         """Raises Unreadable on a cut trace, an unknown message or missing secrets."""
         if not trace.complete:
             raise Unreadable("The trace is cut short, or lines of it are missing.")
+        if not trace.draws:  # or every mask would seem to be missing
+            raise Unreadable("The trace holds no random draws.")
         codec, turns, messages = Codec(), Counter[tuple[str, str]](), []
         for entry in trace.entries:
             link = entry.sender, entry.receiver

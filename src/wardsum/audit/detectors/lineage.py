@@ -93,7 +93,7 @@ def _not_refreshed(trials: Trials, case: Case, message: Message) -> tuple[int, i
     factors = dict(zip(units, (t for t in count(2) if gcd(t, key.n) == 1), strict=False))
     replaced = {unit: int(unit * factor % key.n) for unit, factor in factors.items()}
     replay = trials.variation(trials.base, 0, replaced=replaced).recording.messages
-    again = next(each for each in replay if each.place == message.place)
+    again = {each.place: each for each in replay}[message.place]
     unspent = {powmod(factor, key.n, key.n) for factor in factors.values()}
     change = 1
     for old, new in zip(message.ciphertexts, again.ciphertexts, strict=True):

@@ -2,8 +2,10 @@
 
 from unittest.mock import patch
 
+from attrs import evolve, field
 from studies import write_study
 
+from wardsum.actors import codec
 from wardsum.audit import api
 
 COLOURS = ("red", "green", "blue")
@@ -38,6 +40,28 @@ def audit(target, *overrides, checks=None, **options):
 
 def leaking(result):
     return {"".join(each.coalition) for each in result.leaks}
+
+
+def recovers(result, coalition, expected):
+    """Whether a witness of the coalition's holds every expected count."""
+    found = [x.witness["recovered"] for x in result.leaks if "".join(x.coalition) == coalition]
+    return any(isinstance(each, dict) and each.items() >= expected.items() for each in found)
+
+
+def add_a_field(monkeypatch, module, kind, fill):
+    """As if the message had been declared with a further field, which `fill` gives a value."""
+    namespace = {"__module__": kind.__module__, "__annotations__": {"debug": bytes}}
+    monkeypatch.setitem(codec.MESSAGE_TYPES, kind.__name__, kind)
+    wider = codec.message(type(kind.__name__, (kind,), namespace | {"debug": field(default=b"")}))
+    monkeypatch.setattr(module, kind.__name__, wider)
+    encode = codec.Codec.encode
+
+    def filled(self, content):
+        return encode(
+            self, evolve(content, debug=fill(self)) if type(content) is wider else content
+        )
+
+    monkeypatch.setattr(codec.Codec, "encode", filled)
 
 
 QUICK = ("Positive controls", "Reconstructions", "Mask ledger", "The output itself")

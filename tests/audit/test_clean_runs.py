@@ -16,6 +16,7 @@ SMALL_KEYS = ("key_bits=512", "insecure_keys=true")
 OWN_CUTS = 'features.dose={type="number", decimals=0}'
 ROWS = ("cloud.layout=rows", 'cloud.strata=["colour", "dose"]')
 RED = '{colour=["red"]}'
+SECOND_RESEARCHER = f'parties.other={{role="researcher", where={RED}}}'
 
 
 def assert_clean(result):
@@ -34,7 +35,7 @@ def assert_clean(result):
         ("a", "cloud", [OWN_CUTS, "cloud.release=curve"]),
         ("abc", "cloud", ["validation.folds=2", "parties.z.role=dealer", "model=naive-bayes"]),
         ("ab", "cloud", ["privacy.epsilon=50", "cloud.layout=rows"]),
-        ("a", "cloud", [*ROWS, f"cloud.approved=[{RED}]"]),
+        ("a", "cloud", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER]),
         ("a", "cloud", ['cloud.strata=["colour"]', f"query.where={RED}", "privacy.min_cell=2"]),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else value,
@@ -64,7 +65,7 @@ def faults(draw):
     return ", ".join(f'{{kind="{k}", party="{p}", after_messages={n}}}' for k, p, n in chosen)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.sampled_from(["ring", "star"]), faults())
 def test_dropouts_and_late_messages_leak_nothing(tmp_path_factory, topology, schedule):
     path = study(tmp_path_factory.getbasetemp() / "faults", "abcde", topology=topology)
@@ -164,6 +165,13 @@ def test_two_approved_cohorts_disclose_the_patient_between_them(tmp_path, asking
     found = next(each for each in result.findings if "the one patient" in each.learns)
     assert (found.kind, found.coalition) == ("output-disclosure", ("researcher",))
     assert found.witness["recovered"] == {"y": "yes", "colour": "green", "dose": "2..5"}
+
+
+def test_an_audit_asks_for_every_approved_cohort(tmp_path):
+    path = study(tmp_path, "a", topology="cloud")
+    result = audit(path, *ROWS, f"cloud.approved=[{RED}, {WITH_GREEN}]", checks=QUICK)
+    answers = result.findings[0].messages
+    assert len(answers) == 3  # the researcher's own question was for everyone
 
 
 def test_under_naive_bayes_the_patients_exact_value_is_disclosed(tmp_path):

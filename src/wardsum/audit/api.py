@@ -133,12 +133,13 @@ def _check(name: str, inquiry: Inquiry) -> Check:
 
 def _described(finding: Finding, case: Case) -> Finding:
     """Ids alone would mean nothing when the auditor made the run and kept no trace."""
-    cited = (case.recording.messages[at - 1] for at in finding.messages)
+    ids = tuple(sorted(finding.messages))
+    cited = (case.recording.messages[at - 1] for at in ids)
     kinds = list(dict.fromkeys(f"{x.kind} from {x.sender} to {x.receiver}" for x in cited))
     if not kinds:
         return finding
     sent = "; ".join(kinds[:_MOST_DESCRIBED]) + "; and others" * (len(kinds) > _MOST_DESCRIBED)
-    return evolve(finding, witness={**finding.witness, "sent": sent})
+    return evolve(finding, messages=ids, witness={**finding.witness, "sent": sent})
 
 
 def _caveats(scenario: Scenario) -> Iterator[str]:

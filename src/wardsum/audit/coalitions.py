@@ -48,7 +48,7 @@ def _up_to(names: Sequence[str], most: int) -> list[Coalition]:
 
 
 def against_one(scenario: Scenario, holders: Sequence[str]) -> Coalition:
-    """A coalition that must succeed: the cloud with a researcher, or all `holders` but one."""
+    """A coalition that must succeed: the cloud with the researchers, or all `holders` but one."""
     if scenario.topology == "cloud":
-        return named(scenario, [*scenario.named("cloud"), scenario.named("researcher")[0]])
+        return named(scenario, scenario.named("cloud", "researcher"))
     return (holders[0], *holders[2:])

@@ -133,9 +133,10 @@ def distance(one: Sequence[int], other: Sequence[int]) -> float:
 
 
 def chance(one: Sequence[int], other: Sequence[int]) -> float:
-    """A bound on the chance of so large a distance between two samples of one distribution."""
+    """How often two samples of one distribution lie so far apart: Smirnov's tail, with the
+    factor e in place of 2, which makes it a bound for small samples of one size too."""
     size = len(one) * len(other) / (len(one) + len(other) or 1)
-    return 2 * exp(-2 * size * distance(one, other) ** 2)
+    return exp(1 - 2 * size * distance(one, other) ** 2)
 
 
 def statistics(view: View) -> dict[Spot, int]:

@@ -79,6 +79,10 @@ def test_dealing_a_file_changes_no_model(wardsum):
 
 def test_examples_writes_runnable_scenarios_and_overwrites_no_edit(wardsum):
     assert wardsum("examples", "mine")[0] == 0
+    written, bundled = (
+        {path.name for path in at.glob("*.toml")} for at in (Path("mine"), SCENARIOS)
+    )
+    assert written == bundled
     assert wardsum("check", "mine/indomethacin.toml")[0] == 0
     Path("mine/toy.toml").write_text("# my notes")
     status, _, err = wardsum("examples", "mine")

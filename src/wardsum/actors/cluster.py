@@ -11,7 +11,6 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TypeVar
 
-import gmpy2
 import trio
 
 from wardsum.actors.compute import Threads, Tick
@@ -59,8 +58,7 @@ class Executed(Threads):
 
 
 def _apply(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    with gmpy2.context(allow_release_gil=True):
-        return list(map(function, items))
+    return list(map(function, items))
 
 
 @contextmanager

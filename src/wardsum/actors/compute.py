@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-import gmpy2
 import trio
 
 T = TypeVar("T")
@@ -40,19 +39,15 @@ class Inline:
 
 
 class Threads:
-    """A thread for each core. GMP releases the GIL there, so the threads run side by side."""
+    """A thread for each core. Long powers release the GIL, so those run side by side."""
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or os.cpu_count() or 1
         self._limiter = trio.CapacityLimiter(self.workers)
 
     async def run(self, function: Callable[[], R]) -> R:
-        def released() -> R:
-            with gmpy2.context(allow_release_gil=True):
-                return function()
-
         return await trio.to_thread.run_sync(
-            released, abandon_on_cancel=True, limiter=self._limiter
+            function, abandon_on_cancel=True, limiter=self._limiter
         )
 
     async def map(self, function: Callable[[T], R], items: Sequence[T], tick: Tick) -> list[R]:

@@ -5,11 +5,12 @@ towards parties that lack the factors of n. It must never re-randomise: it keeps
 Jacobi symbol, which anyone can compute. So it takes plaintexts only.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
-from operator import getitem, index
+from operator import getitem, index, mul
 from typing import SupportsIndex
 
-from gmpy2 import invert, mpz
+from gmpy2 import invert, mpz, unpack
 
 from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey, secret_power
 from wardsum.crypto.randomness import Randomness
@@ -42,14 +43,13 @@ class PowerTable:
             base = entry * base % self._modulus
 
     def power(self, exponent: int) -> int:
-        window, modulus, mask = self._window, self._modulus, (1 << self._window) - 1
-        digits = [exponent >> shift & mask for shift in range(0, window * len(self._heads), window)]
+        modulus, digits = self._modulus, unpack(mpz(exponent), self._window)
         result: int = 1 + sum(map(getitem, self._tails, digits)) % self._root * self._root
-        heads: list[int] = list(map(getitem, self._heads, digits))
-        if len(heads) % 2:
-            result *= heads.pop()
-        for left, right in zip(heads[::2], heads[1::2], strict=True):
-            result = result * (left * right) % modulus
+        heads: Iterator[int] = map(getitem, self._heads, digits)
+        if len(digits) % 2:
+            result *= next(heads)
+        for pair in map(mul, heads, heads):  # two heads are as long as the modulus
+            result = result * pair % modulus
         return result % modulus
 
 

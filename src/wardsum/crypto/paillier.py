@@ -6,13 +6,13 @@ been multiplied by a new uniform r^n (rule Z).
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from operator import index
 from typing import SupportsIndex
 
 from attrs import define, field, frozen
-from gmpy2 import gcd, invert, is_prime, mpz, powmod, powmod_sec, primorial
+from gmpy2 import context, gcd, invert, is_prime, mpz, powmod, powmod_sec, primorial
 
 from wardsum.crypto.randomness import Randomness
 
@@ -21,6 +21,8 @@ SMALLEST_SAFE_KEY_BITS = 2048
 SMALLEST_KEY_BITS = 256
 LARGEST_KEY_BITS = 8192
 
+_LONG_POWER = 2 * 10**8
+"""About a tenth of a millisecond, in bits of exponent times squared bits of modulus."""
 _PRIME_TESTS = 30
 _SMALL_PRIMES = primorial(2**15)
 
@@ -71,7 +73,7 @@ class PublicKey:
         return r
 
     def blinding(self, unit: int) -> "Blinding":
-        return Blinding(powmod(unit, self.n, self.n_squared))
+        return Blinding(_power(powmod, unit, self.n, self.n_squared))
 
     def encrypt(self, plaintext: SupportsIndex, random: Randomness) -> "Ciphertext":
         return self.constant(plaintext).refreshed(self.blinding(self.random_unit(random)))
@@ -126,7 +128,7 @@ class Ciphertext:
 
     def __lshift__(self, bits: int) -> "Ciphertext":
         """Multiply by a public power of two."""
-        return Ciphertext(self.key, powmod(self.value, 1 << bits, self.key.n_squared))
+        return Ciphertext(self.key, _power(powmod, self.value, 1 << bits, self.key.n_squared))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -136,8 +138,14 @@ def secret_power(base: int, exponent: int, modulus: int) -> int:
     """`base ** exponent % modulus` by GMP's side-channel silent routine, for either sign."""
     if exponent < 0:
         base, exponent = invert(base, modulus), -exponent
-    power: int = powmod_sec(base, exponent, modulus) if exponent else mpz(1)
-    return power
+    return _power(powmod_sec, base, exponent, modulus) if exponent else _big(1)
+
+
+def _power(routine: Callable[[int, int, int], int], base: int, exponent: int, modulus: int) -> int:
+    """Other threads run during a long power. For a short one, handing over the GIL costs more."""
+    is_long = exponent.bit_length() * modulus.bit_length() ** 2 > _LONG_POWER
+    with context(allow_release_gil=is_long):
+        return routine(base, exponent, modulus)
 
 
 @frozen(repr=False)
@@ -163,7 +171,7 @@ class PrivateKey:
         n = mpz(p) * q
         while gcd(x := random.below(n, "fixed base"), n) != 1:
             pass
-        return cls(PublicKey(n, powmod(-x * x % n, n, n * n)), p, q)
+        return cls(PublicKey(n, _power(powmod, -x * x % n, n, n * n)), p, q)
 
     def decrypt(self, ciphertext: Ciphertext) -> int:
         """The plaintext, from 0 to n - 1."""

@@ -35,7 +35,7 @@ def table_of(rows):
 def audit(target, *overrides, checks=None, **options):
     """With `checks`, only those of the auditor's own that have these names."""
     with patch.object(api, "CHECKS", {name: api.CHECKS[name] for name in checks or api.CHECKS}):
-        return api.audit(target, overrides=overrides, **options)
+        return api.audit_study(target, overrides=overrides, **options)
 
 
 def leaking(result):

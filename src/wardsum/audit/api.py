@@ -20,7 +20,6 @@ from wardsum.audit.findings import (
     Doubt,
     Finding,
     Remark,
-    counted,
 )
 from wardsum.audit.ideal import in_words
 from wardsum.audit.inquiry import Inquiry
@@ -29,6 +28,7 @@ from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError
 from wardsum.study.scenario.loading import load_scenario
 from wardsum.study.scenario.settings import Scenario
+from wardsum.text import counted
 
 CHECKS: Mapping[str, Callable[[Inquiry], Iterable[Remark]]] = {
     "Positive controls": controls.positive_controls,
@@ -47,7 +47,7 @@ _MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
 _MOST_DESCRIBED = 4
 
 
-def audit(
+def audit_study(
     target: Scenario | str | os.PathLike[str],
     *,
     coalitions: Iterable[Iterable[str] | str] = (),
@@ -92,10 +92,6 @@ def audit(
         checks.append(_check(name, inquiry))
     observer.progress("audit", "checking", len(CHECKS), len(CHECKS))
     return Audit(study, declared, checks, [scope, *notes, *_caveats(scenario)])
-
-
-audit_study = audit
-"""Its name at the top level, where `wardsum.audit` is this package."""
 
 
 def _names(coalition: Iterable[str] | str) -> Iterable[str]:

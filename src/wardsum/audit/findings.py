@@ -121,13 +121,3 @@ def leak(coalition: Coalition, learns: str, messages: Iterable[int], **witness: 
         if isinstance(value, Integral):
             witness[key] = int(value) if abs(int(value)) < 2**53 else str(value)
     return Finding(coalition, "leak", learns, tuple(messages), witness)
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 2])} and {len(names) - most + 2} others"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

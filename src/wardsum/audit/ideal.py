@@ -11,14 +11,15 @@ from math import floor
 
 from attrs import field, frozen
 
-from wardsum.audit.findings import Coalition, listed
-from wardsum.audit.truth import Query, Roster, Truth, total
+from wardsum.audit.findings import Coalition
+from wardsum.audit.truth import Query, Roster, Truth
 from wardsum.models import roc
 from wardsum.models.records import Records
-from wardsum.models.statistics import Schema
+from wardsum.models.statistics import Schema, total
 from wardsum.models.strata import Cohort
 from wardsum.protocols.cloud.plan import Policy
 from wardsum.study.scenario.settings import Scenario
+from wardsum.text import listed
 
 WEIGHT_STEPS = 128
 _CUT_PLACES = 20

@@ -9,7 +9,7 @@ from attrs import evolve
 from wardsum.actors.party import Party
 from wardsum.audit import miniature
 from wardsum.audit.case import Case
-from wardsum.audit.findings import Coalition, counted
+from wardsum.audit.findings import Coalition
 from wardsum.audit.ideal import ideal
 from wardsum.audit.miniature import World
 from wardsum.audit.recording import Recording, Unreadable
@@ -18,6 +18,7 @@ from wardsum.crypto.randomness import Randomness
 from wardsum.study.analysis import Local, Play, Takings
 from wardsum.study.runner import RunOptions, attempt
 from wardsum.study.scenario.settings import Scenario
+from wardsum.text import counted
 
 
 class _Coins(Randomness):

@@ -12,7 +12,7 @@ from wardsum.crypto.packing import Packing
 from wardsum.errors import Refused
 from wardsum.models.mad2c import own_cuts
 from wardsum.models.records import Records
-from wardsum.models.statistics import Schema
+from wardsum.models.statistics import Schema, total
 from wardsum.models.strata import Cohort, Strata
 from wardsum.models.validation.coordinator import Coordinator
 from wardsum.models.validation.respondent import Respondent
@@ -135,10 +135,6 @@ class Truth:
                 coordinator.hear(step, total(answers.values()))
         except Refused:
             return
-
-
-def total(vectors: Iterable[Sequence[int]]) -> list[int]:
-    return [sum(slot) for slot in zip(*vectors, strict=True)]
 
 
 def cohort_of(where: Where) -> Cohort:

@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(text: str, status: int) -> int:
-    from wardsum.cli.text import plain
+    from wardsum.text import plain
 
     print(f"wardsum: {plain(text, lines=True)}", file=sys.stderr)
     return status

@@ -49,7 +49,9 @@ def audit(
     if report or out:
         check_writable(folder)
     with watching() as observer:
-        result = api.audit(target, coalitions=coalition, overrides=overrides, observer=observer)
+        result = api.audit_study(
+            target, coalitions=coalition, overrides=overrides, observer=observer
+        )
         document = result.document()
         text = json.dumps(document, indent=1)
         files = {folder / "audit.json": Secret(text + "\n")} if report or out else {}

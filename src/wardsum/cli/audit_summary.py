@@ -1,11 +1,11 @@
 """An audit on the terminal, for a privacy officer."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from wardsum.audit.findings import Audit, Coalition, Finding, counted, listed
+from wardsum.audit.findings import Audit, Coalition, Finding
 from wardsum.cli.terminal import say, show_table
+from wardsum.text import counted, excerpt, listed
 
 _VERDICTS = {
     "leak": "The audit found a leak: someone could learn more than the study declares.",
@@ -70,8 +70,8 @@ def _show_leaks(leaks: Sequence[Finding]) -> None:
             say(f"  Found in:  {witness['found_in']}")
         if finding.messages:
             say(f"  Messages:  {listed(list(map(str, finding.messages)))} ({witness['sent']})")
-        say(f"  Recovered: {_shown(witness['recovered'])}")
-        say(f"  True:      {_shown(witness['truth'])}")
+        say(f"  Recovered: {excerpt(witness['recovered'], _LONGEST_VALUE)}")
+        say(f"  True:      {excerpt(witness['truth'], _LONGEST_VALUE)}")
     _show_rest(len(leaks) - len(shown))
 
 
@@ -90,8 +90,3 @@ def _show_disclosures(findings: Sequence[Finding]) -> None:
 def _show_rest(count: int) -> None:
     if count > 0:
         say(f"... and {counted(count, 'further finding')}; --json lists all.")
-
-
-def _shown(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

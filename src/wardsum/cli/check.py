@@ -17,13 +17,13 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
         Read only this party's file, as at its own site.
     """
     from wardsum.cli.terminal import say, show_table, watching
-    from wardsum.cli.text import duration, size
     from wardsum.models.statistics import Schema
     from wardsum.study.disclosure import declared_outputs, warnings
     from wardsum.study.forecast import forecast
     from wardsum.study.runner import check_questions
     from wardsum.study.scenario.loading import load_scenario
     from wardsum.study.sites import open_sites
+    from wardsum.text import duration, size
 
     study = load_scenario(scenario, overrides)
     names = [

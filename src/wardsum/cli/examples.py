@@ -15,8 +15,8 @@ def examples(folder: Path) -> None:
     """
     from importlib.resources import files
 
-    from wardsum.cli.text import plain
     from wardsum.files import write_files
+    from wardsum.text import plain
 
     bundled, folders = {}, [(files("wardsum_scenarios"), folder)]
     while folders:

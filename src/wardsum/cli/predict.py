@@ -9,8 +9,8 @@ from typing import Annotated, Unpack
 from cyclopts import Parameter
 
 from wardsum.cli.options import ScoringFlags, naming_options, scoring_options
-from wardsum.cli.text import plain
 from wardsum.errors import DataError, InputError
+from wardsum.text import plain
 
 _SPOOL_MEMORY = 8 * 2**20
 

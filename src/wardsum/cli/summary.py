@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from wardsum.cli.terminal import say, show_table
-from wardsum.cli.text import size
+from wardsum.text import size
 
 Summary = Mapping[str, Any]
 """The content of `result.json`."""

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from rich.table import Table
 
 from wardsum.actors.party import Observer
-from wardsum.cli.text import plain
+from wardsum.text import plain
 
 _QUIET_SECONDS = 0.5
 """Work that ends sooner shows no progress."""

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from wardsum.cli.text import plain, size
 from wardsum.errors import InputError, did_you_mean
+from wardsum.text import plain, size
 
 if TYPE_CHECKING:
     from wardsum.actors.trace import Entry

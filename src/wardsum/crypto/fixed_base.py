@@ -5,7 +5,6 @@ towards parties that lack the factors of n. It must never re-randomise: it keeps
 Jacobi symbol, which anyone can compute. So it takes plaintexts only.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 from operator import getitem, index, mul
 from typing import SupportsIndex
@@ -43,9 +42,10 @@ class PowerTable:
             base = entry * base % self._modulus
 
     def power(self, exponent: int) -> int:
-        modulus, digits = self._modulus, unpack(mpz(exponent), self._window)
+        modulus = self._modulus
+        digits: list[int] = unpack(mpz(exponent), self._window)
         result: int = 1 + sum(map(getitem, self._tails, digits)) % self._root * self._root
-        heads: Iterator[int] = map(getitem, self._heads, digits)
+        heads = (row[digit] for row, digit in zip(self._heads, digits, strict=False))
         if len(digits) % 2:
             result *= next(heads)
         for pair in map(mul, heads, heads):  # two heads are as long as the modulus

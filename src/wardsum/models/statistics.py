@@ -6,7 +6,7 @@ dictionary alone, so it shows nothing of what a site holds.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import compress, islice
 from operator import mul
@@ -110,6 +110,10 @@ class Totals:
     class_counts: tuple[int, ...]
     features: Mapping[str, Counts | tuple[Moments, ...]]
     """Counts for a binned feature; each class's moments for a Gaussian one."""
+
+
+def total(vectors: Iterable[Sequence[int]]) -> list[int]:
+    return [sum(slot) for slot in zip(*vectors, strict=True)]
 
 
 class Schema:

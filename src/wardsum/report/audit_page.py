@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
-from wardsum.report.pages import listed, render
+from wardsum.report.pages import render
+from wardsum.text import excerpt, listed
 
 MOST_FINDINGS = 100
 MOST_COALITIONS = 300
@@ -26,7 +28,7 @@ def render_audit(document: Mapping[str, Any]) -> str:
         disclosures=_gathered(each for each in findings if each["kind"] != "leak"),
         checks=document["checks"],
         notes=document["notes"],
-        shown=_shown,
+        shown=partial(excerpt, longest=LONGEST_VALUE),
         most_findings=MOST_FINDINGS,
         most_values=MOST_VALUES,
         most_coalitions=MOST_COALITIONS,
@@ -41,10 +43,3 @@ def _gathered(findings: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
         shared = alike.setdefault(key, {**finding, "coalitions": []})
         shared["coalitions"].append(listed(finding["coalition"]) or "Whoever reads the result")
     return list(alike.values())
-
-
-def _shown(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if len(text) <= LONGEST_VALUE:
-        return text
-    return f"{text[:LONGEST_VALUE]}… ({len(text) - LONGEST_VALUE:,} more characters)"

@@ -78,6 +78,7 @@ def _through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
         }[release]
         if scenario.strata and scenario.variant == "hardened":
             text += f" It may ask the same of cohorts by {', '.join(scenario.strata)}."
+            text += " Those show it the exact number of rows in the store." * stores_rows
         yield Disclosure(name, text)
 
     models = scenario.folds and len(owners) > 1

@@ -15,8 +15,9 @@ from wardsum.models.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text, matc
 from wardsum.models.exact import DEFAULT_DECIMALS, MAX_DECIMALS
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
-from wardsum.tables.problems import printable, quoted, reporting
+from wardsum.tables.problems import quoted, reporting
 from wardsum.tables.profile import Column, profile_file
+from wardsum.text import plain
 
 PUBLIC_REMINDER = (
     "The dictionary is public: every party sees its names, levels and ranges. These were drafted "
@@ -247,7 +248,7 @@ def _round_step(least: Decimal) -> Decimal:
 
 
 def _comment(text: str) -> list[str]:
-    return textwrap.wrap(printable(text), _WIDTH, initial_indent="# ", subsequent_indent="# ")
+    return textwrap.wrap(plain(text), _WIDTH, initial_indent="# ", subsequent_indent="# ")
 
 
 def _entry(key: str, value: object) -> str:

@@ -1,11 +1,12 @@
 """The same study with the files pooled and no cryptography, for comparison."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from operator import add
 
 from attrs import evolve
 
 from wardsum.actors.compute import Inline
+from wardsum.models.statistics import total
 from wardsum.models.strata import Strata
 from wardsum.models.validation.questions import Question
 from wardsum.study import folds
@@ -21,7 +22,7 @@ async def pool_in_the_clear(scenario: Scenario, sites: Mapping[str, Site]) -> di
     analyses = []
     for cohort in scenario.parties[asker].cohorts:
         strata = Strata(scenario.dictionary, list(cohort))
-        totals = _total(
+        totals = total(
             schema.tally(strata.select(each, cohort) for each in site.table)
             if cohort
             else site.vector
@@ -36,13 +37,9 @@ async def pool_in_the_clear(scenario: Scenario, sites: Mapping[str, Site]) -> di
     respondents = {name: folds.respondent(scenario, site) for name, site in sites.items()}
 
     async def survey(step: str, question: Question) -> list[int]:
-        return _total(each.answer(step, question) for each in respondents.values())
+        return total(each.answer(step, question) for each in respondents.values())
 
     validation = await folds.cross_validate(folds.design(scenario), survey, Inline())
     takings = {name: Takings((), each.compare()) for name, each in respondents.items()}
     validated = (evolve(analyses[0], validation=validation),)
     return takings | {asker: evolve(takings.get(asker, Takings()), analyses=validated)}
-
-
-def _total(vectors: Iterable[Sequence[int]]) -> list[int]:
-    return [sum(slot) for slot in zip(*vectors, strict=True)]

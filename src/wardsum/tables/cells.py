@@ -11,7 +11,8 @@ from wardsum.models.records import Value
 from wardsum.tables.grid import NO_VALUE, StoredNumber
 from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings, scale_plain
 from wardsum.tables.options import FileOptions
-from wardsum.tables.problems import Cause, Problems, printable, quoted
+from wardsum.tables.problems import Cause, Problems, quoted
+from wardsum.text import plain
 
 _REMEMBERED_CELLS = 200_000
 _REMEMBERED_LENGTH = 200
@@ -104,7 +105,7 @@ class NumberCells(Cells):
         self.marks: DecimalMarks
         """Shared by a file's columns, and set once its layout is known."""
         self._decimals = feature.decimals
-        self._key = f"features.{printable(feature.name)}"
+        self._key = f"features.{plain(feature.name)}"
         missing_key = "files.missing" if scoring else f"{self._key}.missing"
         self._too_large = "Correct it" + ("." if scoring else f", or lower {self._key}.decimals.")
         self._not_a_number = Cause(

@@ -17,8 +17,9 @@ from wardsum.tables.frame import Frame
 from wardsum.tables.grid import MAX_COLUMNS, Grid, Head, Row, filled, read_head, used_width
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
-from wardsum.tables.problems import RowTally, listed, printable, quoted
+from wardsum.tables.problems import RowTally, first_few, quoted
 from wardsum.tables.workbook import is_workbook, sheet_grids
+from wardsum.text import plain
 
 _SUGGESTIONS = 20
 _SAMPLE_ROWS = 20
@@ -112,7 +113,7 @@ def _choose(candidates: Sequence[_Candidate]) -> Layout:
 
 
 def _sheet_list(names: Iterable[str | None]) -> str:
-    return listed([quoted(name) for name in names if name], most=20)
+    return first_few([quoted(name) for name in names if name], most=20)
 
 
 def _heads(grids: Sequence[Grid], options: FileOptions) -> Iterator[tuple[Grid, Head]]:
@@ -193,8 +194,8 @@ class _Search:
         if not matches:
             hint = did_you_mean(next(iter(self._wanted)), names) if len(self._wanted) == 1 else ""
             problems = [
-                f"no header row names {listed([*map(quoted, self._wanted)])}"
-                f"{printable(hint) or '.'} Row {number} holds {listed([*map(quoted, names)])}. "
+                f"no header row names {first_few([*map(quoted, self._wanted)])}"
+                f"{plain(hint) or '.'} Row {number} holds {first_few([*map(quoted, names)])}. "
                 "Name the columns in files.columns if there is no header, or match its names to "
                 "the study's in files.rename."
             ]
@@ -295,13 +296,13 @@ class _Search:
                 example = f"{{ {quoted(name)} = {found[0] + 1} }}"
                 problems.append(
                     f"column {quoted(name)}: it appears more than once in {where}, as columns "
-                    f"{listed([at + 1 for at in found])}."
+                    f"{first_few([at + 1 for at in found])}."
                     + f" Choose one in files.positions, such as {example}."
                     * in_file
                 )
             else:
                 spare = (each for each in names if self._key(each) not in self._keys)
-                hint = printable(did_you_mean(name, spare)) if len(problems) < _SUGGESTIONS else ""
+                hint = plain(did_you_mean(name, spare)) if len(problems) < _SUGGESTIONS else ""
                 problems.append(
                     f"column {quoted(name)}: it is missing from {where}{hint or '.'}"
                     + " If the file has another name for it, give that in files.rename." * in_file

@@ -6,22 +6,18 @@ from contextlib import contextmanager
 from attrs import define, field, frozen
 
 from wardsum.errors import DataError
+from wardsum.text import plain
 
 _EXAMPLES = 5
 _QUOTED_LENGTH = 60
 
 
-def printable(text: str) -> str:
-    """Text with whatever a terminal would act on written as an escape."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
 def quoted(text: str) -> str:
     text = text.strip()
-    return f'"{printable(text[:_QUOTED_LENGTH])}{"..." if len(text) > _QUOTED_LENGTH else ""}"'
+    return f'"{plain(text[:_QUOTED_LENGTH])}{"..." if len(text) > _QUOTED_LENGTH else ""}"'
 
 
-def listed(items: Sequence[object], total: int | None = None, most: int = _EXAMPLES) -> str:
+def first_few(items: Sequence[object], total: int | None = None, most: int = _EXAMPLES) -> str:
     """The first few items, and how many more there are."""
     shown = items[:most]
     more = (len(items) if total is None else total) - len(shown)
@@ -45,7 +41,7 @@ class RowTally:
         return self.count > 0
 
     def __str__(self) -> str:
-        return f"{'row' if self.count == 1 else 'rows'} {listed(self.first, self.count)}"
+        return f"{'row' if self.count == 1 else 'rows'} {first_few(self.first, self.count)}"
 
 
 @frozen
@@ -98,5 +94,5 @@ def reporting(origin: object) -> Iterator[Problems]:
     except DataError as error:
         problems.add(str(error))
     if problems:
-        heading = f"{printable(str(origin))} cannot be used:"
+        heading = f"{plain(str(origin))} cannot be used:"
         raise DataError("\n  ".join([heading, *problems.lines()]))

@@ -18,8 +18,9 @@ from wardsum.tables.frame import Frame
 from wardsum.tables.layout import Layout, Wanted, find_layout, frame_layout
 from wardsum.tables.numbers import DecimalMarks
 from wardsum.tables.options import FileOptions
-from wardsum.tables.problems import Cause, Problems, RowTally, listed, printable, quoted, reporting
+from wardsum.tables.problems import Cause, Problems, RowTally, first_few, quoted, reporting
 from wardsum.tables.rows import Block, Rows
+from wardsum.text import plain
 
 _BATCH_ROWS = 4_000
 _BATCH_CELLS = 1_000_000
@@ -92,7 +93,7 @@ class _Source:
             each.check_marks(problems)
         self.notes = [*self.layout.notes, *rows.notes]
         if commas := [quoted(name) for name, marks in self._marks.shown.items() if "," in marks]:
-            self.notes.append(f"read a comma as the decimal mark in {listed(commas)}")
+            self.notes.append(f"read a comma as the decimal mark in {first_few(commas)}")
 
     def cells(self, block: Block, name: str) -> Sequence[str] | None:
         at = self.layout.positions.get(name) if self.layout else None
@@ -243,8 +244,8 @@ def _wanted(parser: Cells, *, strict: bool = False) -> Wanted:
 def _feature_cells(feature: Feature, options: FileOptions, *, scoring: bool = False) -> Cells:
     if isinstance(feature, Number):
         return NumberCells(feature, options, scoring=scoring)
-    key = f"features.{printable(feature.name)}"
-    names = listed([quoted(level.name) for level in feature.levels], most=10)
+    key = f"features.{plain(feature.name)}"
+    names = first_few([quoted(level.name) for level in feature.levels], most=10)
     fix = f"Correct it, or add it to {key}.levels ({names}) or to {key}.missing."
     cause = Cause("not a declared level", "It was scored as a missing value." if scoring else fix)
     return LevelCells(feature.name, feature.levels, feature.missing, options, cause)
@@ -253,8 +254,8 @@ def _feature_cells(feature: Feature, options: FileOptions, *, scoring: bool = Fa
 def _outcome_cells(outcome: Outcome, options: FileOptions) -> Cells:
     cause = Cause(
         "not a declared class",
-        f"Correct it, or add it to outcome.classes ({listed([*map(quoted, outcome.names)])}) or to "
-        "outcome.missing. A totals row belongs in files.skip_rows.",
+        f"Correct it, or add it to outcome.classes ({first_few([*map(quoted, outcome.names)])}) or "
+        "to outcome.missing. A totals row belongs in files.skip_rows.",
     )
     return LevelCells(outcome.column, outcome.classes, outcome.missing, options, cause)
 

@@ -12,7 +12,8 @@ from attrs import frozen
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.dictionary import fold_text
 from wardsum.tables.grid import Even, Row, StoredNumber
-from wardsum.tables.problems import listed, printable, quoted
+from wardsum.tables.problems import first_few, quoted
+from wardsum.text import plain
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -104,7 +105,7 @@ def _sheet_named(wanted: str, names: list[str]) -> str:
             return name
     raise DataError(
         f"files.sheet: there is no sheet {quoted(wanted)} among "
-        f"{listed([*map(quoted, names)], most=20)}{printable(did_you_mean(wanted, names)) or '.'}"
+        f"{first_few([*map(quoted, names)], most=20)}{plain(did_you_mean(wanted, names)) or '.'}"
     )
 
 

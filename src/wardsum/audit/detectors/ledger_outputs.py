@@ -8,8 +8,9 @@ from wardsum.audit.findings import Coalition, Doubt, Finding, leak
 from wardsum.audit.ideal import Pair, answer_to, is_allowed, pairs
 from wardsum.audit.observations import contents, slots
 from wardsum.audit.recording import Message
-from wardsum.audit.truth import Query, round_packing, total
+from wardsum.audit.truth import Query, round_packing
 from wardsum.audit.view import View, replay_shuffle
+from wardsum.models.statistics import total
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.releases import release_packing
 from wardsum.study.cloud_plan import cloud_plan

@@ -6,10 +6,12 @@ from itertools import product
 from wardsum.audit.attempts import Exposure, Masks, attempts, exposures, isolate
 from wardsum.audit.case import Case
 from wardsum.audit.claims import Table
-from wardsum.audit.findings import Coalition, Doubt, Finding, leak, listed
+from wardsum.audit.findings import Coalition, Doubt, Finding, leak
 from wardsum.audit.recording import affordable
-from wardsum.audit.truth import round_packing, total
+from wardsum.audit.truth import round_packing
 from wardsum.crypto.randomness import SIGMA
+from wardsum.models.statistics import total
+from wardsum.text import listed
 
 
 def sums(case: Case, coalitions: Sequence[Coalition]) -> Iterator[Finding | Doubt]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from wardsum.audit.findings import Coalition, Coverage, Finding, Remark, counted, leak
+from wardsum.audit.findings import Coalition, Coverage, Finding, Remark, leak
 from wardsum.audit.inquiry import Inquiry
 from wardsum.audit.miniature import World
 from wardsum.audit.trials import Trials
+from wardsum.text import counted
 
 _CONFIRMING_RUNS = 12
 

@@ -14,11 +14,12 @@ from gmpy2 import is_prime
 
 from wardsum.audit.case import Case
 from wardsum.audit.coalitions import against_one
-from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, leak, listed
+from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, leak
 from wardsum.audit.inquiry import Inquiry
 from wardsum.audit.miniature import HIGH, LOW, Patient
 from wardsum.audit.observations import Spot, known_masks, numbers
 from wardsum.audit.trials import Trials
+from wardsum.text import listed
 
 Column = Sequence[int]
 

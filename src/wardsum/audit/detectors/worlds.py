@@ -13,7 +13,7 @@ from statistics import median_low
 from gmpy2 import jacobi
 
 from wardsum.audit.coalitions import against_one
-from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, counted, leak
+from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, leak
 from wardsum.audit.ideal import promised
 from wardsum.audit.inquiry import Inquiry
 from wardsum.audit.miniature import World
@@ -22,6 +22,7 @@ from wardsum.audit.trials import Trials
 from wardsum.audit.view import View
 from wardsum.protocols.cloud.messages import Release
 from wardsum.study.cloud_plan import cloud_plan
+from wardsum.text import counted
 
 FALSE_ALARM = 1e-6
 SCREENING_RUNS = 5

@@ -7,7 +7,6 @@ from gmpy2 import jacobi
 
 from wardsum.actors.letters import Letter
 from wardsum.audit.claims import Claim, Key, Membership, Rows, Table
-from wardsum.audit.findings import counted
 from wardsum.audit.recording import Message, affordable
 from wardsum.audit.truth import cohort_of
 from wardsum.audit.view import View, from_lone_share
@@ -17,6 +16,7 @@ from wardsum.protocols.blocks.dot import DotReply, DotRequest
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.cohorts import cells
 from wardsum.study.cloud_plan import cloud_plan
+from wardsum.text import counted
 
 MOST_RECORDS = 12
 MOST_OWNERS = 8

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, permutations
 
 from wardsum.audit.claims import BinsInOrder, Claim, Difference, Table, UnnamedBins
-from wardsum.audit.findings import counted, listed
 from wardsum.audit.ideal import Answer, Ideal, pairs
-from wardsum.audit.truth import total
 from wardsum.models.bins import Bins
 from wardsum.models.dictionary import Number
-from wardsum.models.statistics import Counts, Schema
+from wardsum.models.statistics import Counts, Schema, total
 from wardsum.models.strata import Cohort
 from wardsum.study.scenario.loading import DEFAULT_MIN_CELL
 from wardsum.study.scenario.settings import Scenario
+from wardsum.text import counted, listed
 
 _MOST_ANSWERS = 20
 _MOST_DIFFERENCES = 200

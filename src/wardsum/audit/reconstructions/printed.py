@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, islice, pairwise
 
 from wardsum.audit.claims import Claim, Labels, Order, ScoreGaps, Table, UnnamedBins
-from wardsum.audit.findings import counted
 from wardsum.audit.reconstructions.cloud import MOST_OWNERS, MOST_RECORDS, every_row
 from wardsum.audit.reconstructions.sums import whose, without_own
 from wardsum.audit.recording import Message, affordable
@@ -19,6 +18,7 @@ from wardsum.protocols.paper.multiplication import MaskedFactors
 from wardsum.protocols.paper.ring import RingPrefix
 from wardsum.protocols.paper.star import SpokeQuotients
 from wardsum.study.paper_roles import TwoRounds
+from wardsum.text import counted
 
 _MOST_FEATURES = 3
 

@@ -6,10 +6,11 @@ from operator import sub
 
 from wardsum.audit.attempts import Exposure, attempts, exposures
 from wardsum.audit.claims import Table
-from wardsum.audit.findings import listed
-from wardsum.audit.truth import Roster, round_packing, total
+from wardsum.audit.truth import Roster, round_packing
 from wardsum.audit.view import View
 from wardsum.crypto.packing import block_bits
+from wardsum.models.statistics import total
+from wardsum.text import listed
 
 _MOST_MASKS_SEARCHED = 10
 

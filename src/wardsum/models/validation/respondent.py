@@ -11,7 +11,7 @@ from wardsum.errors import Withheld
 from wardsum.models.fitting import Model, fit, fit_alone
 from wardsum.models.records import Records, Table
 from wardsum.models.rimarc import Rimarc
-from wardsum.models.statistics import Schema
+from wardsum.models.statistics import Schema, total
 from wardsum.models.validation.questions import CELLS, SQUARED_ERROR_SCALE, Design, Question
 from wardsum.models.validation.scale import log_odds, to_score
 
@@ -110,7 +110,7 @@ class HeldOut:
 def fit_without_each_fold(schema: Schema, tables: Sequence[int]) -> tuple[Model, ...]:
     """`tables` is each fold's vector, one after another."""
     folds = [tables[at : at + schema.size] for at in range(0, len(tables), schema.size)]
-    whole = [sum(slot) for slot in zip(*folds, strict=True)]
+    whole = total(folds)
     try:
         return tuple(fit(schema, list(map(int.__sub__, whole, fold))).model for fold in folds)
     except Withheld as refusal:

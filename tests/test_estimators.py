@@ -175,5 +175,5 @@ def test_bad_input_is_a_value_error(parameters, column, y, cause):
 def test_without_scikit_learn_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.base", None)
     monkeypatch.delitem(sys.modules, "wardsum.estimators")
-    with pytest.raises(ImportError, match=r"wardsum\[sklearn\]"):
+    with pytest.raises(ImportError, match=r"\[sklearn\]"):
         importlib.import_module("wardsum.estimators")

@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
+from math import ceil
 from typing import TypeVar
 
 import trio
@@ -33,12 +34,13 @@ class Executed(Threads):
         lost: tuple[type[Exception], ...] = (),
     ) -> None:
         super().__init__(workers)
+        self.interpreters = workers
         self._executor = executor
         self._max_wait = max_wait
         self._lost: tuple[type[Exception], ...] = (CancelledError, OSError, *lost)
 
     async def map(self, function: Callable[[T], R], items: Sequence[T], tick: Tick) -> list[R]:
-        size = len(items) // self.workers + 1
+        size = ceil(len(items) / self.workers) or 1
         futures = []
         results: list[R] = []
         try:

@@ -14,6 +14,8 @@ Tick = Callable[[], None]
 
 class Compute(Protocol):
     workers: int
+    interpreters: int
+    """How many steps can run at once if they keep the GIL."""
 
     async def run(self, function: Callable[[], R]) -> R:
         """One long step, on this host."""
@@ -25,7 +27,7 @@ class Compute(Protocol):
 class Inline:
     """Works on the event loop itself. Virtual time would run on while a thread worked."""
 
-    workers = 1
+    workers = interpreters = 1
 
     async def run(self, function: Callable[[], R]) -> R:
         return function()
@@ -43,6 +45,7 @@ class Threads:
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or os.cpu_count() or 1
+        self.interpreters = 1
         self._limiter = trio.CapacityLimiter(self.workers)
 
     async def run(self, function: Callable[[], R]) -> R:

@@ -102,6 +102,10 @@ class Encryptor:
         """A remote worker builds the tables once, and keeps them. So it is given no factor of n."""
         return _kept_encryptor, (self.key, self._encryptions)
 
+    @property
+    def has_tables(self) -> bool:
+        return isinstance(self._powers[0], PowerTable)
+
     def encrypt(self, plaintext: SupportsIndex, exponent: int) -> Ciphertext:
         """`exponent` must come from `draw_exponent`, and be used for nothing else."""
         n, n_squared = self.key.n, self.key.n_squared

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, starmap
 from typing import TypeVar
 
 from wardsum.actors.link import Name
@@ -57,7 +57,11 @@ class Encryption:
             self._encryptor = await me.compute.run(partial(Encryptor, self._key, self._expected))
         encryptor = self._encryptor
         jobs = [(plaintext, draw_exponent(encryptor.key, me.random)) for plaintext in plaintexts]
-        return tuple(await me.map(lambda job: encryptor.encrypt(*job), jobs))
+        # Work from a table keeps the GIL, and threads that take turns at it only spoil the cache.
+        share = len(jobs) // me.compute.interpreters + 1 if encryptor.has_tables else 1
+        shares = list(batched(jobs, share))
+        done = await me.map(lambda own: list(starmap(encryptor.encrypt, own)), shares)
+        return tuple(chain.from_iterable(done))
 
 
 def expect_ciphertexts(

@@ -168,7 +168,7 @@ class Recorder:
     def received(self, sender: str, receiver: str, kind: str, frame: bytes) -> None:
         unread = self._unread[sender, receiver]  # empty if the sender is on another host
         entry = unread.popleft() if unread else self._add(sender, receiver, kind, frame)
-        entry.received = round(self._clock(), 6)
+        entry.received = self._now()
 
     def drew(self, party: str, purpose: str, bound: int, value: int) -> None:
         if self.trace.full:
@@ -178,8 +178,11 @@ class Recorder:
         if self.trace.full:
             self.trace.held.append(Held(party, label, value))
 
+    def _now(self) -> float:
+        return round(self._clock(), 6)
+
     def _add(self, sender: str, receiver: str, kind: str, frame: bytes) -> Entry:
-        entries, now = self.trace.entries, round(self._clock(), 6)
+        entries, now = self.trace.entries, self._now()
         payload = frame if self.trace.full else None
         entries.append(
             Entry(len(entries) + 1, sender, receiver, kind, len(frame), now, None, payload)

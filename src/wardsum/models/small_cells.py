@@ -10,6 +10,8 @@ from wardsum.models.bins import Bins
 from wardsum.models.dictionary import Category
 from wardsum.models.statistics import Counts
 
+DEFAULT_MIN_CELL = 5
+
 
 def is_small(people: int, min_cell: int) -> bool:
     return 0 < people < min_cell

@@ -13,6 +13,7 @@ from attrs import asdict
 from wardsum.errors import DataError
 from wardsum.models.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text, match_key
 from wardsum.models.exact import DEFAULT_DECIMALS, MAX_DECIMALS
+from wardsum.models.small_cells import DEFAULT_MIN_CELL
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted, reporting
@@ -31,8 +32,7 @@ _MAX_CODES = 10
 _MAX_MISSING_WORDS = 3
 _LONGEST_NAME = 200
 _LONGEST_NUMERAL = 18
-_FEW = 5
-"""The default of `privacy.min_cell`."""
+_FEW = DEFAULT_MIN_CELL
 
 _POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|malignant|1_\w+")
 _DATE = re.compile(

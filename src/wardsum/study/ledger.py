@@ -56,9 +56,6 @@ class Ledger(Recorder):
         now = self._now()
         self._write(Entry(self._count + 1, sender, receiver, kind, len(frame), now, now))
 
-    def _now(self) -> float:
-        return round(self._clock(), 6)
-
     def _write(self, entry: Entry) -> None:
         self._count += 1
         if self._keep:

@@ -110,11 +110,11 @@ class _Ledger(Recorder):
     """Kept by the parent, so that it outlasts this process."""
 
     def __init__(self, parent: _Parent, start: float) -> None:
-        super().__init__(Trace(), lambda: round(time.monotonic() - start, 6))
+        super().__init__(Trace(), lambda: time.monotonic() - start)
         self._parent = parent
 
     def sent(self, sender: str, receiver: str, kind: str, frame: bytes) -> None:
-        self._parent.tell(Entry(0, sender, receiver, kind, len(frame), self._clock()))
+        self._parent.tell(Entry(0, sender, receiver, kind, len(frame), self._now()))
 
     received = sent
 

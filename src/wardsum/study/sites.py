@@ -17,6 +17,7 @@ from wardsum.models.records import Records, Table
 from wardsum.models.statistics import Schema
 from wardsum.study.scenario.settings import DataSource, Scenario, digest_json
 from wardsum.tables.reader import DataFile, FileSummary
+from wardsum.text import counted
 
 _SPOOL_MEMORY = 32 * 2**20
 _DEALT_BATCH_ROWS = 500
@@ -177,8 +178,7 @@ def _at_least(table: Table, rows: int) -> Iterator[Records]:
 
 
 def _describe(summary: FileSummary) -> str:
-    rows = "row" if summary.rows_read == 1 else "rows"
-    text = f"{summary.rows_read:,} {rows} read, {summary.rows_without_outcome:,} left out"
+    text = f"{counted(summary.rows_read, 'row')} read, {summary.rows_without_outcome:,} left out"
     missing = [f"{name} {count:,}" for name, count in summary.missing.items() if count]
     text += f"; missing: {', '.join(missing)}" if missing else "; no value is missing"
     return "; ".join([text, *summary.notes])

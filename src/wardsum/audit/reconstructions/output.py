@@ -7,9 +7,9 @@ from wardsum.audit.claims import BinsInOrder, Claim, Difference, Table, UnnamedB
 from wardsum.audit.ideal import Answer, Ideal, pairs
 from wardsum.models.bins import Bins
 from wardsum.models.dictionary import Number
+from wardsum.models.small_cells import DEFAULT_MIN_CELL
 from wardsum.models.statistics import Counts, Schema, total
 from wardsum.models.strata import Cohort
-from wardsum.study.scenario.loading import DEFAULT_MIN_CELL
 from wardsum.study.scenario.settings import Scenario
 from wardsum.text import counted, listed
 

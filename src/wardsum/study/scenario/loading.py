@@ -15,6 +15,7 @@ from wardsum.crypto import paillier
 from wardsum.errors import DataError, InputError, ScenarioError
 from wardsum.models.dictionary import Dictionary
 from wardsum.models.model_format import StudyFiles
+from wardsum.models.small_cells import DEFAULT_MIN_CELL
 from wardsum.models.statistics import ModelKind, Recipe
 from wardsum.protocols.cloud.plan import Layout, Policy
 from wardsum.study.scenario import combinations
@@ -28,7 +29,6 @@ from wardsum.tables.text import decode_text
 
 MAX_SCENARIO_BYTES = 4 * 2**20
 DEFAULT_MAX_ROWS = 10_000_000
-DEFAULT_MIN_CELL = 5
 DEFAULT_MASK_BOUND = 2**16
 _MOST_PROBLEMS = 100
 

@@ -13,7 +13,7 @@ import phe
 from benchmarks.harness import WARDSUM, Bench, check, process, seconds, show, show_ratio
 from wardsum import load_scenario
 from wardsum.actors.party import Observer
-from wardsum.study.sites import open_sites
+from wardsum.runtime.sites import open_sites
 
 COLUMNS = [
     *("age", "workclass", "fnlwgt", "education", "education_num", "marital_status", "occupation"),

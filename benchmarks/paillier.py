@@ -12,8 +12,8 @@ from wardsum.actors.party import Observer
 from wardsum.crypto.fixed_base import Encryptor, draw_exponent
 from wardsum.crypto.paillier import PrivateKey, PublicKey
 from wardsum.crypto.randomness import Randomness
-from wardsum.study.cloud_plan import cloud_plan, contribution
-from wardsum.study.sites import open_sites
+from wardsum.runtime.cloud_plan import cloud_plan, contribution
+from wardsum.runtime.sites import open_sites
 
 PHE_SAMPLE = 100
 

@@ -9,7 +9,7 @@ from benchmarks.harness import SCENARIOS, Bench, Run, check, key_size, process, 
 from benchmarks.peers import phe_rimarc
 from wardsum import load_scenario
 from wardsum.actors.party import Observer
-from wardsum.study.sites import open_sites
+from wardsum.runtime.sites import open_sites
 
 STUDY = SCENARIOS / "wdbc-cloud.toml"
 

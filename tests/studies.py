@@ -4,8 +4,8 @@ import csv
 import json
 
 from wardsum.models.records import Records
-from wardsum.study.runner import RunOptions, attempt
-from wardsum.study.scenario.loading import parse_scenario
+from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.scenario.loading import parse_scenario
 
 SMALL_KEYS = "key_bits = 256\ninsecure_keys = true\n"
 

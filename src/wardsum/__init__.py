@@ -13,11 +13,11 @@ from wardsum.errors import DataError, InputError, Refused, RunFailed, ScenarioEr
 if TYPE_CHECKING:
     from wardsum.audit.api import audit_study
     from wardsum.audit.findings import Audit
-    from wardsum.study.api import run
-    from wardsum.study.result import Result
-    from wardsum.study.scenario.loading import load_scenario, parse_scenario
-    from wardsum.study.scenario.settings import Scenario
-    from wardsum.study.scoring import TrainedModel, load_model
+    from wardsum.runtime.api import run
+    from wardsum.runtime.result import Result
+    from wardsum.runtime.scoring import TrainedModel, load_model
+    from wardsum.scenario.loading import load_scenario, parse_scenario
+    from wardsum.scenario.settings import Scenario
 
 __all__ = [
     "Audit",
@@ -40,14 +40,14 @@ __all__ = [
 # Imported on first use, so that `wardsum --help` need not wait for the cryptography.
 _HOMES = {
     "Audit": "audit.findings",
-    "Result": "study.result",
-    "Scenario": "study.scenario.settings",
-    "TrainedModel": "study.scoring",
+    "Result": "runtime.result",
+    "Scenario": "scenario.settings",
+    "TrainedModel": "runtime.scoring",
     "audit_study": "audit.api",
-    "load_model": "study.scoring",
-    "load_scenario": "study.scenario.loading",
-    "parse_scenario": "study.scenario.loading",
-    "run": "study.api",
+    "load_model": "runtime.scoring",
+    "load_scenario": "scenario.loading",
+    "parse_scenario": "scenario.loading",
+    "run": "runtime.api",
 }
 
 

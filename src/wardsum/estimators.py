@@ -35,7 +35,7 @@ from wardsum.models.model_format import StudyFiles
 from wardsum.models.naive_bayes import NaiveBayes
 from wardsum.models.rimarc import Rimarc
 from wardsum.models.statistics import ModelKind, Recipe
-from wardsum.study.scoring import Columns, TrainedModel, load_model
+from wardsum.runtime.scoring import Columns, TrainedModel, load_model
 from wardsum.tables.frame import Frame, cells_of, is_pandas
 from wardsum.tables.grid import NO_VALUE
 from wardsum.tables.options import FileOptions

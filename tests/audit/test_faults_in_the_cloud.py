@@ -13,8 +13,8 @@ from wardsum.crypto.randomness import Randomness
 from wardsum.protocols.batches import refresh
 from wardsum.protocols.blocks import compare, dot, unpack
 from wardsum.protocols.cloud import answering, cohorts, messages, releases, server
+from wardsum.runtime import cloud_roles, runner, wiring
 from wardsum.store.answers import NoisyAnswers
-from wardsum.study import cloud_roles, runner, wiring
 
 CURVE, WEIGHTS = "cloud.release=curve", "cloud.release=weights"
 ROWS = ("cloud.layout=rows", 'cloud.strata=["colour", "dose"]')
@@ -206,7 +206,7 @@ def test_the_order_sent_to_the_cloud(monkeypatch, cloud):
         answer = await session.ask(())
         orders[me.mailbox.codec] = bytes(sorted(range(3), key=answer.values[2::2].__getitem__))
         await session.ask(())
-        return cloud_roles.Takings((read(scenario, plan, "model", answer),))
+        return cloud_roles.PartyResult((read(scenario, plan, "model", answer),))
 
     monkeypatch.setitem(wiring._HARDENED, "researcher", tell)
     add_a_field(monkeypatch, messages, messages.Query, lambda own: orders.get(own, b"   "))

@@ -9,10 +9,10 @@ from audits import add_a_field, audit, leaking, patients, recovers, study, table
 from wardsum.crypto import masks
 from wardsum.crypto.paillier import Blinding, PublicKey
 from wardsum.crypto.randomness import Randomness
-from wardsum.protocols import routes, secure_sum
-from wardsum.protocols.secure_sum import SecureSum, Session
+from wardsum.protocols.sum import routes, secure_sum
+from wardsum.protocols.sum.secure_sum import SecureSum, Session
+from wardsum.runtime.roles import hospital as hospital_role
 from wardsum.store.hospital import Commitment
-from wardsum.study import hospital_role
 
 
 @pytest.fixture

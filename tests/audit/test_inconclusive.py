@@ -10,9 +10,10 @@ from audits import QUICK, audit, study
 
 import wardsum
 from wardsum.actors.codec import MESSAGE_TYPES
-from wardsum.audit import miniature, view
 from wardsum.audit.catalogue import BUILT_IN, Protocol
-from wardsum.protocols.secure_sum import Commit, Session
+from wardsum.audit.evidence import view
+from wardsum.audit.experiments import cut_down as miniature
+from wardsum.protocols.sum.secure_sum import Commit, Session
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 from studies import write_study
 
 from wardsum.cli import main
-from wardsum.study.scenario.loading import load_scenario
+from wardsum.scenario.loading import load_scenario
 
 LIMIT = 120
 """Seconds after which a test that would have hung fails."""

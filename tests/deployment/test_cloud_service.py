@@ -12,7 +12,7 @@ from studies import write_study
 from wardsum.cli import main
 from wardsum.cli.party import cohort_table
 from wardsum.errors import InputError
-from wardsum.study.result import read_trace
+from wardsum.runtime.result import read_trace
 
 
 def replace_data(hosts, name, rows):

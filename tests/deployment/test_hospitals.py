@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from wardsum.cli import main
-from wardsum.study.result import read_trace
+from wardsum.runtime.result import read_trace
 
 
 def ledger(hosts, name):

@@ -7,7 +7,7 @@ import pytest
 from studies import write_study
 
 from wardsum.cli import main
-from wardsum.study.result import read_trace
+from wardsum.runtime.result import read_trace
 
 
 def run(study, out, *arguments):

@@ -16,9 +16,9 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 import wardsum
 from wardsum.cli import main
-from wardsum.study import wiring
-from wardsum.study.analysis import Takings
-from wardsum.study.runner import RunOptions, attempt
+from wardsum.runtime import wiring
+from wardsum.runtime.analysis import PartyResult
+from wardsum.runtime.runner import RunOptions, attempt
 
 STORED = Path(__file__).with_name("1")
 
@@ -68,7 +68,7 @@ def test_the_cloud_answers_from_its_store_with_the_owner_away(tmp_path):
         if me.name == "cloud":
             with serving:
                 await wiring.play(me, scenario, evolve(local, standing=True))
-        return Takings()
+        return PartyResult()
 
     result = attempt(scenario, RunOptions(state=restore(scenario, tmp_path), play=play))
     assert result.model.to_json() == (STORED / "cloud" / "model.json").read_text()

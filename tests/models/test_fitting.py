@@ -19,7 +19,7 @@ from wardsum.models.exact import exact_text, parse_exact, quantise
 from wardsum.models.fitting import fit, fit_alone
 from wardsum.models.model_format import StudyFiles, dump_model, parse_model
 from wardsum.models.statistics import Recipe, Schema
-from wardsum.study.scenario.loading import parse_scenario
+from wardsum.scenario.loading import parse_scenario
 
 
 def levels(count):

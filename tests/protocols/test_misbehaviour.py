@@ -8,8 +8,8 @@ from studies import run_rows
 from wardsum.actors.mailbox import Mailbox
 from wardsum.errors import RunFailed
 from wardsum.protocols.cloud.plan import Condition
-from wardsum.protocols.routes import Regroup
-from wardsum.protocols.secure_sum import KeyOffer
+from wardsum.protocols.sum.routes import Regroup
+from wardsum.protocols.sum.secure_sum import KeyOffer
 
 SITES = {name: [(0, 0, 1), (1, 1, 6)] for name in "abcd"}
 BY_COLOUR = ['cloud.strata=["colour"]', 'query.where.colour=["red"]', "privacy.epsilon=100"]

@@ -11,8 +11,8 @@ from table_files import saved
 
 from wardsum.cli.init import init
 from wardsum.errors import DataError, InputError
-from wardsum.study.draft import draft_scenario
-from wardsum.study.scenario.loading import parse_scenario
+from wardsum.scenario.draft import draft_scenario
+from wardsum.scenario.loading import parse_scenario
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
 

@@ -10,7 +10,7 @@ from studies import run_rows, table
 
 from wardsum.errors import Refused, RunFailed
 from wardsum.models.fitting import fit_alone
-from wardsum.study.runner import RunOptions
+from wardsum.runtime.runner import RunOptions
 
 SCHEDULES = int(os.environ.get("WARDSUM_SCHEDULES", "200"))
 

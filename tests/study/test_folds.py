@@ -15,7 +15,7 @@ from studies import run_rows, table
 
 from wardsum.errors import Refused
 from wardsum.models.fitting import fit_alone
-from wardsum.study.runner import RunOptions
+from wardsum.runtime.runner import RunOptions
 
 FOLDS = "validation.folds=5"
 IN_THE_CLEAR = RunOptions(transport="plaintext")

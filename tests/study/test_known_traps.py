@@ -9,7 +9,7 @@ import pytest
 from studies import write_study
 
 import wardsum
-from wardsum.study.runner import RunOptions, attempt
+from wardsum.runtime.runner import RunOptions, attempt
 
 NUMBER = {"x": '{ type = "number" }'}
 LETTERS = {"x": '{ type = "category", levels = ["a", "b", "c"] }'}

@@ -14,7 +14,7 @@ from wardsum.actors.codec import Codec
 from wardsum.actors.party import Observer
 from wardsum.crypto.paillier import PrivateKey, PublicKey
 from wardsum.errors import PeerSilent, Refused
-from wardsum.study.runner import RunOptions, attempt
+from wardsum.runtime.runner import RunOptions, attempt
 
 FULL = RunOptions(transport="simulated", seed=1, full_trace=True)
 PLAINTEXT = RunOptions(transport="plaintext")

@@ -12,7 +12,7 @@ from studies import run_rows, table
 from wardsum.actors.codec import Codec
 from wardsum.errors import Refused
 from wardsum.models.fitting import fit_alone
-from wardsum.study.runner import RunOptions
+from wardsum.runtime.runner import RunOptions
 
 ROUTES = [("ring", "strata"), ("star", "strata"), ("cloud", "strata"), ("cloud", "rows")]
 FOUR = {

@@ -11,8 +11,8 @@ from studies import run_rows, table
 
 from wardsum.errors import InputError, Refused
 from wardsum.models.fitting import fit_alone
-from wardsum.study import runner
-from wardsum.study.runner import RunOptions
+from wardsum.runtime import runner
+from wardsum.runtime.runner import RunOptions
 from wardsum.transports.memory import MemoryLink
 
 ROWS = [(row % 2, row % 3, row % 7) for row in range(60)]

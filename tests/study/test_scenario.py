@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from studies import scenario_text
 
 from wardsum.errors import InputError, ScenarioError
-from wardsum.study.scenario.loading import MAX_SCENARIO_BYTES, load_scenario, parse_scenario
+from wardsum.scenario.loading import MAX_SCENARIO_BYTES, load_scenario, parse_scenario
 
 RING, CLOUD = scenario_text("abc"), scenario_text("abc", topology="cloud")
 

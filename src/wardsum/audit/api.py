@@ -7,11 +7,14 @@ from pathlib import Path
 from attrs import evolve
 
 from wardsum.actors.party import Observer
-from wardsum.audit import attacks, controls, drills, evidence
-from wardsum.audit.case import Case
+from wardsum.audit import sources as evidence
+from wardsum.audit.audited_run import AuditedRun
 from wardsum.audit.catalogue import BUILT_IN, Protocol
+from wardsum.audit.checks import attacks, controls, lineage, shape, span, worlds
+from wardsum.audit.checks import masks as ledger
+from wardsum.audit.checks import repeats as drills
 from wardsum.audit.coalitions import named, resisted
-from wardsum.audit.detectors import ledger, lineage, shape, span, worlds
+from wardsum.audit.evidence.recording import Recording, Unreadable
 from wardsum.audit.findings import (
     Audit,
     Check,
@@ -21,16 +24,15 @@ from wardsum.audit.findings import (
     Finding,
     Remark,
 )
-from wardsum.audit.ideal import in_words
-from wardsum.audit.inquiry import Inquiry
-from wardsum.audit.recording import Recording, Unreadable
+from wardsum.audit.oracle.ideal import in_words
+from wardsum.audit.scope import Scope
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError
-from wardsum.study.scenario.loading import load_scenario
-from wardsum.study.scenario.settings import Scenario
+from wardsum.scenario.loading import load_scenario
+from wardsum.scenario.settings import Scenario
 from wardsum.text import counted
 
-CHECKS: Mapping[str, Callable[[Inquiry], Iterable[Remark]]] = {
+CHECKS: Mapping[str, Callable[[Scope], Iterable[Remark]]] = {
     "Positive controls": controls.positive_controls,
     "Reconstructions": attacks.reconstructions,
     "Drills": drills.drills,
@@ -74,46 +76,46 @@ def audit_study(
             scenario = load_scenario(target, overrides)
         study = scenario.name
         chosen = [named(scenario, _names(each)) for each in coalitions]
-        chosen, scope = (
+        chosen, extent = (
             (chosen, "Only what was named was examined.") if chosen else resisted(scenario)
         )
         if trace is None:
-            case, notes = evidence.run_afresh(scenario, protocol.play, observer)
+            run, notes = evidence.run_afresh(scenario, protocol.play, observer)
         else:
-            case = Case(Recording.read(trace, scenario))
+            run = AuditedRun(Recording.read(trace, scenario))
             notes = ["The cut-down study ran on this installation's code, not the recorded run's."]
-        inquiry = Inquiry(case, list(dict.fromkeys(chosen)), protocol)
-        declared = _declared(case, chosen)
+        scope = Scope(run, list(dict.fromkeys(chosen)), protocol)
+        declared = _declared(run, chosen)
     except Unreadable as error:
         return Audit(study, {}, [Check("Reading the run", str(error), (), [Doubt(str(error))])], [])
     checks = []
     for done, name in enumerate(CHECKS):
         observer.progress("audit", "checking", done, len(CHECKS))
-        checks.append(_check(name, inquiry))
+        checks.append(_check(name, scope))
     observer.progress("audit", "checking", len(CHECKS), len(CHECKS))
-    return Audit(study, declared, checks, [scope, *notes, *_caveats(scenario)])
+    return Audit(study, declared, checks, [extent, *notes, *_caveats(scenario)])
 
 
 def _names(coalition: Iterable[str] | str) -> Iterable[str]:
     return map(str.strip, coalition.split(",")) if isinstance(coalition, str) else coalition
 
 
-def _declared(case: Case, coalitions: Sequence[Coalition]) -> dict[Coalition, str]:
+def _declared(run: AuditedRun, coalitions: Sequence[Coalition]) -> dict[Coalition, str]:
     try:
-        return {each: in_words(case.scenario, case.ideal(each)) for each in coalitions}
+        return {each: in_words(run.scenario, run.ideal(each)) for each in coalitions}
     except _MISFITS:
         raise Unreadable("The trace's rows, noise or queries do not fit its scenario.") from None
 
 
-def _check(name: str, inquiry: Inquiry) -> Check:
+def _check(name: str, scope: Scope) -> Check:
     remarks: list[Remark] = []
     try:
-        remarks.extend(CHECKS[name](inquiry))
+        remarks.extend(CHECKS[name](scope))
     except Unreadable as error:
         remarks.append(Doubt(str(error)))
     except _MISFITS as error:  # its text could quote a patient's value
         remarks.append(Doubt(f"The check '{name}' could not finish ({type(error).__name__})."))
-    findings = [_described(x, inquiry.case) for x in remarks if isinstance(x, Finding)]
+    findings = [_described(x, scope.run) for x in remarks if isinstance(x, Finding)]
     doubts = list(dict.fromkeys(x for x in remarks if isinstance(x, Doubt)))
     covered = [x.text for x in remarks if isinstance(x, Coverage)]
     if leaking := {each.coalition for each in findings if each.kind == "leak"}:
@@ -127,10 +129,10 @@ def _check(name: str, inquiry: Inquiry) -> Check:
     return Check(name, " ".join([result, *covered]), findings, doubts)
 
 
-def _described(finding: Finding, case: Case) -> Finding:
+def _described(finding: Finding, run: AuditedRun) -> Finding:
     """Ids alone would mean nothing when the auditor made the run and kept no trace."""
     ids = tuple(sorted(finding.messages))
-    cited = (case.recording.messages[at - 1] for at in ids)
+    cited = (run.recording.messages[at - 1] for at in ids)
     kinds = list(dict.fromkeys(f"{x.kind} from {x.sender} to {x.receiver}" for x in cited))
     if not kinds:
         return finding

@@ -2,19 +2,19 @@
 
 from attrs import frozen
 
-from wardsum.protocols import routes, secure_sum
 from wardsum.protocols.blocks import compare, dot, unpack
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.paper import addition, multiplication, rimarc, ring, star
-from wardsum.study import wiring
-from wardsum.study.analysis import Play
+from wardsum.protocols.sum import routes, secure_sum
+from wardsum.runtime import wiring
+from wardsum.runtime.analysis import RoleFunction
 
 
 @frozen
 class Protocol:
     """What is audited: the parties' code, and the messages that it may send."""
 
-    play: Play
+    play: RoleFunction
     messages: tuple[type, ...]
     masked: tuple[type, ...] = ()
     """Those of `messages` in which each ciphertext is a secret plus one draw of its sender."""

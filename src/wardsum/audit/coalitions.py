@@ -6,7 +6,7 @@ from itertools import combinations
 
 from wardsum.audit.findings import Coalition
 from wardsum.errors import InputError, did_you_mean
-from wardsum.study.scenario.settings import Scenario
+from wardsum.scenario.settings import Scenario
 
 MOST_HOSPITALS_IN_FULL = 7
 _SAMPLED = 10

@@ -39,7 +39,7 @@ def audit(
     import json
 
     from wardsum.audit import api
-    from wardsum.audit.evidence import is_a_run
+    from wardsum.audit.sources import is_a_run
     from wardsum.cli.audit_summary import show_audit
     from wardsum.cli.terminal import watching
     from wardsum.files import Secret, check_writable, write_files

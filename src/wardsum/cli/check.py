@@ -18,11 +18,11 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
     """
     from wardsum.cli.terminal import say, show_table, watching
     from wardsum.models.statistics import Schema
-    from wardsum.study.disclosure import declared_outputs, warnings
-    from wardsum.study.forecast import forecast
-    from wardsum.study.runner import check_questions
-    from wardsum.study.scenario.loading import load_scenario
-    from wardsum.study.sites import open_sites
+    from wardsum.runtime.forecast import forecast
+    from wardsum.runtime.runner import check_questions
+    from wardsum.runtime.sites import open_sites
+    from wardsum.scenario.disclosure import declared_outputs, warnings
+    from wardsum.scenario.loading import load_scenario
     from wardsum.text import duration, size
 
     study = load_scenario(scenario, overrides)

@@ -20,8 +20,8 @@ def enrol(
         Its keys go to a folder of its name in this one. By default, .wardsum beside the scenario.
     """
     from wardsum.cli.terminal import say
-    from wardsum.study import enrolment
-    from wardsum.study.scenario.loading import load_scenario
+    from wardsum.deploy import enrolment
+    from wardsum.scenario.loading import load_scenario
 
     study = load_scenario(scenario, overrides)
     own = enrolment.own_state(study, name, state)

@@ -22,7 +22,7 @@ def init(data: Path, *, outcome: str, **flags: Unpack[ScoringFlags]) -> None:
         The column to predict.
     """
     from wardsum.models.model_format import StudyFiles
-    from wardsum.study.draft import PUBLIC_REMINDER, draft_scenario
+    from wardsum.scenario.draft import PUBLIC_REMINDER, draft_scenario
 
     options = scoring_options(flags, StudyFiles())
     try:

@@ -50,10 +50,10 @@ def party(
     """
     from wardsum.cli.summary import show_summaries
     from wardsum.cli.terminal import say, watching
+    from wardsum.deploy.enrolment import own_state
+    from wardsum.deploy.host import attempt_party
     from wardsum.files import check_writable
-    from wardsum.study.enrolment import own_state
-    from wardsum.study.host import attempt_party
-    from wardsum.study.scenario.loading import load_scenario
+    from wardsum.scenario.loading import load_scenario
 
     if seed is not None:
         raise InputError("a party on its own host refuses --seed: it draws real secrets")

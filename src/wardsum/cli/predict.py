@@ -38,7 +38,7 @@ def predict(
     explain
         Add each feature's contribution to the score, or to the log-odds.
     """
-    from wardsum.study.scoring import load_model
+    from wardsum.runtime.scoring import load_model
     from wardsum.tables.reader import PredictionFile
     from wardsum.tables.writer import csv_bytes
 

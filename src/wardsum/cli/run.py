@@ -45,8 +45,8 @@ def run(
     from wardsum.cli.summary import show_summaries
     from wardsum.cli.terminal import say, watching
     from wardsum.files import check_writable
-    from wardsum.study.runner import RunOptions, attempt
-    from wardsum.study.scenario.loading import load_scenario
+    from wardsum.runtime.runner import RunOptions, attempt
+    from wardsum.scenario.loading import load_scenario
 
     if plaintext and transport != "memory":
         raise InputError("--plaintext sends no messages, so it takes no --transport")
@@ -63,7 +63,7 @@ def run(
             observer=observer,
         )
         if transport == "tls":
-            from wardsum.study.loopback import attempt_on_loopback
+            from wardsum.deploy.loopback import attempt_on_loopback
 
             result = attempt_on_loopback(study, options)
         else:

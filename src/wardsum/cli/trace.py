@@ -49,7 +49,7 @@ def trace(
         "mermaid" is a sequence diagram. "chrome" is a timeline for Perfetto or chrome://tracing.
     """
     from wardsum.report import trace_exports
-    from wardsum.study.result import read_trace
+    from wardsum.runtime.result import read_trace
 
     recorded = read_trace(folder)
     entries, declared = recorded.entries, recorded.about.get("parties")

@@ -9,8 +9,8 @@ from wardsum.models.dictionary import Dictionary
 from wardsum.report import features, network, plots
 from wardsum.report.pages import render
 from wardsum.report.summary import Summary, read_summary
-from wardsum.study.result import read_trace
-from wardsum.study.scoring import load_model
+from wardsum.runtime.result import read_trace
+from wardsum.runtime.scoring import load_model
 
 MOST = {
     "plots": 48,

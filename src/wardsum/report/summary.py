@@ -17,8 +17,8 @@ from wardsum.errors import InputError
 from wardsum.models.baseline import CountedSummary, NumberSummary
 from wardsum.models.exact import parse_exact
 from wardsum.models.validation.metrics import Classification, Ranking, Validation
-from wardsum.study.disclosure import Disclosure
-from wardsum.study.result import FORMAT, Timings
+from wardsum.runtime.result import FORMAT, Timings
+from wardsum.scenario.disclosure import Disclosure
 
 Entry = CountedSummary | NumberSummary
 

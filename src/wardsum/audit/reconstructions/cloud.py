@@ -6,16 +6,16 @@ from itertools import islice
 from gmpy2 import jacobi
 
 from wardsum.actors.letters import Letter
-from wardsum.audit.claims import Claim, Key, Membership, Rows, Table
-from wardsum.audit.recording import Message, affordable
-from wardsum.audit.truth import cohort_of
-from wardsum.audit.view import View, from_lone_share
+from wardsum.audit.evidence.recording import Message, affordable
+from wardsum.audit.evidence.view import View, from_lone_share
+from wardsum.audit.oracle.claims import Claim, Key, Membership, Rows, Table
+from wardsum.audit.oracle.truth import cohort_of
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks.dot import DotReply, DotRequest
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.cohorts import cells
-from wardsum.study.cloud_plan import cloud_plan
+from wardsum.runtime.cloud_plan import cloud_plan
 from wardsum.text import counted
 
 MOST_RECORDS = 12

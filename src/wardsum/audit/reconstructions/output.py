@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, permutations
 
-from wardsum.audit.claims import BinsInOrder, Claim, Difference, Table, UnnamedBins
-from wardsum.audit.ideal import Answer, Ideal, pairs
+from wardsum.audit.oracle.claims import BinsInOrder, Claim, Difference, Table, UnnamedBins
+from wardsum.audit.oracle.ideal import Answer, Ideal, pairs
 from wardsum.models.bins import Bins
 from wardsum.models.dictionary import Number
 from wardsum.models.small_cells import DEFAULT_MIN_CELL
 from wardsum.models.statistics import Counts, Schema, total
 from wardsum.models.strata import Cohort
-from wardsum.study.scenario.settings import Scenario
+from wardsum.scenario.settings import Scenario
 from wardsum.text import counted, listed
 
 _MOST_ANSWERS = 20

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, islice, pairwise
 
-from wardsum.audit.claims import Claim, Labels, Order, ScoreGaps, Table, UnnamedBins
+from wardsum.audit.evidence.recording import Message, affordable
+from wardsum.audit.evidence.view import View, replay_shuffle
+from wardsum.audit.oracle.claims import Claim, Labels, Order, ScoreGaps, Table, UnnamedBins
+from wardsum.audit.oracle.truth import Roster
 from wardsum.audit.reconstructions.cloud import MOST_OWNERS, MOST_RECORDS, every_row
 from wardsum.audit.reconstructions.sums import whose, without_own
-from wardsum.audit.recording import Message, affordable
-from wardsum.audit.truth import Roster
-from wardsum.audit.view import View, replay_shuffle
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.models.statistics import Schema
 from wardsum.protocols.batches import batched
@@ -17,7 +17,7 @@ from wardsum.protocols.paper.addition import AdditionKey, ClassMeans, PooledStat
 from wardsum.protocols.paper.multiplication import MaskedFactors
 from wardsum.protocols.paper.ring import RingPrefix
 from wardsum.protocols.paper.star import SpokeQuotients
-from wardsum.study.paper_roles import TwoRounds
+from wardsum.runtime.roles.printed import TwoRounds
 from wardsum.text import counted
 
 _MOST_FEATURES = 3

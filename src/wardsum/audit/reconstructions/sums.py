@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import compress, permutations, product
 from operator import sub
 
-from wardsum.audit.attempts import Exposure, attempts, exposures
-from wardsum.audit.claims import Table
-from wardsum.audit.truth import Roster, round_packing
-from wardsum.audit.view import View
+from wardsum.audit.evidence.attempts import Exposure, attempts, exposures
+from wardsum.audit.evidence.view import View
+from wardsum.audit.oracle.claims import Table
+from wardsum.audit.oracle.truth import Roster, round_packing
 from wardsum.crypto.packing import block_bits
 from wardsum.models.statistics import total
 from wardsum.text import listed

@@ -121,7 +121,7 @@ class TlsLink:
             return None
         return session.cause or f"{self._name} lost contact with {peer}, who cannot join again"
 
-    def vacancy(self, peer: Name) -> Session | None:
+    def awaited_session(self, peer: Name) -> Session | None:
         if not self._network.standing:
             session = self._sessions.get(peer) if self._closing else self._session(peer)
             return session if session and session.pending else None

@@ -29,7 +29,7 @@ class Subscriber(Protocol):
     def refusal(self, peer: Name) -> str | None:
         """Why the peer may not connect, if it may not."""
 
-    def vacancy(self, peer: Name) -> Session | None:
+    def awaited_session(self, peer: Name) -> Session | None:
         """The session that a new connection is to carry. None if the peer has one already."""
 
     def fail(self, peer: Name, error: WardsumError) -> None:
@@ -137,7 +137,7 @@ class Switchboard:
         chooser = self._credentials.name < peer
         if not chooser and await wire.next_kind() != Kind.ALIVE:
             raise Malformed("it sent a frame of an unexpected kind")
-        if session := self._subscriber.vacancy(peer):
+        if session := self._subscriber.awaited_session(peer):
             handshake.deadline = math.inf
             await session.run(wire, peers_patience, lambda: self._note(f"connected to {peer}"))
         elif not chooser:

@@ -1,0 +1,66 @@
+"""Positive controls: finding nothing counts only if the auditor finds what must be there."""
+
+from collections.abc import Iterator
+
+from wardsum.audit.audited_run import AuditedRun
+from wardsum.audit.catalogue import BUILT_IN, RESULTS
+from wardsum.audit.checks.attacks import claims
+from wardsum.audit.coalitions import against_one
+from wardsum.audit.evidence.attempts import attempts
+from wardsum.audit.findings import Coverage, Doubt, Remark
+from wardsum.audit.oracle.claims import Rows, Table
+from wardsum.audit.scope import Scope
+from wardsum.protocols.cloud.messages import Refusal
+
+
+def positive_controls(scope: Scope) -> Iterator[Remark]:
+    run, protocol, reruns = scope.run, scope.protocol, scope.with_folds
+    trial = reruns.run(reruns.base, 0)
+    for each in (run, trial):
+        yield from _unknown_messages(each, protocol.messages)
+        yield from _decryption(each)
+    yield Coverage("Every message was checked to be known, and all parties together to decrypt.")
+    if protocol is not BUILT_IN:
+        return  # no reconstruction knows its messages, but the detectors have controls too
+    yield from _the_last_holder(trial)
+    if run.everyone.of_kind(*RESULTS):
+        yield from _the_last_holder(run)
+    elif run.scenario.faults or run.everyone.of_kind(Refusal):
+        yield Coverage("The run ended with no result; what was sent until then was examined.")
+    else:
+        yield Doubt("The run ended with no result, though the scenario has no faults.")
+    yield Coverage(
+        "The cloud with a researcher had to read the store."
+        if run.scenario.topology == "cloud"
+        else "All hospitals but one had to read the last one's table."
+    )
+
+
+def _unknown_messages(run: AuditedRun, known: tuple[type, ...]) -> Iterator[Doubt]:
+    sent = [*(each.content for each in run.recording.messages), *run.everyone.letters.values()]
+    for kind in sorted({type(each).__name__ for each in sent if not isinstance(each, known)}):
+        yield Doubt(f"The auditor does not know the message {kind}.")
+
+
+def _decryption(run: AuditedRun) -> Iterator[Doubt]:
+    keys = {key.public: key for held in run.recording.keys.values() for key in held}
+    samples = {x.key: x for message in run.recording.messages for x in message.ciphertexts[:1]}
+    for public, ciphertext in samples.items():
+        if public not in keys:
+            yield Doubt("The key was dealt in an earlier run, so this trace does not hold it.")
+        elif run.everyone.open(ciphertext) != keys[public].decrypt(ciphertext):
+            yield Doubt("A positive control failed: all parties together could not decrypt.")
+
+
+def _the_last_holder(run: AuditedRun) -> Iterator[Doubt]:
+    scenario = run.scenario
+    finished = [each for each in attempts(scenario, run.recording.messages) if each.totals]
+    members = against_one(scenario, finished[0].roster if finished else scenario.holders)
+    tables = (
+        claim
+        for claim in claims(run.view(members))
+        if isinstance(claim, Rows) or (isinstance(claim, Table) and len(claim.holders) == 1)
+    )
+    if not any(run.confirmed(members, tables)):
+        what = "the store" if scenario.topology == "cloud" else "the last hospital's table"
+        yield Doubt(f"A positive control failed: a coalition that can read {what} did not.")

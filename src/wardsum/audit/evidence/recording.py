@@ -1,0 +1,166 @@
+"""A full trace, decoded from its bytes. What the trace says a message is counts for nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+from attrs import frozen
+
+from wardsum.actors.codec import Codec, Malformed
+from wardsum.actors.letters import Letter
+from wardsum.actors.trace import Draw, Entry, Trace
+from wardsum.crypto.identity import Identity
+from wardsum.crypto.packing import Residue
+from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
+from wardsum.crypto.split_key import KeyShare, Partial
+from wardsum.models.records import Records
+from wardsum.models.statistics import Schema
+from wardsum.scenario.settings import Scenario
+
+Path = tuple[str | int, ...]
+"""Where a value lies in a message: names of fields, and positions in lists."""
+
+_WHOLE = (Ciphertext, Partial, Residue, KeyShare, PublicKey, Letter)
+
+
+class Unreadable(Exception):
+    """The trace cannot be judged. The text says why."""
+
+
+def leaves(content: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if isinstance(content, tuple):
+        for position, item in enumerate(content):
+            yield from leaves(item, (*path, position))
+    elif isinstance(content, _WHOLE) or not attrs.has(type(content)):
+        yield path, content
+    else:
+        for field in attrs.fields(type(content)):
+            yield from leaves(getattr(content, field.name), (*path, field.name))
+
+
+@frozen(repr=False, eq=False)
+class Message:
+    id: int
+    sender: str
+    receiver: str
+    turn: int
+    """How many messages its sender had sent to this receiver before."""
+    size: int
+    content: Any
+
+    @property
+    def kind(self) -> str:
+        return type(self.content).__name__
+
+    @property
+    def place(self) -> tuple[str, str, int]:
+        """The same in every run of a study, whatever order the network gives the messages."""
+        return self.sender, self.receiver, self.turn
+
+    @cached_property
+    def leaves(self) -> list[tuple[Path, Any]]:
+        return list(leaves(self.content))
+
+    @cached_property
+    def ciphertexts(self) -> list[Ciphertext]:
+        return [
+            item.ciphertext if isinstance(item, Partial) else item
+            for _, item in self.leaves
+            if isinstance(item, Ciphertext | Partial)
+        ]
+
+    @cached_property
+    def plain(self) -> list[Any]:
+        return [item for _, item in self.leaves if not isinstance(item, Ciphertext | Partial)]
+
+
+@frozen(repr=False, eq=False)
+class Recording:
+    scenario: Scenario
+    messages: Sequence[Message]
+    draws: Mapping[str, Sequence[Draw]]
+    rows: Mapping[str, Records]
+    noise: Mapping[str, Sequence[Sequence[int]]]
+    identities: Mapping[str, Identity]
+    keys: Mapping[str, Sequence[PrivateKey]]
+    public_keys: Sequence[PublicKey]
+
+    @cached_property
+    def tallies(self) -> dict[str, list[int]]:
+        """Each hospital's table, counted once for all the coalitions that it is in."""
+        schema = Schema(self.scenario.recipe)
+        return {name: schema.tally([self.rows[name]]) for name in self.scenario.named("hospital")}
+
+    @classmethod
+    def read(cls, trace: Trace, scenario: Scenario) -> "Recording":
+        """Raises Unreadable on a cut trace, an unknown message or missing secrets."""
+        if not trace.complete:
+            raise Unreadable("The trace is cut short, or lines of it are missing.")
+        if not trace.draws:  # or every mask would seem to be missing
+            raise Unreadable("The trace holds no random draws.")
+        codec, turns, messages = Codec(), Counter[tuple[str, str]](), []
+        for entry in trace.entries:
+            link = entry.sender, entry.receiver
+            if not set(link) <= scenario.parties.keys():
+                raise Unreadable(f"Message {entry.id} names a party that is not in the study.")
+            content = _decode(codec, entry)
+            messages.append(Message(entry.id, *link, turns[link], entry.bytes, content))
+            turns[link] += 1
+        draws: dict[str, list[Draw]] = {name: [] for name in scenario.parties}
+        held: defaultdict[tuple[str, str], list[Any]] = defaultdict(list)
+        try:
+            for draw in trace.draws:
+                draws[draw.party].append(draw)
+            for each in trace.held:
+                held[each.party, each.label].append(each.value)
+            names, features = scenario.parties, len(scenario.dictionary.features)
+            return cls(
+                scenario,
+                messages,
+                draws,
+                rows={name: _rows(held[name, "rows"][0], features) for name in scenario.holders},
+                noise={name: [list(map(int, z)) for z in held[name, "noise"]] for name in names},
+                identities={name: _identity(held[name, "identity"][0]) for name in names},
+                keys={name: list(map(_key, held[name, "paillier key"])) for name in names},
+                public_keys=list(codec.keys.values()),
+            )
+        except (LookupError, TypeError, ValueError):
+            raise Unreadable("The trace lacks some party's rows, keys or random draws.") from None
+
+
+def _decode(codec: Codec, entry: Entry) -> Any:
+    if entry.payload is None or len(entry.payload) != entry.bytes:
+        raise Unreadable(f"The bytes of message {entry.id} are missing from the trace.")
+    try:
+        content = codec.decode(entry.payload)
+    except Malformed as error:
+        raise Unreadable(f"Message {entry.id} is unknown to the auditor: {error}.") from None
+    if type(content).__name__ != entry.type:
+        raise Unreadable(f"Message {entry.id} is not of the type that the trace gives it.")
+    return content
+
+
+def _rows(rows: Sequence[Sequence[str | None]], features: int) -> Records:
+    labels, *columns = zip(*rows, strict=True) if rows else [()] * (1 + features)
+    if len(columns) != features:
+        raise ValueError("the rows are not this study's")
+    return Records(
+        [int(label or "", 16) for label in labels],
+        [[None if x is None else int(x, 16) for x in column] for column in columns],
+    )
+
+
+def _identity(keys: Mapping[str, str]) -> Identity:
+    return Identity(bytes.fromhex(keys["signing"]), bytes.fromhex(keys["unsealing"]))
+
+
+def _key(parts: Mapping[str, str]) -> PrivateKey:
+    p, q, fixed_base = (int(parts[name], 16) for name in ("p", "q", "fixed_base"))
+    return PrivateKey(PublicKey(p * q, fixed_base), p, q)
+
+
+def affordable(key_bits: int) -> int:
+    """How many decryptions one check may spend: a few seconds' worth."""
+    return min(20_000, max(50, int(300 * (3072 / key_bits) ** 2.6)))

@@ -1,0 +1,1 @@
+"""A cut-down copy of the study, which the checks run many times."""

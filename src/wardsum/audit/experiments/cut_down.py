@@ -1,0 +1,155 @@
+"""A cut-down study: the same protocol and rules, with small keys and a few made-up patients."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+from wardsum.audit.findings import Coalition
+from wardsum.audit.oracle.ideal import Pair, rounded_weight
+from wardsum.models import roc
+from wardsum.models.records import Records
+from wardsum.scenario.loading import parse_scenario
+from wardsum.scenario.settings import Scenario
+
+_MOST_HOSPITALS = 5
+_MOST_OWNERS = _MOST_RESEARCHERS = 3
+_NO_NOISE = 10_000
+"""An ε at which the code for noise still runs, but hides nothing from a detector."""
+
+LOW, HIGH = 10, 90
+_KINDS = ((2, 2), (4, 4), (14, 6))
+"""Negatives and positives. They are even, so that two folds are alike wherever the rows lie."""
+_LOW_DOSES = (14, 4)
+
+
+class Patient(NamedTuple):
+    label: int
+    kind: int
+    dose: int
+    arm: int = 0
+
+
+World = Mapping[str, Sequence[Patient]]
+"""Each data holder's patients."""
+
+
+def cast(scenario: Scenario, first: Coalition) -> list[str]:
+    """The parties that stay: those that lead, and some in and out of the `first` coalition."""
+    holders, researchers = scenario.holders, scenario.named("researcher")
+    outside = [name for name in holders if name not in first]
+    inside = [name for name in holders if name in first]
+    if scenario.topology == "cloud":
+        ranked, most = [holders[0], *inside[:1], *outside[:2], *holders], _MOST_OWNERS
+    else:
+        ranked, most = [holders[0], holders[-1], *outside[:2], *inside, *holders], _MOST_HOSPITALS
+    by_steps = {_steps_of(scenario, name): name for name in reversed(researchers)}
+    asking = [*researchers[:1], *(n for n in first if n in researchers), *by_steps.values()]
+    kept = {*list(dict.fromkeys(ranked))[:most], *list(dict.fromkeys(asking))[:_MOST_RESEARCHERS]}
+    kept.update(scenario.named("cloud", "dealer"))
+    return [name for name in scenario.parties if name in kept]
+
+
+def _steps_of(scenario: Scenario, researcher: str) -> tuple[str, int]:
+    """Its release, and how many conditions its cohorts have, as far as that changes the steps."""
+    party = scenario.parties[researcher]
+    return party.release, min(max(map(len, party.cohorts)), 1 + (scenario.layout == "rows"))
+
+
+def scenario_for(
+    scenario: Scenario, names: Sequence[str], *, folds: bool = False, epsilon: float = _NO_NOISE
+) -> Scenario:
+    cohorts = ["{}", "{ arm = [0] }", "{ arm = [0], kind = [0, 1, 2] }"]
+    conditions = {name: _steps_of(scenario, name)[1] for name in scenario.named("researcher")}
+    strata = ["arm", "kind"][: max(conditions.values(), default=0)]
+    gaussian = scenario.recipe.kind == "naive-bayes" and not scenario.epsilon
+    lines = [
+        f'model = "{scenario.recipe.kind}"',
+        f'topology = "{scenario.topology}"',
+        f'variant = "{scenario.variant}"',
+        f"key_bits = {384 if gaussian else 256}",
+        "insecure_keys = true",
+        # Comparisons want a tight bound. Hospitals get a loose one, so that a sum has two blocks.
+        f"max_rows = {100 if scenario.topology == 'cloud' else 20_000}",
+        f"paper.mask_bound = {scenario.mask_bound}",
+        f"privacy.min_cell = {min(2, scenario.recipe.min_cell)}",
+        f"privacy.epsilon = {epsilon}" * bool(scenario.epsilon),
+        "validation.folds = 2" * bool(folds and scenario.folds),
+        f'cloud.layout = "{scenario.layout}"',
+        f"cloud.strata = {json.dumps(strata)}",
+        f"cloud.approved = [{', '.join(cohorts[1 : 1 + len(strata)])}]",
+        'outcome = { column = "outcome", classes = ["no", "yes"], positive = "yes" }',
+        'features.kind = { type = "category", levels = [0, 1, 2] }',
+        'features.dose.type = "number"',
+        "features.dose.decimals = 0",
+        "features.dose.cuts = [50]" * (not scenario.recipe.without_public_bins),
+        'features.arm = { type = "category", levels = [0, 1] }' * bool(strata),
+    ]
+    for name in names:
+        party = scenario.parties[name]
+        lines += [f'[parties."{name}"]', f'role = "{party.role}"']
+        if name in conditions:
+            lines += [f'release = "{party.release}"', f"where = {cohorts[conditions[name]]}"]
+    return parse_scenario("\n".join(lines))
+
+
+def records(scenario: Scenario, world: World) -> dict[str, Records]:
+    features = range(1, 1 + len(scenario.dictionary.features))
+    return {
+        name: Records([row.label for row in rows], [[row[at] for row in rows] for at in features])
+        for name, rows in world.items()
+    }
+
+
+def base_world(scenario: Scenario, kinds: Sequence[Pair] = _KINDS) -> World:
+    """The patients are dealt in order, so that no two holders are alike."""
+    patients = []
+    for arm, label in product(range(1 + bool(scenario.strata)), range(2)):
+        levels = [kind for kind, counts in enumerate(kinds) for _ in range(counts[label])]
+        for at, kind in enumerate(levels):
+            patients.append(Patient(label, kind, LOW if at < _LOW_DOSES[label] else HIGH, arm))
+    patients.sort(key=lambda patient: (patient.arm, patient.kind))
+    holders = scenario.holders
+    each = len(patients) // len(holders) // 2 * 2
+    return {
+        name: patients[at * each : None if name == holders[-1] else (at + 1) * each]
+        for at, name in enumerate(holders)
+    }
+
+
+def other_worlds(scenario: Scenario) -> Iterator[tuple[str, World]]:
+    """How each differs from the base. A detector uses those that a coalition's ideal permits."""
+    base, holders = base_world(scenario), scenario.holders
+
+    def changed(change: Callable[[Patient], Patient], names: Sequence[str] = holders) -> World:
+        return {**base, **{name: list(map(change, base[name])) for name in names}}
+
+    for one, other in combinations(holders, 2):
+        swapped = {**base, one: base[other], other: base[one]}
+        yield f"{one} and {other} hold each other's patients", swapped
+    yield "the rows are in reverse order", {name: rows[::-1] for name, rows in base.items()}
+    yield "a number's values move within their bins", changed(lambda p: p._replace(dose=p.dose + 7))
+    yield "two categories swap names", changed(lambda p: p._replace(kind=2 - p.kind))
+    yield "a weight differs by less than its rounding", base_world(scenario, _nearly_as_good())
+    for name in dict.fromkeys([holders[-1], holders[0]]):
+        yield f"{name} has other patients", changed(_another, [name])
+
+
+def _another(patient: Patient) -> Patient:
+    label, kind, dose, arm = patient
+    return Patient(label if kind else 1, (kind + 1) % 3, LOW + HIGH - dose, arm)
+
+
+def _nearly_as_good() -> Sequence[Pair]:
+    """A table with the same class totals and rounded weight, but another exact weight."""
+    negatives, positives = roc.pool(_KINDS)
+    tables = (
+        [(a, b), (c, d), (negatives - a - c, positives - b - d)]
+        for a, b, c, d in product(range(1, 6), repeat=4)
+    )
+    return next(
+        table
+        for table in tables
+        if rounded_weight(table) == rounded_weight(_KINDS)
+        and roc.area(roc.rank(table)) != roc.area(roc.rank(_KINDS))
+    )

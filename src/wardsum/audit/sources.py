@@ -1,0 +1,95 @@
+"""Getting the run to examine: by running a scenario, or from the files of an earlier run."""
+
+from pathlib import Path
+
+from attrs import evolve
+
+from wardsum.actors.party import Observer
+from wardsum.actors.trace import Trace
+from wardsum.audit.audited_run import AuditedRun
+from wardsum.audit.evidence.recording import Recording, Unreadable
+from wardsum.audit.reconstructions import printed
+from wardsum.errors import InputError, Withheld
+from wardsum.runtime.analysis import RoleFunction
+from wardsum.runtime.result import read_trace
+from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.scenario.loading import parse_scenario
+from wardsum.scenario.settings import Scenario
+
+_MOST_RUNS = 30
+_HEADER = b'{"format": '
+
+
+def is_a_run(path: Path) -> bool:
+    return path.is_dir() or path.suffix == ".jsonl"
+
+
+def recorded(path: Path) -> tuple[Scenario, Trace]:
+    """Raises Unreadable if the trace ends within its first line, which holds the secrets."""
+    try:
+        trace = read_trace(path)
+    except InputError:
+        file = path / "trace.jsonl" if path.is_dir() else path
+        if file.is_file() and _is_cut_in_its_header(file):
+            raise Unreadable("The trace is cut short, within its first line.") from None
+        raise
+    if not trace.full:
+        raise InputError(
+            f"the trace in {path} holds no payloads, keys or draws; run the study with "
+            "--trace full, or audit its scenario"
+        )
+    match trace.about.get("scenario"):
+        case {"text": str(text), "set": [*overrides]}:
+            label = f"the scenario in the trace of {path}"
+            return parse_scenario(text, list(map(str, overrides)), label=label), trace
+    raise Unreadable("The trace does not hold its scenario.")
+
+
+def _is_cut_in_its_header(file: Path) -> bool:
+    with file.open("rb") as lines:
+        first = lines.readline()
+    return _HEADER.startswith(first[: len(_HEADER)]) and not first.endswith(b"}\n")
+
+
+def run_afresh(
+    scenario: Scenario, play: RoleFunction, observer: Observer
+) -> tuple[AuditedRun, list[str]]:
+    """Also notes on how it was run. Raises InputError on bad data, or on a refusal."""
+    asking = _asking_for_approved_cohorts(scenario)
+    options = RunOptions(full_trace=True, observer=observer, play=play)
+    if scenario.faults:
+        options = evolve(options, transport="simulated")
+    notes = ["Every cohort in cloud.approved was asked for too."] * (asking is not scenario)
+    for runs in range(1, _MOST_RUNS + 1):
+        result = attempt(asking, options)
+        # A model is withheld only after the sums have been opened, so there is a run to judge.
+        if isinstance(result.failure, InputError) and not isinstance(result.failure, Withheld):
+            raise result.failure
+        run = AuditedRun(Recording.read(result.trace, asking))
+        # A mask from 1 to K gives a label away only by luck, which a small study may lack.
+        view = run.view(scenario.named("researcher"))
+        if not printed.labels_within_reach(view) or any(printed.labels(view)):
+            break
+        options = evolve(options, observer=Observer())
+        observer.progress("audit", "running the study again", runs, None)
+    if runs > 1:
+        notes.append(f"The study was run {runs} times, waiting for a mask that gives a value away.")
+    if result.seed is not None:
+        notes.append(f"The scenario's faults were simulated, with the seed {result.seed}.")
+    if result.failure:
+        notes.append(f"The run ended with no model: {result.failure}.")
+    return run, notes
+
+
+def _asking_for_approved_cohorts(scenario: Scenario) -> Scenario:
+    """Under noise they would overspend the budget, and the folds' researcher can ask for none."""
+    free = [name for name in scenario.named("researcher") if name != scenario.validator]
+    if scenario.epsilon or scenario.layout != "rows" or not free:
+        return scenario
+    asked = [cohort for name in free for cohort in scenario.parties[name].cohorts]
+    more = [x for x in scenario.approved if x not in asked and set(x) <= set(scenario.strata)]
+    if not more:
+        return scenario
+    first = scenario.parties[free[0]]
+    changed = evolve(first, cohorts=(*first.cohorts, *more))
+    return evolve(scenario, parties={**scenario.parties, first.name: changed})

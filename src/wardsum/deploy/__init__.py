@@ -1,0 +1,1 @@
+"""A party on its own host: enrolment, connections and its traffic log."""

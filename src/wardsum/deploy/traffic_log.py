@@ -1,0 +1,78 @@
+"""One party's own record of what it sent and received, written to disk as it happens."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+
+from attrs import define, evolve
+
+from wardsum.actors.trace import Entry, Recorder, Trace, Traffic
+from wardsum.errors import InputError
+
+_COUNT_WIDTH = 20
+
+
+@define(repr=False)
+class OwnTrace(Trace):
+    """The messages of one party, which `about["party"]` names. It knows nothing of the rest."""
+
+    def traffic(self, parties: Iterable[str]) -> dict[str, Traffic]:
+        return super().traffic([self.about["party"]])
+
+    def rounds(self) -> int:
+        """Its turns at sending and at receiving. Each waited for the one before."""
+        return len(list(groupby(entry.sender == self.about["party"] for entry in self.entries)))
+
+
+class TrafficLog(Recorder):
+    """A default trace in a new file, which can be read whenever the party is killed. Unless it is
+    to `keep` them, no entries stay in memory."""
+
+    def __init__(
+        self, trace: OwnTrace, clock: Callable[[], float], folder: Path, *, keep: bool
+    ) -> None:
+        super().__init__(trace, clock)
+        now = datetime.now(UTC)
+        trace.about["started"] = now.isoformat(timespec="seconds")
+        self.path = folder / f"{now:%Y%m%dT%H%M%S.%f}Z.jsonl"
+        self._keep = keep
+        self._count = 0
+        header = json.loads(evolve(trace, entries=[]).dump())
+        del header["messages"]
+        self._opening = json.dumps(header).removesuffix("}").encode() + b', "messages": '
+        with self._writing():
+            folder.mkdir(parents=True, exist_ok=True)
+            with self.path.open("xb") as file:
+                file.write(self._opening + self._padded_count() + b"}\n")
+
+    def sent(self, sender: str, receiver: str, kind: str, frame: bytes) -> None:
+        self._write(Entry(self._count + 1, sender, receiver, kind, len(frame), self._now()))
+
+    def received(self, sender: str, receiver: str, kind: str, frame: bytes) -> None:
+        now = self._now()
+        self._write(Entry(self._count + 1, sender, receiver, kind, len(frame), now, now))
+
+    def _write(self, entry: Entry) -> None:
+        self._count += 1
+        if self._keep:
+            self.trace.entries.append(entry)
+        _, line = Trace(entries=[entry]).dump().splitlines(keepends=True)
+        with self._writing(), self.path.open("r+b") as file:
+            file.seek(0, os.SEEK_END)
+            file.write(line.encode())
+            file.seek(len(self._opening))
+            file.write(self._padded_count())
+
+    def _padded_count(self) -> bytes:
+        return f"{self._count:<{_COUNT_WIDTH}}".encode()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot write the ledger {self.path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Sums and blind tests among hospitals, on a ring or a star."""

@@ -1,0 +1,80 @@
+"""Running a study from Python."""
+
+import logging
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from wardsum.actors.party import Observer
+from wardsum.errors import DataError, InputError, did_you_mean
+from wardsum.runtime.result import Result
+from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.scenario.loading import load_scenario
+from wardsum.scenario.settings import Scenario
+from wardsum.tables.frame import Frame
+from wardsum.tables.options import FileOptions
+from wardsum.tables.reader import DataFile
+
+
+class _Log(Observer):
+    def note(self, party: str, text: str) -> None:
+        logging.getLogger("wardsum").info("%s: %s", party, text)
+
+
+def run(
+    scenario: Scenario | str | os.PathLike[str],
+    *,
+    data: Mapping[str, Any] | None = None,
+    plaintext: bool = False,
+    transport: Literal["memory", "simulated"] = "memory",
+    seed: int | None = None,
+    full_trace: bool = False,
+    state: str | os.PathLike[str] | None = None,
+    allow: Sequence[str] = (),
+) -> Result:
+    """Run every party in this process, as `wardsum run` does, but write no result files.
+
+    `data` stands in for parties' files: for each name under `[parties]`, a pandas DataFrame, a
+    mapping of columns, a list of dicts or a path. Raises InputError for a bad scenario, bad data
+    or a refusal, and RunFailed if the parties cannot finish.
+    """
+    if transport not in ("memory", "simulated"):
+        raise InputError(f'transport is "memory" or "simulated" in Python, not {transport!r}')
+    if plaintext and transport != "memory":
+        raise InputError("plaintext=True sends no messages, so it takes no transport")
+    if data is not None and not isinstance(data, Mapping):
+        raise InputError('data gives each party its own rows, as in data={"north": rows}')
+    options = RunOptions(
+        transport="plaintext" if plaintext else transport,
+        seed=seed,
+        full_trace=full_trace,
+        state=None if state is None else Path(state),
+        allowed=(allow,) if isinstance(allow, str) else tuple(allow),
+        observer=_Log(),
+    )
+    study = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
+    tables = {name: _table(study, name, rows) for name, rows in (data or {}).items()}
+    result = attempt(study, options, tables)
+    if result.failure:
+        raise result.failure
+    for name, table in tables.items():
+        if count := table.summary.rows_without_outcome:
+            warnings.warn(f"{name}: rows left out for having no outcome: {count:,}", stacklevel=2)
+    return result
+
+
+def _table(study: Scenario, name: str, rows: Any) -> DataFile:
+    sources = {party.data.entry: party.data for party in study.parties.values() if party.data}
+    if name not in sources:
+        raise InputError(f"data: {name!r} is no data holder{did_you_mean(str(name), sources)}")
+    options = sources[name].options
+    if isinstance(rows, str | os.PathLike):
+        return DataFile(Path(rows), study.dictionary, options)
+    # The other keys describe a file's layout: its row numbers are not those of rows in memory.
+    options = FileOptions(missing=options.missing, rename=options.rename, decimal=options.decimal)
+    try:
+        return DataFile(Frame.of(rows), study.dictionary, options)
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None

@@ -3,8 +3,11 @@
 import csv
 import json
 
+from wardsum.models.analysis import analyse_alone
 from wardsum.models.records import Records
-from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.models.site import Site
+from wardsum.runtime.options import RunOptions
+from wardsum.runtime.runner import attempt
 from wardsum.scenario.loading import parse_scenario
 
 SMALL_KEYS = "key_bits = 256\ninsecure_keys = true\n"
@@ -60,3 +63,8 @@ def write_study(folder, sites, **settings):
     path = folder / "study.toml"
     path.write_text(scenario_text(sites, **settings), encoding="utf-8")
     return path
+
+
+def fit_alone(recipe, rows):
+    """The `Fit` of one table, with no protocol and no insiders."""
+    return analyse_alone(Site.of("pooled", recipe, rows)).fit

@@ -29,13 +29,17 @@ except ModuleNotFoundError as error:
 
 from wardsum.errors import InputError, did_you_mean
 from wardsum.models import dictionary as d
+from wardsum.models.analysis import analyse_alone
 from wardsum.models.exact import DEFAULT_DECIMALS, MAX_DECIMALS, parse_decimal
-from wardsum.models.fitting import fit_alone
+from wardsum.models.families import FAMILIES
+from wardsum.models.family import Family
 from wardsum.models.model_format import StudyFiles
-from wardsum.models.naive_bayes import NaiveBayes
-from wardsum.models.rimarc import Rimarc
-from wardsum.models.statistics import ModelKind, Recipe
-from wardsum.runtime.scoring import Columns, TrainedModel, load_model
+from wardsum.models.naive_bayes.model import NaiveBayes
+from wardsum.models.recipe import Recipe
+from wardsum.models.records import Columns
+from wardsum.models.rimarc.model import Rimarc
+from wardsum.models.site import Site
+from wardsum.runtime.scoring import TrainedModel, load_model
 from wardsum.tables.frame import Frame, cells_of, is_pandas
 from wardsum.tables.grid import NO_VALUE
 from wardsum.tables.options import FileOptions
@@ -50,7 +54,7 @@ _MISSING = {*map(d.match_key, d.DEFAULT_MISSING)}
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    _kind: ClassVar[ModelKind]
+    _family: ClassVar[Family]
 
     def __init__(
         self,
@@ -88,7 +92,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.classifier_tags.multi_class = self._kind != "rimarc"
+        tags.classifier_tags.multi_class = not self._family.two_classes
         return tags
 
     def _train(self, X: Any, y: Any) -> None:
@@ -108,16 +112,18 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         dictionary = d.Dictionary(outcome, tuple(self._features(names, columns)))
         frame = Frame([*names, column], [*columns, [classes[at].name for at in labels]])
         table = list(DataFile(frame, dictionary, FileOptions()))
-        fit = fit_alone(Recipe(self._kind, dictionary, int(self.min_cell)), table)
+        recipe = self._family.recipe(dictionary, int(self.min_cell))
+        analysis = analyse_alone(Site.of("", recipe, table))
+        assert analysis.fit is not None
         self.classes_, self._order = np.unique(y), list(range(len(classes)))
-        self.model_, self.notes_ = TrainedModel(fit.model, StudyFiles()), fit.notes
+        self.model_, self.notes_ = TrainedModel(analysis.fit.model, StudyFiles()), analysis.notes
 
     def _classes(self, y: Array) -> tuple[tuple[d.Level, ...], Array]:
         if NO_VALUE in cells_of(y):
             raise ValueError("y has missing values (None or NaN); drop those rows first")
         check_classification_targets(y)
         values, labels = np.unique(y, return_inverse=True)
-        if self._kind == "rimarc" and type_of_target(y) != "binary":
+        if self._family.two_classes and type_of_target(y) != "binary":
             raise ValueError("Only binary classification is supported. Use MixedNaiveBayes.")
         if len(values) < 2:
             raise ValueError("y holds only one class, so there is nothing to tell apart")
@@ -137,10 +143,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _wrap(self, source: ModelSource, y: Any) -> None:
         trained = source if isinstance(source, TrainedModel) else load_model(source)
-        if (kind := trained.fitted.model) != self._kind:
+        if (kind := trained.fitted.model) != self._family.name:
             raise ValueError(f"{type(self).__name__} cannot wrap a {kind} model")
         dictionary = trained.fitted.dictionary
-        labels = _labels(Recipe(kind, dictionary), y)
+        labels = _labels(self._family.recipe(dictionary), y)
         # scikit-learn's metrics count on sorted classes.
         self._order = np.argsort(labels).tolist()
         self.classes_ = labels[self._order]
@@ -169,14 +175,14 @@ class RimarcClassifier(_Classifier):
     Parameters
     ----------
     categorical_features : names or positions of columns of numbers that are codes.
-    min_cell : no bin or level of the model covers fewer people.
+    min_cell : groups are joined until no class has from 1 to min_cell - 1 people in one.
     decimals : the places to which numbers are rounded.
     shape : "monotone", or "any" to let the bins follow a U.
     cuts : cut points to use in place of MAD2C's, by a column's name or position.
     model : a trained model or its path. `fit` then learns nothing from the data.
     """
 
-    _kind = "rimarc"
+    _family = FAMILIES["rimarc"]
 
     def __init__(
         self,
@@ -232,12 +238,12 @@ class MixedNaiveBayes(_Classifier):
     Parameters
     ----------
     categorical_features : names or positions of columns of numbers that are codes.
-    min_cell : no level of the model covers fewer people.
+    min_cell : levels are joined until no class has from 1 to min_cell - 1 people in one.
     decimals : the places to which numbers are rounded.
     model : a trained model or its path. `fit` then learns nothing from the data.
     """
 
-    _kind = "naive-bayes"
+    _family = FAMILIES["naive-bayes"]
 
     def predict_proba(self, X: Any) -> Array:
         return self._apply(NaiveBayes.probabilities, X)[:, self._order]
@@ -307,7 +313,7 @@ _ADVICE = (
     (r"(?:features\.[^\n]*?|privacy)\.(decimals|min_cell)", r"\1"),
     (r"list it in (features\.[^\n]*?\.missing|`missing`)", "make it NaN"),
     (r"Set (files\.decimal|`decimal`) to [^\n]*", "Convert the column to numbers."),
-    (r" in outcome\.classes", ""),
+    (r" in outcome\.classes(, or add sites that have such patients)?", ""),
 )
 
 

@@ -12,7 +12,7 @@ from studies import run_rows
 from wardsum.actors import cluster
 from wardsum.actors.codec import Codec
 from wardsum.crypto.fixed_base import Encryptor
-from wardsum.runtime.runner import RunOptions
+from wardsum.runtime.options import RunOptions
 
 OWNERS = {"a": [(row % 2, row % 3, row % 7) for row in range(900)]}
 

@@ -28,7 +28,6 @@ def test_operators_follow_the_homomorphic_laws(key, random, a, b, k):
     assert decrypt(key, k - x) == -decrypt(key, x - k) == k - a
     assert decrypt(key, k * (x + y)) == decrypt(key, x * k + y * k) == k * (a + b)
     assert decrypt(key, x << 7) == a * 128
-    assert key.decrypt_small(x) == a
 
 
 @given(keys, randomness, st.integers(0, 2**250))

@@ -17,8 +17,9 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 import wardsum
 from wardsum.cli import main
 from wardsum.runtime import wiring
-from wardsum.runtime.analysis import PartyResult
-from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.runtime.local import PartyResult
+from wardsum.runtime.options import RunOptions
+from wardsum.runtime.runner import attempt
 
 STORED = Path(__file__).with_name("1")
 

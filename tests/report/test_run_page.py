@@ -12,7 +12,7 @@ from studies import run_rows
 
 from wardsum.errors import InputError
 from wardsum.report.run_page import MOST, write_report
-from wardsum.runtime.runner import RunOptions
+from wardsum.runtime.options import RunOptions
 
 CLEAR = RunOptions(transport="plaintext")
 SEX = {"sex": '{ type = "category", levels = ["M", "F"] }'}

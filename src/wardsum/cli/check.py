@@ -17,13 +17,10 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
         Read only this party's file, as at its own site.
     """
     from wardsum.cli.terminal import say, show_table, watching
-    from wardsum.models.statistics import Schema
-    from wardsum.runtime.forecast import forecast
-    from wardsum.runtime.runner import check_questions
+    from wardsum.runtime.options import check_questions
     from wardsum.runtime.sites import open_sites
-    from wardsum.scenario.disclosure import declared_outputs, warnings
+    from wardsum.scenario.disclosure import warnings
     from wardsum.scenario.loading import load_scenario
-    from wardsum.text import duration, size
 
     study = load_scenario(scenario, overrides)
     names = [
@@ -44,21 +41,10 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
     say(f"Fingerprint, which every party must share: {study.fingerprint.hex()}")
     if read:
         classes = study.recipe.classes
-        rows = [[site.name, site.rows, *site.vector[: len(classes)]] for site in read]
+        rows = [[site.name, site.rows, *site.class_counts] for site in read]
         show_table(["Party", "Rows used", *classes], rows)
-    show_table(["Who", "Will learn"], ([d.who, d.learns] for d in declared_outputs(study)), words=2)
+    disclosures = study.topology.disclosures(study)
+    show_table(["Who", "Will learn"], ([each.who, each.learns] for each in disclosures), words=2)
     say()
-    # The other sites' sizes are theirs to know, so take them to be like those at hand.
-    each = sum(site.rows for site in read) // len(read) if read else study.max_rows
-    schema = read[0].schema if read else Schema(study.recipe)
-    if cost := forecast(study, schema, each * len(study.holders)):
-        unknown = (
-            study.layout == "rows" and study.topology == "cloud" and len(read) < len(study.holders)
-        )
-        assumed = f", if each owner has {each:,} rows" if unknown else ""
-        say(
-            f"Expected time and traffic: about {duration(cost.seconds)} of computing on this "
-            f"machine, and {size(cost.bytes_sent)} in all{assumed}."
-        )
     for warning in warnings(study):
         say(f"Note: {warning}")

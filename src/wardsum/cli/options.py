@@ -34,6 +34,15 @@ Allowed = Annotated[
 ]
 
 
+AllowDifference = Annotated[
+    bool,
+    Parameter(
+        name="--allow-difference",
+        help="Consent to a second result on changed data or with other hospitals. Whoever has both "
+        "results can subtract them, and read the patients by whom they differ.",
+    ),
+]
+
 _READING = "Reading the file"
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from wardsum.cli.options import Allowed, Overrides
+from wardsum.cli.options import AllowDifference, Allowed, Overrides
 from wardsum.errors import InputError
 
 Pairs = Sequence[tuple[str, Sequence[object]]]
@@ -24,6 +24,7 @@ def party(
     state: Path | None = None,
     overrides: Overrides = (),
     allowed: Allowed = (),
+    allow_difference: AllowDifference = False,
     where: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
     report: bool = False,
     wait: float = 600,
@@ -53,6 +54,7 @@ def party(
     from wardsum.deploy.enrolment import own_state
     from wardsum.deploy.host import attempt_party
     from wardsum.files import check_writable
+    from wardsum.runtime.local import Permissions
     from wardsum.scenario.loading import load_scenario
 
     if seed is not None:
@@ -71,7 +73,15 @@ def party(
     out = out or Path("runs", f"{scenario.stem}-{name}")
     check_writable(out)
     with watching() as observer:
-        result = attempt_party(study, name, own, out, wait=wait, allowed=allowed, observer=observer)
+        result = attempt_party(
+            study,
+            name,
+            own,
+            out,
+            wait=wait,
+            allowed=Permissions(allowed, allow_difference),
+            observer=observer,
+        )
     if role != "cloud":
         result.save(out)
     if result.failure:
@@ -81,7 +91,7 @@ def party(
 
         write_report(out)
     if result.answers:
-        show_summaries([result.summarise(*answer) for answer in result.answers])
+        show_summaries([answer.summary for answer in result.answers])
     else:
         say(_DONE[role].format(name))
     say(f"The run's files are in {out}.")

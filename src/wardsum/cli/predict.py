@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Unpack
@@ -43,8 +44,8 @@ def predict(
     from wardsum.tables.writer import csv_bytes
 
     trained = load_model(model)
-    names = trained.explained_outputs if explain else trained.outputs
-    score = trained.explained if explain else trained.evaluate
+    names = trained.fitted.outputs(explain=explain)
+    score = partial(trained.fitted.predict, explain=explain)
     keep = tuple(dict.fromkeys(keep))
     for name in keep:
         if name in names:

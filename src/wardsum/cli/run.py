@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from wardsum.cli.options import Allowed, Overrides
+from wardsum.cli.options import AllowDifference, Allowed, Overrides
 from wardsum.errors import InputError
 
 
@@ -19,6 +19,7 @@ def run(
     trace: Literal["default", "full"] = "default",
     state: Path | None = None,
     allowed: Allowed = (),
+    allow_difference: AllowDifference = False,
 ) -> None:
     """Run every party of a study, print the result and write its files.
 
@@ -45,7 +46,9 @@ def run(
     from wardsum.cli.summary import show_summaries
     from wardsum.cli.terminal import say, watching
     from wardsum.files import check_writable
-    from wardsum.runtime.runner import RunOptions, attempt
+    from wardsum.runtime.local import Permissions
+    from wardsum.runtime.options import RunOptions
+    from wardsum.runtime.runner import attempt
     from wardsum.scenario.loading import load_scenario
 
     if plaintext and transport != "memory":
@@ -59,7 +62,7 @@ def run(
             seed=seed,
             full_trace=trace == "full",
             state=state,
-            allowed=allowed,
+            allowed=Permissions(allowed, allow_difference),
             observer=observer,
         )
         if transport == "tls":
@@ -75,5 +78,5 @@ def run(
         from wardsum.report.run_page import write_report
 
         write_report(out)
-    show_summaries([result.summarise(*answer) for answer in result.answers])
+    show_summaries([answer.summary for answer in result.answers])
     say(f"The run's files are in {out}.")

@@ -1,6 +1,7 @@
 """Masks for a secure sum: pairwise ones that cancel in the total, and one of each party's own."""
 
 import hashlib
+import struct
 from collections.abc import Iterable, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -36,3 +37,12 @@ def expand(seed: bytes, session: bytes, round_number: int, block: int, n: int) -
     """A mask modulo n, for one block of one round. The 128 spare bits remove any bias."""
     stream = hashlib.shake_256(seed + session + round_number.to_bytes(4) + block.to_bytes(8))
     return int.from_bytes(stream.digest((n.bit_length() + 128 + 7) // 8)) % n
+
+
+def expand_many(
+    seed: bytes, session: bytes, round_number: int, use: str, count: int, prime: int
+) -> list[int]:
+    """Masks modulo a prime below 2^64. Each `use` in each round has a stream of its own."""
+    stream = hashlib.shake_256(digest([seed, session, round_number.to_bytes(4), use.encode()]))
+    halves = struct.iter_unpack(">QQ", stream.digest(16 * count))  # 64 spare bits remove any bias
+    return [(high << 64 | low) % prime for high, low in halves]

@@ -179,11 +179,6 @@ class PrivateKey:
         mod_p, mod_q = self._decrypt_mod(p, q, ciphertext), self._decrypt_mod(q, p, ciphertext)
         return int(mod_q + q * ((mod_p - mod_q) * self._inverses[q] % p))
 
-    def decrypt_small(self, ciphertext: Ciphertext) -> int:
-        """A signed plaintext known to be below p/2 in magnitude, at half the cost."""
-        residue = self._decrypt_mod(self.p, self.q, ciphertext)
-        return int(residue - self.p if 2 * residue > self.p else residue)
-
     def _decrypt_mod(self, prime: int, other: int, ciphertext: Ciphertext) -> int:
         if ciphertext.key != self.public:
             raise ValueError("the ciphertext is under another key")

@@ -20,12 +20,15 @@ from wardsum.crypto.randomness import Randomness
 from wardsum.deploy.enrolment import read_credentials
 from wardsum.deploy.traffic_log import OwnTrace, TrafficLog
 from wardsum.errors import InputError, WardsumError
-from wardsum.runtime import wiring
-from wardsum.runtime.analysis import Local, PartyResult, RoleFunction
-from wardsum.runtime.result import Result, Timings
-from wardsum.runtime.runner import check_allowed, new_trace, parting_reason, sole_cause
+from wardsum.runtime.failures import parting_reason, sole_cause
+from wardsum.runtime.local import Local, PartyResult, Permissions, RoleFunction
+from wardsum.runtime.options import check_allowed
+from wardsum.runtime.result import Circumstances, Result
+from wardsum.runtime.roles.table import play_role
+from wardsum.runtime.runner import new_trace
 from wardsum.runtime.sites import open_sites
 from wardsum.runtime.state import State
+from wardsum.runtime.summary import Timings
 from wardsum.runtime.workers import workers_of
 from wardsum.scenario.settings import Scenario, digest_json
 from wardsum.transports.tls.certificates import Certificate
@@ -33,21 +36,6 @@ from wardsum.transports.tls.greeting import Greeting
 from wardsum.transports.tls.handshake import Credentials
 from wardsum.transports.tls.link import Network, TlsLink
 from wardsum.transports.tls.switchboard import Address, explain, show_address
-
-
-def listeners(scenario: Scenario) -> tuple[str, ...]:
-    """Those who listen, if they have an address. Everyone else only dials out."""
-    if scenario.topology == "cloud":
-        return scenario.named("cloud")
-    return scenario.holders[-1:] if scenario.topology == "star" else scenario.holders
-
-
-def neighbours(scenario: Scenario, name: str) -> tuple[str, ...]:
-    if scenario.topology == "ring":
-        ring, at = scenario.holders, scenario.holders.index(name)
-        return ring[at - 1], ring[(at + 1) % len(ring)]
-    centre = listeners(scenario)
-    return tuple(peer for peer in scenario.parties if peer != name) if name in centre else centre
 
 
 @frozen(kw_only=True, repr=False)
@@ -66,7 +54,7 @@ class Host:
     observer: Observer
     note: Callable[[str], None]
     """For news of connections."""
-    play: RoleFunction = wiring.play
+    play: RoleFunction = play_role
 
     async def take_part(
         self,
@@ -77,7 +65,7 @@ class Host:
         scenario, name = self.scenario, self.name
         credentials = Credentials(name, self.identity, self.certificates, self._greeting())
         directory = {peer: each.identity for peer, each in self.certificates.items()}
-        takings, cause = None, None
+        result, cause = None, None
         async with trio.open_nursery() as nursery:
             link = TlsLink(credentials, self._network(), sockets, nursery, self.note)
             me = Party(
@@ -91,20 +79,20 @@ class Host:
                 self.observer,
             )
             try:
-                takings = await self.play(me, scenario, self.local)
+                result = await self.play(me, scenario, self.local)
                 cause = f"{name} was stopped by its operator" if self.local.standing else None
             except WardsumError as error:
                 on_failure(error)
                 cause = parting_reason(name, error)
             await link.close(cause)
             nursery.cancel_scope.cancel()
-        return takings
+        return result
 
     def _network(self) -> Network:
         scenario, standing = self.scenario, self.local.standing
         return Network(
             addresses={peer: at for peer, at in self.addresses.items() if peer != self.name},
-            neighbours=() if standing else neighbours(scenario, self.name),
+            neighbours=() if standing else scenario.topology.neighbours(scenario, self.name),
             wait=self.wait,
             max_wait=scenario.max_wait,
             server=next(iter(scenario.named("cloud")), None),
@@ -134,7 +122,7 @@ def attempt_party(
     out: Path,
     *,
     wait: float,
-    allowed: tuple[str, ...] = (),
+    allowed: Permissions,
     observer: Observer,
 ) -> Result:
     """Raises on bad input, before any connection. A later failure is in the result.
@@ -151,10 +139,10 @@ def attempt_party(
 
     async def run(local: Local, compute: Compute) -> PartyResult | None:
         sockets = await listen_on(addresses[name]) if name in addresses else []
-        ledger = TrafficLog(
+        log = TrafficLog(
             trace, lambda: time.perf_counter() - read, out / "ledgers", keep=not standing
         )
-        note(f"its ledger is {ledger.path}")
+        note(f"its ledger is {log.path}")
         if sockets:
             note(f"listening on {show_address(addresses[name])}")
         host = Host(
@@ -166,26 +154,28 @@ def attempt_party(
             wait=wait,
             local=local,
             compute=compute,
-            recorder=ledger,
+            recorder=log,
             observer=observer,
             note=note,
-            play=_serve_until_stopped if standing else wiring.play,
+            play=_serve_until_stopped if standing else play_role,
         )
         return await host.take_part(sockets, failures.append)
 
     with (
-        open_sites(scenario, [name], observer) as sites,
+        open_sites(scenario, [name], observer, remembered=True) as sites,
         workers_of(scenario, name, Threads()) as compute,
     ):
         read = time.perf_counter()
         local = Local(site=sites.get(name), store=state.store, standing=standing, allowed=allowed)
         try:
-            takings = trio.run(run, local, compute)
+            result = trio.run(run, local, compute)
         except BaseExceptionGroup as group:
             raise sole_cause(group) from None
     timings = Timings(read - started, time.perf_counter() - read)
-    finished = {} if takings is None else {name: takings}
-    return Result(scenario, "tls", None, finished, next(iter(failures), None), trace, timings)
+    finished = {} if result is None else {name: result}
+    return Result.of(
+        Circumstances(scenario, "tls", None, trace, timings), finished, next(iter(failures), None)
+    )
 
 
 async def _serve_until_stopped(me: Party, scenario: Scenario, local: Local) -> PartyResult:
@@ -199,34 +189,42 @@ async def _serve_until_stopped(me: Party, scenario: Scenario, local: Local) -> P
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(stop, nursery.cancel_scope)
                 me.observer.note(me.name, "serving until Ctrl-C or SIGTERM")
-                await wiring.play(me, scenario, local)
+                await play_role(me, scenario, local)
         except BaseExceptionGroup as group:
             raise sole_cause(group) from None
     return PartyResult()
 
 
-def _check_deployable(scenario: Scenario, name: str, allowed: Sequence[str]) -> None:
+def _check_deployable(scenario: Scenario, name: str, allowed: Permissions) -> None:
     unsafe = {
-        f'variant = "{scenario.variant}", which is known to leak': scenario.variant != "hardened",
+        f'variant = "{scenario.variant}", which is known to leak': scenario.printed,
         f"keys of under {SMALLEST_SAFE_KEY_BITS} bits": scenario.key_bits < SMALLEST_SAFE_KEY_BITS,
         "[[faults]], which belong to the simulator": scenario.faults,
     }
     if found := [what for what, present in unsafe.items() if present]:
         raise InputError(f"a party on its own host refuses {'; and '.join(found)}")
     role = scenario.parties[name].role
-    if allowed and role != "owner":
+    if allowed.researchers and role != "owner":
         raise InputError(f"--allow is an owner's consent, and {name} is a {role}")
-    check_allowed(scenario, allowed)
+    if allowed.difference and name not in scenario.holders:
+        raise InputError(f"--allow-difference is a data holder's consent, and {name} is a {role}")
+    check_allowed(scenario, allowed.researchers)
     if scenario.epsilon and role in ("hospital", "cloud"):  # they draw the noise
         require_opendp()
 
 
 def _addresses(scenario: Scenario, name: str) -> dict[str, Address]:
-    found = {peer: at for peer in listeners(scenario) if (at := scenario.parties[peer].address)}
-    for peer in neighbours(scenario, name):
+    found = {
+        peer: at
+        for peer in scenario.topology.listeners(scenario)
+        if (at := scenario.parties[peer].address)
+    }
+    for peer in scenario.topology.neighbours(scenario, name):
         if not {name, peer} & found.keys():
             keys = [
-                f"parties.{each}.address" for each in listeners(scenario) if each in (name, peer)
+                f"parties.{each}.address"
+                for each in scenario.topology.listeners(scenario)
+                if each in (name, peer)
             ]
             raise InputError(
                 f'{name} and {peer} cannot meet: set {" or ".join(keys)} to "host:port"'

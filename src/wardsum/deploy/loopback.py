@@ -19,15 +19,12 @@ from wardsum.actors.party import Observer
 from wardsum.actors.trace import Entry
 from wardsum.deploy import loopback_party as child
 from wardsum.errors import DataError, InputError, RunFailed, WardsumError
-from wardsum.runtime.analysis import PartyResult
-from wardsum.runtime.result import Result, Timings
-from wardsum.runtime.runner import (
-    RunOptions,
-    check_options,
-    check_questions,
-    first_cause,
-    new_trace,
-)
+from wardsum.runtime.failures import first_cause
+from wardsum.runtime.local import PartyResult
+from wardsum.runtime.options import RunOptions, check_options, check_questions
+from wardsum.runtime.result import Circumstances, Result
+from wardsum.runtime.runner import new_trace
+from wardsum.runtime.summary import Timings
 from wardsum.scenario.settings import Scenario
 
 MAX_PROCESSES = 64
@@ -36,7 +33,7 @@ MAX_PROCESSES = 64
 def attempt_on_loopback(scenario: Scenario, options: RunOptions) -> Result:
     """Raises on bad input, before any message. A later failure is in the result, with its trace."""
     check_options(scenario, options)
-    check_questions(scenario, options.allowed)
+    check_questions(scenario, options.allowed.researchers)
     if options.full_trace:
         raise InputError("--trace full needs every party in one process, so not --transport tls")
     if len(scenario.parties) > MAX_PROCESSES:
@@ -73,7 +70,7 @@ def attempt_on_loopback(scenario: Scenario, options: RunOptions) -> Result:
     }
     trace = evolve(new_trace(scenario, "tls"), entries=merge(ledgers))
     failure = first_cause(scenario, takings, errors)
-    return Result(scenario, "tls", None, takings, failure, trace, timings)
+    return Result.of(Circumstances(scenario, "tls", None, trace, timings), takings, failure)
 
 
 def merge(ledgers: Mapping[str, Sequence[Entry]]) -> list[Entry]:

@@ -17,10 +17,10 @@ from wardsum.actors.trace import Entry, Recorder, Trace
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
 from wardsum.deploy.enrolment import private_identity
-from wardsum.deploy.host import Host, listen_on, listeners
+from wardsum.deploy.host import Host, listen_on
 from wardsum.errors import DataError, InputError, Refused, RunFailed, WardsumError
-from wardsum.runtime.analysis import Local, PartyResult
-from wardsum.runtime.runner import RunOptions
+from wardsum.runtime.local import Local, PartyResult
+from wardsum.runtime.options import RunOptions
 from wardsum.runtime.sites import open_sites
 from wardsum.runtime.state import State
 from wardsum.runtime.workers import workers_of
@@ -141,12 +141,14 @@ async def _take_part(parent: _Parent, orders: SimpleQueue[Order | Start]) -> Par
     assert isinstance(order, Order)
     scenario, name, options = order.scenario, order.name, order.options
     with (
-        open_sites(scenario, [name], parent) as sites,
+        open_sites(scenario, [name], parent, remembered=bool(options.state)) as sites,
         workers_of(scenario, name, Threads()) as compute,
     ):
         state = State(options.state / name) if options.state else None
         identity = private_identity(state) if state else Identity.generate(Randomness())
-        sockets = await listen_on((_LOOPBACK, 0)) if name in listeners(scenario) else []
+        sockets = (
+            await listen_on((_LOOPBACK, 0)) if name in scenario.topology.listeners(scenario) else []
+        )
         address = sockets[0].socket.getsockname() if sockets else None
         parent.tell(Ready(Certificate.issue(name, identity), address))
         start = orders.get()

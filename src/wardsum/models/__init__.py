@@ -1,1 +1,5 @@
-"""Models as vectors of integers that add up across patients, and fits of the totals."""
+"""Models as programs that ask questions about sums over patients. Pure: no I/O, no event loop.
+
+Start at `questions`, which says what a program may ask, and `family`, which says what a model
+must provide. `disclosure` keeps small counts unopened, and `validation` measures a fitted model.
+"""

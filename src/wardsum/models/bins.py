@@ -3,20 +3,29 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from math import ceil
 
 from wardsum.models.dictionary import Category, Feature, Number, bin_labels
 from wardsum.models.records import Value
+from wardsum.text import listed
 
 Cuts = tuple[Fraction, ...]
 
 
 class Bins:
-    """The levels of a category, or the bins `[cut, next cut)` of a number."""
+    """The intervals `[cut, next cut)` of a number, or runs of a category's levels.
 
-    def __init__(self, feature: Feature, cuts: Cuts | None = None) -> None:
+    Each level is a bin of its own, unless `min_cell` has joined it to its neighbours.
+    """
+
+    def __init__(
+        self, feature: Feature, cuts: Cuts | None = None, missing_bin: int | None = None
+    ) -> None:
         self.feature = feature
         self.cuts = cuts
+        self.missing_bin = missing_bin
+        """The bin in which patients with no value were counted, if they were too few."""
         self._thresholds: Sequence[int]
         if isinstance(feature, Category):
             self._thresholds = range(1, len(feature.levels))
@@ -32,10 +41,16 @@ class Bins:
         return len(self._thresholds) + 1
 
     @property
+    def members(self) -> list[list[str]]:
+        """For each bin, the names of its levels, or the name of its interval."""
+        if isinstance(self.feature, Number):
+            return [[label] for label in bin_labels(self.cuts or ())]
+        names = [level.name for level in self.feature.levels]
+        return [names[first:end] for first, end in pairwise([0, *self._thresholds, len(names)])]
+
+    @property
     def labels(self) -> list[str]:
-        if isinstance(self.feature, Category):
-            return [level.name for level in self.feature.levels]
-        return bin_labels(self.cuts or ())
+        return [listed(names, joint="or") for names in self.members]
 
     def find(self, value: int) -> int:
         return bisect_right(self._thresholds, value)
@@ -43,3 +58,20 @@ class Bins:
     def find_all(self, values: Iterable[Value]) -> list[int | None]:
         thresholds = self._thresholds
         return [None if value is None else bisect_right(thresholds, value) for value in values]
+
+    def joined(self, starts: Sequence[int], missing_bin: int | None = None) -> "Bins":
+        """Wider bins, which start at these of the present ones. The first starts at 0."""
+        cuts = None if self.cuts is None else tuple(self.cuts[at - 1] for at in starts[1:])
+        held = self.missing_bin if missing_bin is None else missing_bin
+        wider = Bins(self.feature, cuts, None if held is None else bisect_right(starts, held) - 1)
+        wider._thresholds = [self._thresholds[at - 1] for at in starts[1:]]
+        return wider
+
+
+def fits(feature: Feature, cuts: Cuts | None, labels: Iterable[str]) -> bool:
+    """Whether the cuts and the bins' names in a model's file belong to this feature."""
+    return (
+        isinstance(feature, Number) == (cuts is not None)
+        and all(low < high for low, high in pairwise(cuts or ()))
+        and set(labels) <= set(Bins(feature, cuts).labels)
+    )

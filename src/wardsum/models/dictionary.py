@@ -113,5 +113,9 @@ class Dictionary:
     outcome: Outcome
     features: tuple[Feature, ...]
 
+    @property
+    def by_name(self) -> dict[str, Feature]:
+        return {each.name: each for each in self.features}
+
     def position(self, feature: str) -> int:
         return [each.name for each in self.features].index(feature)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from wardsum.models import roc
-from wardsum.models.bins import Bins, Cuts
+from wardsum.models.bins import Bins
 from wardsum.models.dictionary import Number, Shape
+from wardsum.models.recipe import Recipe
 from wardsum.models.records import Table
-from wardsum.models.statistics import Counts, Recipe
+from wardsum.models.totals import Counts
 
 
 def hull_starts(groups: Sequence[roc.Group], shape: Shape) -> list[int]:
@@ -37,8 +38,8 @@ def _hull(groups: Sequence[roc.Group], direction: int) -> tuple[list[int], list[
     return starts[1:], bins
 
 
-def own_cuts(recipe: Recipe, table: Table) -> dict[str, Cuts]:
-    """A sole data holder's cut points, for each number that has no public bins."""
+def own_bins(recipe: Recipe, table: Table) -> dict[str, Bins]:
+    """A sole data holder's bins, for each number that has no public bins."""
     features = recipe.without_public_bins
     if not features:
         return {}
@@ -48,14 +49,15 @@ def own_cuts(recipe: Recipe, table: Table) -> dict[str, Cuts]:
         groups = recipe.group(records.labels)
         for position, people in zip(positions, seen, strict=True):
             people.update(zip(records.columns[position], groups, strict=True))
-    cuts = {}
+    bins = {}
     for feature, people in zip(features, seen, strict=True):
         values = sorted({value for value, _ in people if value is not None})
         starts = hull_starts([(people[x, 0], people[x, 1]) for x in values], feature.shape)
-        cuts[feature.name] = tuple(
+        cuts = tuple(
             Fraction(values[start - 1] + values[start], 2 * feature.scale) for start in starts
         )
-    return cuts
+        bins[feature.name] = Bins(feature, cuts)
+    return bins
 
 
 def merge_grid(counts: Counts) -> Counts:
@@ -68,4 +70,5 @@ def merge_grid(counts: Counts) -> Counts:
     cuts = tuple((edges[occupied[at - 1]] + edges[occupied[at] - 1]) / 2 for at in starts)
     firsts = [occupied[at] for at in starts]
     spans = zip([0, *firsts], [*firsts, len(counts.cells)], strict=True)
-    return Counts(Bins(feature, cuts), tuple(roc.pool(counts.cells[a:b]) for a, b in spans))
+    bins = Bins(feature, cuts, counts.bins.joined([0, *firsts]).missing_bin)
+    return Counts(bins, tuple(roc.pool(counts.cells[a:b]) for a, b in spans))

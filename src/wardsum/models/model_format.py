@@ -1,20 +1,19 @@
 """`model.json`. Every statistic is text, so that no JSON reader rounds it."""
 
 import json
+from collections.abc import Iterator
 from fractions import Fraction
-from itertools import pairwise
+from itertools import chain
 from typing import Any, TypeVar
 
 from attrs import frozen
 from cattrs import BaseValidationError, Converter, transform_error
 
 from wardsum.errors import InputError
-from wardsum.models.bins import Bins
 from wardsum.models.dictionary import DEFAULT_MISSING, MAX_LEVELS, Dictionary, Number
 from wardsum.models.exact import MAX_DECIMALS, exact_text, parse_exact
-from wardsum.models.fitting import Model
-from wardsum.models.naive_bayes import CountedFeature, GaussianFeature, NaiveBayes
-from wardsum.models.rimarc import RankedFeature, Rimarc
+from wardsum.models.families import FAMILIES
+from wardsum.models.family import Model
 
 T = TypeVar("T")
 
@@ -43,23 +42,12 @@ converter.register_structure_hook(int, _exactly)
 converter.register_structure_hook(str, _exactly)
 
 
-def model_to_json(model: Model) -> dict[str, Any]:
-    document: dict[str, Any] = converter.unstructure(model)
-    return document
-
-
-def model_from_json(document: dict[str, Any], dictionary: Dictionary | None = None) -> Model:
-    """`dictionary` stands in for the document's own. Raises ValueError on any flaw."""
-    if dictionary is not None:
-        document = document | {"dictionary": converter.unstructure(dictionary)}
-    kind: type[Model] = Rimarc if document.get("model") == "rimarc" else NaiveBayes
-    model = _structure(document, kind)
-    _check(model)
-    return model
-
-
 def dump_model(model: Model, files: StudyFiles) -> str:
-    document = {"format": FORMAT, **model_to_json(model), "files": converter.unstructure(files)}
+    document = {
+        "format": FORMAT,
+        **converter.unstructure(model),
+        "files": converter.unstructure(files),
+    }
     return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
 
 
@@ -71,7 +59,7 @@ def parse_model(text: str | bytes, source: str) -> tuple[Model, StudyFiles]:
         if (version := document.pop("format")) != FORMAT:
             raise ValueError(f"it has format {version!r}, and this release reads format {FORMAT}")
         files = _structure(document.pop("files", None), StudyFiles)
-        return model_from_json(document), files
+        return _model(document), files
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not a wardsum model: {error}") from None
 
@@ -85,54 +73,23 @@ def _structure(value: Any, kind: type[T]) -> T:
         raise ValueError("a part of it is missing, or is not an object") from None
 
 
-def _check(model: Model) -> None:
-    """Refuse a file that is well typed but would score wrongly, or not at all."""
-    declared = {feature.name: feature for feature in model.dictionary.features}
-    outcome = model.dictionary.outcome
-    _require(bool(declared), "features")
-    needs_none = isinstance(model, NaiveBayes) and outcome.positive is None
-    _require(needs_none or outcome.positive in outcome.names, "positive")
-    for each in declared.values():
-        if isinstance(each, Number):
-            _require(0 <= each.decimals <= MAX_DECIMALS and 0 < each.bins <= MAX_LEVELS, each.name)
-    if isinstance(model, Rimarc):
-        _require(0 <= model.base_rate <= 1, "base_rate")
-        classes = set()
-    else:
-        classes = set(model.priors)
-        _require(bool(classes) and classes <= set(model.dictionary.outcome.names), "priors")
-        _require(all(map(_is_probability, model.priors.values())), "priors")
-    for feature in model.features:
-        _require(feature.name in declared, feature.name)
-        entry = declared[feature.name]
-        if isinstance(feature, GaussianFeature):
-            sound = isinstance(entry, Number) and set(feature.means) == classes
-            sound &= set(feature.variances) == classes
-            sound &= all(abs(mean) < 2**64 for mean in feature.means.values())
-            sound &= all(2.0**-400 < each < 2**130 for each in feature.variances.values())
-        else:
-            sound = isinstance(entry, Number) == (feature.cuts is not None)
-            sound &= all(low < high for low, high in pairwise(feature.cuts or ()))
-            sound &= _has_sound_bins(feature, set(Bins(entry, feature.cuts).labels), classes)
-        _require(sound, feature.name)
-
-
-def _has_sound_bins(
-    feature: RankedFeature | CountedFeature, labels: set[str], classes: set[str]
-) -> bool:
-    if isinstance(feature, RankedFeature):
-        shares = [feature.weight, *feature.scores.values()]
-        return set(feature.scores) <= labels and all(0 <= share <= 1 for share in shares)
-    return set(feature.probabilities) <= labels and all(
-        set(each) == classes and all(map(_is_probability, each.values()))
-        for each in feature.probabilities.values()
-    )
-
-
-def _is_probability(value: Fraction) -> bool:
-    return 2.0**-400 < value <= 1
-
-
-def _require(condition: bool, entry: str) -> None:
-    if not condition:
+def _model(document: dict[str, Any]) -> Model:
+    kind = document.get("model")
+    if not isinstance(kind, str) or kind not in FAMILIES:
+        raise ValueError(f"its model is none of {', '.join(FAMILIES)}")
+    model = _structure(document, FAMILIES[kind].model_type)
+    for entry in chain(_flaws(model.dictionary), model.flaws()):
         raise ValueError(f"its entry for {entry} is out of range or does not fit its dictionary")
+    return model
+
+
+def _flaws(dictionary: Dictionary) -> Iterator[str]:
+    if not dictionary.features:
+        yield "features"
+    if dictionary.outcome.positive not in (None, *dictionary.outcome.names):
+        yield "positive"
+    for each in dictionary.features:
+        if isinstance(each, Number) and not (
+            0 <= each.decimals <= MAX_DECIMALS and 0 < each.bins <= MAX_LEVELS
+        ):
+            yield each.name

@@ -11,6 +11,7 @@ K = TypeVar("K")
 
 Value = int | None
 """A level's position, or a number times 10^decimals. None is a missing value."""
+Columns = Sequence[Sequence[Value]]
 
 
 @frozen(repr=False)
@@ -19,13 +20,16 @@ class Records:
 
     labels: Sequence[int]
     """Each row's class, as its position in the outcome's classes."""
-    columns: Sequence[Sequence[Value]]
+    columns: Columns
+    cells: Sequence[Sequence[str]] = ()
+    """The outcome's and then each feature's cells as the file has them, if they were asked for."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: slice) -> "Records":
-        return Records(self.labels[rows], [column[rows] for column in self.columns])
+        columns = [column[rows] for column in self.columns]
+        return Records(self.labels[rows], columns, [column[rows] for column in self.cells])
 
     def where(self, keep: Sequence[bool]) -> "Records":
         return Records(
@@ -48,9 +52,15 @@ class Records:
     def join(cls, parts: Sequence["Records"]) -> "Records":
         if len(parts) == 1:
             return parts[0]
-        columns = zip(*(part.columns for part in parts), strict=True)
-        labels = list(chain.from_iterable(part.labels for part in parts))
-        return cls(labels, [list(chain.from_iterable(column)) for column in columns])
+        return cls(
+            list(chain.from_iterable(part.labels for part in parts)),
+            _end_to_end(part.columns for part in parts),
+            _end_to_end(part.cells for part in parts),
+        )
+
+
+def _end_to_end(parts: Iterable[Sequence[Sequence[K]]]) -> list[list[K]]:
+    return [list(chain.from_iterable(column)) for column in zip(*parts, strict=True)]
 
 
 Table = Iterable[Records]

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import groupby
 
+from attrs import frozen
+
 Group = Sequence[int]
 """The negatives and then the positives among people who share a score."""
 Point = tuple[Fraction, Fraction]
@@ -46,3 +48,22 @@ def points(ranked: Sequence[Group]) -> list[Point]:
         x, y = curve[-1]
         curve.append((x + Fraction(negative, negatives), y + Fraction(positive, positives)))
     return curve
+
+
+@frozen
+class FeatureRank:
+    """How well one feature ranks, on the training data."""
+
+    weight: Fraction
+    curve: tuple[Point, ...] | None = None
+    """None when only a rounded weight was released."""
+    bins: int | None = None
+
+    @classmethod
+    def of(cls, groups: Sequence[Group]) -> "FeatureRank":
+        ranked = rank(groups)
+        return cls(2 * area(ranked) - 1, tuple(points(ranked)), sum(map(any, groups)))
+
+    @property
+    def auc(self) -> Fraction | None:
+        return None if self.curve is None else (self.weight + 1) / 2

@@ -6,7 +6,8 @@ from math import prod
 
 from wardsum.models.bins import Bins
 from wardsum.models.dictionary import Dictionary
-from wardsum.models.records import Records
+from wardsum.models.records import Records, Table
+from wardsum.models.schema import Schema
 
 Cohort = Mapping[str, tuple[int, ...]]
 """For each feature that it names, the positions of the levels or bins that it admits."""
@@ -35,6 +36,14 @@ class Strata:
 
     def cells(self) -> list[tuple[int, ...]]:
         return list(product(*(range(count + 1) for count in self.levels)))
+
+    def tally(self, schema: Schema, table: Table) -> list[list[int]]:
+        """The table of every stratum, the empty ones too, in the order of `cells`."""
+        vectors = {cell: [0] * schema.size for cell in self.cells()}
+        for records in table:
+            for cell, members in records.split(self.locate(records)).items():
+                schema.add(members, vectors[cell])
+        return list(vectors.values())
 
     def select(self, records: Records, cohort: Cohort) -> Records:
         tests = [(self.features.index(name), set(levels)) for name, levels in cohort.items()]

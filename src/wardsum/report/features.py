@@ -1,19 +1,15 @@
-"""The model's features as a page shows them.
-
-Every rate, weight and plot comes from the baseline table. The model's own would give away, beside
-a line's total, the counts that the table joins or hides.
-"""
+"""The model's features as a page shows them."""
 
 from collections.abc import Sequence
 from itertools import combinations
-from math import exp, fsum, isclose, sqrt
+from math import exp, floor, fsum, log10, sqrt
 
 from attrs import frozen
 
 from wardsum.models import roc
-from wardsum.models.baseline import CountedSummary, Line, NumberSummary, useful_places
+from wardsum.models.baseline import CountedSummary, Line, NumberSummary
 from wardsum.models.validation.metrics import Band
-from wardsum.report.summary import Entry, Rank, Summary
+from wardsum.runtime.summary import Entry, Summary
 
 MOST_CLASSES = 6
 
@@ -32,13 +28,13 @@ class Column:
 
 @frozen
 class Feature:
+    """One feature, with as much as was released of it."""
+
     name: str
     entry: Entry | None
     """None if only a weight or a curve was released."""
-    rank: Rank | None
-    """None under naive Bayes."""
-    estimated: bool = False
-    """Whether `rank` is that of the table as it is shown, in place of the model's."""
+    rank: roc.FeatureRank | None
+    """None unless the model weighs its features."""
 
     @property
     def lines(self) -> Sequence[Line]:
@@ -56,6 +52,10 @@ class Feature:
     def moments(self) -> NumberSummary | None:
         return self.entry if isinstance(self.entry, NumberSummary) else None
 
+    @property
+    def curve(self) -> list[tuple[float, float]]:
+        return [(float(x), float(y)) for x, y in (self.rank and self.rank.curve) or ()]
+
     def commonest(self, most: int) -> list[Line]:
         """In their own order."""
         kept = set(sorted(self.lines, key=lambda line: -line.people)[:most])
@@ -70,9 +70,9 @@ def columns(summary: Summary) -> list[Column]:
 
 
 def ranked(summary: Summary) -> list[Feature]:
-    """By weight or, under naive Bayes, by how far apart they set two classes."""
-    if summary.model == "rimarc":
-        found = [_weighted(name, summary) for name in summary.features]
+    """By weight or, if they have none, by how far apart they set two classes."""
+    if summary.model.weighs_features:
+        found = [Feature(x, summary.baseline.get(x), rank) for x, rank in summary.features.items()]
         return sorted(found, key=lambda each: -each.rank.weight if each.rank else 0)
     pairs = list(combinations(columns(summary), 2))
     found = [Feature(name, entry, None) for name, entry in summary.baseline.items()]
@@ -90,22 +90,12 @@ def score_places(bands: Sequence[Band]) -> int:
     """Three decimals, or as many as give two digits of the narrowest band if an edge needs more."""
     if all(band.low == round(band.low, 3) for band in bands):
         return 3
-    return max(3, useful_places([band.high - band.low for band in bands]))
+    return max(3, _useful_places([band.high - band.low for band in bands]))
 
 
-def _weighted(name: str, summary: Summary) -> Feature:
-    entry, own = summary.baseline.get(name), summary.features[name]
-    feature = Feature(name, entry, own)
-    if not isinstance(entry, CountedSummary) or not summary.guarded:
-        return feature
-    groups = [line.by_class for line in feature.lines if line.by_class]
-    if hides := len(groups) < len(feature.lines):
-        shown = roc.pool([(0, 0), *(line.by_class for line in entry.lines if line.by_class)])
-        groups.append(tuple(max(0, n - m) for n, m in zip(summary.sizes, shown, strict=True)))
-    auc = float(roc.area(roc.rank(groups)))
-    # Even to say that the two agree would tell something of hidden counts.
-    veiled = hides or any(line.missing for line in feature.lines)
-    return Feature(name, entry, Rank(2 * auc - 1, auc), veiled or not isclose(auc, own.auc or 0))
+def _useful_places(spreads: Sequence[float | None]) -> int:
+    """The decimal places that give two digits of the smallest spread."""
+    return 1 - floor(log10(min(filter(None, spreads), default=0.1)))
 
 
 def _overlap(feature: Feature, one: Column, other: Column) -> float:
@@ -124,13 +114,13 @@ def _overlap(feature: Feature, one: Column, other: Column) -> float:
 
 def normals(moments: NumberSummary, shown: Sequence[Column]) -> list[tuple[float, float]]:
     """Each class's mean and standard deviation, rounded as the table prints them."""
-    places = useful_places(moments.deviations)
+    places = _useful_places(moments.deviations)
     pairs = ((moments.means[each.at], moments.deviations[each.at]) for each in shown)
     return [(round(mean or 0, places), round(deviation or 0, places)) for mean, deviation in pairs]
 
 
 def mean_texts(moments: NumberSummary, shown: Sequence[Column]) -> list[str]:
-    places = max(0, useful_places(moments.deviations))
+    places = max(0, _useful_places(moments.deviations))
     return [f"{m:,.{places}f} ({d:,.{places}f})" for m, d in normals(moments, shown)]
 
 

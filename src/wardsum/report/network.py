@@ -8,7 +8,7 @@ from math import copysign, cos, hypot, sin, tau
 from attrs import astuple, evolve, frozen
 
 from wardsum.actors.trace import Entry, Traffic
-from wardsum.report.summary import Summary
+from wardsum.runtime.summary import Summary
 
 MOST_NODES = 8
 """Around a ring. Each side of a hub has half as many."""
@@ -58,13 +58,12 @@ class Flow:
 
 def diagram(summary: Summary, entries: Sequence[Entry]) -> Diagram:
     """The topology's own links, and any other that carried a message."""
-    names = list(summary.roles)
-    if summary.topology == "ring":
+    names, hub = list(summary.roles), summary.topology.centre(summary.roles)
+    if hub is None:
         height, nodes = _circle(names)
         links = list(pairwise([*names, names[0]]))
     else:
-        hub, left, right = _sides(summary)
-        height, nodes = _fan(hub, left, right)
+        height, nodes = _fan(hub, *_sides(summary, hub))
         links = [(hub, name) for name in names]
     node_of = {name: node for node in nodes for name in node.names}
     sent = Counter((node_of[each.sender], node_of[each.receiver]) for each in entries)
@@ -72,8 +71,7 @@ def diagram(summary: Summary, entries: Sequence[Entry]) -> Diagram:
     arrows: dict[frozenset[Node], Arrow] = {}
     for one, other in [*sent, *((node_of[a], node_of[b]) for a, b in links)]:
         if one != other:
-            fanned = summary.topology != "ring"
-            arrow = _arrow(one, other, sent[one, other], sent[other, one], fanned=fanned)
+            arrow = _arrow(one, other, sent[one, other], sent[other, one], fanned=hub is not None)
             numbered = veiled.isdisjoint([*one.names, *other.names])
             arrows.setdefault(frozenset([one, other]), evolve(arrow, numbered=numbered))
     return Diagram(_WIDTH, height, nodes, list(arrows.values()))
@@ -104,15 +102,12 @@ def _circle(names: Sequence[str]) -> tuple[int, list[Node]]:
     return height, nodes
 
 
-def _sides(summary: Summary) -> tuple[str, Sequence[str], Sequence[str]]:
-    """The hub, and the parties to its left and right."""
-    if summary.topology == "star":
-        *spokes, hub = summary.roles
-        half = (len(spokes) + 1) // 2
-        return hub, spokes[:half], spokes[half:]
-    (cloud,) = (name for name, role in summary.roles.items() if role == "cloud")
-    owners = summary.holders
-    return cloud, owners, [name for name in summary.roles if name not in (cloud, *owners)]
+def _sides(summary: Summary, hub: str) -> tuple[Sequence[str], Sequence[str]]:
+    """The parties to the hub's left and right: the data holders and the rest, if there is any."""
+    holders = [name for name in summary.holders if name != hub]
+    others = [name for name in summary.roles if name not in (hub, *holders)]
+    half = (len(holders) + 1) // 2
+    return (holders, others) if others else (holders[:half], holders[half:])
 
 
 def _fan(hub: str, left: Sequence[str], right: Sequence[str]) -> tuple[int, list[Node]]:

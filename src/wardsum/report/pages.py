@@ -23,8 +23,8 @@ def render(template: str, **values: Any) -> str:
         "listed": listed,
         "counted": counted,
         "grouped": "{:,}".format,
-        "fixed": lambda number, places: f"{number:.{places}f}",
-        "percent": lambda share, places=0: f"{share:.{places}%}",
+        "fixed": lambda number, places: f"{float(number):.{places}f}",
+        "percent": lambda share, places=0: f"{float(share):.{places}%}",
     }
     page = environment.get_template(template).render(values)
     return _UNSHOWABLE.sub("\N{REPLACEMENT CHARACTER}", page) + "\n"

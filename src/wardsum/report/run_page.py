@@ -8,9 +8,9 @@ from wardsum.files import write_files
 from wardsum.models.dictionary import Dictionary
 from wardsum.report import features, network, plots
 from wardsum.report.pages import render
-from wardsum.report.summary import Summary, read_summary
 from wardsum.runtime.result import read_trace
 from wardsum.runtime.scoring import load_model
+from wardsum.runtime.summary import Summary, read_summary
 
 MOST = {
     "plots": 48,
@@ -30,7 +30,7 @@ def write_report(folder: Path) -> Path:
     if not (folder / "result.json").exists() and (folder / "failed").is_dir():
         raise InputError(f"the run in {folder} failed, so it has no result to report")
     summary = read_summary(folder / "result.json")
-    has_model = summary.release == "model"
+    has_model = summary.release.gives_model
     dictionary = load_model(folder / "model.json").fitted.dictionary if has_model else None
     place = folder.resolve()
     further = place.parent.name == "answers" and not (folder / "trace.jsonl").exists()
@@ -50,7 +50,6 @@ def _render(summary: Summary, dictionary: Dictionary | None, trace: Trace) -> st
     order = {name: at for at, name in enumerate(summary.baseline)}
     in_model = {feature.name for feature in ranked}
     declared = [feature.name for feature in dictionary.features] if dictionary else []
-    openings = tuple(name + rest for name in declared for rest in (": ", " is left out"))
     talkers = [{entry.sender, entry.receiver} for entry in trace.entries]
     with plots.plotters() as (small, large):
         return render(
@@ -65,9 +64,9 @@ def _render(summary: Summary, dictionary: Dictionary | None, trace: Trace) -> st
                 key=lambda feature: order[feature.name],
             ),
             unused=[name for name in declared if name not in in_model],
-            top=features.top_score(ranked[: MOST["plots"]]) if summary.model == "rimarc" else 1,
-            warnings=[note for note in summary.notes if not note.startswith(openings)],
-            feature_notes=[note for note in summary.notes if note.startswith(openings)],
+            top=features.top_score(ranked[: MOST["plots"]]) if summary.model.weighs_features else 1,
+            warnings=summary.warnings,
+            feature_notes=[note for note in summary.notes if note not in summary.warnings],
             label=features.label,
             score_places=features.score_places,
             normals=features.normals,

@@ -9,8 +9,10 @@ from typing import Any, Literal
 
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError, did_you_mean
+from wardsum.runtime.local import Permissions
+from wardsum.runtime.options import RunOptions
 from wardsum.runtime.result import Result
-from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.runtime.runner import attempt
 from wardsum.scenario.loading import load_scenario
 from wardsum.scenario.settings import Scenario
 from wardsum.tables.frame import Frame
@@ -33,6 +35,7 @@ def run(
     full_trace: bool = False,
     state: str | os.PathLike[str] | None = None,
     allow: Sequence[str] = (),
+    allow_difference: bool = False,
 ) -> Result:
     """Run every party in this process, as `wardsum run` does, but write no result files.
 
@@ -51,7 +54,7 @@ def run(
         seed=seed,
         full_trace=full_trace,
         state=None if state is None else Path(state),
-        allowed=(allow,) if isinstance(allow, str) else tuple(allow),
+        allowed=Permissions((allow,) if isinstance(allow, str) else tuple(allow), allow_difference),
         observer=_Log(),
     )
     study = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)

@@ -1,47 +1,73 @@
-"""The same study with the files pooled and no cryptography, for comparison."""
+"""The same study with the files pooled and no cryptography, under the same rule, for comparison."""
 
-from collections.abc import Mapping
-from operator import add
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from attrs import evolve
 
 from wardsum.actors.compute import Inline
-from wardsum.models.statistics import total
-from wardsum.models.strata import Strata
-from wardsum.models.validation.questions import Question
-from wardsum.runtime import folds
-from wardsum.runtime.analysis import Analysis, PartyResult
-from wardsum.runtime.sites import Site
+from wardsum.errors import Withheld
+from wardsum.models.analysis import Analysis, analyse
+from wardsum.models.disclosure.grouping import Grouping
+from wardsum.models.disclosure.joining import join_by_class
+from wardsum.models.disclosure.rule import (
+    PooledTable,
+    has_too_few,
+    open_table,
+    require_three_sites,
+    too_few_in_a_part,
+)
+from wardsum.models.disclosure.threshold import Threshold, own_table
+from wardsum.models.questions import Question, answer_in_the_clear, run_alone, total
+from wardsum.models.site import Site
+from wardsum.models.strata import Cohort, Strata
+from wardsum.runtime.cloud.contribution import stored_site
+from wardsum.runtime.driver import drive
+from wardsum.runtime.local import PartyResult
 from wardsum.scenario.settings import Scenario
 
 
-async def pool_in_the_clear(
-    scenario: Scenario, sites: Mapping[str, Site]
-) -> dict[str, PartyResult]:
+async def pool_in_the_clear(scenario: Scenario, read: Mapping[str, Site]) -> dict[str, PartyResult]:
     """It answers the first researcher's cohorts, or for everyone, always with the whole model."""
-    asker = (*scenario.named("researcher"), *scenario.holders)[0]
-    schema = sites[scenario.holders[0]].schema
-    analyses = []
+    design, asker = scenario.design, (*scenario.named("researcher"), *scenario.holders)[0]
+    sites = [stored_site(scenario, site)[0] for site in read.values()]
+    with_patients = [site.name for site in sites if site.rows or scenario.noise]
+    if design.insiders:
+        require_three_sites(with_patients, scenario.recipe.min_cell)
+
+    async def answer(question: Question) -> Sequence[int]:
+        return answer_in_the_clear(question, sites)
+
+    whole = await drive(open_table(sites[0].schema, design.insiders), answer, Inline())
+    analyses: list[Analysis] = []
     for cohort in scenario.parties[asker].cohorts:
-        strata = Strata(scenario.dictionary, list(cohort))
-        totals = total(
-            schema.tally(strata.select(each, cohort) for each in site.table)
-            if cohort
-            else site.vector
-            for site in sites.values()
-        )
+        table = cohort_table(scenario, sites, whole.grouping, cohort) if cohort else whole
         if scenario.noise:
-            totals = list(map(add, totals, scenario.noise.draw(len(totals))))
-        analyses.append(evolve(Analysis.of_totals(schema, totals, scenario.holders), cohort=cohort))
-    if not scenario.folds:
-        return {asker: PartyResult(tuple(analyses))}
+            noise = scenario.noise.draw(len(table.vector))
+            table = evolve(table, vector=total([table.vector, noise]))
+        analysis = await drive(analyse(table, design), answer, Inline())
+        analyses.append(evolve(analysis, cohort=cohort).from_sites(scenario.holders, with_patients))
+    results = {site.name: PartyResult((), analyses[0].comparison(site)) for site in sites}
+    return results | {asker: evolve(results.get(asker, PartyResult()), analyses=tuple(analyses))}
 
-    respondents = {name: folds.respondent(scenario, site) for name, site in sites.items()}
 
-    async def survey(step: str, question: Question) -> list[int]:
-        return total(each.answer(step, question) for each in respondents.values())
-
-    validation = await folds.cross_validate(folds.design(scenario), survey, Inline())
-    takings = {name: PartyResult((), each.compare()) for name, each in respondents.items()}
-    validated = (evolve(analyses[0], validation=validation),)
-    return takings | {asker: evolve(takings.get(asker, PartyResult()), analyses=validated)}
+def cohort_table(
+    scenario: Scenario, sites: Sequence[Site], whole: Grouping, cohort: Cohort
+) -> PooledTable:
+    """As the cloud finds it: the whole study's groups, joined until they suit every part of the
+    cohort's partition. Raises Withheld if a class is too small in one."""
+    schema, rows = sites[0].schema, [site.table for site in sites]
+    chooser = Strata(scenario.dictionary, list(cohort))
+    vector = schema.tally(chooser.select(records, cohort) for records in chain(*rows))
+    if scenario.layout.by_patient or not set(cohort) <= set(scenario.strata):
+        everyone = total(site.vector for site in sites)
+        parts = [vector, [x - y for x, y in zip(everyone, vector, strict=True)]]
+    else:
+        parts = Strata(scenario.dictionary, scenario.strata).tally(schema, chain(*rows))
+    threshold, columns = Threshold(scenario.recipe.min_cell), schema.shape.columns
+    classes = [count for part in parts for count in part[:columns]]
+    if run_alone(has_too_few(len(classes), threshold), Site("", schema, classes)):
+        raise Withheld(too_few_in_a_part(threshold.min_cell))
+    program = join_by_class(whole, len(parts), own_table, threshold)
+    grouping = run_alone(program, Site("", schema, list(chain(*parts))))
+    return PooledTable(schema, grouping, grouping.join(vector))

@@ -11,10 +11,11 @@ from attrs import frozen
 
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError
-from wardsum.models.mad2c import own_cuts
 from wardsum.models.model_format import converter
 from wardsum.models.records import Records, Table
-from wardsum.models.statistics import Schema
+from wardsum.models.schema import Schema
+from wardsum.models.site import Site
+from wardsum.runtime.digests import ColumnDigests
 from wardsum.scenario.settings import DataSource, Scenario, digest_json
 from wardsum.tables.reader import DataFile, FileSummary
 from wardsum.text import counted
@@ -23,16 +24,14 @@ _SPOOL_MEMORY = 32 * 2**20
 _DEALT_BATCH_ROWS = 500
 
 
-@frozen(repr=False)
-class Site:
-    name: str
-    rows: int
-    schema: Schema
-    vector: Sequence[int]
+@frozen(repr=False, eq=False, kw_only=True)
+class ReadSite(Site):
+    """A site as it was read from its file, with the digests by which a store knows it again."""
+
     digest: bytes
     """Of the dictionary and the rows, in any order, whatever the rest of the scenario says."""
-    table: Table
-    """The rows themselves, where the study needs more than their tally."""
+    columns: Mapping[str, Mapping[str, int]]
+    """Empty unless a store is to remember the run. See `ColumnDigests`."""
 
 
 class Spool:
@@ -63,41 +62,45 @@ class _NotKept:
 
 
 class _SiteTally:
-    """What one party is dealt of a file."""
+    """One party's share of a file, as it streams past."""
 
-    def __init__(self, name: str, scenario: Scenario, schema: Schema, spool: Spool | None) -> None:
+    def __init__(
+        self, name: str, schema: Schema, spool: Spool | None, columns: ColumnDigests | None
+    ) -> None:
         self.name = name
         self.rows = 0
-        self._scenario = scenario
         self._schema = schema
         self._spool = spool
+        self._columns = columns
         self._vector = [0] * schema.size
-        self._sums = [0] * (1 + len(scenario.dictionary.features))
+        self._sums = [0] * (1 + len(schema.bins))
 
     def take(self, records: Records) -> None:
         self.rows += len(records)
         self._schema.add(records, self._vector)
         for at, column in enumerate([records.labels, *records.columns]):
             self._sums[at] += sum(filter(None, column))
+        if self._columns:
+            self._columns.add(records)
         if self._spool is not None and records:
             self._spool.append(records)
 
-    def site(self) -> Site:
-        recipe, schema, vector = self._scenario.recipe, self._schema, self._vector
-        table = self._spool or _NotKept()
-        if cuts := own_cuts(recipe, table):
-            schema = Schema(recipe, cuts)
-            vector = schema.tally(table)
+    def site(self) -> ReadSite:
+        recipe, table = self._schema.recipe, self._spool or _NotKept()
+        site = Site(self.name, self._schema, self._vector, table)
+        if recipe.without_public_bins:
+            site = Site.of(self.name, recipe, table)
         digest = digest_json([converter.unstructure(recipe.dictionary), self.rows, self._sums])
-        return Site(self.name, self.rows, schema, vector, digest, table)
+        columns = self._columns.sums() if self._columns else {}
+        return ReadSite(self.name, site.schema, site.vector, table, digest=digest, columns=columns)
 
 
 def needs_rows(scenario: Scenario) -> bool:
-    through_cloud = scenario.topology == "cloud" and (scenario.layout == "rows" or scenario.strata)
+    """If not, a file is streamed, in memory that does not grow with it."""
+    uploads_them = scenario.named("owner") and (scenario.stores_rows or scenario.strata)
     cohorts = any(party.cohorts != ({},) for party in scenario.parties.values())
-    printed = scenario.variant != "hardened"
     own_bins = scenario.recipe.without_public_bins
-    return bool(through_cloud or cohorts or printed or own_bins or scenario.folds)
+    return bool(uploads_them or cohorts or scenario.printed or own_bins or scenario.has_rounds)
 
 
 @contextmanager
@@ -108,33 +111,44 @@ def open_sites(
     data: Mapping[str, Table] | None = None,
     *,
     keep_rows: bool = False,
-) -> Iterator[dict[str, Site]]:
+    remembered: bool = False,
+) -> Iterator[dict[str, ReadSite]]:
     """The sites of those `names` that hold data. Raises DataError with every file's problems.
 
-    `data` stands in for files, by the name of their table under `[parties]`.
+    `data` stands in for files, by the name of their table under `[parties]`. A run is
+    `remembered` if its parties keep their stores.
     """
     sources = {each.entry: each for name in names if (each := scenario.parties[name].data)}
     if unknown := set(data or ()) - sources.keys():
         raise InputError(f"data was given for {', '.join(sorted(unknown))}, which holds none")
     keep_rows = keep_rows or needs_rows(scenario)
     schema, lock = Schema(scenario.recipe), threading.Lock()
-    sites: dict[str, Site] = {}
+    # A noisy result gives no patient away, and a cloud knows an upload by its edition.
+    digested = remembered and bool(scenario.named("hospital")) and not scenario.noise
+    sites: dict[str, ReadSite] = {}
     problems = []
     with SpooledTemporaryFile(_SPOOL_MEMORY) as file:
         for entry, source in sources.items():
-            hands = [
-                _SiteTally(name, scenario, schema, Spool(file, lock) if keep_rows else None)
-                for name in source.hands
+            tallies = [
+                _SiteTally(
+                    name,
+                    schema,
+                    Spool(file, lock) if keep_rows else None,
+                    ColumnDigests(scenario.dictionary) if digested else None,
+                )
+                for name in source.parties
             ]
             try:
                 table = data[entry] if data and entry in data else _file(scenario, source)
-                _deal(scenario, source, table, hands, observer)
+                if isinstance(table, DataFile):
+                    table.keeps_cells = digested
+                _deal(scenario, source, table, tallies, observer)
             except DataError as error:
                 problems.append(f"{entry}: {error}")
                 continue
             if isinstance(table, DataFile):
                 observer.note(entry, _describe(table.summary))
-            sites |= {hand.name: hand.site() for hand in hands if hand.name in names}
+            sites |= {each.name: each.site() for each in tallies if each.name in names}
         if problems:
             raise DataError("\n".join(problems))
         yield sites
@@ -150,26 +164,26 @@ def _deal(
     scenario: Scenario,
     source: DataSource,
     table: Table,
-    hands: Sequence[_SiteTally],
+    tallies: Sequence[_SiteTally],
     observer: Observer,
 ) -> None:
-    dealt, count = 0, len(hands)
+    dealt, count = 0, len(tallies)
     for records in _at_least(table, _DEALT_BATCH_ROWS * count if count > 1 else 0):
-        for at, hand in enumerate(hands):
-            hand.take(records[(at - dealt) % count :: count] if count > 1 else records)
+        for at, tally in enumerate(tallies):
+            tally.take(records[(at - dealt) % count :: count] if count > 1 else records)
         dealt += len(records)
         observer.progress(source.entry, "reading rows", dealt, None)
-        if hands[0].rows > scenario.max_rows:
+        if tallies[0].rows > scenario.max_rows:
             file = f"{source.path}: " if isinstance(table, DataFile) else ""
             raise DataError(
-                f"{file}{hands[0].name} has more rows than the public bound max_rows = "
+                f"{file}{tallies[0].name} has more rows than the public bound max_rows = "
                 f"{scenario.max_rows}. Every party must raise it alike."
             )
     observer.progress(source.entry, "reading rows", dealt, dealt)
 
 
 def _at_least(table: Table, rows: int) -> Iterator[Records]:
-    """Join batches, so that each of many hands still gets enough to be tallied quickly."""
+    """Join batches, so that each of many parties still gets enough to be tallied quickly."""
     waiting: list[Records] = []
     for records in table:
         waiting.append(records)

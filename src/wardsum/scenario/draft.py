@@ -13,7 +13,7 @@ from attrs import asdict
 from wardsum.errors import DataError
 from wardsum.models.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text, match_key
 from wardsum.models.exact import DEFAULT_DECIMALS, MAX_DECIMALS
-from wardsum.models.small_cells import DEFAULT_MIN_CELL
+from wardsum.models.recipe import DEFAULT_MIN_CELL
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted, reporting

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -14,21 +14,25 @@ from wardsum.actors.mailbox import DEFAULT_MAX_WAIT
 from wardsum.crypto import paillier
 from wardsum.errors import DataError, InputError, ScenarioError
 from wardsum.models.dictionary import Dictionary
+from wardsum.models.families import FAMILIES
 from wardsum.models.model_format import StudyFiles
-from wardsum.models.small_cells import DEFAULT_MIN_CELL
-from wardsum.models.statistics import ModelKind, Recipe
-from wardsum.protocols.cloud.plan import Layout, Policy
+from wardsum.models.recipe import DEFAULT_MIN_CELL
+from wardsum.protocols.cloud.layouts import LAYOUTS
+from wardsum.releases.policies import RELEASES
 from wardsum.scenario import combinations
 from wardsum.scenario import section as toml
 from wardsum.scenario.dictionary_keys import cohort_reader, read_dictionary, read_file_options
 from wardsum.scenario.party_keys import read_faults, read_network, read_parties
 from wardsum.scenario.section import Section
-from wardsum.scenario.settings import Scenario, Source, Topology, Variant
+from wardsum.scenario.settings import Scenario, Source, Variant
+from wardsum.scenario.topologies import TOPOLOGIES
 from wardsum.tables.options import FileOptions
 from wardsum.tables.text import decode_text
+from wardsum.text import listed
 
 MAX_SCENARIO_BYTES = 4 * 2**20
 DEFAULT_MAX_ROWS = 10_000_000
+MAX_MIN_CELL = 10_000
 DEFAULT_MASK_BOUND = 2**16
 _MOST_PROBLEMS = 100
 
@@ -119,10 +123,8 @@ def _apply(override: str, document: dict[str, Any]) -> None:
 
 def _read(top: Section, source: Source) -> Scenario | None:
     name = top.get("name", toml.text, "Untitled study")
-    kind = top.require("model", toml.one_of(get_args(ModelKind)), 'use "rimarc" or "naive-bayes"')
-    topology = top.require(
-        "topology", toml.one_of(get_args(Topology)), 'use "ring", "star" or "cloud"'
-    )
+    family = top.require("model", toml.named(FAMILIES), _choose(FAMILIES))
+    topology = top.require("topology", toml.named(TOPOLOGIES), _choose(TOPOLOGIES))
     variant: Variant = top.get("variant", toml.one_of(get_args(Variant)), "hardened")
     key_bits = _key_bits(top)
     max_rows = top.get("max_rows", toml.integer(1, 2**32 - 1), DEFAULT_MAX_ROWS)
@@ -130,7 +132,7 @@ def _read(top: Section, source: Source) -> Scenario | None:
     with top.section("files") as section:
         files = read_file_options(section, FileOptions())
     with top.section("privacy") as section:
-        min_cell = section.get("min_cell", toml.integer(1, 10**6), DEFAULT_MIN_CELL)
+        min_cell = section.get("min_cell", toml.integer(1, MAX_MIN_CELL), DEFAULT_MIN_CELL)
         epsilon = section.get("epsilon", toml.between("0.0001", "10000"), None)
         budget = section.get("budget", toml.between("0.0001", "1e9"), epsilon or Fraction(0))
         if "budget" in section.table and "epsilon" not in section.table:
@@ -147,9 +149,9 @@ def _read(top: Section, source: Source) -> Scenario | None:
 
     read_cohort = cohort_reader(dictionary)
     with top.section("cloud") as cloud:
-        layout: Layout = cloud.get("layout", toml.one_of(get_args(Layout)), "strata")
+        layout = cloud.get("layout", toml.named(LAYOUTS), LAYOUTS["strata"])
         strata = cloud.get("strata", toml.list_of(_feature_name(dictionary), 20), ())
-        release: Policy = cloud.get("release", toml.one_of(get_args(Policy)), "model")
+        release = cloud.get("release", toml.named(RELEASES), RELEASES["model"])
         approved = cloud.get("approved", toml.list_of(read_cohort, 1000), ())
     with top.section("query") as query:
         cohorts = query.get("where", toml.one_or_more(read_cohort), ({},))
@@ -163,19 +165,17 @@ def _read(top: Section, source: Source) -> Scenario | None:
     faults = read_faults(top, list(parties))
     top.close()
 
-    if topology in ("ring", "star"):
-        if cohorts != ({},):
-            query.problem("where", 'a cohort needs topology = "cloud", which enforces its rules')
-        if release != "model":
-            cloud.problem("release", f"on a {topology} every hospital learns the pooled table")
-    if kind == "rimarc" and dictionary and dictionary.outcome.positive is None:
-        top.problems.append("outcome.positive: is missing; RIMARC ranks that class above the rest")
+    if family and family.two_classes and dictionary and dictionary.outcome.positive is None:
+        top.problems.append(
+            f"outcome.positive: is missing; {family.title} ranks that class above the rest"
+        )
         return None
-    if not (kind and topology and dictionary):
+    if not (family and topology and dictionary):
         return None
+    unguarded = variant != "hardened" or epsilon  # the papers ignore it, and noise replaces it
     scenario = Scenario(
         name=name,
-        recipe=Recipe(kind, dictionary, min_cell if variant == "hardened" else 1, bool(epsilon)),
+        recipe=family.recipe(dictionary, 1 if unguarded else min_cell, noisy=bool(epsilon)),
         files=StudyFiles(files.columns, files.missing),
         topology=topology,
         variant=variant,
@@ -188,6 +188,8 @@ def _read(top: Section, source: Source) -> Scenario | None:
         layout=layout,
         strata=tuple(dict.fromkeys(strata)),
         approved=approved,
+        release=release,
+        cohorts=cohorts,
         mask_bound=mask_bound,
         network=network,
         max_wait=float(max_wait),
@@ -196,6 +198,10 @@ def _read(top: Section, source: Source) -> Scenario | None:
     )
     top.problems += combinations.problems(scenario)
     return scenario
+
+
+def _choose(names: Iterable[str]) -> str:
+    return "use " + listed([f'"{name}"' for name in names], joint="or")
 
 
 def _key_bits(top: Section) -> int:

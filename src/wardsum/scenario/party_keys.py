@@ -9,7 +9,8 @@ from typing import Any, get_args
 from attrs import fields_dict
 
 from wardsum.models.strata import Cohort
-from wardsum.protocols.cloud.plan import Policy
+from wardsum.releases.policies import RELEASES
+from wardsum.releases.release import Release
 from wardsum.scenario import section as toml
 from wardsum.scenario.dictionary_keys import read_file_options
 from wardsum.scenario.section import Invalid, Reader, Section, shown
@@ -28,7 +29,7 @@ def read_parties(
     parties: Section,
     folder: Path,
     files: FileOptions,
-    release: Policy,
+    release: Release,
     cohorts: tuple[Cohort, ...],
     read_cohorts: Reader[tuple[Cohort, ...]],
 ) -> dict[str, PartySettings]:
@@ -41,14 +42,14 @@ def read_parties(
         data = _data(entry, section, folder, files, role)
         own_release, own_cohorts = release, cohorts
         if role in ("researcher", None):
-            own_release = section.get("release", toml.one_of(get_args(Policy)), release)
+            own_release = section.get("release", toml.named(RELEASES), release)
             own_cohorts = section.get("where", read_cohorts, cohorts)
         else:
             section.forbid(["release", "where"], "belongs to a researcher")
         address = section.get("address", _address, None)
         certificate = section.get("certificate", _path, None)
         scheduler = section.get("scheduler", toml.text, None)
-        names = data.hands if data else (entry,)
+        names = data.parties if data else (entry,)
         if len(names) > 1 and (address or certificate):
             section.problem("count", "dealt parties cannot share an address or a certificate")
         if len(found) + len(names) > MAX_PARTIES:
@@ -62,7 +63,7 @@ def read_parties(
                 name=name,
                 role=role,  # type: ignore[arg-type]
                 data=data,
-                release=own_release if role == "researcher" else "model",
+                release=own_release if role == "researcher" else RELEASES["model"],
                 cohorts=own_cohorts,
                 address=address,
                 certificate=folder / (certificate or f"certs/{name}.pem"),
@@ -80,9 +81,9 @@ def _data(
     # A site's copy of the scenario need not say where the other sites keep their files.
     path = section.get("data", _path, None)
     count = section.get("count", toml.integer(1, MAX_PARTIES), None)
-    hands = tuple(f"{entry}-{hand}" for hand in range(1, count + 1)) if count else (entry,)
+    names = tuple(f"{entry}-{number}" for number in range(1, count + 1)) if count else (entry,)
     options = read_file_options(section, files)
-    return DataSource(entry, None if path is None else folder / path, options, hands)
+    return DataSource(entry, None if path is None else folder / path, options, names)
 
 
 def _path(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from fractions import Fraction
@@ -150,6 +150,11 @@ def one_of(choices: Sequence[T]) -> Reader[T]:
         return choices[choices.index(value)]
 
     return read
+
+
+def named(choices: Mapping[str, T]) -> Reader[T]:
+    """One entry of a table such as that of the topologies, by its name."""
+    return lambda value: choices[one_of(list(choices))(value)]
 
 
 def list_of(read: Reader[T], most: int = 20_000) -> Reader[tuple[T, ...]]:

@@ -2,44 +2,51 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from attrs import field, frozen
 
 from wardsum.crypto.noise import Noise
+from wardsum.models.analysis import Design
 from wardsum.models.dictionary import Dictionary, fold_text
+from wardsum.models.families import FAMILIES
+from wardsum.models.family import Family, TableFamily
 from wardsum.models.model_format import StudyFiles, converter
-from wardsum.models.statistics import Recipe
+from wardsum.models.recipe import Recipe
 from wardsum.models.strata import Cohort
-from wardsum.protocols.cloud.plan import Layout, Policy
+from wardsum.protocols.cloud.plan import Layout
+from wardsum.releases.policies import RELEASES
+from wardsum.releases.release import Release
 from wardsum.tables.options import FileOptions
 from wardsum.transports.simulated import Conditions, Fault
 
-Topology = Literal["ring", "star", "cloud"]
 Variant = Literal["hardened", "paper", "paper-flat"]
 Role = Literal["hospital", "owner", "cloud", "researcher", "dealer"]
 
 
 @frozen
 class DataSource:
-    """A file, whose rows are dealt in turn to `hands` if there are several."""
+    """A file, whose rows are dealt in turn to `parties` if there are several."""
 
     entry: str
     """The name of its table under `[parties]`."""
     path: Path | None
     options: FileOptions = field(hash=False)
-    hands: tuple[str, ...]
+    parties: tuple[str, ...]
 
 
 @frozen(kw_only=True)
 class PartySettings:
+    """One party's table under `[parties]`, with the study's defaults filled in."""
+
     name: str
     role: Role
     data: DataSource | None = None
-    release: Policy = "model"
+    release: Release = RELEASES["model"]
     cohorts: tuple[Cohort, ...] = ({},)
     """What a researcher asks for, in turn. The empty cohort is everyone."""
     address: tuple[str, int] | None = None
@@ -56,8 +63,66 @@ class Source:
     folder: Path
 
 
+@frozen
+class Disclosure:
+    """What someone is meant to learn from a study."""
+
+    who: str
+    learns: str
+
+
+class Topology(ABC):
+    """A way to connect the parties. `topologies` has the three that there are."""
+
+    name: ClassVar[str]
+    phrase: ClassVar[str]
+    """For a sentence such as "fitted on a ring"."""
+    roles: ClassVar[tuple[Role, ...]]
+    variants: ClassVar[tuple[Variant, ...]]
+    printed_model: ClassVar[str]
+    """The model that its paper fits."""
+
+    @abstractmethod
+    def centre(self, roles: Mapping[str, str]) -> str | None:
+        """The party that all the others talk to, if there is one. If not, they form a ring."""
+
+    @abstractmethod
+    def party_problems(self, parties: Mapping[str, PartySettings]) -> Iterator[str]:
+        """Why there are too many or too few of some role."""
+
+    @abstractmethod
+    def problems(self, scenario: "Scenario") -> Iterator[str]:
+        """Why it cannot carry this study."""
+
+    @abstractmethod
+    def recipients(self, scenario: "Scenario") -> Sequence[Sequence[str]]:
+        """Who gets a result. The members of one list all get the same."""
+
+    @abstractmethod
+    def insiders(self, scenario: "Scenario") -> int:
+        """How many data holders see the totals."""
+
+    @abstractmethod
+    def disclosures(self, scenario: "Scenario") -> Iterator[Disclosure]:
+        """Its declared outputs."""
+
+    def listeners(self, scenario: "Scenario") -> tuple[str, ...]:
+        """Those who listen, if they have an address. Everyone else only dials out."""
+        centre = self.centre(scenario.roles)
+        return scenario.holders if centre is None else (centre,)
+
+    def neighbours(self, scenario: "Scenario", name: str) -> tuple[str, ...]:
+        """Those with whom a party has a link."""
+        centre, names = self.centre(scenario.roles), list(scenario.parties)
+        if centre is None:
+            return names[names.index(name) - 1], names[(names.index(name) + 1) % len(names)]
+        return tuple(peer for peer in names if peer != name) if name == centre else (centre,)
+
+
 @frozen(kw_only=True)
 class Scenario:
+    """A checked study. Each field is the key of that name, or is made from its table."""
+
     name: str
     recipe: Recipe
     files: StudyFiles
@@ -72,6 +137,9 @@ class Scenario:
     layout: Layout
     strata: tuple[str, ...]
     approved: tuple[Cohort, ...]
+    release: Release
+    cohorts: tuple[Cohort, ...]
+    """These two are the study's own. A researcher's may differ."""
     mask_bound: int
     network: Conditions
     max_wait: float
@@ -81,6 +149,19 @@ class Scenario:
     @property
     def dictionary(self) -> Dictionary:
         return self.recipe.dictionary
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.recipe.kind]
+
+    @property
+    def printed(self) -> bool:
+        """Whether it runs a protocol as its paper prints it."""
+        return self.variant != "hardened"
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {name: party.role for name, party in self.parties.items()}
 
     def named(self, *roles: Role) -> tuple[str, ...]:
         return tuple(name for name, party in self.parties.items() if party.role in roles)
@@ -94,9 +175,31 @@ class Scenario:
         return (*self.named("dealer"), *self.holders)[0]
 
     @property
-    def validator(self) -> str | None:
-        """Through the cloud, the first researcher coordinates the folds."""
-        return self.named("researcher")[0] if self.folds and self.topology == "cloud" else None
+    def from_table_alone(self) -> bool:
+        return isinstance(self.family, TableFamily)
+
+    @property
+    def has_rounds(self) -> bool:
+        """Whether the sites have more to answer than the model's table."""
+        return bool(self.folds) or not self.from_table_alone
+
+    @property
+    def coordinator(self) -> str | None:
+        """Through the cloud, the first researcher leads any further rounds."""
+        return next(iter(self.named("researcher")), None) if self.has_rounds else None
+
+    @property
+    def design(self) -> Design:
+        return Design(self.folds, self.topology.insiders(self), sole=len(self.holders) == 1)
+
+    @property
+    def stores_rows(self) -> bool:
+        """Whether a cloud would hold a record for each patient. The first paper's does."""
+        return self.layout.by_patient or self.printed
+
+    def release_to(self, researcher: str) -> Release:
+        """What the study promises a researcher. The first paper promises a curve."""
+        return RELEASES["curve"] if self.printed else self.parties[researcher].release
 
     @property
     def noise(self) -> Noise | None:
@@ -119,7 +222,7 @@ class Scenario:
             "max_rows": self.max_rows,
             "data holders": [self.holders, self.dealer],
             "privacy.epsilon": str(self.epsilon),
-            "cloud.layout": self.layout,
+            "cloud.layout": self.layout.name,
             "cloud.strata": self.strata,
         }
 
@@ -128,9 +231,9 @@ class Scenario:
         """All that the parties must agree on: no path, address or other matter of one site."""
         return self.stored_settings | {
             "name": fold_text(self.name),
-            "topology": self.topology,
+            "topology": self.topology.name,
             "variant": [self.variant, self.mask_bound],
-            "parties": [[each.name, each.role, each.release] for each in self.parties.values()],
+            "parties": [[x.name, x.role, x.release.name] for x in self.parties.values()],
             "privacy.min_cell": self.recipe.min_cell,
             "privacy.budget": str(self.budget),
             "validation.folds": self.folds,

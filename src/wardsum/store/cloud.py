@@ -11,7 +11,6 @@ from wardsum.errors import InputError
 from wardsum.store import answers
 from wardsum.store.database import from_blob, open_database, to_blob
 
-FORMAT = 1
 _APPLICATION = int.from_bytes(b"wdsC")
 _TABLES = """
 CREATE TABLE study (id BLOB NOT NULL, key BLOB NOT NULL, signature BLOB NOT NULL);
@@ -22,7 +21,8 @@ CREATE TABLE letters (
 );
 CREATE TABLE uploads (
     owner TEXT PRIMARY KEY, batch INTEGER NOT NULL, edition BLOB NOT NULL, bins BLOB NOT NULL,
-    total BLOB NOT NULL, records INTEGER NOT NULL
+    total BLOB NOT NULL, records INTEGER NOT NULL, joined INTEGER NOT NULL,
+    has_patients INTEGER NOT NULL, terms TEXT
 );
 CREATE TABLE parts (batch INTEGER, number INTEGER, part BLOB NOT NULL, PRIMARY KEY (batch, number));
 CREATE TABLE exact_answers (
@@ -31,7 +31,22 @@ CREATE TABLE exact_answers (
 CREATE TABLE allowed (
     researcher TEXT, owner TEXT, edition BLOB, UNIQUE (researcher, owner, edition)
 );
-CREATE TABLE strata_tests (question BLOB PRIMARY KEY, has_small_stratum INTEGER NOT NULL);
+"""
+_DERIVED_TABLES = """
+CREATE TABLE tests (question TEXT PRIMARY KEY, verdict BLOB NOT NULL, tables BLOB NOT NULL);
+CREATE TABLE transcripts (
+    sender TEXT, recipient TEXT, topic BLOB, sealed BLOB NOT NULL, signature BLOB NOT NULL,
+    PRIMARY KEY (recipient, topic)
+);
+"""
+"""What was worked out from the present uploads, and goes when one of them changes."""
+_TO_FORMAT_2 = f"""
+ALTER TABLE uploads ADD COLUMN joined INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE uploads ADD COLUMN has_patients INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE uploads ADD COLUMN terms TEXT;
+DROP TABLE strata_tests;
+{_DERIVED_TABLES}
+{answers.TO_FORMAT_2}
 """
 
 StoredLetter = tuple[str, str, bytes, bytes, bytes]
@@ -40,6 +55,8 @@ StoredLetter = tuple[str, str, bytes, bytes, bytes]
 
 @frozen(repr=False)
 class Upload:
+    """One owner's stored data."""
+
     batch: int
     """Names its parts. Parts whose batch is in no upload are unfinished, and count for nothing."""
     edition: bytes
@@ -47,11 +64,20 @@ class Upload:
     bins: Sequence[int]
     total: Sequence[Ciphertext]
     records: int
+    joined: bool
+    """A sole owner has joined its small groups already."""
+    has_patients: bool
+    terms: str
+    """What its owner agreed that it may be used for, as JSON."""
 
 
 class CloudStore:
-    def __init__(self, path: Path | None, study: bytes) -> None:
-        self._database = open_database(path, _APPLICATION, FORMAT, _TABLES + answers.TABLES)
+    """`study` is a digest of all that the ciphertexts depend on. Uploads of format 1 carry no
+    terms, so they are bound to the `terms` under which they are first opened."""
+
+    def __init__(self, path: Path | None, study: bytes, terms: str) -> None:
+        tables = _TABLES + _DERIVED_TABLES + answers.TABLES
+        self._database = open_database(path, _APPLICATION, tables, [_TO_FORMAT_2])
         self.noisy_answers = answers.NoisyAnswers(self._database)
         self._study = study
         self.key: PublicKey | None = None
@@ -66,6 +92,7 @@ class CloudStore:
             self.key, self.key_signature = PublicKey(*from_blob(row[1])), row[2]
         with self._database as database:
             database.execute("DELETE FROM parts WHERE batch NOT IN (SELECT batch FROM uploads)")
+            database.execute("UPDATE uploads SET terms = ? WHERE terms IS NULL", [terms])
         (last,) = self._database.execute("SELECT max(batch) FROM uploads").fetchone()
         self._last_batch: int = last or 0
 
@@ -106,7 +133,9 @@ class CloudStore:
 
     def add_part(self, batch: int, number: int, part: Sequence[Ciphertext]) -> None:
         with self._database as database:
-            database.execute("INSERT INTO parts VALUES (?, ?, ?)", [batch, number, _blob(part)])
+            database.execute(
+                "INSERT INTO parts VALUES (?, ?, ?)", [batch, number, ciphertext_blob(part)]
+            )
 
     def abandon(self, batch: int) -> None:
         with self._database as database:
@@ -116,15 +145,25 @@ class CloudStore:
         self, owner: str, upload: Upload, letters: Iterable[StoredLetter], allowed: Iterable[str]
     ) -> None:
         """One transaction puts this upload in place of the owner's last, so none counts twice."""
-        row = [owner, upload.batch, upload.edition, to_blob(upload.bins), _blob(upload.total)]
+        row = [
+            owner,
+            upload.batch,
+            upload.edition,
+            to_blob(upload.bins),
+            ciphertext_blob(upload.total),
+        ]
+        row += [upload.records, upload.joined, upload.has_patients, upload.terms]
+        same = "SELECT 1 FROM uploads WHERE (owner, edition, joined, terms) = (?, ?, ?, ?)"
         with self._database as database:
+            version = [owner, upload.edition, upload.joined, upload.terms]
+            if not database.execute(same, version).fetchone():
+                database.execute("DELETE FROM tests")
+                database.execute("DELETE FROM transcripts")
             database.execute(
                 "DELETE FROM parts WHERE batch IN (SELECT batch FROM uploads WHERE owner = ?)",
                 [owner],
             )
-            database.execute(
-                "REPLACE INTO uploads VALUES (?, ?, ?, ?, ?, ?)", [*row, upload.records]
-            )
+            database.execute("REPLACE INTO uploads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
             database.executemany(
                 "INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)",
                 [(researcher, owner, upload.edition) for researcher in allowed],
@@ -137,15 +176,24 @@ class CloudStore:
     def uploads(self) -> dict[str, Upload]:
         rows = self._database.execute("SELECT * FROM uploads ORDER BY owner")
         return {
-            owner: Upload(batch, edition, from_blob(bins), self._ciphertexts(total), records)
-            for owner, batch, edition, bins, total, records in rows
+            owner: Upload(
+                batch,
+                edition,
+                from_blob(bins),
+                self.read(total),
+                n,
+                bool(joined),
+                bool(held),
+                terms,
+            )
+            for owner, batch, edition, bins, total, n, joined, held, terms in rows
         }
 
     def records(self, upload: Upload, width: int) -> Iterator[list[Ciphertext]]:
         """An upload's records, of `width` ciphertexts each, a part at a time."""
         query = "SELECT part FROM parts WHERE batch = ? ORDER BY number"
         for (blob,) in self._database.execute(query, [upload.batch]):
-            part = self._ciphertexts(blob)
+            part = self.read(blob)
             yield from (part[start : start + width] for start in range(0, len(part), width))
 
     def log_exact_answer(self, researcher: str, question: str) -> None:
@@ -157,32 +205,44 @@ class CloudStore:
             )
 
     def replaced_without_consent(self, researcher: str) -> list[str]:
-        """Owners whose data has changed since an exact answer, and who have not allowed another."""
+        """Owners whose data has changed since anyone had an exact answer, and who have not allowed
+        this researcher another. Researchers can compare their answers."""
         query = """
             SELECT DISTINCT u.owner FROM uploads u JOIN exact_answers a USING (owner)
-            WHERE a.researcher = :name AND a.edition != u.edition AND (u.owner, u.edition) NOT IN
+            WHERE a.edition != u.edition AND (u.owner, u.edition) NOT IN
                 (SELECT owner, edition FROM allowed WHERE researcher = :name)
         """
         return [owner for (owner,) in self._database.execute(query, {"name": researcher})]
 
-    def strata_test(self, question: bytes) -> bool | None:
-        query = "SELECT has_small_stratum FROM strata_tests WHERE question = ?"
+    def tested(self, question: str) -> tuple[bytes, list[Ciphertext]] | None:
+        """What blind tests on the present uploads found, and the tables that were joined by it."""
+        query = "SELECT verdict, tables FROM tests WHERE question = ?"
         row = self._database.execute(query, [question]).fetchone()
-        return bool(row[0]) if row else None
+        return (row[0], self.read(row[1])) if row else None
 
-    def keep_strata_test(self, question: bytes, has_small_stratum: bool) -> None:
+    def keep_tested(self, question: str, verdict: bytes, tables: Sequence[Ciphertext]) -> None:
         with self._database as database:
             database.execute(
-                "INSERT INTO strata_tests VALUES (?, ?)", [question, has_small_stratum]
+                "INSERT INTO tests VALUES (?, ?, ?)", [question, verdict, ciphertext_blob(tables)]
             )
+
+    def transcripts(self, recipient: str, topic: bytes) -> list[StoredLetter]:
+        """The sealed answers of the rounds that were held on the present uploads, if any were."""
+        query = "SELECT * FROM transcripts WHERE recipient = ? AND topic = ?"
+        return self._database.execute(query, [recipient, topic]).fetchall()
+
+    def keep_transcripts(self, letters: Iterable[StoredLetter]) -> None:
+        with self._database as database:
+            database.executemany("REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?)", letters)
 
     def _post(self, letters: Iterable[StoredLetter]) -> None:
         self._database.executemany("REPLACE INTO letters VALUES (?, ?, ?, ?, ?)", letters)
 
-    def _ciphertexts(self, blob: bytes) -> list[Ciphertext]:
+    def read(self, blob: bytes) -> list[Ciphertext]:
+        """The inverse of `ciphertext_blob`."""
         assert self.key is not None
         return [Ciphertext(self.key, value) for value in from_blob(blob)]
 
 
-def _blob(ciphertexts: Sequence[Ciphertext]) -> bytes:
+def ciphertext_blob(ciphertexts: Sequence[Ciphertext]) -> bytes:
     return to_blob([ciphertext.value for ciphertext in ciphertexts])

@@ -8,9 +8,12 @@ from wardsum.errors import InputError
 
 
 def open_database(
-    path: Path | None, application: int, version: int, tables: str
+    path: Path | None, application: int, tables: str, upgrades: Sequence[str]
 ) -> sqlite3.Connection:
-    """With no path, a temporary database that is gone once it is closed."""
+    """With no path, a temporary database that is gone once it is closed.
+
+    `tables` makes the newest format. `upgrades` are the scripts that lead to it from format 1.
+    """
     try:
         if path is not None:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -19,18 +22,22 @@ def open_database(
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"cannot open {path}: {error}") from None
     try:
-        _prepare(database, application, version, tables)
+        _prepare(database, application, tables, upgrades)
     except (sqlite3.Error, ValueError) as error:
         database.close()
         raise InputError(f"cannot use {path}: {error}") from None
     return database
 
 
-def _prepare(database: sqlite3.Connection, application: int, version: int, tables: str) -> None:
-    # Holding the lock stops a second process from spending the same budget.
+def _prepare(
+    database: sqlite3.Connection, application: int, tables: str, upgrades: Sequence[str]
+) -> None:
+    version = 1 + len(upgrades)
+    # Holding the lock stops a second process from spending the same budget. It also keeps the
+    # journal, which would hold what was deleted unless it is cut to nothing after each change.
     database.executescript(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;"
-        "BEGIN EXCLUSIVE; COMMIT;"
+        "PRAGMA journal_size_limit = 0; BEGIN EXCLUSIVE; COMMIT;"
     )
     if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
         database.executescript(
@@ -40,8 +47,10 @@ def _prepare(database: sqlite3.Connection, application: int, version: int, table
     if database.execute("PRAGMA application_id").fetchone() != (application,):
         raise ValueError("it is another kind of database")
     (found,) = database.execute("PRAGMA user_version").fetchone()
-    if found != version:
-        raise ValueError(f"it has format {found}, and this release reads format {version}")
+    if not 1 <= found <= version:
+        raise ValueError(f"it has format {found}, and this release reads formats up to {version}")
+    for number, script in enumerate(upgrades[found - 1 :], found + 1):
+        database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
 
 
 def to_blob(values: Sequence[int]) -> bytes:

@@ -109,6 +109,8 @@ class DataFile:
 
     summary: FileSummary
     """Set by each full pass."""
+    keeps_cells = False
+    """Whether the records are to carry their cells as text too."""
 
     def __init__(self, origin: Path | Frame, dictionary: Dictionary, options: FileOptions) -> None:
         self._origin = origin
@@ -118,8 +120,9 @@ class DataFile:
         self._source: _Source | None = None
 
     def __iter__(self) -> Iterator[Records]:
+        count = len(self._features)
         for labels, *columns in _gathered(self._pieces(), _BATCH_CELLS):
-            yield Records(labels, columns)
+            yield Records(labels, columns[:count], columns[count:])
 
     def _pieces(self) -> Iterator[_Columns]:
         read, unlabelled = 0, RowTally()
@@ -135,7 +138,12 @@ class DataFile:
                         columns.append(parser.read(cells, block.rows, problems))
                         missing[parser.name] += columns[-1].count(None) if parser.has_missing else 0
                 if labels and not problems:
-                    yield [labels, *columns]
+                    kept = [self._outcome, *self._features] if self.keeps_cells else []
+                    yield [
+                        labels,
+                        *columns,
+                        *(list(source.cells(block, x.name) or ()) for x in kept),
+                    ]
             for each in source.numbers:
                 each.check_rounding(problems)
         notes = [f"left out {unlabelled}: no outcome"] if unlabelled else []

@@ -1,5 +1,6 @@
-"""Cross-validation as a fixed series of sums, so that no row leaves its site.
+"""Cross-validation with no table of any fold, since a fold's table would hold small counts.
 
-A coordinator asks, each site answers with a vector, and only the total comes back: first the
-tables of each fold, then three ever finer histograms of the held-out scores.
+Each site validates by itself (`held_out`): it subtracts a part of its own patients from the totals
+that are already open, refits, and scores that part. A few further sums, under the same rule for
+small counts, pool what the sites found (`pooling`), and `metrics` turns those into figures.
 """

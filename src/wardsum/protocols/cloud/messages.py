@@ -54,7 +54,10 @@ class SealedShare:
 
 @message
 class UploadStart:
+    """A sole owner's numbers of bins, and whether it has joined its small groups already."""
+
     bins: tuple[int, ...]
+    joined: bool = False
 
 
 @message
@@ -66,13 +69,22 @@ class UploadPart:
 @message
 class UploadEnd:
     edition: bytes
+    """A keyed digest, by which the cloud can tell a repeated upload from a changed one."""
     letters: tuple[Letter, ...]
     allowed: tuple[Name, ...]
+    """Researchers who may have an exact answer from this data, even after one from other."""
+    terms: str = "{}"
+    """The settings under which the upload may be used, as a JSON object."""
+    has_patients: bool = True
+    may_withdraw: bool = False
+    """Even with no patients, this is to replace the owner's earlier upload."""
 
 
 @message
 class UploadStored:
-    pass
+    """With a transcript for the owner, if it need not stay for further rounds."""
+
+    transcripts: tuple[Letter, ...] = ()
 
 
 @message
@@ -80,6 +92,7 @@ class SealedCuts:
     """Travels only inside a letter, to researchers with the `model` release."""
 
     cuts: bytes
+    groups: bytes = b""
 
 
 # Asking
@@ -103,44 +116,92 @@ class Refusal:
 
 
 @message
-class StrataTest:
-    has_small_stratum: Partial
-
-
-@message
-class StrataVerdict:
-    has_small_stratum: bool
-
-
-@message
 class Release:
+    """The answer to a query. `bins` and `joined` are as a sole owner declared them."""
+
     bins: tuple[int, ...]
     letters: tuple[Letter, ...]
     blocks: tuple[Partial, ...]
+    joined: bool = False
+    groups: bytes = b""
+    """Which bins the blind tests joined, for a researcher who is told the bins' names."""
+    empty: tuple[Name, ...] = ()
+    """The owners who have no patients."""
 
 
-# Further sums, while the owners are online
+# Further rounds
 
 
 @message
-class Survey:
-    """From the researcher to one owner, by way of the cloud."""
+class RoundsRequest:
+    pass
+
+
+@message
+class RoundsStart:
+    """With a transcript if the rounds have been held already. With none, the owners are online."""
+
+    transcripts: tuple[Letter, ...]
+
+
+@message
+class SumRequest:
+    pass
+
+
+@frozen
+class AskedCheck:
+    sums: int
+    values: tuple[int, ...]
+
+
+@message
+class TestRequest:
+    checks: tuple[AskedCheck, ...]
+    largest: int
+    """A bound on the sums."""
+
+
+@message
+class Share:
+    """One owner's part of a sum or of a test."""
+
+    blocks: tuple[Ciphertext, ...]
+
+
+@message
+class RoundTotal:
+    blocks: tuple[Partial, ...]
+
+
+@message
+class RoundBits:
+    """The referee's bits, back in the order of the checks."""
+
+    hits: tuple[bool, ...]
+
+
+@message
+class Forward:
+    """From the coordinator to one owner, by way of the cloud."""
 
     letter: Letter
 
 
 @message
-class SealedQuestion:
-    """Travels only inside a letter."""
+class Deposit:
+    """A transcript, for the cloud to keep."""
 
-    question: bytes
-
-
-@message
-class SurveyReply:
-    blocks: tuple[Ciphertext, ...]
+    letter: Letter
 
 
 @message
-class SurveyTotals:
-    blocks: tuple[Partial, ...]
+class RoundsEnd:
+    pass
+
+
+@message
+class SealedAnswer:
+    """Travels only inside a letter: one answer, or a whole transcript."""
+
+    content: bytes

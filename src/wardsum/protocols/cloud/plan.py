@@ -1,18 +1,18 @@
-"""What the parties to a cloud study agree on in public."""
+"""What the parties to a cloud study agree on in public. None of it says what the vectors mean."""
 
-from collections.abc import Callable, Mapping, Sequence
-from fractions import Fraction
-from typing import Literal
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
 
 from attrs import frozen
 
 from wardsum.actors.link import Name
-from wardsum.crypto.noise import Noise
-from wardsum.crypto.packing import Packing
-from wardsum.crypto.paillier import PublicKey
+from wardsum.crypto.paillier import Ciphertext, PublicKey
+from wardsum.protocols.blocks.pair import Pair
+from wardsum.store.cloud import CloudStore
 
-Layout = Literal["strata", "rows"]
-Policy = Literal["model", "curve", "weights"]
+Blocks = Sequence[Ciphertext]
+"""One packed vector."""
 
 
 @frozen
@@ -27,21 +27,52 @@ Where = tuple[Condition, ...]
 """A cohort: all of these conditions, sorted by feature. With none, everyone."""
 
 
-@frozen
-class Shape:
-    """The vector that is summed."""
+class Layout(ABC):
+    """What an owner's stored records are, and how the cloud gets a cohort out of them.
 
-    packing: Packing
-    bins: Sequence[int]
-    """For `curve` and `weights`: after two class totals, so many (N, P) pairs for each feature."""
+    A cohort is answered from a *partition* of the patients. Each of its parts must be safe to open,
+    since a researcher can subtract one answer from another.
+    """
+
+    name: ClassVar[str]
+    by_patient: ClassVar[bool]
+    """There is a record for each patient, so an upload's size shows how many there are."""
+
+    @abstractmethod
+    def extras(self, plan: "CloudPlan") -> int:
+        """How many ciphertexts follow the blocks of each record."""
+
+    @abstractmethod
+    def records(self, plan: "CloudPlan") -> range:
+        """How many records an upload may have."""
+
+    @abstractmethod
+    def check_cohort(self, plan: "CloudPlan", where: Where) -> None:
+        """Raises Refused if this layout cannot answer for the cohort safely."""
+
+    @abstractmethod
+    def partition_name(self, plan: "CloudPlan", where: Where) -> str:
+        """The same for all cohorts that share a partition."""
+
+    @abstractmethod
+    async def partition(
+        self, pair: Pair, plan: "CloudPlan", where: Where, store: CloudStore
+    ) -> list[Blocks]:
+        """The encrypted total of each part."""
+
+    @abstractmethod
+    def members(self, plan: "CloudPlan", where: Where) -> Iterator[int]:
+        """The parts that make up the cohort, by position."""
 
 
 @frozen(kw_only=True)
 class CloudPlan:
+    """The parties, the store's layout, and the rules on cohorts."""
+
     cloud: Name
     dealer: Name
     owners: tuple[Name, ...]
-    researchers: Mapping[Name, Policy]
+    researchers: tuple[Name, ...]
     key_bits: int
     study: bytes
     """A digest of all that the stored ciphertexts depend on."""
@@ -50,14 +81,11 @@ class CloudPlan:
     strata: Mapping[str, int]
     """The features that a cohort may name, and how many levels each has."""
     approved: frozenset[Where]
-    min_cell: int
-    noise: Noise | None
-    budget: Fraction
-    validator: Name | None
-    """The researcher for whom the owners stay online, to answer `surveys` further sums."""
-    surveys: int
-    shape: Callable[[Sequence[int]], Shape]
-    """From the numbers of bins that a sole owner declares. Raises ValueError on impossible ones."""
+    noisy: bool
+    coordinator: Name | None
+    """The researcher who leads further rounds with the owners, if the study has any."""
+    rounds: str
+    """A name for those rounds, which differs if their questions could."""
 
     @property
     def people(self) -> int:
@@ -66,13 +94,12 @@ class CloudPlan:
 
     @property
     def extras(self) -> int:
-        """Ciphertexts that follow a record's blocks: a bit for each level that a row may be
-        selected by, or a stratum's head count."""
-        return sum(self.strata.values()) if self.layout == "rows" else int(bool(self.strata))
+        return self.layout.extras(self)
 
     def key_statement(self, key: PublicKey) -> tuple[bytes, ...]:
         return b"study key", self.study, f"{key.n:x} {key.fixed_base:x}".encode()
 
 
 def topic(key: PublicKey, subject: str) -> bytes:
+    """What a letter is about, under one study's key."""
     return key.id + subject.encode()

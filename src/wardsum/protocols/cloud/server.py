@@ -1,39 +1,66 @@
 """The cloud: serves one request at a time, and holds back those that it cannot serve yet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Protocol
 
 from attrs import astuple
 
 from wardsum.actors.letters import Letter
 from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
+from wardsum.crypto.paillier import PublicKey
 from wardsum.errors import InputError, PeerSilent, ProtocolViolation, Refused, RunFailed
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud import messages as m
-from wardsum.protocols.cloud.answering import Answering
 from wardsum.protocols.cloud.intake import Intake
-from wardsum.protocols.cloud.plan import CloudPlan, topic
+from wardsum.protocols.cloud.plan import CloudPlan, Where, topic
+from wardsum.protocols.cloud.rounds import relay_rounds
 from wardsum.store.cloud import CloudStore
 
-_REQUESTS = (m.KeyRequest, m.Deal, m.UploadStart, m.UploadPart, m.UploadEnd, m.Query)
+Held = m.KeyRequest | m.Query | m.RoundsRequest
+"""The requests that may have to wait for other parties."""
+
+_REQUESTS = (
+    *(m.KeyRequest, m.Deal, m.UploadStart, m.UploadPart, m.UploadEnd),
+    *(m.Query, m.RoundsRequest),
+)
+
+
+class Service(Protocol):
+    """The study's own part of the cloud: what the stored vectors are, and who may have what."""
+
+    def blocks(self, start: m.UploadStart) -> int:
+        """How many blocks a record of this upload has. Raises ValueError on an impossible one."""
+
+    async def answer(self, pair: Pair, where: Where) -> None:
+        """Send a researcher its release. Raises Refused, naming the rule."""
+
+    def admit_to_rounds(self, researcher: Name) -> None:
+        """Raises Refused, naming the rule."""
 
 
 class Cloud:
-    """A `standing` cloud serves until it is stopped, and outlives any peer's failure. Otherwise it
-    serves one run, in which every other party comes once."""
+    """The server. A `standing` one serves until it is stopped, and outlives any peer's failure.
+    Otherwise it serves one run, in which every other party comes once."""
 
-    def __init__(self, me: Party, plan: CloudPlan, store: CloudStore, *, standing: bool) -> None:
+    def __init__(
+        self, me: Party, plan: CloudPlan, store: CloudStore, service: Service, *, standing: bool
+    ) -> None:
         self._me = me
         self._plan = plan
         self._store = store
+        self._service = service
         self._standing = standing
         self._expected = {plan.dealer, *plan.owners, *plan.researchers}
-        self._held: dict[Name, m.KeyRequest | m.Query] = {}
+        self._held: dict[Name, Held] = {}
         self._intakes: dict[Name, Intake] = {}
         self._uploaded: set[Name] = set()
-        """Owners whose upload has arrived since they last connected."""
+        """Owners whose upload has arrived in this run."""
+        self._staying: set[Name] = set()
+        """Owners who are online, and waiting for the coordinator's rounds."""
         self._refusals: dict[Name, str] = {}
-        self._validated = False
         if store.key is not None:
             statement = plan.key_statement(store.key)
             if not me.directory[plan.dealer].has_signed(store.key_signature, *statement):
@@ -69,7 +96,7 @@ class Cloud:
         me, plan, key = self._me, self._plan, self._store.key
         expect(peer not in self._held, peer, "it did not wait for its answer")
         match request:
-            case m.KeyRequest() | m.Query() if awaited := self._awaited(peer, request):
+            case _ if isinstance(request, Held) and (awaited := self._awaited(peer, request)):
                 self._held[peer] = request
                 if self._standing:
                     await me.send(peer, m.Waiting(tuple(awaited)))
@@ -79,40 +106,48 @@ class Cloud:
                 self._keep_deal(request)
                 await self._send_key(peer)
             case m.UploadStart() if peer in plan.owners and key and peer not in self._intakes:
-                self._intakes[peer] = Intake(plan, self._store, key, peer, request)
-                self._tell_operator(f"receiving the upload of {peer}")
+                self._start_upload(peer, key, request)
             case m.UploadPart() if peer in self._intakes:
                 self._intakes[peer].add(request)
             case m.UploadEnd() if peer in self._intakes:
-                self._intakes[peer].finish(request)
-                del self._intakes[peer]
-                self._uploaded.add(peer)
-                self._tell_operator(f"stored the upload of {peer}")
-                await me.send(peer, m.UploadStored())
+                await self._finish_upload(peer, request)
             case m.Query() if peer in plan.researchers:
                 await self._answer(peer, request)
+            case m.RoundsRequest() if peer == plan.coordinator:
+                await self._hold_rounds(peer)
             case _:
                 raise ProtocolViolation(peer, f"it sent {type(request).__name__} out of turn")
 
-    def _awaited(self, peer: Name, request: m.KeyRequest | m.Query) -> list[Name]:
+    def _awaited(self, peer: Name, request: Held) -> list[Name]:
         """The parties that must come before this request can be served."""
         plan = self._plan
         if isinstance(request, m.KeyRequest):
             return [plan.dealer] if self._store.key is None and peer != plan.dealer else []
         # Within one run, an answer is from that run's uploads, whatever the store held before.
-        offline_will_do = self._standing and peer != plan.validator
-        present = self._store.owners() if offline_will_do else self._uploaded
+        present = self._store.owners() if self._standing else self._uploaded
+        if isinstance(request, m.RoundsRequest) and not self._transcripts(peer):
+            present = self._staying
         return [owner for owner in plan.owners if owner not in present]
+
+    def _transcripts(self, recipient: Name) -> tuple[Letter, ...]:
+        """Within one run several owners always hold their rounds anew: if one of them left on the
+        strength of a transcript, the next one's upload could still make it void."""
+        plan, key = self._plan, self._store.key
+        if key is None or not (self._standing or len(plan.owners) == 1):
+            return ()
+        kept = self._store.transcripts(recipient, topic(key, plan.rounds))
+        return tuple(Letter(*each) for each in kept)
 
     def _is_needed(self, peer: Name) -> bool:
         plan = self._plan
         if peer in plan.owners and peer not in self._uploaded:
             return True
-        if plan.validator and not self._validated and peer in (plan.validator, *plan.owners):
+        owners_to_come = self._staying or len(self._uploaded) < len(plan.owners)
+        if peer in self._staying or (peer == plan.coordinator and owners_to_come):
             return True
         return peer == plan.dealer and self._store.key is None
 
-    def _dismiss(self, peers: Sequence[Name], failure: RunFailed) -> None:
+    def _dismiss(self, peers: Sequence[Name], failure: Exception) -> None:
         self._tell_operator(f"hung up on {', '.join(peers)}: {failure}")
         for peer in peers:
             self._me.mailbox.link.hang_up(peer, str(failure))
@@ -121,8 +156,7 @@ class Cloud:
     def _forget(self, peer: Name) -> None:
         self._expected.discard(peer)
         self._held.pop(peer, None)
-        if self._standing:
-            self._uploaded.discard(peer)
+        self._staying.discard(peer)
         if intake := self._intakes.pop(peer, None):
             intake.abandon()
             self._tell_operator(f"{peer} left in mid-upload; nothing of it counts")
@@ -150,37 +184,79 @@ class Cloud:
             letters = tuple(Letter(*each) for each in store.letters(peer, topic(key, "share")))
             await self._me.send(peer, m.StudyKey(key, store.key_signature, letters))
 
+    def _start_upload(self, owner: Name, key: PublicKey, start: m.UploadStart) -> None:
+        try:
+            blocks = self._service.blocks(start)
+        except ValueError as error:
+            raise ProtocolViolation(owner, str(error)) from None
+        self._intakes[owner] = Intake(self._plan, self._store, key, owner, start, blocks)
+        self._tell_operator(f"receiving the upload of {owner}")
+
+    async def _finish_upload(self, owner: Name, end: m.UploadEnd) -> None:
+        plan = self._plan
+        try:
+            self._intakes[owner].finish(end)
+        except Refused as refusal:
+            del self._intakes[owner]
+            await self._refuse(owner, str(refusal))
+            return
+        del self._intakes[owner]
+        self._uploaded.add(owner)
+        self._tell_operator(f"stored the upload of {owner}")
+        transcripts = self._transcripts(owner)
+        if plan.coordinator and len(plan.owners) > 1 and not transcripts:
+            self._staying.add(owner)
+        await self._me.send(owner, m.UploadStored(transcripts))
+
     async def _answer(self, researcher: Name, query: m.Query) -> None:
-        plan, share = self._plan, self._store.share(researcher)
+        pair = self._pair(researcher)
+        with self._surviving([researcher]):
+            try:
+                await self._answer_with(pair, query.where)
+            except Refused as refusal:
+                await self._refuse(researcher, str(refusal))
+
+    async def _answer_with(self, pair: Pair, where: Where) -> None:
+        await self._service.answer(pair, where)
+        self._tell_operator(f"answered {pair.peer}")
+
+    async def _hold_rounds(self, coordinator: Name) -> None:
+        pair, owners = self._pair(coordinator), sorted(self._staying)
+        # The owners are dismissed with the coordinator, or they would wait on.
+        with self._surviving([coordinator, *owners]):
+            try:
+                self._service.admit_to_rounds(coordinator)
+                if transcripts := self._transcripts(coordinator):
+                    await self._me.send(coordinator, m.RoundsStart(transcripts))
+                else:
+                    answer = partial(self._answer_with, pair)
+                    await relay_rounds(pair, self._plan, self._store, answer)
+                    self._staying.clear()
+            except Refused as refusal:
+                await self._refuse(coordinator, str(refusal))
+                if owners:
+                    self._dismiss(owners, refusal)
+
+    def _pair(self, researcher: Name) -> Pair:
+        share = self._store.share(researcher)
         if share is None:
             raise ProtocolViolation(researcher, "it sent a query but holds no key share")
-        answering = Answering(Pair(self._me, researcher, share), plan, self._store)
+        return Pair(self._me, researcher, share)
+
+    @contextmanager
+    def _surviving(self, peers: Sequence[Name]) -> Iterator[None]:
+        """A standing cloud outlives a failure of its work with these peers."""
         try:
-            await answering.answer(query.where)
-        except Refused as refusal:
-            await self._refuse(researcher, str(refusal))
-            return
+            yield
         except RunFailed as failure:
             if not self._standing:
                 raise
-            self._dismiss([researcher], failure)
-            return
-        self._tell_operator(f"answered {researcher} ({plan.researchers[researcher]})")
-        if researcher == plan.validator:
-            try:
-                await answering.relay_surveys()
-            except RunFailed as failure:
-                if not self._standing:
-                    raise
-                self._dismiss([researcher, *plan.owners], failure)  # or they would wait on
-            self._validated = True
-            if self._standing:  # these owners have answered their last survey
-                self._uploaded.clear()
+            self._dismiss(peers, failure)
 
-    async def _refuse(self, researcher: Name, rule: str) -> None:
-        self._tell_operator(f"refused {researcher}: {rule}")
-        self._refusals[researcher] = rule
-        await self._me.send(researcher, m.Refusal(rule))
+    async def _refuse(self, peer: Name, rule: str) -> None:
+        self._tell_operator(f"refused {peer}: {rule}")
+        self._refusals[peer] = rule
+        await self._me.send(peer, m.Refusal(rule))
 
     def _tell_operator(self, text: str) -> None:
         if self._standing:

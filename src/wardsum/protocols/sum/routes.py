@@ -1,45 +1,24 @@
-"""The ring and the star: who passes what to whom, and how survivors regroup after a dropout.
-
-Each hospital keeps the set of those who are gone, which only grows. It announces every change on
-its outgoing links before it starts again. So a message belongs to the present attempt exactly
-when its sender's last announcement equals the receiver's own set, and any other is late.
-"""
+"""The ring and the star: who passes what to whom."""
 
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import trio
+from attrs import frozen
 
-from wardsum.actors.codec import message
 from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
-from wardsum.crypto.paillier import Ciphertext, PublicKey
 from wardsum.errors import PeerSilent, RunFailed
-from wardsum.protocols.batches import blindings, expect_ciphertexts, refresh
+from wardsum.protocols.sum.roster import Dropout, Regroup, Roster
 
 M = TypeVar("M")
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
-FEWEST_HOSPITALS = 3
-_MESSAGES_IN_AN_ATTEMPT = 4
 _SLOWEST_STEP = 60
 """Seconds that one hospital may need for a step before the commit."""
-
-
-@message
-class Regroup:
-    gone: tuple[Name, ...]
-
-
-@message
-class MaskedSum:
-    """On the ring, the sum so far. On the star, one hospital's own part."""
-
-    blocks: tuple[Ciphertext, ...]
 
 
 class Gathered(Protocol[T_co]):
@@ -51,79 +30,81 @@ class Gathered(Protocol[T_co]):
     def items(self) -> tuple[T_co, ...]: ...
 
 
-class Dropout(Exception):
-    def __init__(self, gone: Iterable[Name]) -> None:
-        self.gone = frozenset(gone)
+@frozen
+class Addition(Generic[M, T]):
+    """How to add up one kind of vector on its way."""
+
+    kind: type[M]
+    read: Callable[[M, Name], T]
+    """The vector in a message from this sender. Raises ProtocolViolation on a malformed one."""
+    add: Callable[[T, T], T]
+    write: Callable[[T], Awaitable[M]]
 
 
 class Route(ABC):
-    """`setup` lists the messages that may still be under way when an attempt is abandoned."""
+    """One hospital's way to the others. Any wait may raise Dropout."""
 
-    def __init__(
-        self, me: Party, hospitals: Sequence[Name], setup: tuple[type, ...], patience: float
-    ) -> None:
+    leader_sends_its_part: ClassVar[bool]
+    """Whether a sum over everyone sets out from the leader, or only ends there."""
+
+    def __init__(self, me: Party, roster: Roster, patience: float) -> None:
         self.me = me
-        self.committed = False
+        self.roster = roster
         self._patience = patience
-        self.roster = tuple(hospitals)
-        self.gone: frozenset[Name] = frozenset()
-        self._hospitals = self.roster
-        self._setup = (*setup, MaskedSum)
-        self._announced: defaultdict[Name, frozenset[Name]] = defaultdict(frozenset)
-        self._late: Counter[Name] = Counter()
 
     @property
     @abstractmethod
     def leader(self) -> Name:
-        """The hospital that holds the Paillier key."""
+        """The hospital that holds the Paillier key, and referees the blind tests."""
+
+    @property
+    def leading(self) -> bool:
+        return self.me.name == self.leader
+
+    @abstractmethod
+    async def announce(self, content: object) -> None:
+        """As the leader: tell everyone."""
+
+    @abstractmethod
+    async def hear(self, kind: type[M]) -> M:
+        """As any other: what the leader announces."""
+
+    @abstractmethod
+    async def gather(self, kind: type[Gathered[T]], item: T) -> tuple[T, ...]:
+        """As the leader: everyone's item, in the roster's order."""
+
+    @abstractmethod
+    async def contribute(self, kind: type[Gathered[T]], item: T) -> None:
+        """As any other: give an item to the leader."""
+
+    @abstractmethod
+    async def add_up(
+        self, addition: Addition[M, T], own: T | None, senders: Collection[Name], receiver: Name
+    ) -> T | None:
+        """Bring the sum of the senders' vectors to the receiver, adding them on the way.
+
+        Everyone calls this, with its `own` vector if it is a sender. Only the receiver, which may
+        be a sender too, gets a result.
+        """
 
     @property
     @abstractmethod
     def _listeners(self) -> Sequence[Name]:
         """Those to whom this hospital sends."""
 
-    @abstractmethod
-    async def broadcast(self, kind: type[M], content: M | None) -> M:
-        """The leader's `content`, for everyone."""
-
-    @abstractmethod
-    async def gather(self, kind: type[Gathered[T]], item: T) -> tuple[T, ...]:
-        """Everyone's item in the roster's order, for the leader; nothing for the others."""
-
-    @abstractmethod
-    async def add(self, key: PublicKey, plaintexts: Sequence[int]) -> list[Ciphertext]:
-        """The encrypted sum of everyone's plaintexts, for the leader; nothing for the others."""
-
-    @property
-    def leading(self) -> bool:
-        return self.me.name == self.leader
-
     async def regroup(self, gone: frozenset[Name]) -> None:
+        """Go on without those who are gone, and tell the others."""
         me = self.me
         if me.name in gone:
             raise RunFailed(f"the others lost contact with {me.name} and went on without it")
-        lost = [name for name in self.roster if name in gone]
-        self.gone |= gone
-        self.roster = tuple(name for name in self._hospitals if name not in self.gone)
-        absent = tuple(name for name in self._hospitals if name in self.gone)
-        if len(self.roster) < FEWEST_HOSPITALS:
-            raise RunFailed(f"{', '.join(absent)} fell silent, leaving fewer than three hospitals")
+        lost = [name for name in self.roster.present if name in gone]
+        announcement = self.roster.remove(gone)
         me.observer.note(me.name, f"lost {', '.join(lost)}; starting again with new keys")
         for listener in self._listeners:
-            await me.send(listener, Regroup(absent))
+            await me.send(listener, announcement)
 
     async def _receive(self, kind: type[M], sender: Name) -> M:
-        while True:
-            current = self._announced[sender] == self.gone
-            kinds: tuple[type, ...] = (kind, Regroup) if current else (*self._setup, Regroup)
-            content = await self._take(kinds, sender)
-            if isinstance(content, Regroup):
-                self._hear(sender, frozenset(content.gone))
-            elif current:
-                return content  # type: ignore[no-any-return]
-            else:
-                self._late[sender] += 1
-                expect(self._late[sender] <= _MESSAGES_IN_AN_ATTEMPT, sender, "it repeats itself")
+        return await self.roster.receive(kind, sender, self._take)
 
     async def _take(self, kinds: tuple[type, ...], sender: Name) -> Any:
         try:
@@ -133,20 +114,6 @@ class Route(ABC):
                 raise
             raise Dropout([sender]) from None
 
-    def _hear(self, sender: Name, gone: frozenset[Name]) -> None:
-        grown = self._announced[sender] < gone <= set(self._hospitals) - {sender}
-        expect(grown, sender, "it announced an impossible set of dropouts")
-        self._announced[sender], self._late[sender] = gone, 0
-        if not gone <= self.gone:
-            raise Dropout(gone)
-
-    async def _receive_blocks(
-        self, sender: Name, key: PublicKey, count: int
-    ) -> Sequence[Ciphertext]:
-        blocks = (await self._receive(MaskedSum, sender)).blocks
-        expect_ciphertexts(blocks, count, key, sender)
-        return blocks
-
     async def _receive_items(
         self, kind: type[Gathered[T]], sender: Name, count: int
     ) -> tuple[T, ...]:
@@ -154,31 +121,70 @@ class Route(ABC):
         expect(len(items) == count, sender, f"it sent {len(items)} items, not {count}")
         return items
 
+    async def _receive_and_add(self, addition: Addition[M, T], sender: Name, so_far: T | None) -> T:
+        vector = addition.read(await self._receive(addition.kind, sender), sender)
+        return vector if so_far is None else addition.add(so_far, vector)
+
 
 class Ring(Route):
     """Every message goes to the next hospital. The first one leads."""
 
+    leader_sends_its_part = True
     _lost_next: Name | None = None
 
     @property
     def leader(self) -> Name:
-        return self.roster[0]
+        return self.roster.present[0]
 
     @property
     def _position(self) -> int:
-        return self.roster.index(self.me.name)
+        return self.roster.present.index(self.me.name)
 
     @property
     def _previous(self) -> Name:
-        return self.roster[self._position - 1]
+        return self.roster.present[self._position - 1]
 
     @property
     def _next(self) -> Name:
-        return self.roster[(self._position + 1) % len(self.roster)]
+        return self.roster.present[(self._position + 1) % len(self.roster.present)]
 
     @property
     def _listeners(self) -> Sequence[Name]:
         return [self._next]
+
+    async def announce(self, content: object) -> None:
+        await self.me.send(self._next, content)
+
+    async def hear(self, kind: type[M]) -> M:
+        content = await self._receive(kind, self._previous)
+        if self._next != self.leader:
+            await self.me.send(self._next, content)
+        return content
+
+    async def gather(self, kind: type[Gathered[T]], item: T) -> tuple[T, ...]:
+        await self.me.send(self._next, kind((item,)))
+        return await self._receive_items(kind, self._previous, len(self.roster.present))
+
+    async def contribute(self, kind: type[Gathered[T]], item: T) -> None:
+        items = await self._receive_items(kind, self._previous, self._position)
+        await self.me.send(self._next, kind((*items, item)))
+
+    async def add_up(
+        self, addition: Addition[M, T], own: T | None, senders: Collection[Name], receiver: Name
+    ) -> T | None:
+        # The sum sets out from the first sender, counting round the ring from the receiver itself.
+        ring, name = self.roster.present, self.me.name
+        at = ring.index(receiver)
+        path = [*ring[at:], *ring[:at]]
+        path = path[min(map(path.index, senders)) :]
+        if name in path:
+            if name != path[0]:
+                own = await self._receive_and_add(addition, self._previous, own)
+            assert own is not None
+            await self.me.send(self._next, await addition.write(own))
+        if name == receiver:
+            return await self._receive_and_add(addition, self._previous, None)
+        return None
 
     async def _take(self, kinds: tuple[type, ...], sender: Name) -> Any:
         """While the ring is closing over a gap, a second gap would stop the news of the first.
@@ -186,11 +192,12 @@ class Ring(Route):
         So a hospital then watches the next one too. And since broken links can leave live
         hospitals waiting for each other, it waits only so long.
         """
-        if self.committed or not self.gone:
+        roster = self.roster
+        if roster.committed or not roster.gone:
             return await super()._take(kinds, sender)
         outcome: Any = None
         if self._next != self._lost_next:
-            with trio.move_on_after(len(self._hospitals) * max(self._patience, _SLOWEST_STEP)):
+            with trio.move_on_after(len(roster.everyone) * max(self._patience, _SLOWEST_STEP)):
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._watch_next, nursery.cancel_scope)
                     try:
@@ -211,74 +218,56 @@ class Ring(Route):
         self._lost_next = self._next
         wait.cancel()
 
-    async def broadcast(self, kind: type[M], content: M | None) -> M:
-        if content is None:
-            content = await self._receive(kind, self._previous)
-        if self._next != self.leader:
-            await self.me.send(self._next, content)
-        return content
-
-    async def gather(self, kind: type[Gathered[T]], item: T) -> tuple[T, ...]:
-        if self.leading:
-            await self.me.send(self._next, kind((item,)))
-            return await self._receive_items(kind, self._previous, len(self.roster))
-        items = await self._receive_items(kind, self._previous, self._position)
-        await self.me.send(self._next, kind((*items, item)))
-        return ()
-
-    async def add(self, key: PublicKey, plaintexts: Sequence[int]) -> list[Ciphertext]:
-        count = len(plaintexts)
-        factors = await blindings(self.me, key, count)  # while the sum is still on its way here
-        sums = [key.constant(plaintext) for plaintext in plaintexts]
-        if not self.leading:
-            earlier = await self._receive_blocks(self._previous, key, count)
-            sums = list(map(Ciphertext.__add__, sums, earlier))
-        await self.me.send(self._next, MaskedSum(tuple(map(Ciphertext.refreshed, sums, factors))))
-        return list(await self._receive_blocks(self._previous, key, count)) if self.leading else []
-
 
 class Star(Route):
     """Every message is to or from the hub, which is the last hospital and leads."""
 
+    leader_sends_its_part = False
+
     @property
     def leader(self) -> Name:
-        return self._hospitals[-1]
+        return self.roster.everyone[-1]
 
     @property
     def _listeners(self) -> Sequence[Name]:
-        return self.roster[:-1] if self.leading else [self.leader]
+        return self.roster.present[:-1] if self.leading else [self.leader]
+
+    async def announce(self, content: object) -> None:
+        for spoke in self._listeners:
+            await self.me.send(spoke, content)
+
+    async def hear(self, kind: type[M]) -> M:
+        return await self._receive(kind, self.leader)
+
+    async def gather(self, kind: type[Gathered[T]], item: T) -> tuple[T, ...]:
+        theirs = [(await self._receive_items(kind, spoke, 1))[0] for spoke in self._listeners]
+        return (*theirs, item)
+
+    async def contribute(self, kind: type[Gathered[T]], item: T) -> None:
+        await self.me.send(self.leader, kind((item,)))
+
+    async def add_up(
+        self, addition: Addition[M, T], own: T | None, senders: Collection[Name], receiver: Name
+    ) -> T | None:
+        if not self.leading:
+            if own is not None:
+                await self.me.send(self.leader, await addition.write(own))
+            is_receiver = self.me.name == receiver
+            return await self._receive_and_add(addition, self.leader, None) if is_receiver else None
+        for spoke in self._listeners:
+            if spoke in senders:
+                own = await self._receive_and_add(addition, spoke, own)
+        if receiver == self.leader:
+            return own
+        assert own is not None
+        await self.me.send(receiver, await addition.write(own))
+        return None
 
     async def regroup(self, gone: frozenset[Name]) -> None:
         if self.leader in gone:
             raise RunFailed(f"the hub, {self.leader}, fell silent, and a star cannot do without it")
         if self.leading:
-            for name in sorted(gone - self.gone):
+            for name in sorted(gone - self.roster.gone):
                 cause = f"the hub lost contact with {name} and went on without it"
                 self.me.mailbox.link.hang_up(name, cause)
         await super().regroup(gone)
-
-    async def broadcast(self, kind: type[M], content: M | None) -> M:
-        if content is None:
-            return await self._receive(kind, self.leader)
-        for spoke in self._listeners:
-            await self.me.send(spoke, content)
-        return content
-
-    async def gather(self, kind: type[Gathered[T]], item: T) -> tuple[T, ...]:
-        if not self.leading:
-            await self.me.send(self.leader, kind((item,)))
-            return ()
-        return (
-            *[(await self._receive_items(kind, spoke, 1))[0] for spoke in self._listeners],
-            item,
-        )
-
-    async def add(self, key: PublicKey, plaintexts: Sequence[int]) -> list[Ciphertext]:
-        sums = [key.constant(plaintext) for plaintext in plaintexts]
-        if not self.leading:
-            await self.me.send(self.leader, MaskedSum(await refresh(self.me, sums)))
-            return []
-        for spoke in self._listeners:
-            part = await self._receive_blocks(spoke, key, len(sums))
-            sums = list(map(Ciphertext.__add__, sums, part))
-        return sums

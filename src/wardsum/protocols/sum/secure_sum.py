@@ -1,30 +1,56 @@
-"""The secure sum among hospitals: pairwise X25519 masks inside Paillier, on a ring or a star.
+"""One hospital's part in all the sums and tests of a study, with dropouts handled around them.
 
-Every hospital learns the total. A coalition of up to k - 2, with or without the Paillier key,
-learns only the sum over the others. It is the masks that resist collusion; Paillier only hides
-the total from the relays until the leader announces it.
+The hospitals first *commit* to a roster. Until then the survivors of a dropout start again with new
+keys. From then on a dropout ends the run, since the answers of two rosters would differ by one
+hospital's patients.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol, TypeVar
 
 from attrs import frozen
 
 from wardsum.actors.codec import message
 from wardsum.actors.link import Name
-from wardsum.actors.party import Party, expect
-from wardsum.crypto import masks
-from wardsum.crypto.packing import Packing, Residue
-from wardsum.crypto.paillier import PrivateKey, PublicKey
-from wardsum.errors import ProtocolViolation, RunFailed
-from wardsum.protocols.batches import generate_key, read_totals
-from wardsum.protocols.sum.routes import Dropout, Ring, Star
-from wardsum.store.hospital import Commitment, Roster
+from wardsum.actors.party import Party
+from wardsum.crypto.packing import Packing
+from wardsum.crypto.paillier import Ciphertext
+from wardsum.errors import RunFailed
+from wardsum.protocols.batches import read_totals
+from wardsum.protocols.checks import Check, in_batches
+from wardsum.protocols.sum import encrypted
+from wardsum.protocols.sum.blind_test import BlindTestRound
+from wardsum.protocols.sum.keys import AllKeyOffers, KeyExchange, KeyOffers, Session, SumKey
+from wardsum.protocols.sum.masked import add_masked
+from wardsum.protocols.sum.roster import Dropout, Roster
+from wardsum.protocols.sum.routes import Route
+
+T = TypeVar("T")
+
+SLOTS_IN_A_TEST = 2**18
+
+
+@message
+class Ready:
+    """In place of a first sum, when the study begins with a test: everyone has its seeds."""
+
+    items: tuple[bool, ...]
+
+
+@message
+class Commit:
+    """Every hospital has answered. From here on the roster cannot change."""
+
+
+_BEFORE_COMMIT = (SumKey, KeyOffers, AllKeyOffers, encrypted.MaskedSum, Ready)
 
 
 @frozen
 class SumPlan:
-    topology: Literal["ring", "star"]
+    """What the hospitals agree on in public."""
+
+    route: type[Route]
     hospitals: tuple[Name, ...]
     key_bits: int
     study: bytes
@@ -33,161 +59,119 @@ class SumPlan:
     """Seconds of silence after which the transport gives a peer up."""
 
 
-@frozen
-class KeyOffer:
-    exchange_key: bytes
-    signature: bytes
+class Consent(Protocol):
+    """A hospital's own rules on whom its data may be summed with."""
 
+    def check(self, roster: Sequence[Name], with_patients: Sequence[Name]) -> None:
+        """Before anything of its data is sent. Raises Refused."""
 
-@message
-class SumKey:
-    key: PublicKey
-
-
-@message
-class KeyOffers:
-    items: tuple[KeyOffer, ...]
-
-
-@message
-class AllKeyOffers:
-    offers: tuple[KeyOffer, ...]
-
-
-@message
-class Commit:
-    """Every contribution is in. From here on the roster cannot change."""
-
-
-@message
-class SelfSeeds:
-    items: tuple[bytes, ...]
-
-
-@message
-class SumTotals:
-    blocks: tuple[Residue, ...]
-
-
-@frozen(repr=False)
-class Session:
-    """What one attempt's exchange of keys leaves a hospital with."""
-
-    id: bytes
-    key: PublicKey
-    private: PrivateKey | None
-    position: int
-    pair_seeds: dict[int, bytes]
-
-    def stream(self, seed: bytes, round_number: int, block: int) -> int:
-        return masks.expand(seed, self.id, round_number, block, self.key.n)
-
-    def mask(self, self_seed: bytes, round_number: int, block: int) -> int:
-        """Of each pair, the earlier hospital adds their shared stream and the later subtracts."""
-        return self.stream(self_seed, round_number, block) + sum(
-            self.stream(seed, round_number, block) * (1 if other > self.position else -1)
-            for other, seed in self.pair_seeds.items()
-        )
-
-
-def session_id(
-    study: bytes, roster: Sequence[Name], key: PublicKey, exchange_keys: Sequence[bytes]
-) -> bytes:
-    return masks.digest([*_attempt(study, roster, key), *exchange_keys])
-
-
-def _attempt(study: bytes, roster: Sequence[Name], key: PublicKey) -> list[bytes]:
-    return [b"secure sum", study, masks.digest(map(str.encode, roster)), f"{key.n:x}".encode()]
+    def bind(self, roster: Sequence[Name]) -> None:
+        """At the commit, before any answer can be known."""
 
 
 class SecureSum:
-    """One hospital's part in a series of sums, all over the roster that commits to the first."""
+    """A series of sums and blind tests, all over the roster that commits to the first."""
 
-    def __init__(self, me: Party, plan: SumPlan, commitment: Commitment) -> None:
+    def __init__(self, me: Party, plan: SumPlan, consent: Consent, *, has_patients: bool) -> None:
         self._me = me
         self._plan = plan
-        self._commitment = commitment
-        route = Ring if plan.topology == "ring" else Star
-        self._route = route(
-            me, plan.hospitals, setup=(SumKey, KeyOffers, AllKeyOffers), patience=plan.patience
-        )
-        self._committed: Session | None = None
+        self._consent = consent
+        self.roster = Roster(plan.hospitals, _BEFORE_COMMIT)
+        self._route = plan.route(me, self.roster, plan.patience)
+        self._keys = KeyExchange(self._route, plan.study, plan.key_bits, has_patients=has_patients)
+        self.session: Session | None = None
+        """Set at the commit."""
         self._round = 0
-
-    @property
-    def roster(self) -> tuple[Name, ...]:
-        return self._route.roster
+        self._has_added = False
 
     async def add(self, vector: Sequence[int], bounds: Sequence[int]) -> list[int]:
-        """The sum of every hospital's vector. Each value lies within ± its public bound."""
+        """The sum of every hospital's vector. Each value lies within ± its public bound.
+
+        The first is the model's table, and travels under Paillier too.
+        """
         packing = Packing(self._plan.key_bits, bounds, addends=len(self._plan.hospitals))
         blocks = packing.pack(vector)
         self._round += 1
+        with self._no_more_dropouts():
+            if self.session is None:
+                totals = await self._commit_with_a_sum(blocks)
+            elif not self._has_added:
+                totals = await self._sum_under_paillier(self.session, blocks)
+            else:
+                totals = await self._sum_under_masks(self.session, blocks)
+        self._has_added = True
+        assert self.session is not None
+        return read_totals(packing, self.session.key, totals)
+
+    async def test(self, vector: Sequence[int], checks: Sequence[Check]) -> list[bool]:
+        """For each check, whether any of its sums is one of its values. Nobody sees the sums."""
+        hits: list[bool] = []
+        with self._no_more_dropouts():
+            session = self.session or (await self._commit(self._roll_call))[0]
+            for sums, batch in in_batches(checks, SLOTS_IN_A_TEST):
+                self._round += 1
+                test = BlindTestRound(self._route, session, self._round, batch)
+                hits += await test.run(vector[sums])
+        return hits
+
+    async def _commit_with_a_sum(self, blocks: Sequence[int]) -> list[int]:
+        route = self._route
+
+        async def contribute(session: Session) -> tuple[bytes, list[Ciphertext]]:
+            seed, masked = self._me.random.token("self seed"), await self._masked(session, blocks)
+            own = encrypted.with_self_mask(session, masked, seed)
+            return seed, await encrypted.add_encrypted(route, session, own)
+
+        session, (seed, sums) = await self._commit(contribute)
+        if route.leading:
+            seeds = await route.gather(encrypted.SelfSeeds, seed)
+            return await encrypted.open_sum(route, session, sums, seeds)
+        await route.contribute(encrypted.SelfSeeds, seed)
+        return await encrypted.hear_totals(route)
+
+    async def _sum_under_paillier(self, session: Session, blocks: Sequence[int]) -> list[int]:
+        route = self._route
+        sums = await encrypted.add_encrypted(route, session, await self._masked(session, blocks))
+        if route.leading:
+            return await encrypted.open_sum(route, session, sums)
+        return await encrypted.hear_totals(route)
+
+    async def _sum_under_masks(self, session: Session, blocks: Sequence[int]) -> list[int]:
+        route = self._route
+        totals = await add_masked(route, session, await self._masked(session, blocks))
+        if route.leading:
+            return await encrypted.announce_totals(route, session, totals)
+        return await encrypted.hear_totals(route)
+
+    async def _masked(self, session: Session, blocks: Sequence[int]) -> list[int]:
+        return await self._me.compute.run(lambda: session.masked(blocks, self._round))
+
+    async def _roll_call(self, session: Session) -> None:
+        await (self._route.gather if self._route.leading else self._route.contribute)(Ready, True)
+
+    async def _commit(self, first_pass: Callable[[Session], Awaitable[T]]) -> tuple[Session, T]:
+        """Exchange keys and make one pass through everyone, again and again until nobody drops."""
+        route = self._route
         while True:
             try:
-                session = self._committed or await self._exchange_keys()
-                return read_totals(packing, session.key, await self._sum(session, blocks))
+                session = await self._keys.run()
+                self._consent.check(self.roster.present, session.with_patients)
+                result = await first_pass(session)
+                await (route.announce(Commit()) if route.leading else route.hear(Commit))
             except Dropout as dropout:
-                if self._committed:
-                    raise RunFailed(
-                        f"{', '.join(sorted(dropout.gone - self._route.gone))} fell silent after "
-                        f"the sum was committed; only the same roster ({', '.join(self.roster)}) "
-                        "may try again"
-                    ) from None
-                await self._route.regroup(dropout.gone)
+                await route.regroup(dropout.gone)
+                continue
+            self._consent.bind(self.roster.present)
+            self.session, self.roster.committed = session, True
+            return session, result
 
-    async def _exchange_keys(self) -> Session:
-        me, route, plan = self._me, self._route, self._plan
-        self._commitment.check(self._keyed_roster())
-        private = await generate_key(me, plan.key_bits) if route.leading else None
-        key = (await route.broadcast(SumKey, SumKey(private.public) if private else None)).key
-        expect(key.bits == plan.key_bits, route.leader, "its key is not of the agreed size")
-
-        attempt, secret = _attempt(plan.study, route.roster, key), me.random.token("exchange key")
-        public = masks.exchange_key(secret)
-        offers = await route.gather(KeyOffers, KeyOffer(public, me.identity.sign(*attempt, public)))
-        offers = (
-            await route.broadcast(AllKeyOffers, AllKeyOffers(offers) if offers else None)
-        ).offers
-        expect(
-            len(offers) == len(route.roster), route.leader, "it relayed the wrong number of keys"
-        )
-        for name, offer in zip(route.roster, offers, strict=True):
-            signed = me.directory[name].has_signed(offer.signature, *attempt, offer.exchange_key)
-            expect(signed, route.leader, f"it relayed a key that {name} did not sign for this sum")
-
-        keys, position = [offer.exchange_key for offer in offers], route.roster.index(me.name)
-        expect(keys[position] == public, route.leader, "it replayed an earlier exchange of keys")
-        session = session_id(plan.study, route.roster, key, keys)
+    @contextmanager
+    def _no_more_dropouts(self) -> Iterator[None]:
         try:
-            seeds = masks.pair_seeds(secret, position, keys, session)
-        except ValueError:
-            raise ProtocolViolation(route.leader, "it relayed an unusable X25519 key") from None
-        return Session(session, key, private, position, seeds)
-
-    async def _sum(self, session: Session, blocks: Sequence[int]) -> list[int]:
-        me, route, key = self._me, self._route, session.key
-        # The self mask keeps a late contribution hidden if its sender is given up for lost.
-        self_seed = me.random.token("self seed")
-        masked = await me.compute.run(
-            lambda: [x + session.mask(self_seed, self._round, at) for at, x in enumerate(blocks)]
-        )
-        sums = await route.add(key, masked)
-
-        await route.broadcast(Commit, Commit() if route.leading else None)
-        self._commitment.bind(self._keyed_roster())
-        self._committed, route.committed = session, True
-        seeds = await route.gather(SelfSeeds, self_seed)
-
-        totals = None
-        if session.private is not None:
-            opened = await me.map(session.private.decrypt, sums, "decrypting")
-            unmasked = [
-                (value - sum(session.stream(seed, self._round, at) for seed in seeds)) % key.n
-                for at, value in enumerate(opened)
-            ]
-            totals = SumTotals(tuple(Residue(key, value) for value in unmasked))
-        return [block.value for block in (await route.broadcast(SumTotals, totals)).blocks]
-
-    def _keyed_roster(self) -> Roster:
-        return {name: self._me.directory[name].verifying_key.hex() for name in self.roster}
+            yield
+        except Dropout as dropout:
+            raise RunFailed(
+                f"{', '.join(sorted(dropout.gone - self.roster.gone))} fell silent after the sum "
+                f"was committed; only the same roster ({', '.join(self.roster.present)}) may try "
+                "again"
+            ) from None

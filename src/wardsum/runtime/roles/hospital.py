@@ -1,4 +1,4 @@
-"""A hospital on a ring or star: adds its tally to the sum, and fits the model from the total."""
+"""A hospital on a ring or star: it runs the study's program, and adds its share to every sum."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -8,19 +8,52 @@ from operator import add
 from attrs import evolve
 
 from wardsum.actors.party import Party
-from wardsum.models.validation.questions import Question
+from wardsum.errors import InputError
+from wardsum.models.analysis import analyse
+from wardsum.models.disclosure.rule import open_table
+from wardsum.models.questions import Question, Total
 from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
-from wardsum.runtime import folds
-from wardsum.runtime.analysis import Analysis, Local, PartyResult
-from wardsum.runtime.sites import Site
+from wardsum.runtime.driver import drive
+from wardsum.runtime.local import Local, PartyResult
+from wardsum.runtime.second_runs import HospitalConsent
+from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario, digest_json
-from wardsum.store.hospital import Commitment, HospitalStore
+from wardsum.scenario.topologies import AmongHospitals
+from wardsum.store.answers import NoisyAnswers
+from wardsum.store.database import from_blob, to_blob
+from wardsum.store.hospital import HospitalStore
+
+_SEALED_NOISE = b"stored noise"
 
 
-def sum_plan(scenario: Scenario) -> SumPlan:
-    assert scenario.topology != "cloud"
+async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
+    assert local.site is not None
+    with closing(HospitalStore(local.store)) as store:
+        store.noisy_answers.encrypt_old_noise(partial(_seal_noise, me))
+        site = with_noise(me, scenario, local.site, store.noisy_answers)
+        consent = HospitalConsent(me, site, store, local.allowed.difference)
+        # Under noise, not even this may be told: it could depend on one patient.
+        has_patients = site.rows > 0 or scenario.noise is not None
+        sums = SecureSum(me, _plan(scenario), consent, has_patients=has_patients)
+
+        async def answer(question: Question) -> Sequence[int]:
+            share = await me.compute.run(partial(question.statistic.tally, site))
+            if isinstance(question, Total):
+                return await sums.add(share, question.statistic.bounds(scenario.count_bound))
+            return await sums.test(share, question.checks)
+
+        design = scenario.design
+        table = await drive(open_table(site.schema, design.insiders), answer, me.compute)
+        analysis = await drive(analyse(table, design), answer, me.compute)
+        assert sums.session is not None
+        analysis = analysis.from_sites(sums.roster.present, sums.session.with_patients)
+        return PartyResult((analysis,), await me.compute.run(partial(analysis.comparison, site)))
+
+
+def _plan(scenario: Scenario) -> SumPlan:
+    assert isinstance(scenario.topology, AmongHospitals)
     return SumPlan(
-        scenario.topology,
+        scenario.topology.route,
         scenario.holders,
         scenario.key_bits,
         scenario.fingerprint,
@@ -28,37 +61,22 @@ def sum_plan(scenario: Scenario) -> SumPlan:
     )
 
 
-async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
-    site = local.site
-    assert site is not None
-    with closing(HospitalStore(local.store)) as store:
-        secure_sum = SecureSum(me, sum_plan(scenario), Commitment(store, me.name, site.digest))
-        vector = _with_noise(me, scenario, site, store)
-        totals = await secure_sum.add(vector, site.schema.bounds(scenario.count_bound))
-        analysis = await me.compute.run(
-            partial(Analysis.of_totals, site.schema, totals, secure_sum.roster)
-        )
-        if not scenario.folds:
-            return PartyResult((analysis,))
-
-        design, respondent = folds.design(scenario), folds.respondent(scenario, site)
-
-        async def survey(step: str, question: Question) -> list[int]:
-            answer = await me.compute.run(partial(respondent.answer, step, question))
-            return await secure_sum.add(answer, design.bounds(step))
-
-        validation = await folds.cross_validate(design, survey, me.compute)
-        comparison = await me.compute.run(respondent.compare)
-        return PartyResult((evolve(analysis, validation=validation),), comparison)
-
-
-def _with_noise(me: Party, scenario: Scenario, site: Site, store: HospitalStore) -> Sequence[int]:
+def with_noise(me: Party, scenario: Scenario, site: ReadSite, log: NoisyAnswers) -> ReadSite:
     """Each hospital adds the full noise, so the guarantee holds even if all the others collude."""
     if scenario.noise is None:
-        return site.vector
-    asked = [site.digest.hex(), site.vector, scenario.recipe.kind, str(scenario.epsilon)]
-    noise = store.noisy_answers.charge(
-        me.name, digest_json(asked), scenario.noise, scenario.budget, len(site.vector)
+        return site
+    question = digest_json(
+        [site.digest.hex(), site.vector, scenario.recipe.kind, str(scenario.epsilon)]
     )
+    sealed = log.noise_of(question) or _seal_noise(me, scenario.noise.draw(len(site.vector)))
+    log.charge(me.name, question, sealed, scenario.noise.epsilon, scenario.budget)
+    try:
+        noise = from_blob(me.identity.unseal(sealed, _SEALED_NOISE))
+    except ValueError:
+        raise InputError(f"the noise in {me.name}'s store is sealed to other keys") from None
     me.holds("noise", noise)
-    return list(map(add, site.vector, noise))
+    return evolve(site, vector=list(map(add, site.vector, noise)))
+
+
+def _seal_noise(me: Party, noise: Sequence[int]) -> bytes:
+    return me.identity.public.seal(to_blob(noise), _SEALED_NOISE)

@@ -1,23 +1,30 @@
 """The parts that parties play in the papers' protocols as printed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
 from wardsum.actors.party import Party
 from wardsum.errors import DataError
 from wardsum.models import roc
+from wardsum.models.analysis import Analysis
+from wardsum.models.disclosure.rule import require_two_classes
 from wardsum.models.exact import VALUE_BOUND
-from wardsum.models.small_cells import check_curves
-from wardsum.models.statistics import Schema
+from wardsum.models.own_bins import MAX_STATISTICS
+from wardsum.models.schema import Schema
+from wardsum.models.site import Site
 from wardsum.protocols.paper import rimarc
 from wardsum.protocols.paper.addition import Addition, AdditionPlan, ClassMeans, PooledStatistics
 from wardsum.protocols.paper.ring import PrintedRing
 from wardsum.protocols.paper.star import FlatStar, RecursiveStar
-from wardsum.runtime.analysis import Analysis, FeatureRank, Local, PartyResult
-from wardsum.runtime.sites import Site
-from wardsum.scenario.combinations import MAX_STATISTICS
+from wardsum.runtime.local import Local, PartyResult
 from wardsum.scenario.settings import Scenario
+
+_ADDITIONS: dict[tuple[str, str], Callable[[Party, AdditionPlan], Addition]] = {
+    ("ring", "paper"): PrintedRing,
+    ("star", "paper"): RecursiveStar,
+    ("star", "paper-flat"): FlatStar,
+}
 
 
 def ranking_plan(scenario: Scenario) -> rimarc.RankingPlan:
@@ -69,7 +76,7 @@ async def cloud(me: Party, scenario: Scenario, local: Local) -> PartyResult:
 async def researcher(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     curves = await rimarc.rank_as_researcher(me, ranking_plan(scenario))
     tables = [[(x1 - x0, y1 - y0) for (x0, y0), (x1, y1) in pairwise(each)] for each in curves]
-    check_curves(tables, min_cell=1)
+    require_two_classes(roc.pool(map(roc.pool, tables)))
     ranks = {}
     for feature, steps in zip(scenario.dictionary.features, tables, strict=True):
         scores = [roc.score(step) for step in steps if any(step)]
@@ -78,8 +85,8 @@ async def researcher(me: Party, scenario: Scenario, local: Local) -> PartyResult
             cause = "an empty category zeroes Eq. 2" if empty else "Eq. 2 overflows the key"
             me.observer.note(me.name, f"{feature.name}: {cause}, so its ROC steps were sorted anew")
         if scores:
-            ranks[feature.name] = FeatureRank.of(steps)
-    return PartyResult((Analysis(parties=scenario.holders, ranks=ranks),))
+            ranks[feature.name] = roc.FeatureRank.of(steps)
+    return PartyResult((Analysis(parties=scenario.holders, release="curve", ranks=ranks),))
 
 
 def addition_plan(scenario: Scenario) -> AdditionPlan:
@@ -90,10 +97,7 @@ def addition_plan(scenario: Scenario) -> AdditionPlan:
 
 
 def _addition(me: Party, scenario: Scenario) -> Addition:
-    if scenario.topology == "ring":
-        return PrintedRing(me, addition_plan(scenario))
-    star = FlatStar if scenario.variant == "paper-flat" else RecursiveStar
-    return star(me, addition_plan(scenario))
+    return _ADDITIONS[scenario.topology.name, scenario.variant](me, addition_plan(scenario))
 
 
 async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:

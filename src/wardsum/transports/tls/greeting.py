@@ -8,7 +8,7 @@ from attrs import asdict, frozen
 from wardsum.actors.codec import Malformed
 from wardsum.actors.link import Name
 
-VERSION = 1
+VERSION = 2
 """Of the frames and of every protocol's messages."""
 
 _MOST_NAMED = 10

@@ -1,0 +1,94 @@
+"""Joining a table's bins blindly, until no group has too few patients.
+
+Stage 1 ignores the outcome, and joins until every group holds at least t patients, so that no later
+bit is about a lone patient's outcome. Stage 2 joins until no class of any group is too few. Zero is
+allowed there. Each round tests all the groups that have changed, in every feature at once.
+"""
+
+from collections.abc import Callable, Sequence
+
+from attrs import evolve
+
+from wardsum.models.disclosure.grouping import LEFT_OUT, Grouping, Groups
+from wardsum.models.disclosure.threshold import Count, Requirement, Source, Threshold, failing
+from wardsum.models.questions import Program
+
+Stage = Callable[[Sequence[Count], bool], Requirement]
+"""What is required of a group, from its count in each class and whether it may be empty."""
+
+
+def join_groups(start: Grouping, source: Source, threshold: Threshold) -> Program[Grouping]:
+    """Both stages. With `min_cell = 1` nothing is asked, and nothing is joined."""
+    if threshold.min_cell == 1:
+        return start
+    large = yield from _join_until_all_pass(start, _enough_patients, source, threshold)
+    return (yield from join_by_class(large, 1, source, threshold))
+
+
+def join_by_class(
+    start: Grouping, tables: int, source: Source, threshold: Threshold
+) -> Program[Grouping]:
+    """Stage 2, for one grouping that suits all of several tables, which `source` gives in a row."""
+    shape = start.shape
+
+    def in_every_table(counts: Sequence[Count], may_be_empty: bool = True) -> Requirement:
+        offsets = range(0, tables * shape.size, shape.size)
+        return Requirement(tuple(count.moved(offset) for offset in offsets for count in counts))
+
+    # A sum and a sum of squares over few patients give their values, and have nothing to join.
+    numbers = [
+        at
+        for at, feature in enumerate(shape.features)
+        if feature.kind == "moments" and start.features[at].starts
+    ]
+    known = [in_every_table(start.counts(at)[0]) for at in numbers]
+    too_few = yield from failing(known, source, threshold)
+    start = start.without({at for at, fails in zip(numbers, too_few, strict=True) if fails})
+    return (yield from _join_until_all_pass(start, in_every_table, source, threshold))
+
+
+def _enough_patients(counts: Sequence[Count], may_be_empty: bool) -> Requirement:
+    plus, minus = (tuple(x for side in sides for x in side) for sides in zip(*counts, strict=True))
+    return Requirement((Count(plus, minus),), may_be_empty)
+
+
+def _join_until_all_pass(
+    grouping: Grouping, stage: Stage, source: Source, threshold: Threshold
+) -> Program[Grouping]:
+    fails: dict[Requirement, bool] = {}
+    features = list(grouping.features)
+    unsettled = [at for at, each in enumerate(grouping.shape.features) if each.kind != "moments"]
+    while unsettled:
+        # One group tells nothing of the outcome, and its size would count the missing values.
+        for at in unsettled:
+            if len(features[at].starts) < 2:
+                features[at] = LEFT_OUT
+        grouping = evolve(grouping, features=tuple(features))
+        asked = {at: _requirements(grouping, at, stage) for at in unsettled if features[at].starts}
+        new = list(dict.fromkeys(x for each in asked.values() for x in each if x not in fails))
+        fails.update(zip(new, (yield from failing(new, source, threshold)), strict=True))
+        verdicts = {at: [fails[each] for each in own] for at, own in asked.items()}
+        unsettled = [at for at, own in verdicts.items() if any(own)]
+        for at in unsettled:
+            features[at] = _join_failing(features[at], verdicts[at])
+    return grouping
+
+
+def _requirements(grouping: Grouping, feature: int, stage: Stage) -> list[Requirement]:
+    """One for each group, and then one for the patients with no value if they are still apart."""
+    requirements = [stage(counts, False) for counts in grouping.counts(feature)]
+    if not grouping.features[feature].with_missing:
+        requirements.append(stage(grouping.missing(feature), True))
+    return requirements
+
+
+def _join_failing(groups: Groups, fails: Sequence[bool]) -> Groups:
+    """A failing group joins the one before. But it joins the next if that fails too, or if there
+    is none before."""
+    starts, count, at = [], len(groups.starts), 0
+    while at < count:
+        takes_next = fails[at] and at + 1 < count and (at == 0 or fails[at + 1])
+        if takes_next or not fails[at]:
+            starts.append(groups.starts[at])
+        at += 2 if takes_next else 1
+    return Groups(tuple(starts), groups.with_missing or fails[count])

@@ -1,0 +1,54 @@
+"""Telling the user what the rule joined or left out, and what can be done about it."""
+
+from collections.abc import Container, Iterator, Sequence
+
+from wardsum.models.bins import Bins
+from wardsum.models.dictionary import Category
+from wardsum.models.recipe import Recipe
+from wardsum.models.schema import Schema
+from wardsum.text import listed
+
+_MOST_NAMES = 50
+
+
+def joining_notes(groups: Schema) -> Iterator[str]:
+    """`groups` is the schema of a table that was opened."""
+    rule = f"privacy.min_cell = {groups.recipe.min_cell}"
+    kept = [bins for bins in groups.bins if bins and bins.feature.name not in groups.left_out]
+    joined = [bins for bins in kept if len(bins) < len(Bins.public(bins.feature))]
+    categories = [bins for bins in joined if isinstance(bins.feature, Category)]
+    yield from left_out_note(
+        groups.recipe, groups.recipe.dictionary.by_name.keys() - groups.left_out
+    )
+    for bins in categories:
+        runs = [listed(names) for names in bins.members if len(names) > 1]
+        yield f"{bins.feature.name}: levels were joined ({'; '.join(runs[:_MOST_NAMES])})."
+    if categories:
+        yield (
+            f"A level with too few patients for {rule} joins its neighbour in the dictionary. For "
+            "better groups, list the levels in a meaningful order, or join them there yourself."
+        )
+    if numbers := [bins for bins in joined if not isinstance(bins.feature, Category)]:
+        yield (
+            f"Bins with too few patients for {rule} were joined to their neighbours in "
+            f"{_names(numbers)}. Wider bins in the dictionary let you choose where."
+        )
+    if with_missing := [bins for bins in kept if bins.missing_bin is not None]:
+        yield (
+            f"Patients with no value were too few in some class for {rule}, and were counted with "
+            f"the first level or the middle bin, in {_names(with_missing)}."
+        )
+
+
+def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
+    """A note on the features that are not `kept`, if there are any."""
+    names = [each.name for each in recipe.dictionary.features if each.name not in kept]
+    note = (
+        f"Left out, since some class has too few patients for privacy.min_cell = "
+        f"{recipe.min_cell}: {listed(names, _MOST_NAMES)}. More patients would bring them back."
+    )
+    return (note,) if names else ()
+
+
+def _names(features: Sequence[Bins]) -> str:
+    return listed([bins.feature.name for bins in features], _MOST_NAMES)

@@ -1,0 +1,116 @@
+"""Asking blindly whether some counts are too few.
+
+An *insider* is a party that holds data and sees totals, so that it can subtract its own patients.
+A count must then be safe outside each site too. One test covers all sites at once: each gives its
+own count if that is under t, and otherwise a public M > k·t. The count is *thin* if the sum lies in
+1..2t-2 or in M+1..M+t-1. If it is not thin, every site finds outside itself nobody or at least t.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from attrs import frozen
+
+from wardsum.models.questions import BlindTest, Check, Program
+from wardsum.models.site import Site
+
+Source = Callable[[Site], Sequence[int]]
+"""A site's own vector of counts."""
+
+
+def own_table(site: Site) -> Sequence[int]:
+    return site.vector
+
+
+def is_small(patients: int, min_cell: int) -> bool:
+    return 0 < patients < min_cell
+
+
+class Count(NamedTuple):
+    """A number of patients, as some slots of a vector less some others."""
+
+    plus: tuple[range, ...]
+    minus: tuple[range, ...] = ()
+
+    @classmethod
+    def at(cls, *slots: int) -> "Count":
+        return cls(tuple(range(slot, slot + 1) for slot in slots))
+
+    def of(self, vector: Sequence[Any]) -> Any:
+        """Its value. The vector may hold integers or ciphertexts."""
+        plus, minus = (
+            sum(sum(vector[slots.start : slots.stop : slots.step]) for slots in side)
+            for side in self
+        )
+        return plus - minus
+
+    def moved(self, offset: int) -> "Count":
+        """The same count in a table that starts `offset` slots further on."""
+        plus, minus = (
+            tuple(range(each.start + offset, each.stop + offset, each.step) for each in side)
+            for side in self
+        )
+        return Count(plus, minus)
+
+
+class Requirement(NamedTuple):
+    """Some counts, which pass or fail together. None of them may be too few."""
+
+    counts: tuple[Count, ...]
+    may_be_zero: bool = True
+
+
+@frozen
+class Threshold:
+    """What is too few: a small count or, where there are insiders, a thin one."""
+
+    min_cell: int
+    insiders: int = 0
+    """How many sites will see the totals."""
+
+    @property
+    def _plenty(self) -> int:
+        """M, which no sum of counts under t can reach."""
+        return self.insiders * self.min_cell + 1
+
+    @cached_property
+    def too_few(self) -> tuple[int, ...]:
+        t, m = self.min_cell, self._plenty
+        return (*range(1, 2 * t - 1), *range(m + 1, m + t)) if self.insiders else (*range(1, t),)
+
+    def share(self, count: int) -> int:
+        """What a site gives to the test for a count of its own."""
+        return self._plenty if self.insiders and count >= self.min_cell else count
+
+    def largest_share(self, max_rows: int) -> int:
+        return self._plenty if self.insiders else max_rows
+
+
+@frozen(repr=False)
+class TestedCounts:
+    """The statistic of a test: each site's shares of some counts."""
+
+    source: Source
+    counts: Sequence[Count]
+    threshold: Threshold
+
+    def bounds(self, max_rows: int) -> Sequence[int]:
+        return [self.threshold.largest_share(max_rows)] * len(self.counts)
+
+    def tally(self, site: Site) -> Sequence[int]:
+        vector = self.source(site)
+        return [self.threshold.share(count.of(vector)) for count in self.counts]
+
+
+def failing(
+    requirements: Sequence[Requirement], source: Source, threshold: Threshold
+) -> Program[list[bool]]:
+    """Which requirements fail, by one blind test. With `min_cell = 1` none does."""
+    if threshold.min_cell == 1 or not requirements:
+        return [False] * len(requirements)
+    values = {True: threshold.too_few, False: (0, *threshold.too_few)}
+    counts = [count for each in requirements for count in each.counts]
+    checks = [Check(len(each.counts), values[each.may_be_zero]) for each in requirements]
+    bits = yield BlindTest(TestedCounts(source, counts, threshold), checks)
+    return list(map(bool, bits))

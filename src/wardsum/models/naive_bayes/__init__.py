@@ -1,0 +1,1 @@
+"""Naive Bayes over categories and Gaussian numbers."""

@@ -1,0 +1,90 @@
+"""Fitting naive Bayes to a pooled table, in exact fractions."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+
+from wardsum.models.disclosure.moments import few_are_missing, rounded
+from wardsum.models.family import Fit, TableFamily
+from wardsum.models.naive_bayes.model import CountedFeature, GaussianFeature, NaiveBayes
+from wardsum.models.recipe import Recipe
+from wardsum.models.totals import Counts, Moments, Totals
+
+VARIANCE_FLOOR = Fraction(1, 10**6)
+"""No class's variance is below this share of the feature's variance over all classes."""
+
+Classes = Mapping[str, int]
+"""The position in the table of every class that has patients."""
+
+
+class _LeftOut(Exception):
+    """A feature cannot be used. The text says why."""
+
+
+class NaiveBayesFamily(TableFamily):
+    """A prior for each class, times each feature's likelihood as if they were independent."""
+
+    name = "naive-bayes"
+    title = "Naive Bayes"
+    description = (
+        "The model starts from each class's share of the patients, and multiplies it by how likely "
+        "each of a patient's values is in that class. It takes the features to be independent, so "
+        "related features push its risks towards 0 and 1."
+    )
+    model_type = NaiveBayes
+    two_classes = bins_numbers = False
+
+    def fit(self, recipe: Recipe, totals: Totals) -> Fit:
+        sizes = totals.class_counts
+        classes = {name: at for at, name in enumerate(recipe.classes) if sizes[at]}
+        features: list[CountedFeature | GaussianFeature] = []
+        notes = []
+        for name, statistics in totals.features.items():
+            try:
+                if isinstance(statistics, Counts):
+                    features.append(_counted(statistics, classes))
+                else:
+                    roughly = few_are_missing(statistics, sizes, recipe.min_cell)
+                    features.append(_gaussian(name, statistics, classes, roughly=roughly))
+            except _LeftOut as why:
+                notes.append(f"{name} is left out: {why}.")
+        model = NaiveBayes(
+            priors={name: Fraction(sizes[at], sum(sizes)) for name, at in classes.items()},
+            features=tuple(features),
+            dictionary=recipe.dictionary,
+        )
+        kept = {feature.name: totals.features[feature.name] for feature in features}
+        return Fit(model, Totals(sizes, kept), tuple(notes))
+
+
+def _counted(counts: Counts, classes: Classes) -> CountedFeature:
+    """With Laplace's smoothing, over the bins that hold anyone."""
+    occupied = sum(map(any, counts.cells))
+    if not occupied:
+        raise _LeftOut("no patient has a value")
+    known = {name: sum(cell[at] for cell in counts.cells) for name, at in classes.items()}
+    probabilities = {
+        label: {
+            name: Fraction(cell[at] + 1, known[name] + occupied) for name, at in classes.items()
+        }
+        for label, cell in counts.by_name.items()
+    }
+    return CountedFeature(
+        name=counts.bins.feature.name, cuts=counts.bins.cuts, probabilities=probabilities
+    )
+
+
+def _gaussian(
+    name: str, moments: Sequence[Moments], classes: Classes, *, roughly: bool
+) -> GaussianFeature:
+    present = {each: moments[at] for each, at in classes.items()}
+    if any(each.count < 2 for each in present.values()):
+        raise _LeftOut("a class has fewer than 2 known values")
+    first, *others = present.values()
+    floor = VARIANCE_FLOOR * sum(others, first).variance
+    if not floor:
+        raise _LeftOut("it is constant")
+    means, variances = {}, {}
+    for each, own in present.items():
+        exact = own.mean, max(own.variance, floor)
+        means[each], variances[each] = rounded(*exact) if roughly else exact
+    return GaussianFeature(name=name, means=means, variances=variances)

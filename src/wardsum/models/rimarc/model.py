@@ -1,0 +1,116 @@
+"""A fitted RIMARC model, and how it scores patients."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from functools import cached_property
+from math import floor, fsum
+from typing import ClassVar, Literal
+
+from attrs import frozen
+
+from wardsum.models.bins import Bins, Cuts, fits
+from wardsum.models.dictionary import Dictionary
+from wardsum.models.family import Assessment, Output
+from wardsum.models.records import Columns
+
+_GRID_EDGES = 80
+_ROUND_STEPS = [Fraction(digit, 10**place) for place in range(7, 1, -1) for digit in (1, 2, 5)]
+
+
+@frozen
+class RankedFeature:
+    """One feature's weight, and the score of each of its bins."""
+
+    name: str
+    weight: Fraction
+    cuts: Cuts | None
+    scores: Mapping[str, Fraction]
+    """The share of positives in each bin or level. Joined levels each have their group's."""
+
+
+@frozen(kw_only=True)
+class Rimarc:
+    """A score from 0 to 1: Σ w·S / Σ w, over the features that a patient has."""
+
+    predicts_class: ClassVar[bool] = False
+
+    model: Literal["rimarc"] = "rimarc"
+    base_rate: Fraction
+    features: tuple[RankedFeature, ...]
+    dictionary: Dictionary
+
+    def scores(self, size: int, columns: Columns) -> list[float]:
+        base_rate = float(self.base_rate)
+        return [
+            fsum(parts) / weight if weight else base_rate
+            for parts, weight in self._weighted(size, columns)
+        ]
+
+    def contributions(self, size: int, columns: Columns) -> list[list[float]]:
+        """Each feature's part of each row's score. The last part is the base rate, if used."""
+        return [
+            [*(part / (weight or 1) for part in parts), 0.0 if weight else float(self.base_rate)]
+            for parts, weight in self._weighted(size, columns)
+        ]
+
+    def outputs(self, *, explain: bool) -> list[str]:
+        parts = [f"from_{feature.name}" for feature in self.features]
+        return ["score", *parts, "baseline"] if explain else ["score"]
+
+    def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
+        scores = self.scores(size, columns)
+        reasons = self.contributions(size, columns) if explain else [[]] * size
+        return [[score, *parts] for score, parts in zip(scores, reasons, strict=True)]
+
+    def assess(self, size: int, columns: Columns) -> Assessment:
+        return Assessment(self.scores(size, columns))
+
+    def score_at(self, rank: float) -> float:
+        return rank
+
+    def grid(self) -> Sequence[float]:
+        """Round steps over the scores that a complete row can have. With a rare outcome these all
+        lie close to the base rate, where a fixed grid would have few edges."""
+        lowest = highest = self.base_rate
+        if weight := sum(each.weight for each in self.features):
+            lowest = Fraction(sum(x.weight * min(x.scores.values()) for x in self.features), weight)
+            highest = Fraction(
+                sum(x.weight * max(x.scores.values()) for x in self.features), weight
+            )
+        step = next(each for each in _ROUND_STEPS if each * _GRID_EDGES >= highest - lowest)
+        first = floor(lowest / step) + 1
+        return [float((first + at) * step) for at in range(_GRID_EDGES)]
+
+    def flaws(self) -> Iterator[str]:
+        declared = self.dictionary.by_name
+        if self.dictionary.outcome.positive is None:
+            yield "positive"
+        if not 0 <= self.base_rate <= 1:
+            yield "base_rate"
+        for each in self.features:
+            known = each.name in declared and fits(declared[each.name], each.cuts, each.scores)
+            if not (known and all(0 <= x <= 1 for x in [each.weight, *each.scores.values()])):
+                yield each.name
+
+    def _weighted(self, size: int, columns: Columns) -> Iterator[tuple[list[float], float]]:
+        """For each row, w·S of each feature, and the sum of w over the features that count."""
+        by_feature = [
+            [terms.get(found, (0.0, 0.0)) for found in bins.find_all(columns[position])]
+            for position, bins, terms in self._lookups
+        ]
+        for _, *terms in zip(range(size), *by_feature, strict=True):
+            yield [part for part, _ in terms], fsum(weight for _, weight in terms)
+
+    @cached_property
+    def _lookups(self) -> list[tuple[int, Bins, dict[int | None, tuple[float, float]]]]:
+        lookups = []
+        for feature in self.features:
+            position = self.dictionary.position(feature.name)
+            bins = Bins(self.dictionary.features[position], feature.cuts)
+            terms: dict[int | None, tuple[float, float]] = {
+                at: (float(feature.weight * feature.scores[label]), float(feature.weight))
+                for at, label in enumerate(bins.labels)
+                if label in feature.scores
+            }
+            lookups.append((position, bins, terms))
+        return lookups

@@ -1,0 +1,1 @@
+"""The study's own part of a cloud: what is uploaded, what is released, and further rounds."""

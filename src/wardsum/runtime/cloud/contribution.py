@@ -1,0 +1,90 @@
+"""What an owner uploads: its rows or strata as packed plaintexts, and what it says about them."""
+
+import hashlib
+import hmac
+from collections.abc import Iterator
+
+from wardsum.crypto.identity import Identity
+from wardsum.crypto.masks import digest
+from wardsum.crypto.packing import Packing
+from wardsum.errors import DataError
+from wardsum.models.disclosure.rule import join_alone, with_groups
+from wardsum.models.own_bins import OwnBins
+from wardsum.models.site import Site
+from wardsum.models.strata import Strata
+from wardsum.protocols.cloud import messages as m
+from wardsum.protocols.cloud.owner import Contribution
+from wardsum.runtime.cloud.plan import cloud_plan, stored_form
+from wardsum.runtime.cloud.terms import terms_of
+from wardsum.runtime.local import Permissions
+from wardsum.scenario.settings import Scenario
+
+
+def stored_site(scenario: Scenario, site: Site) -> tuple[Site, OwnBins]:
+    """The site as it is uploaded. A sole owner joins its own small groups, which spares the cloud
+    and the researcher the blind tests."""
+    if not scenario.design.sole or scenario.recipe.min_cell == 1:
+        return site, OwnBins.of(site.schema)
+    grouping = join_alone(site)
+    return with_groups(site, grouping), OwnBins.of(site.schema, grouping)
+
+
+def contribution(
+    identity: Identity,
+    scenario: Scenario,
+    site: Site,
+    stored: Site,
+    own_bins: OwnBins,
+    allowed: Permissions,
+) -> Contribution:
+    """`stored` and `own_bins` are what `stored_site` makes of `site`."""
+    plan, packing = cloud_plan(scenario), _packing(scenario, own_bins)
+    readers = [name for name in plan.researchers if scenario.parties[name].release.gives_model]
+    sealed = m.SealedCuts(own_bins.cuts, own_bins.groups)
+    return Contribution(
+        start=m.UploadStart(own_bins.counts, own_bins.joined),
+        records=_records(scenario, stored, packing),
+        count=site.rows if plan.layout.by_patient else plan.layout.records(plan).start,
+        width=packing.blocks + plan.extras,
+        end=m.UploadEnd(
+            edition=_edition(identity, scenario, site),
+            letters=(),
+            allowed=plan.researchers if allowed.difference else allowed.researchers,
+            terms=terms_of(scenario),
+            has_patients=site.rows > 0,
+            may_withdraw=allowed.difference,
+        ),
+        cuts=dict.fromkeys(readers if own_bins.counts else (), sealed),
+    )
+
+
+def _packing(scenario: Scenario, own_bins: OwnBins) -> Packing:
+    try:
+        return stored_form(scenario, own_bins).packing
+    except ValueError:
+        raise DataError("MAD2C finds too many bins; give the numbers cuts or a range") from None
+
+
+def _edition(identity: Identity, scenario: Scenario, site: Site) -> bytes:
+    """Of the records before any joining, so that it depends on the patients and not on `min_cell`.
+    It is keyed, so that the cloud can test no guess."""
+    own_bins = OwnBins.of(site.schema)
+    content = hashlib.sha256(own_bins.cuts)
+    for record in _records(scenario, site, _packing(scenario, own_bins)):
+        content.update("".join(f"{plaintext:x} " for plaintext in record).encode())
+    return hmac.digest(digest([b"edition", identity.signing_key]), content.digest(), "sha256")
+
+
+def _records(scenario: Scenario, site: Site, packing: Packing) -> Iterator[list[int]]:
+    strata = Strata(scenario.dictionary, scenario.strata)
+    if scenario.layout.by_patient:
+        for records in site.table:
+            for slots, cell in zip(site.schema.rows(records), strata.locate(records), strict=True):
+                levels = zip(cell, strata.levels, strict=True)
+                bits = [int(level == own) for own, count in levels for level in range(count)]
+                yield packing.pack_sparse(slots) + bits
+    elif strata.features:
+        for vector in strata.tally(site.schema, site.table):
+            yield [*packing.pack(vector), sum(vector[: site.schema.shape.columns])]
+    else:
+        yield packing.pack(site.vector)

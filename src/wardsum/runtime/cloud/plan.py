@@ -1,0 +1,41 @@
+"""A scenario in the terms of the cloud's protocol, which knows nothing of models."""
+
+from wardsum.crypto.packing import Packing
+from wardsum.models.own_bins import OwnBins
+from wardsum.models.strata import Cohort, Strata
+from wardsum.protocols.cloud.plan import CloudPlan, Condition, Where
+from wardsum.releases.release import StoredForm
+from wardsum.scenario.settings import Scenario, digest_json
+
+
+def cloud_plan(scenario: Scenario) -> CloudPlan:
+    strata = Strata(scenario.dictionary, scenario.strata)
+    return CloudPlan(
+        cloud=scenario.named("cloud")[0],
+        dealer=scenario.dealer,
+        owners=scenario.holders,
+        researchers=scenario.named("researcher"),
+        key_bits=scenario.key_bits,
+        study=digest_json(scenario.stored_settings),
+        max_rows=scenario.max_rows,
+        layout=scenario.layout,
+        strata=dict(zip(strata.features, strata.levels, strict=True)),
+        approved=frozenset(map(where, scenario.approved)),
+        noisy=scenario.noise is not None,
+        coordinator=scenario.coordinator,
+        rounds=f"rounds with {scenario.folds or 0} folds",
+    )
+
+
+def where(cohort: Cohort) -> Where:
+    return tuple(Condition(name, levels) for name, levels in sorted(cohort.items()))
+
+
+def stored_form(scenario: Scenario, own_bins: OwnBins) -> StoredForm:
+    """Raises ValueError on impossible numbers of bins."""
+    owners = len(scenario.holders)
+    if own_bins.joined and owners > 1:
+        raise ValueError("it joined bins that other owners share")
+    shape = own_bins.shape(scenario.recipe)
+    packing = Packing(scenario.key_bits, shape.bounds(scenario.count_bound), owners)
+    return StoredForm(shape, packing, scenario.key_bits, scenario.max_rows * owners)

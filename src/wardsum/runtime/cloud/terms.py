@@ -1,0 +1,36 @@
+"""The terms of an upload: the settings under which its owner gave it to the cloud.
+
+They are stored with the upload, so that an edit of the cloud's own scenario cannot loosen them.
+"""
+
+import json
+
+from wardsum.errors import Refused
+from wardsum.scenario.settings import Scenario
+from wardsum.text import listed
+
+
+def terms_of(scenario: Scenario) -> str:
+    return json.dumps(_terms(scenario, *scenario.named("researcher")), sort_keys=True)
+
+
+def check_terms(scenario: Scenario, researcher: str, owner: str, stored: str) -> None:
+    """Raises Refused unless the owner uploaded under what now applies to this researcher."""
+    try:
+        agreed = dict(json.loads(stored))
+    except (RecursionError, TypeError, ValueError):
+        agreed = {}
+    if changed := [k for k, x in _terms(scenario, researcher).items() if agreed.get(k) != x]:
+        raise Refused(
+            f"{owner} uploaded under another {listed(changed)}. Restore the scenario, or have "
+            f"{owner} agree to the change by uploading again"
+        )
+
+
+def _terms(scenario: Scenario, *researchers: str) -> dict[str, object]:
+    return {
+        "privacy.min_cell": scenario.recipe.min_cell,
+        "privacy.budget": str(scenario.budget),
+        "cloud.approved": sorted({json.dumps(each, sort_keys=True) for each in scenario.approved}),
+        **{f"release for {name}": scenario.parties[name].release.name for name in researchers},
+    }

@@ -1,0 +1,200 @@
+"""One answer of a run, as a typed value. The terminal, the page and `result.json` all show this."""
+
+import json
+from fractions import Fraction
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from attrs import asdict, frozen
+from cattrs import BaseValidationError, Converter, transform_error
+
+from wardsum.actors.trace import Traffic
+from wardsum.errors import InputError
+from wardsum.models.baseline import CountedSummary, NumberSummary
+from wardsum.models.exact import parse_exact
+from wardsum.models.families import FAMILIES
+from wardsum.models.family import Family
+from wardsum.models.roc import FeatureRank
+from wardsum.models.validation.metrics import Classification, Ranking, Validation
+from wardsum.releases.policies import RELEASES
+from wardsum.releases.release import Release
+from wardsum.releases.weights import WEIGHT_BITS
+from wardsum.scenario.settings import Disclosure, Topology
+from wardsum.scenario.topologies import TOPOLOGIES
+
+FORMAT = 2
+
+Entry = CountedSummary | NumberSummary
+
+
+@frozen
+class Timings:
+    """In seconds."""
+
+    reading: float
+    protocol: float
+    network: float | None = None
+    """In a simulation: how long the messages would take on that network, with no computing."""
+
+
+@frozen(kw_only=True, repr=False)
+class Summary:
+    """Each field is the key of that name in `result.json`."""
+
+    format: int = FORMAT
+    version: str
+    """wardsum's."""
+    name: str
+    fingerprint: str
+    model: Family
+    topology: Topology
+    variant: str
+    transport: str
+    seed: str | None
+    key_bits: int | None
+    """None if the files were pooled in the clear."""
+    insecure_keys: bool
+    min_cell: int
+    epsilon: float | None
+    roles: dict[str, str]
+    parties: list[str]
+    """Whose patients are in it."""
+    without_patients: list[str]
+    recipient: str
+    release: Release
+    where: dict[str, list[str]]
+    outcome: str
+    positive: str | None
+    rows: int | None
+    classes: dict[str, int] | None
+    features: dict[str, FeatureRank]
+    baseline: dict[str, Entry]
+    validation: Validation | None
+    notes: list[str]
+    """The warnings, and then what was joined or left out."""
+    warnings: list[str]
+    declared_outputs: list[Disclosure]
+    timings: Timings
+    rounds: int
+    traffic: dict[str, Traffic]
+
+    @property
+    def sizes(self) -> list[int]:
+        return list((self.classes or {}).values())
+
+    @property
+    def holders(self) -> list[str]:
+        return [name for name, role in self.roles.items() if role in ("hospital", "owner")]
+
+    @property
+    def dropped(self) -> list[str]:
+        return [x for x in self.holders if x not in (*self.parties, *self.without_patients)]
+
+    @property
+    def guarded(self) -> bool:
+        """Whether small groups were joined."""
+        return self.min_cell > 1
+
+    def document(self) -> dict[str, Any]:
+        document: dict[str, Any] = _converter.unstructure(self)
+        return document
+
+
+def read_summary(path: Path) -> Summary:
+    try:
+        document = json.loads(path.read_bytes())
+        if not isinstance(document, dict) or document.get("format") not in (1, FORMAT):
+            raise ValueError(f"it does not have a format up to {FORMAT}, which this release reads")
+        return _converter.structure(_from_format_1(document), Summary)
+    except OSError as error:
+        raise InputError(f"cannot read the result {path}: {error.strerror}") from None
+    except BaseValidationError as error:
+        raise InputError(f"{path} is not a wardsum result: {transform_error(error)[0]}") from None
+    except (AttributeError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a wardsum result: {error}") from None
+
+
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 did not keep warnings apart, so its notes are all shown as warnings."""
+    if document["format"] != 1:
+        return document
+    notes = list(document.get("notes", ()))
+    if document.get("min_cell", 1) > 1:
+        notes.append(
+            "This result is from wardsum 0.1, which applied min_cell only after decryption. Its "
+            "weights and curves can give small counts away."
+        )
+    return document | {
+        "version": "0.1.0",
+        "without_patients": [],
+        "notes": notes,
+        "warnings": notes,
+    }
+
+
+def _write_rank(rank: FeatureRank) -> dict[str, Any]:
+    """Fractions are text, so that no JSON reader rounds them."""
+    if rank.curve is None:
+        return {"weight": weight_text(rank)}
+    return {
+        "auc": str(rank.auc),
+        "weight": str(rank.weight),
+        "bins": rank.bins,
+        "roc": [[str(x), str(y)] for x, y in rank.curve],
+    }
+
+
+def weight_text(rank: FeatureRank) -> str:
+    """A rounded weight, over its public denominator."""
+    return f"{rank.weight * 2**WEIGHT_BITS}/{2**WEIGHT_BITS}"
+
+
+def _read_rank(value: Any, _: type) -> FeatureRank:
+    points = value.get("roc")
+    curve = None if points is None else tuple((_exact(x), _exact(y)) for x, y in points)
+    return FeatureRank(_exact(value["weight"]), curve, value.get("bins"))
+
+
+def _exact(text: str) -> Fraction:
+    if not 0 <= (value := parse_exact(text)) <= 1:
+        raise ValueError("expected a fraction from 0 to 1")
+    return value
+
+
+def _write_validation(validation: Validation) -> dict[str, Any]:
+    parts = [asdict(part) for part in (validation.ranking, validation.classification) if part]
+    return {"folds": validation.folds} | {key: x for part in parts for key, x in part.items()}
+
+
+def _read_validation(value: Any, _: type) -> Validation:
+    return Validation(
+        int(value["folds"]),
+        _converter.structure(value, Ranking) if "auc" in value else None,
+        _converter.structure(value, Classification) if "confusion" in value else None,
+    )
+
+
+def _read_number(value: Any, _: type) -> float:
+    if not isfinite(value):
+        raise ValueError("expected a finite number")
+    return float(value)
+
+
+def _read_entry(value: Any, _: object) -> Entry:
+    kind: type[Entry] = CountedSummary if "lines" in value else NumberSummary
+    return _converter.structure(value, kind)
+
+
+_converter = Converter()
+_converter.register_structure_hook(float, _read_number)
+_converter.register_structure_hook(Entry, _read_entry)
+_converter.register_structure_hook(FeatureRank, _read_rank)
+_converter.register_unstructure_hook(FeatureRank, _write_rank)
+_converter.register_structure_hook(Validation, _read_validation)
+_converter.register_unstructure_hook(Validation, _write_validation)
+_converter.register_structure_hook(Family, lambda name, _: FAMILIES[name])
+_converter.register_structure_hook(Topology, lambda name, _: TOPOLOGIES[name])
+_converter.register_structure_hook(Release, lambda name, _: RELEASES[name])
+for _named in (Family, Topology, Release):
+    _converter.register_unstructure_hook(_named, lambda each: each.name)

@@ -6,11 +6,12 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from wardsum.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has the same lines, and the messages of an earlier protocol."""
 
 
 @define(repr=False)
@@ -67,6 +68,12 @@ class Trace:
     held: list[Held] = Factory(list)
     complete: bool = True
     """False if lines are missing from the file that this was read from."""
+    format: int = FORMAT
+
+    def without_secrets(self) -> "Trace":
+        """The default trace of the same run."""
+        about = {key: value for key, value in self.about.items() if key != "scenario"}
+        return Trace(about, entries=[evolve(each, payload=None) for each in self.entries])
 
     def traffic(self, parties: Iterable[str]) -> dict[str, Traffic]:
         sent, received = defaultdict(list), defaultdict(list)
@@ -94,7 +101,8 @@ class Trace:
         return max(depth.values(), default=0)
 
     def dump(self) -> str:
-        header = {"format": FORMAT, **self.about, "full": self.full, "messages": len(self.entries)}
+        header = {"format": self.format, **self.about, "full": self.full}
+        header["messages"] = len(self.entries)
         if self.full:
             header["held"] = [[each.party, each.label, each.value] for each in self.held]
             header["draws"] = [
@@ -109,8 +117,10 @@ class Trace:
         """A trace that is cut short is read as far as it goes, and marked as not complete."""
         try:
             about = json.loads(lines[0])
-            if (version := about.pop("format")) != FORMAT:
-                raise InputError(f"{source} has format {version!r}; this release reads {FORMAT}")
+            if (version := about.pop("format")) not in (1, FORMAT):
+                raise InputError(
+                    f"{source} has format {version!r}; this release reads up to {FORMAT}"
+                )
             expected, full = about.pop("messages"), about.pop("full")
             held = [Held(*each) for each in about.pop("held", ())]
             draws = [
@@ -127,7 +137,7 @@ class Trace:
                 break
         complete = len(entries) == expected == len(lines) - 1
         complete &= all(entry.id == number for number, entry in enumerate(entries, 1))
-        return cls(about, full, entries, draws, held, complete)
+        return cls(about, full, entries, draws, held, complete, version)
 
 
 _UNREADABLE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)

@@ -1,1 +1,11 @@
-"""What could a coalition have learned? Views of a full trace, detectors and reconstructions."""
+"""What could a coalition have learned? The auditor, which `api` runs.
+
+- `evidence` reads a full trace, and opens all that a coalition's *view* allows.
+- `oracle` works out in plaintext what the study is meant to tell that coalition: its *ideal*.
+- `checks` look for anything that the view yields and the ideal does not, which is a leak.
+- `reconstructions` are known attacks, and `experiments` rerun a cut-down study for the checks that
+  need many runs.
+
+The evidence and the oracle follow the protocols' description, and do not call their code. A mistake
+in that code would otherwise be copied into what the auditor expects.
+"""

@@ -2,17 +2,26 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 
 from attrs import evolve
 
 from wardsum.actors.party import Observer
-from wardsum.audit import sources as evidence
+from wardsum.audit import sources
 from wardsum.audit.audited_run import AuditedRun
 from wardsum.audit.catalogue import BUILT_IN, Protocol
-from wardsum.audit.checks import attacks, controls, lineage, shape, span, worlds
-from wardsum.audit.checks import masks as ledger
-from wardsum.audit.checks import repeats as drills
+from wardsum.audit.checks import (
+    accounting,
+    attacks,
+    controls,
+    lineage,
+    records,
+    repeats,
+    shape,
+    span,
+    worlds,
+)
 from wardsum.audit.coalitions import named, resisted
 from wardsum.audit.evidence.recording import Recording, Unreadable
 from wardsum.audit.findings import (
@@ -23,6 +32,7 @@ from wardsum.audit.findings import (
     Doubt,
     Finding,
     Remark,
+    Subject,
 )
 from wardsum.audit.oracle.ideal import in_words
 from wardsum.audit.scope import Scope
@@ -35,13 +45,13 @@ from wardsum.text import counted
 CHECKS: Mapping[str, Callable[[Scope], Iterable[Remark]]] = {
     "Positive controls": controls.positive_controls,
     "Reconstructions": attacks.reconstructions,
-    "Drills": drills.drills,
-    "Mask ledger": ledger.mask_ledger,
+    "Repeats": repeats.repeats,
+    "Accounting": accounting.accounting,
     "Ciphertext lineage": lineage.ciphertext_lineage,
     "Shape": shape.message_shapes,
     "Linear span": span.linear_span,
     "Two worlds": worlds.two_worlds,
-    "The output itself": attacks.output_disclosures,
+    "Records": records.records,
 }
 
 _MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
@@ -64,14 +74,14 @@ def audit_study(
     `overrides` are as after `--set`. Raises InputError on bad input or a refused query.
     """
     observer, trace, study = observer or Observer(), None, str(target)
-    is_run = not isinstance(target, Scenario) and evidence.is_a_run(Path(target))
+    is_run = not isinstance(target, Scenario) and sources.is_a_run(Path(target))
     if overrides and (is_run or isinstance(target, Scenario)):
         raise InputError("--set changes a scenario file, not a run or a loaded scenario")
     try:
         if isinstance(target, Scenario):
             scenario = target
         elif is_run:
-            scenario, trace = evidence.recorded(Path(target))
+            scenario, trace = sources.recorded(Path(target))
         else:
             scenario = load_scenario(target, overrides)
         study = scenario.name
@@ -80,10 +90,16 @@ def audit_study(
             (chosen, "Only what was named was examined.") if chosen else resisted(scenario)
         )
         if trace is None:
-            run, notes = evidence.run_afresh(scenario, protocol.play, observer)
+            run, trace, notes = sources.run_afresh(scenario, protocol.play, observer)
         else:
             run = AuditedRun(Recording.read(trace, scenario))
             notes = ["The cut-down study ran on this installation's code, not the recorded run's."]
+        subject = Subject(
+            variant=scenario.variant,
+            fingerprint=run.recording.study.hex(),
+            date=date.today().isoformat(),
+            own_trace=None if is_run else trace.without_secrets(),
+        )
         scope = Scope(run, list(dict.fromkeys(chosen)), protocol)
         declared = _declared(run, chosen)
     except Unreadable as error:
@@ -93,7 +109,7 @@ def audit_study(
         observer.progress("audit", "checking", done, len(CHECKS))
         checks.append(_check(name, scope))
     observer.progress("audit", "checking", len(CHECKS), len(CHECKS))
-    return Audit(study, declared, checks, [extent, *notes, *_caveats(scenario)])
+    return Audit(study, declared, checks, [extent, *notes, *_caveats(scenario)], subject)
 
 
 def _names(coalition: Iterable[str] | str) -> Iterable[str]:
@@ -130,13 +146,14 @@ def _check(name: str, scope: Scope) -> Check:
 
 
 def _described(finding: Finding, run: AuditedRun) -> Finding:
-    """Ids alone would mean nothing when the auditor made the run and kept no trace."""
+    """Ids alone would mean nothing to a reader who has no trace at hand."""
     ids = tuple(sorted(finding.messages))
     cited = (run.recording.messages[at - 1] for at in ids)
     kinds = list(dict.fromkeys(f"{x.kind} from {x.sender} to {x.receiver}" for x in cited))
     if not kinds:
         return finding
-    sent = "; ".join(kinds[:_MOST_DESCRIBED]) + "; and others" * (len(kinds) > _MOST_DESCRIBED)
+    more = ["and others"] if kinds[_MOST_DESCRIBED:] else []
+    sent = "; ".join([*kinds[:_MOST_DESCRIBED], *more])
     return evolve(finding, messages=ids, witness={**finding.witness, "sent": sent})
 
 

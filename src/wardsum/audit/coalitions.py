@@ -25,7 +25,7 @@ def named(scenario: Scenario, names: Iterable[str]) -> Coalition:
 
 def resisted(scenario: Scenario) -> tuple[list[Coalition], str]:
     """Those that the topology's hardened protocol claims to resist, and a sentence on them."""
-    if scenario.topology == "cloud":
+    if scenario.named("cloud"):
         return [(name,) for name in scenario.parties], "Each party was examined alone."
     hospitals, most = scenario.holders, len(scenario.holders) - 2
     if len(hospitals) <= MOST_HOSPITALS_IN_FULL:
@@ -49,6 +49,6 @@ def _up_to(names: Sequence[str], most: int) -> list[Coalition]:
 
 def against_one(scenario: Scenario, holders: Sequence[str]) -> Coalition:
     """A coalition that must succeed: the cloud with the researchers, or all `holders` but one."""
-    if scenario.topology == "cloud":
+    if scenario.named("cloud"):
         return named(scenario, scenario.named("cloud", "researcher"))
     return (holders[0], *holders[2:])

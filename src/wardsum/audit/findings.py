@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from attrs import frozen
 
+from wardsum.actors.trace import Trace
+
 FORMAT = 1
 
 Verdict = Literal["leak", "none-detected", "inconclusive"]
@@ -16,6 +18,8 @@ Coalition = tuple[str, ...]
 
 @frozen(repr=False)
 class Finding:
+    """Something that a coalition can learn, with the evidence."""
+
     coalition: Coalition
     kind: Kind
     learns: str
@@ -46,6 +50,8 @@ Remark = Finding | Doubt | Coverage
 
 @frozen
 class Check:
+    """What one check found."""
+
     name: str
     outcome: str
     findings: Sequence[Finding] = ()
@@ -53,12 +59,27 @@ class Check:
 
 
 @frozen(repr=False)
+class Subject:
+    """Which run was audited, and when."""
+
+    variant: str
+    fingerprint: str
+    date: str
+    own_trace: Trace | None
+    """The messages that findings cite, if the auditor made the run itself. It holds no secret."""
+
+
+@frozen(repr=False)
 class Audit:
+    """The outcome of every check."""
+
     study: str
     declared: Mapping[Coalition, str]
     """Each coalition that was examined, and what the study means it to learn."""
     checks: Sequence[Check]
     notes: Sequence[str]
+    subject: Subject | None = None
+    """None if the run could not be read."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -78,10 +99,9 @@ class Audit:
         return "leak" if self.leaks else "inconclusive" if self.doubts else "none-detected"
 
     def judge(self, coalition: Coalition) -> tuple[Verdict, str]:
-        """One coalition's verdict, and what it learns."""
-        for finding in self.leaks:
-            if finding.coalition == coalition:
-                return "leak", finding.learns
+        """One coalition's verdict, and all that it learns."""
+        if leaks := [each.learns for each in self.leaks if each.coalition == coalition]:
+            return "leak", " ".join(dict.fromkeys(leaks))
         for doubt in self.doubts:
             if doubt.coalitions is None or coalition in doubt.coalitions:
                 return "inconclusive", f"Not known. {doubt.reason}"
@@ -92,6 +112,9 @@ class Audit:
         return {
             "format": FORMAT,
             "study": self.study,
+            "variant": self.subject and self.subject.variant,
+            "fingerprint": self.subject and self.subject.fingerprint,
+            "date": self.subject and self.subject.date,
             "verdict": self.verdict,
             "coalitions": [
                 {"coalition": list(coalition), "verdict": verdict, "learns": learns}

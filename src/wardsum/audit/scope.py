@@ -14,6 +14,8 @@ Examination = Callable[[AuditedRun, Sequence[Coalition]], Iterable[Finding | Dou
 
 
 class Scope:
+    """The run, the coalitions to examine in it, and reruns of its cut-down study."""
+
     def __init__(
         self, run: AuditedRun, coalitions: Sequence[Coalition], protocol: Protocol
     ) -> None:
@@ -25,17 +27,11 @@ class Scope:
         scenario = run.scenario
         self.cast = cut_down.cast(scenario, coalitions[0])
         self.reruns = Reruns(cut_down.scenario_for(scenario, self.cast), protocol.play)
-        self.with_folds = self.reruns
-        if scenario.folds:
-            self.with_folds = Reruns(
-                cut_down.scenario_for(scenario, self.cast, folds=True), protocol.play
-            )
-
         self._represented: dict[Coalition, Coalition] = {}
         for members in sorted(coalitions, key=len):
             stand_in = tuple(name for name in members if name in self.cast)
             outside = set(scenario.holders).difference(members)
-            enough = min(len(outside), 1 if scenario.topology == "cloud" else 2)
+            enough = min(len(outside), 1 if scenario.named("cloud") else 2)
             if stand_in and len(outside.intersection(self.cast)) >= enough:
                 self._represented.setdefault(stand_in, members)
 
@@ -49,11 +45,11 @@ class Scope:
         if isinstance(remark, Doubt):
             return Doubt(remark.reason)
         cited = [trial.recording.messages[at - 1] for at in remark.messages]
-        real = {(each.place, each.kind): each.id for each in self.run.recording.messages}
+        real = {each.place: each.id for each in self.run.recording.messages}
         return evolve(
             remark,
             coalition=self._represented[remark.coalition],
-            messages=tuple(filter(None, (real.get((each.place, each.kind)) for each in cited))),
+            messages=tuple(filter(None, (real.get(each.place) for each in cited))),
             witness={**remark.witness, "found_in": "a cut-down study, of made-up patients"},
         )
 
@@ -63,7 +59,7 @@ class Scope:
         yield from remarks
         caught = {x.coalition for x in remarks if isinstance(x, Finding) and x.kind == "leak"}
         rest = [each for each in self.stand_ins if self._represented[each] not in caught]
-        trial = self.with_folds.run(self.with_folds.base, 0)
+        trial = self.reruns.run(self.reruns.base, 0)
         for remark in examine(trial, rest):
             if isinstance(remark, Doubt) or remark.kind == "leak":
                 yield self.from_trial(trial, remark)

@@ -10,13 +10,15 @@ from wardsum.audit.audited_run import AuditedRun
 from wardsum.audit.evidence.recording import Recording, Unreadable
 from wardsum.audit.reconstructions import printed
 from wardsum.errors import InputError, Withheld
-from wardsum.runtime.analysis import RoleFunction
+from wardsum.runtime.local import RoleFunction
+from wardsum.runtime.options import RunOptions
 from wardsum.runtime.result import read_trace
-from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.runtime.runner import attempt
 from wardsum.scenario.loading import parse_scenario
 from wardsum.scenario.settings import Scenario
 
 _MOST_RUNS = 30
+_VERDICTS = ("Verdicts", "BlindTestBits")
 _HEADER = b'{"format": '
 
 
@@ -53,17 +55,19 @@ def _is_cut_in_its_header(file: Path) -> bool:
 
 def run_afresh(
     scenario: Scenario, play: RoleFunction, observer: Observer
-) -> tuple[AuditedRun, list[str]]:
-    """Also notes on how it was run. Raises InputError on bad data, or on a refusal."""
+) -> tuple[AuditedRun, Trace, list[str]]:
+    """Also its trace, and notes on how it was run. Raises InputError on bad data or a refusal."""
     asking = _asking_for_approved_cohorts(scenario)
     options = RunOptions(full_trace=True, observer=observer, play=play)
     if scenario.faults:
         options = evolve(options, transport="simulated")
-    notes = ["Every cohort in cloud.approved was asked for too."] * (asking is not scenario)
+    notes = [] if asking is scenario else ["Every cohort in cloud.approved was asked for too."]
     for runs in range(1, _MOST_RUNS + 1):
         result = attempt(asking, options)
-        # A model is withheld only after the sums have been opened, so there is a run to judge.
-        if isinstance(result.failure, InputError) and not isinstance(result.failure, Withheld):
+        # A study that its own data stops has had some tests, so there is a run to judge.
+        tested = any(entry.type in _VERDICTS for entry in result.trace.entries)
+        stopped = isinstance(result.failure, Withheld) or (tested and not _has_cohorts(asking))
+        if isinstance(result.failure, InputError) and not stopped:
             raise result.failure
         run = AuditedRun(Recording.read(result.trace, asking))
         # A mask from 1 to K gives a label away only by luck, which a small study may lack.
@@ -78,13 +82,17 @@ def run_afresh(
         notes.append(f"The scenario's faults were simulated, with the seed {result.seed}.")
     if result.failure:
         notes.append(f"The run ended with no model: {result.failure}.")
-    return run, notes
+    return run, result.trace, notes
+
+
+def _has_cohorts(scenario: Scenario) -> bool:
+    return any(any(party.cohorts) for party in scenario.parties.values())
 
 
 def _asking_for_approved_cohorts(scenario: Scenario) -> Scenario:
     """Under noise they would overspend the budget, and the folds' researcher can ask for none."""
-    free = [name for name in scenario.named("researcher") if name != scenario.validator]
-    if scenario.epsilon or scenario.layout != "rows" or not free:
+    free = [name for name in scenario.named("researcher") if name != scenario.coordinator]
+    if scenario.epsilon or not scenario.layout.by_patient or not free:
         return scenario
     asked = [cohort for name in free for cohort in scenario.parties[name].cohorts]
     more = [x for x in scenario.approved if x not in asked and set(x) <= set(scenario.strata)]

@@ -31,7 +31,8 @@ def audit(
     as_json
         Print the findings as JSON.
     report
-        Also write audit.html and audit.json. They are as secret as the data.
+        Also write audit.html and audit.json, which are as secret as the data. For a scenario,
+        audit-trace.jsonl lists the messages that they cite.
     out
         The folder for those files; given alone, for audit.json. By default the run's own, or
         runs/ and the scenario's name.
@@ -42,7 +43,8 @@ def audit(
     from wardsum.audit.sources import is_a_run
     from wardsum.cli.audit_summary import show_audit
     from wardsum.cli.terminal import watching
-    from wardsum.files import Secret, check_writable, write_files
+    from wardsum.files import Content, Secret, check_writable, write_files
+    from wardsum.runtime.result import AUDIT_FILES
 
     own = target if target.is_dir() else target.parent
     folder = out or (own if is_a_run(target) else Path("runs", target.stem))
@@ -54,16 +56,25 @@ def audit(
         )
         document = result.document()
         text = json.dumps(document, indent=1)
-        files = {folder / "audit.json": Secret(text + "\n")} if report or out else {}
+        files: dict[Path, Content] = {}
+        own_trace = result.subject.own_trace if result.subject else None
+        if report or out:
+            files[folder / "audit.json"] = Secret(text + "\n")
+            if own_trace:
+                files[folder / "audit-trace.jsonl"] = own_trace.dump()
         if report:
             from wardsum.report.audit_page import render_audit
 
-            files[folder / "audit.html"] = Secret(render_audit(document))
+            files[folder / "audit.html"] = Secret(render_audit(document, own_run=bool(own_trace)))
         write_files(files)
-        for path in files:
-            observer.note("audit", f"wrote {path}, which is as secret as the data")
+        for name in AUDIT_FILES if files else ():  # or an earlier audit would pass for this one
+            if folder / name not in files:
+                (folder / name).unlink(missing_ok=True)
+        for path, content in files.items():
+            secret = ", which is as secret as the data" if isinstance(content, Secret) else ""
+            observer.note("audit", f"wrote {path}{secret}")
     if as_json:
         print(text)
     else:
-        show_audit(result)
+        show_audit(result, has_trace=bool(files) or not own_trace)
     return _EXIT_STATUS[result.verdict]

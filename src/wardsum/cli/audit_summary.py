@@ -20,14 +20,17 @@ _MOST_DISCLOSURES = 10
 _LONGEST_VALUE = 240
 
 
-def show_audit(audit: Audit) -> None:
+def show_audit(audit: Audit, *, has_trace: bool) -> None:
+    """Messages are cited by number only if there is a trace in which to look them up."""
     say(audit.study, "bold")
+    if subject := audit.subject:
+        say(f"Variant {subject.variant}; audited {subject.date}; fingerprint {subject.fingerprint}")
     say(_VERDICTS[audit.verdict])
     for reason in dict.fromkeys(doubt.reason for doubt in audit.doubts):
         say(f"In doubt: {reason}")
     if audit.declared:
         _show_who_learns_what(audit)
-    _show_leaks(audit.leaks)
+    _show_leaks(audit.leaks, has_trace=has_trace)
     _show_disclosures([each for each in audit.findings if each.kind != "leak"])
     show_table(["Check", "Outcome"], ([each.name, each.outcome] for each in audit.checks), words=2)
     say()
@@ -38,7 +41,7 @@ def show_audit(audit: Audit) -> None:
 def _who(coalitions: Sequence[Coalition]) -> str:
     names = [" + ".join(each) if len(each) < 6 else listed(each) for each in coalitions]
     if all(len(each) == 1 for each in coalitions):
-        return listed(names) + ", each alone" * (len(names) > 1)
+        return f"{listed(names)}, each alone" if names[1:] else names[0]
     return (
         "; ".join(names)
         if len(names) < 4
@@ -56,7 +59,7 @@ def _show_who_learns_what(audit: Audit) -> None:
     show_table(["Who", "Verdict", "Learns"], rows, words=3)
 
 
-def _show_leaks(leaks: Sequence[Finding]) -> None:
+def _show_leaks(leaks: Sequence[Finding], *, has_trace: bool) -> None:
     by_coalition = defaultdict(list)
     for each in leaks:
         by_coalition[each.coalition].append(each)
@@ -69,7 +72,9 @@ def _show_leaks(leaks: Sequence[Finding]) -> None:
         if "found_in" in witness:
             say(f"  Found in:  {witness['found_in']}")
         if finding.messages:
-            say(f"  Messages:  {listed(list(map(str, finding.messages)))} ({witness['sent']})")
+            numbers = listed(list(map(str, finding.messages)))
+            sent = f"{numbers} ({witness['sent']})" if has_trace else witness["sent"]
+            say(f"  Messages:  {sent}")
         say(f"  Recovered: {excerpt(witness['recovered'], _LONGEST_VALUE)}")
         say(f"  True:      {excerpt(witness['truth'], _LONGEST_VALUE)}")
     _show_rest(len(leaks) - len(shown))

@@ -14,12 +14,19 @@ MOST_VALUES = 8
 LONGEST_VALUE = 600
 
 
-def render_audit(document: Mapping[str, Any]) -> str:
-    """`document` is what `wardsum audit --json` prints. The page is as secret as the data."""
+def render_audit(document: Mapping[str, Any], *, own_run: bool = False) -> str:
+    """`document` is what `wardsum audit --json` prints. The page is as secret as the data.
+
+    An audit of a scenario makes its `own_run`, whatever run's files lie beside it.
+    """
     findings = document["findings"]
     return render(
         "audit.html",
         study=document["study"],
+        variant=document["variant"],
+        date=document["date"],
+        fingerprint=document["fingerprint"],
+        own_run=own_run,
         verdict=document["verdict"],
         coalitions=sorted(
             document["coalitions"], key=lambda each: each["verdict"] == "none-detected"

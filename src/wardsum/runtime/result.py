@@ -26,6 +26,7 @@ from wardsum.scenario.settings import Scenario
 from wardsum.text import listed
 
 COMPARISON_FORMAT = 1
+AUDIT_FILES = ("audit.html", "audit.json", "audit-trace.jsonl")
 _RUN_FILES = (
     "model.json",
     "result.json",
@@ -182,7 +183,8 @@ class Circumstances:
 def _earlier_files(folder: Path) -> set[Path]:
     """Without a trace beside them, files of these names are the user's own."""
     patterns = _RUN_FILES if (folder / "trace.jsonl").exists() else ()
-    return {path for pattern in (*patterns, "failed/trace.jsonl") for path in folder.glob(pattern)}
+    stale = (*patterns, *AUDIT_FILES, "failed/trace.jsonl")
+    return {path for pattern in stale for path in folder.glob(pattern)}
 
 
 def _json(document: object) -> str:

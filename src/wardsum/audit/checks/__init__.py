@@ -1,1 +1,1 @@
-"""Detectors: each looks for a kind of flaw, and not for one known attack."""
+"""The checks. Each takes an audit's scope, and yields findings, doubts and what it covered."""

@@ -14,32 +14,34 @@ from wardsum.protocols.cloud.messages import Refusal
 
 
 def positive_controls(scope: Scope) -> Iterator[Remark]:
-    run, protocol, reruns = scope.run, scope.protocol, scope.with_folds
+    run, protocol, reruns = scope.run, scope.protocol, scope.reruns
     trial = reruns.run(reruns.base, 0)
     for each in (run, trial):
-        yield from _unknown_messages(each, protocol.messages)
         yield from _decryption(each)
-    yield Coverage("Every message was checked to be known, and all parties together to decrypt.")
+    yield Coverage("All parties together had to decrypt.")
     if protocol is not BUILT_IN:
         return  # no reconstruction knows its messages, but the detectors have controls too
     yield from _the_last_holder(trial)
     if run.everyone.of_kind(*RESULTS):
         yield from _the_last_holder(run)
-    elif run.scenario.faults or run.everyone.of_kind(Refusal):
+    elif run.scenario.faults or _is_refused(run):
         yield Coverage("The run ended with no result; what was sent until then was examined.")
     else:
         yield Doubt("The run ended with no result, though the scenario has no faults.")
     yield Coverage(
         "The cloud with a researcher had to read the store."
-        if run.scenario.topology == "cloud"
+        if run.scenario.named("cloud")
         else "All hospitals but one had to read the last one's table."
     )
 
 
-def _unknown_messages(run: AuditedRun, known: tuple[type, ...]) -> Iterator[Doubt]:
-    sent = [*(each.content for each in run.recording.messages), *run.everyone.letters.values()]
-    for kind in sorted({type(each).__name__ for each in sent if not isinstance(each, known)}):
-        yield Doubt(f"The auditor does not know the message {kind}.")
+def _is_refused(run: AuditedRun) -> bool:
+    """Whether the rules stop this study before anything is opened."""
+    scenario = run.scenario
+    guarded = scenario.recipe.min_cell > 1 and scenario.design.insiders
+    too_few_sites = guarded and sum(map(bool, run.truth.rows.values())) < 3
+    stopped = too_few_sites or run.truth.course(scenario.holders).table is None
+    return bool(stopped or run.everyone.of_kind(Refusal))
 
 
 def _decryption(run: AuditedRun) -> Iterator[Doubt]:
@@ -62,5 +64,5 @@ def _the_last_holder(run: AuditedRun) -> Iterator[Doubt]:
         if isinstance(claim, Rows) or (isinstance(claim, Table) and len(claim.holders) == 1)
     )
     if not any(run.confirmed(members, tables)):
-        what = "the store" if scenario.topology == "cloud" else "the last hospital's table"
+        what = "the store" if scenario.named("cloud") else "the last hospital's table"
         yield Doubt(f"A positive control failed: a coalition that can read {what} did not.")

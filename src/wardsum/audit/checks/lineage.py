@@ -21,7 +21,7 @@ from wardsum.crypto.paillier import Ciphertext
 
 def ciphertext_lineage(scope: Scope) -> Iterator[Remark]:
     yield from scope.in_both(_repeats)
-    reruns = scope.with_folds
+    reruns = scope.reruns
     run = reruns.run(reruns.base, 0)
     carrying = [each for each in run.recording.messages if each.ciphertexts]
     firsts = {(each.sender, each.receiver, each.kind): each for each in reversed(carrying)}

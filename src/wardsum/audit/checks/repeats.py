@@ -1,4 +1,4 @@
-"""Drills: what only a late message, a second run or a repeated question would show."""
+"""Repeats: what only a late message, a second run or a repeated question would show."""
 
 from collections.abc import Iterator, Sequence
 from math import log
@@ -9,32 +9,37 @@ from tempfile import TemporaryDirectory
 from attrs import evolve
 
 from wardsum.audit.audited_run import AuditedRun
-from wardsum.audit.checks import sum_masks as ledger_sums
-from wardsum.audit.evidence.attempts import attempts
+from wardsum.audit.checks.hospital_masks import hospital_messages
+from wardsum.audit.evidence.attempts import attempts, is_ring
 from wardsum.audit.evidence.observations import slots
 from wardsum.audit.evidence.view import View
 from wardsum.audit.experiments import cut_down
 from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark
 from wardsum.audit.oracle.claims import Claim, Table, score
 from wardsum.audit.oracle.ideal import ideal
-from wardsum.audit.oracle.truth import Truth, round_packing
+from wardsum.audit.oracle.truth import Truth
 from wardsum.audit.reconstructions.sums import tables
 from wardsum.audit.scope import Scope
+from wardsum.crypto.packing import Packing
+from wardsum.models.schema import Schema
 from wardsum.protocols.cloud.messages import Release
+from wardsum.protocols.sum.encrypted import SumTotals
 from wardsum.transports.simulated import Fault
 
+_LATE_TURNS = 7
+"""Enough to pass the commit, after which any loss ends the run."""
 _FIRST_REPEATS = 4
 _ALL_REPEATS = 41
 
 
-def drills(scope: Scope) -> Iterator[Remark]:
+def repeats(scope: Scope) -> Iterator[Remark]:
     reruns = scope.reruns
     run, found = reruns.run(reruns.base, 0), list[tuple[AuditedRun, Finding | Doubt]]()
     if attempts(run.scenario, run.recording.messages):
         found += [*_late_messages(scope, run), *_second_roster(scope)]
         yield Coverage(
-            f"In {reruns}, each message of one hospital came too late in turn, and a finished sum "
-            "was run again without that hospital."
+            f"In {reruns}, each early message of one hospital came too late in turn, and a "
+            "finished sum was run again without that hospital."
         )
     if run.scenario.epsilon:
         found += _repeated_question(scope)
@@ -48,7 +53,7 @@ def drills(scope: Scope) -> Iterator[Remark]:
 
 def _latecomer(run: AuditedRun) -> str:
     """A hospital that sends to the leader."""
-    return run.scenario.holders[-1 if run.scenario.topology == "ring" else 0]
+    return run.scenario.holders[-1 if is_ring(run.scenario) else 0]
 
 
 def _leaks(truth: Truth, members: Coalition, views: Sequence[View]) -> Iterator[Finding]:
@@ -61,14 +66,16 @@ def _leaks(truth: Truth, members: Coalition, views: Sequence[View]) -> Iterator[
 
 def _late_messages(scope: Scope, clean: AuditedRun) -> Iterator[tuple[AuditedRun, Finding | Doubt]]:
     reruns, late = scope.reruns, _latecomer(clean)
-    for turn in range(sum(each.sender == late for each in clean.recording.messages)):
+    for turn in range(
+        min(_LATE_TURNS, sum(each.sender == late for each in clean.recording.messages))
+    ):
         faulty = evolve(reruns.scenario, faults=(Fault("delay", late, turn),))
         run = reruns.variation(reruns.base, turn, scenario=faulty)
         for members in scope.stand_ins:
             for finding in _leaks(run.truth, members, [run.view(members)]):
                 learns = f"If a message from {late} is late: {_lower(finding.learns)}"
                 yield run, evolve(finding, learns=learns)
-        yield from ((run, remark) for remark in ledger_sums.sums(run, scope.stand_ins))
+        yield from ((run, remark) for remark in hospital_messages(run, scope.stand_ins))
 
 
 def _second_roster(scope: Scope) -> Iterator[tuple[AuditedRun, Finding]]:
@@ -92,7 +99,7 @@ def _lower(sentence: str) -> str:
 def _repeated_question(scope: Scope) -> Iterator[tuple[AuditedRun, Finding]]:
     """With noise that spoils nearly every answer somewhere, but whose median is soon zero."""
     reruns, scenario = scope.reruns, scope.reruns.scenario
-    adders = 1 if scenario.topology == "cloud" else len(scenario.holders)
+    adders = len(scenario.named("hospital", "cloud"))
     epsilon = (len(scenario.dictionary.features) + 1) * log(5 * adders)
     noisy = cut_down.scenario_for(scope.run.scenario, scope.cast, epsilon=round(epsilon, 2))
     asker = (*scenario.named("researcher"), *scenario.holders)[0]
@@ -118,9 +125,9 @@ def _repeated_question(scope: Scope) -> Iterator[tuple[AuditedRun, Finding]]:
 
 
 def _noisy_answers(view: View) -> list[list[int]]:
-    packing = round_packing(view.scenario, 1)
-    released = [slots(view, packing, each) for each in view.of_kind(Release)]
-    totals = [each.totals[1] for each in attempts(view.scenario, view.messages) if each.totals]
-    for blocks in (each.content.blocks for each in totals):
-        released.append(packing.unpack(block.key.centred(block.value) for block in blocks))
-    return list(filter(None, released))
+    scenario = view.scenario
+    bounds = Schema(scenario.recipe).shape.bounds(scenario.count_bound)
+    packing = Packing(scenario.key_bits, bounds, len(scenario.holders))
+    return list(
+        filter(None, (slots(view, packing, x) for x in view.of_kind(Release, SumTotals)[:1]))
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from wardsum.audit.evidence.recording import Place
 from wardsum.audit.experiments.cut_down import World
 from wardsum.audit.experiments.reruns import Reruns
 from wardsum.audit.findings import Coalition, Coverage, Finding, Remark, leak
@@ -11,11 +12,12 @@ from wardsum.text import counted
 
 _CONFIRMING_RUNS = 12
 
-Outline = tuple[tuple[tuple[str, str, int], str, int], ...]
+Outline = tuple[tuple[Place, int], ...]
+"""The messages that a coalition sees, and their lengths."""
 
 
 def message_shapes(scope: Scope) -> Iterator[Remark]:
-    reruns, compared = scope.with_folds, set()
+    reruns, compared = scope.reruns, set()
     for members in scope.stand_ins:
         for difference in reruns.alike(members):
             compared.add(difference)
@@ -63,8 +65,8 @@ def _always_differ(reruns: Reruns, members: Coalition, world: World) -> bool:
 
 def _outline(reruns: Reruns, members: Coalition, world: World, seed: int) -> Outline:
     messages = reruns.run(world, seed).view(members).crossing
-    return tuple(sorted((each.place, each.kind, each.size) for each in messages))
+    return tuple(sorted((each.place, each.size) for each in messages))
 
 
-def _described(line: tuple[tuple[str, str, int], str, int] | None) -> str:
-    return f"{line[1]} of {line[2]:,} bytes from {line[0][0]}" if line else "no message"
+def _described(line: tuple[Place, int] | None) -> str:
+    return f"{line[0].kind} of {line[1]:,} bytes from {line[0].sender}" if line else "no message"

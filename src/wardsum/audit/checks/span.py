@@ -7,13 +7,14 @@ not linear, or a mask that is merely short.
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import product, zip_longest
 
 from attrs import evolve
 from gmpy2 import is_prime
 
 from wardsum.audit.audited_run import AuditedRun
 from wardsum.audit.coalitions import against_one
+from wardsum.audit.evidence.derivation import TEST_PRIME
 from wardsum.audit.evidence.observations import Spot, known_masks, numbers
 from wardsum.audit.experiments.cut_down import HIGH, LOW, Patient
 from wardsum.audit.experiments.reruns import Reruns
@@ -32,7 +33,8 @@ _CHOICES = (
 )
 """An input is how many of a holder's added patients are of the first sort and not the second."""
 _ADDED = 5
-_LARGE_PRIME = 2**61 - 1
+_LARGE_PRIME = 2**89 - 1
+_TEST_MESSAGES = ("MaskedCounts", "BlindedSlots")
 
 
 def linear_span(scope: Scope) -> Iterator[Remark]:
@@ -45,7 +47,7 @@ def linear_span(scope: Scope) -> Iterator[Remark]:
     for members in scope.stand_ins:
         for modulus, window in experiment.relations(members, runs):
             if finding := experiment.confirm(members, runs + _CONFIRMING_RUNS, modulus, window):
-                yield scope.from_trial(experiment.case(0), finding)
+                yield scope.from_trial(experiment.rerun(0), finding)
                 break
     yield Coverage(
         f"{runs} runs of {reruns} on random inputs, for {len(scope.stand_ins)} of the "
@@ -89,7 +91,7 @@ class _Experiment:
     def inputs(self, run: int) -> list[int]:
         return random.Random(run).choices(range(_ADDED + 1), k=len(self._names))
 
-    def case(self, run: int) -> AuditedRun:
+    def rerun(self, run: int) -> AuditedRun:
         world = dict(self._trials.base)
         for (name, choice), count in zip(self._names, self.inputs(run), strict=True):
             one, other = _CHOICES[choice]
@@ -98,7 +100,7 @@ class _Experiment:
 
     def seen(self, members: Coalition, run: int) -> Mapping[Spot, int]:
         if (members, run) not in self._seen:
-            view = self.case(run).view(members)
+            view = self.rerun(run).view(members)
             self._seen[members, run] = numbers(view) | known_masks(view)
         return self._seen[members, run]
 
@@ -113,7 +115,9 @@ class _Experiment:
         given, inputs = self._given(members, runs, with_output), self._inputs(runs)
         for modulus in self._moduli(seen):
             hidden = list(_beyond(given, inputs, modulus, runs).values())
-            rest = iter(spots if hidden else ())
+            # The values of a blind test mean something only modulo its own prime.
+            in_tests = modulus == TEST_PRIME
+            rest = (x for x in spots if hidden and (x.place.kind in _TEST_MESSAGES) == in_tests)
             while True:
                 basis, window = Basis(modulus, runs, given), []
                 for spot in rest:
@@ -142,7 +146,7 @@ class _Experiment:
             truth = sum(map(int.__mul__, weights, self.inputs(runs))) % modulus
             if recovered == truth:
                 used = [name for (name, _), x in zip(self._names, weights, strict=True) if x]
-                view = self.case(0).view(members)
+                view = self.rerun(0).view(members)
                 return leak(
                     members,
                     f"A linear function of the table of {listed(list(dict.fromkeys(used)))}.",
@@ -158,19 +162,21 @@ class _Experiment:
         return list(zip(*map(self.inputs, range(runs)), strict=True))
 
     def _given(self, members: Coalition, runs: int, with_output: bool) -> list[Column]:
-        ideals = [self.case(run).ideal(members) for run in range(runs)]
-        rows = [[1, *(x if with_output else evolve(x, answers=())).numbers()] for x in ideals]
+        ideals = [self.rerun(run).ideal(members) for run in range(runs)]
+        rows = [
+            [1, *(x if with_output else evolve(x, answers=(), facts=())).numbers()] for x in ideals
+        ]
         inputs = zip(self._names, self._inputs(runs), strict=True)
         own = [column for (name, _), column in inputs if name in members]
-        return list(dict.fromkeys([*zip(*rows, strict=True), *own]))
+        return list(dict.fromkeys([*zip_longest(*rows, fillvalue=0), *own]))
 
     def _moduli(self, seen: Sequence[Mapping[Spot, int]]) -> list[int]:
-        recording = self.case(0).recording
+        recording = self.rerun(0).recording
         factors = [int(key.p) for keys in recording.keys.values() for key in keys]
         public = {value for spot, value in seen[0].items() if value == seen[1].get(spot)}
         public |= {draw.bound for draws in recording.draws.values() for draw in draws}
         primes = sorted(each for each in public if each > 2**8 and is_prime(each))
-        return list(dict.fromkeys([*primes, (factors or [_LARGE_PRIME])[0], 2, 3]))
+        return list(dict.fromkeys([*primes, (factors or [_LARGE_PRIME])[0], 2, 3, TEST_PRIME]))
 
 
 def _beyond(

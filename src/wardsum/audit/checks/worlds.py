@@ -5,6 +5,7 @@ put to a Kolmogorov-Smirnov test on new, independent runs, so the choice does no
 """
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import exp
@@ -13,22 +14,24 @@ from statistics import median_low
 from gmpy2 import jacobi
 
 from wardsum.audit.coalitions import against_one
+from wardsum.audit.evidence.blind_tests import zero_tests
 from wardsum.audit.evidence.observations import (
     Spot,
     contents,
     known_masks,
     numbers,
     slots,
-    zero_tests,
 )
+from wardsum.audit.evidence.recording import Message
 from wardsum.audit.evidence.view import View
 from wardsum.audit.experiments.cut_down import World
 from wardsum.audit.experiments.reruns import Reruns
 from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, leak
-from wardsum.audit.oracle.ideal import promised
 from wardsum.audit.scope import Scope
+from wardsum.models.own_bins import OwnBins
 from wardsum.protocols.cloud.messages import Release
-from wardsum.runtime.cloud_plan import cloud_plan
+from wardsum.releases.curve import CurveRelease
+from wardsum.runtime.cloud.plan import stored_form
 from wardsum.text import counted
 
 FALSE_ALARM = 1e-6
@@ -37,6 +40,7 @@ _SUSPECT = 0.5
 """The distance between two samples from which a number is put to the test."""
 _LOOKS = {12: 0.55, 24: 0.55, 48: 0.5, 96: 1.0}
 """Runs of each world, and the distance below which a number is then given up."""
+_FIRST_ZEROS = 3
 _RESIDUES = (256, 1000)
 
 Sample = Sequence[Mapping[Spot, int]]
@@ -160,10 +164,7 @@ def statistics(view: View) -> dict[Spot, int]:
             found[spot._replace(aspect=f"{spot.aspect} less the one before".strip())] = y - x
     for spot, value in seen.items():
         found |= {spot._replace(aspect=f"mod {each}"): value % each for each in _RESIDUES}
-    for at, (message, prime, test) in enumerate(zero_tests(view)):
-        zeros = [slot for slot, value in enumerate(test) if value % prime == 0]
-        found[Spot.of(message, (at,), "whether a slot is zero")] = len(zeros)
-        found |= {Spot.of(message, (at,), "which slot is zero"): slot for slot in zeros}
+    found |= _zeros(view)
     for message in view.received:
         for path, item in contents(view, message):
             if isinstance(item, bytes | str):
@@ -174,16 +175,32 @@ def statistics(view: View) -> dict[Spot, int]:
     return found
 
 
+def _zeros(view: View) -> dict[Spot, int]:
+    """Where the zeros lie in each zero test. The cloud shuffles its checks, so those of one message
+    are taken in order of their first zero."""
+    by_message: defaultdict[Message, list[list[int]]] = defaultdict(list)
+    for test in zero_tests(view):
+        zeros = [at for at, slot in enumerate(test.slots) if slot % test.prime == 0]
+        by_message[test.message].append(zeros)
+    found = {}
+    for message, tests in by_message.items():
+        for at, zeros in enumerate(sorted(tests) if message.kind == "BlindTestPart" else tests):
+            found[Spot.of(message, (at,), "whether a slot is zero")] = len(zeros)
+            for number, slot in enumerate(zeros[:_FIRST_ZEROS]):
+                found[Spot.of(message, (at, number), "which slot is zero")] = slot
+    return found
+
+
 def _releases(view: View) -> dict[Spot, int]:
     """The slots of each curve and, since a rotation moves them all, what follows the largest."""
     found: dict[Spot, int] = {}
     for message in view.received:
         if isinstance(message.content, Release):
-            shape = cloud_plan(view.scenario).shape(message.content.bins)
-            is_curve = promised(view.scenario, message.receiver)[0] == "curve"
-            if is_curve and (values := slots(view, shape.packing, message)):
+            form = stored_form(view.scenario, OwnBins(message.content.bins, message.content.joined))
+            is_curve = isinstance(view.scenario.release_to(message.receiver), CurveRelease)
+            if is_curve and (values := slots(view, form.packing, message)):
                 found |= {Spot.of(message, (), f"slot {at}"): x for at, x in enumerate(values)}
-                first = values[2::2][: shape.bins[0]]
+                first = [values[at] for at in form.shape.counts(0, 0)] or [0]
                 after = first[(first.index(max(first)) + 1) % len(first)]
                 found[Spot.of(message, (), "the bin after the largest")] = after
     return found

@@ -4,32 +4,33 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wardsum.actors.letters import Letter
-from wardsum.audit.evidence.attempts import exposures
-from wardsum.audit.evidence.recording import Message, Path, leaves
+from wardsum.audit.evidence.blind_tests import values_of
+from wardsum.audit.evidence.masks import exposures
+from wardsum.audit.evidence.recording import Message, Path, Place, leaves
 from wardsum.audit.evidence.view import View
-from wardsum.crypto.packing import Packing, Residue
-from wardsum.protocols.batches import batched
-from wardsum.protocols.blocks.compare import (
-    CompareRequest,
-    ZeroTests,
-    zero_test_packing,
-    zero_test_prime,
-)
+from wardsum.crypto.packing import Packing, Residue, block_bits
+from wardsum.crypto.paillier import PublicKey
+from wardsum.protocols.sum.blind_test import BlindedSlots, MaskedCounts
+
+_SAMPLED_VALUES = 2
+"""Of each message of a blind test. The accounting check goes through all of them."""
 
 
 class Spot(NamedTuple):
-    place: tuple[str, str, int]
-    kind: str
+    """Where a number lies in a view."""
+
+    place: Place
     path: Path
     aspect: str = ""
 
     @classmethod
     def of(cls, message: Message, path: Path, aspect: str = "") -> "Spot":
-        return cls(message.place, message.kind, path, aspect)
+        return cls(message.place, path, aspect)
 
     def __str__(self) -> str:
         field = "".join(f"[{x}]" if isinstance(x, int) else f".{x}" for x in self.path)
-        return f"{self.kind}{field} from {self.place[0]}" + f", {self.aspect}" * bool(self.aspect)
+        where = f"{self.place.kind}{field} from {self.place.sender}"
+        return f"{where}, {self.aspect}" if self.aspect else where
 
     def message_in(self, view: View) -> list[int]:
         return [each.id for each in view.messages if each.place == self.place]
@@ -40,6 +41,9 @@ def contents(view: View, message: Message) -> Iterator[tuple[Path, object]]:
     for path, item in message.leaves:
         if isinstance(item, Letter) and item in view.letters:
             yield from leaves(view.letters[item], path)
+        elif path == ("values",) and isinstance(message.content, MaskedCounts | BlindedSlots):
+            sampled = values_of(message)[:_SAMPLED_VALUES]
+            yield from (((*path, at), value) for at, value in enumerate(sampled))
         else:
             yield path, item
 
@@ -60,30 +64,35 @@ def known_masks(view: View) -> dict[Spot, int]:
     """The masks on outsiders' parts of a sum that the view can expand."""
     found = {}
     for part in exposures(view):
-        for block in range(part.blocks):
+        for block in range(min(part.blocks, 2 * _SAMPLED_VALUES)):
             for at, mask in enumerate([sum(part.own(block)), *part.shared(block)]):
                 found[Spot.of(part.added[0], ("blocks", block), f"known mask {at}")] = int(mask)
     return found
 
 
+def opened_blocks(view: View, message: Message) -> tuple[PublicKey, list[int]] | None:
+    """The signed blocks of a total or a release, if the view can open them."""
+    blocks = message.content.blocks
+    if blocks and isinstance(blocks[0], Residue):
+        return blocks[0].key, [each.key.centred(each.value) for each in blocks]
+    opened, key = view.open_all(blocks), message.ciphertexts[0].key
+    return None if opened is None else (key, list(map(key.centred, opened)))
+
+
 def slots(view: View, packing: Packing, message: Message) -> list[int] | None:
-    """A message's ciphertexts, opened and split. None if they are not of this layout."""
-    opened = view.open_all(item for _, item in message.leaves if view.open(item) is not None)
+    """A message's blocks, opened and split. None if they are not of this layout."""
+    opened = opened_blocks(view, message)
     try:
-        return packing.unpack(map(message.ciphertexts[0].key.centred, opened or ()))
+        return packing.unpack(opened[1] if opened else ())
     except OverflowError:
         return None
 
 
-def zero_tests(view: View) -> Iterator[tuple[Message, int, list[int]]]:
-    """Each comparison that the view can open: its message, its prime and its slots."""
-    bits = {}
-    for message in view.received:
-        if isinstance(message.content, CompareRequest):
-            bits[message.receiver] = message.content.bits
-        elif isinstance(message.content, ZeroTests):
-            width = bits[message.receiver]
-            packing = zero_test_packing(view.scenario.key_bits, width)
-            for blocks in batched(message.content.blocks, packing.blocks):
-                if opened := view.open_all(blocks):
-                    yield message, zero_test_prime(width), packing.unpack(opened)
+def as_counts(view: View, message: Message) -> list[int]:
+    """A message's blocks, split as if every slot were a count, whatever it was meant to hold."""
+    scenario, opened = view.scenario, opened_blocks(view, message)
+    width = (scenario.count_bound * len(scenario.holders)).bit_length() + 1
+    shifts = range(0, block_bits(scenario.key_bits) - width + 1, width)
+    return [
+        x >> shift & (1 << width) - 1 for x in (opened[1] if opened else ()) for shift in shifts
+    ]

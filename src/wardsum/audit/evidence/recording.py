@@ -3,25 +3,28 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
+import cbor2
 from attrs import frozen
 
 from wardsum.actors.codec import Codec, Malformed
 from wardsum.actors.letters import Letter
 from wardsum.actors.trace import Draw, Entry, Trace
+from wardsum.audit.evidence import format_1
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
 from wardsum.crypto.split_key import KeyShare, Partial
 from wardsum.models.records import Records
-from wardsum.models.statistics import Schema
+from wardsum.models.schema import Schema
 from wardsum.scenario.settings import Scenario
 
 Path = tuple[str | int, ...]
 """Where a value lies in a message: names of fields, and positions in lists."""
 
+_ANNOUNCEMENTS = ("SumTotals", "Verdicts")
 _WHOLE = (Ciphertext, Partial, Residue, KeyShare, PublicKey, Letter)
 
 
@@ -40,24 +43,38 @@ def leaves(content: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from leaves(getattr(content, field.name), (*path, field.name))
 
 
-@frozen(repr=False, eq=False)
-class Message:
-    id: int
+class Place(NamedTuple):
+    """Names a message alike in every run of a study, whatever order the network gives them."""
+
     sender: str
     receiver: str
+    kind: str
     turn: int
-    """How many messages its sender had sent to this receiver before."""
+    """How many of this kind the sender had sent to this receiver before."""
+
+
+@frozen(repr=False, eq=False)
+class Message:
+    """One message of a run."""
+
+    id: int
+    place: Place
+    round: int
+    """Among hospitals: one more than the announcements that its sender had heard or made."""
     size: int
     content: Any
 
     @property
-    def kind(self) -> str:
-        return type(self.content).__name__
+    def sender(self) -> str:
+        return self.place.sender
 
     @property
-    def place(self) -> tuple[str, str, int]:
-        """The same in every run of a study, whatever order the network gives the messages."""
-        return self.sender, self.receiver, self.turn
+    def receiver(self) -> str:
+        return self.place.receiver
+
+    @property
+    def kind(self) -> str:
+        return self.place.kind
 
     @cached_property
     def leaves(self) -> list[tuple[Path, Any]]:
@@ -78,7 +95,13 @@ class Message:
 
 @frozen(repr=False, eq=False)
 class Recording:
+    """A run's messages, and every party's secrets."""
+
     scenario: Scenario
+    study: bytes
+    """The fingerprint that the parties shared."""
+    min_cell: int
+    """As the study promised it."""
     messages: Sequence[Message]
     draws: Mapping[str, Sequence[Draw]]
     rows: Mapping[str, Records]
@@ -86,6 +109,8 @@ class Recording:
     identities: Mapping[str, Identity]
     keys: Mapping[str, Sequence[PrivateKey]]
     public_keys: Sequence[PublicKey]
+    pair_seeds: Mapping[tuple[str, bytes], Mapping[int, bytes]]
+    """As each hospital says that it derived them, by its name and its offer."""
 
     @cached_property
     def tallies(self) -> dict[str, list[int]]:
@@ -100,14 +125,11 @@ class Recording:
             raise Unreadable("The trace is cut short, or lines of it are missing.")
         if not trace.draws:  # or every mask would seem to be missing
             raise Unreadable("The trace holds no random draws.")
-        codec, turns, messages = Codec(), Counter[tuple[str, str]](), []
-        for entry in trace.entries:
-            link = entry.sender, entry.receiver
-            if not set(link) <= scenario.parties.keys():
-                raise Unreadable(f"Message {entry.id} names a party that is not in the study.")
-            content = _decode(codec, entry)
-            messages.append(Message(entry.id, *link, turns[link], entry.bytes, content))
-            turns[link] += 1
+        min_cell = scenario.recipe.min_cell
+        if trace.format == 1:
+            scenario = format_1.as_it_ran(scenario)
+        codec = Codec()
+        messages = list(_messages(codec, trace, scenario))
         draws: dict[str, list[Draw]] = {name: [] for name in scenario.parties}
         held: defaultdict[tuple[str, str], list[Any]] = defaultdict(list)
         try:
@@ -118,6 +140,8 @@ class Recording:
             names, features = scenario.parties, len(scenario.dictionary.features)
             return cls(
                 scenario,
+                bytes.fromhex(trace.about["fingerprint"]),
+                min_cell,
                 messages,
                 draws,
                 rows={name: _rows(held[name, "rows"][0], features) for name in scenario.holders},
@@ -125,20 +149,50 @@ class Recording:
                 identities={name: _identity(held[name, "identity"][0]) for name in names},
                 keys={name: list(map(_key, held[name, "paillier key"])) for name in names},
                 public_keys=list(codec.keys.values()),
+                pair_seeds={
+                    (name, bytes.fromhex(offer)): {int(j): bytes.fromhex(k) for j, k in x.items()}
+                    for name in names
+                    for offer, x in held[name, "pair seeds"]
+                },
             )
-        except (LookupError, TypeError, ValueError):
+        except (AttributeError, LookupError, TypeError, ValueError):
             raise Unreadable("The trace lacks some party's rows, keys or random draws.") from None
 
 
-def _decode(codec: Codec, entry: Entry) -> Any:
+def _messages(codec: Codec, trace: Trace, scenario: Scenario) -> Iterator[Message]:
+    turns, announced = Counter[tuple[str, str, str]](), Counter[tuple[str, str]]()
+    heard = Counter[str]()
+    for at, entry in enumerate(trace.entries):
+        link = entry.sender, entry.receiver
+        if not set(link) <= scenario.parties.keys():
+            raise Unreadable(f"Message {entry.id} names a party that is not in the study.")
+        if trace.format == 1 and format_1.is_retired(entry, trace.entries[:at]):
+            content = format_1.Retired()
+        else:
+            content = _decode(codec, entry, trace.format)
+        number = heard[entry.sender] + 1
+        if entry.type in _ANNOUNCEMENTS:
+            announced[link] += 1
+            number = announced[link]
+            for name in link:
+                heard[name] = max(heard[name], number)
+        key = (*link, entry.type)
+        yield Message(entry.id, Place(*key, turns[key]), number, entry.bytes, content)
+        turns[key] += 1
+
+
+def _decode(codec: Codec, entry: Entry, version: int) -> Any:
     if entry.payload is None or len(entry.payload) != entry.bytes:
         raise Unreadable(f"The bytes of message {entry.id} are missing from the trace.")
     try:
-        content = codec.decode(entry.payload)
+        payload = format_1.upgraded(entry, entry.payload) if version == 1 else entry.payload
+        content = codec.decode(payload)
     except Malformed as error:
         raise Unreadable(f"Message {entry.id} is unknown to the auditor: {error}.") from None
     if type(content).__name__ != entry.type:
         raise Unreadable(f"Message {entry.id} is not of the type that the trace gives it.")
+    if cbor2.dumps(cbor2.loads(payload)) != payload:
+        raise Unreadable(f"Message {entry.id} has bytes that its content does not need.")
     return content
 
 

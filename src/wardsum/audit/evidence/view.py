@@ -4,7 +4,7 @@ It is closed whatever the protocol meant: letters are unsealed, key shares are c
 ciphertext is decrypted if the keys allow it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Any
@@ -22,12 +22,27 @@ from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
 from wardsum.crypto.split_key import KeyShare, Partial
 from wardsum.scenario.settings import Scenario
 
+PublicSeeds = Mapping[tuple[bytes, ...], dict[int, dict[int, bytes]]]
+"""By an attempt's offers, and then by the positions of a pair."""
+
+
+@frozen(repr=False)
+class KnownSum:
+    """What a hospital knows of a sum before it is opened."""
+
+    what: str
+    is_table: bool
+    bounds: Sequence[int]
+    own: Sequence[int]
+    """The coalition's own part."""
+
 
 @frozen(repr=False, eq=False)
 class View:
-    """It has no way back to the recording, so whatever is computed from it is the coalition's."""
+    """All that one coalition has. Whatever is computed from this alone is the coalition's."""
 
     scenario: Scenario
+    study: bytes
     members: Coalition
     messages: Sequence[Message]
     draws: Mapping[str, Sequence[Draw]]
@@ -37,6 +52,9 @@ class View:
     """The content of each letter that a member can unseal."""
     shares: Sequence[KeyShare]
     keys: Mapping[PublicKey, PrivateKey]
+    known_sum: Callable[[tuple[str, ...], int], KnownSum | None]
+    """By roster and round."""
+    public_seeds: PublicSeeds
 
     @cached_property
     def received(self) -> list[Message]:
@@ -80,7 +98,12 @@ class View:
         return plaintexts
 
 
-def view_of(recording: Recording, members: Iterable[str]) -> View:
+def view_of(
+    recording: Recording,
+    members: Iterable[str],
+    known_sum: Callable[[tuple[str, ...], int], KnownSum | None],
+    public_seeds: PublicSeeds,
+) -> View:
     names, inside = tuple(members), set(members)
     messages = [m for m in recording.messages if m.sender in inside or m.receiver in inside]
     seen = [item for message in messages for item in message.plain]
@@ -91,6 +114,7 @@ def view_of(recording: Recording, members: Iterable[str]) -> View:
     keys += filter(None, [*map(_from_factor, seen), *_from_shares(shares)])
     return View(
         recording.scenario,
+        recording.study,
         names,
         messages,
         {name: recording.draws[name] for name in names},
@@ -99,6 +123,8 @@ def view_of(recording: Recording, members: Iterable[str]) -> View:
         letters,
         shares,
         {key.public: key for key in keys},
+        known_sum,
+        public_seeds,
     )
 
 

@@ -17,6 +17,10 @@ _MOST_OWNERS = _MOST_RESEARCHERS = 3
 _NO_NOISE = 10_000
 """An ε at which the code for noise still runs, but hides nothing from a detector."""
 
+_MIN_CELL = 3
+_RARE = 3
+"""Under `min_cell`, a further kind of which there are too few."""
+
 LOW, HIGH = 10, 90
 _KINDS = ((2, 2), (4, 4), (14, 6))
 """Negatives and positives. They are even, so that two folds are alike wherever the rows lie."""
@@ -24,6 +28,8 @@ _LOW_DOSES = (14, 4)
 
 
 class Patient(NamedTuple):
+    """A made-up row."""
+
     label: int
     kind: int
     dose: int
@@ -39,7 +45,7 @@ def cast(scenario: Scenario, first: Coalition) -> list[str]:
     holders, researchers = scenario.holders, scenario.named("researcher")
     outside = [name for name in holders if name not in first]
     inside = [name for name in holders if name in first]
-    if scenario.topology == "cloud":
+    if scenario.named("cloud"):
         ranked, most = [holders[0], *inside[:1], *outside[:2], *holders], _MOST_OWNERS
     else:
         ranked, most = [holders[0], holders[-1], *outside[:2], *inside, *holders], _MOST_HOSPITALS
@@ -53,43 +59,44 @@ def cast(scenario: Scenario, first: Coalition) -> list[str]:
 def _steps_of(scenario: Scenario, researcher: str) -> tuple[str, int]:
     """Its release, and how many conditions its cohorts have, as far as that changes the steps."""
     party = scenario.parties[researcher]
-    return party.release, min(max(map(len, party.cohorts)), 1 + (scenario.layout == "rows"))
+    return party.release.name, min(max(map(len, party.cohorts)), 1 + scenario.layout.by_patient)
 
 
 def scenario_for(
-    scenario: Scenario, names: Sequence[str], *, folds: bool = False, epsilon: float = _NO_NOISE
+    scenario: Scenario, names: Sequence[str], *, epsilon: float = _NO_NOISE
 ) -> Scenario:
     cohorts = ["{}", "{ arm = [0] }", "{ arm = [0], kind = [0, 1, 2] }"]
     conditions = {name: _steps_of(scenario, name)[1] for name in scenario.named("researcher")}
     strata = ["arm", "kind"][: max(conditions.values(), default=0)]
-    gaussian = scenario.recipe.kind == "naive-bayes" and not scenario.epsilon
+    gaussian = not scenario.recipe.bins_numbers
+    guarded = scenario.recipe.min_cell > 1
     lines = [
         f'model = "{scenario.recipe.kind}"',
-        f'topology = "{scenario.topology}"',
+        f'topology = "{scenario.topology.name}"',
         f'variant = "{scenario.variant}"',
         f"key_bits = {384 if gaussian else 256}",
         "insecure_keys = true",
         # Comparisons want a tight bound. Hospitals get a loose one, so that a sum has two blocks.
-        f"max_rows = {100 if scenario.topology == 'cloud' else 20_000}",
+        f"max_rows = {100 if scenario.named('cloud') else 20_000}",
         f"paper.mask_bound = {scenario.mask_bound}",
-        f"privacy.min_cell = {min(2, scenario.recipe.min_cell)}",
-        f"privacy.epsilon = {epsilon}" * bool(scenario.epsilon),
-        "validation.folds = 2" * bool(folds and scenario.folds),
-        f'cloud.layout = "{scenario.layout}"',
+        f"privacy.min_cell = {_MIN_CELL if guarded else 1}",
+        f"privacy.epsilon = {epsilon}" if scenario.epsilon else "",
+        f"validation.folds = {2 if scenario.folds else 0}",
+        f'cloud.layout = "{scenario.layout.name}"',
         f"cloud.strata = {json.dumps(strata)}",
         f"cloud.approved = [{', '.join(cohorts[1 : 1 + len(strata)])}]",
         'outcome = { column = "outcome", classes = ["no", "yes"], positive = "yes" }',
-        'features.kind = { type = "category", levels = [0, 1, 2] }',
+        f'features.kind = {{ type = "category", levels = {[*range(_RARE + guarded)]} }}',
         'features.dose.type = "number"',
         "features.dose.decimals = 0",
-        "features.dose.cuts = [50]" * (not scenario.recipe.without_public_bins),
-        'features.arm = { type = "category", levels = [0, 1] }' * bool(strata),
+        "" if scenario.recipe.without_public_bins else "features.dose.cuts = [50]",
+        'features.arm = { type = "category", levels = [0, 1] }' if strata else "",
     ]
     for name in names:
         party = scenario.parties[name]
         lines += [f'[parties."{name}"]', f'role = "{party.role}"']
         if name in conditions:
-            lines += [f'release = "{party.release}"', f"where = {cohorts[conditions[name]]}"]
+            lines += [f'release = "{party.release.name}"', f"where = {cohorts[conditions[name]]}"]
     return parse_scenario("\n".join(lines))
 
 
@@ -111,10 +118,16 @@ def base_world(scenario: Scenario, kinds: Sequence[Pair] = _KINDS) -> World:
     patients.sort(key=lambda patient: (patient.arm, patient.kind))
     holders = scenario.holders
     each = len(patients) // len(holders) // 2 * 2
-    return {
+    world = {
         name: patients[at * each : None if name == holders[-1] else (at + 1) * each]
         for at, name in enumerate(holders)
     }
+    if scenario.recipe.min_cell > 1:  # every site gets enough of each class, and one a rare patient
+        for rows in world.values():
+            sorts = product(range(2), range(_RARE), range(1 + bool(scenario.strata)))
+            rows += (Patient(y, kind, HIGH if kind else LOW, arm) for y, kind, arm in sorts)
+        world[holders[0]].append(Patient(0, _RARE, LOW))
+    return world
 
 
 def other_worlds(scenario: Scenario) -> Iterator[tuple[str, World]]:
@@ -129,8 +142,16 @@ def other_worlds(scenario: Scenario) -> Iterator[tuple[str, World]]:
         yield f"{one} and {other} hold each other's patients", swapped
     yield "the rows are in reverse order", {name: rows[::-1] for name, rows in base.items()}
     yield "a number's values move within their bins", changed(lambda p: p._replace(dose=p.dose + 7))
-    yield "two categories swap names", changed(lambda p: p._replace(kind=2 - p.kind))
+    yield (
+        "two categories swap names",
+        changed(lambda p: p._replace(kind=2 - p.kind if p.kind < _RARE else p.kind)),
+    )
     yield "a weight differs by less than its rounding", base_world(scenario, _nearly_as_good())
+    for name in dict.fromkeys([holders[-1], holders[0]]) if scenario.recipe.min_cell > 1 else ():
+        rows = list(base[name])
+        at = next(at for at, row in enumerate(rows) if (row.label, row.kind) == (0, _RARE - 1))
+        rows[at] = rows[at]._replace(kind=_RARE)
+        yield f"a rare level has a second patient, at {name}", {**base, name: rows}
     for name in dict.fromkeys([holders[-1], holders[0]]):
         yield f"{name} has other patients", changed(_another, [name])
 

@@ -15,8 +15,9 @@ from wardsum.audit.findings import Coalition
 from wardsum.audit.oracle.ideal import ideal
 from wardsum.audit.oracle.truth import Truth
 from wardsum.crypto.randomness import Randomness
-from wardsum.runtime.analysis import Local, PartyResult, RoleFunction
-from wardsum.runtime.runner import RunOptions, attempt
+from wardsum.runtime.local import Local, PartyResult, RoleFunction
+from wardsum.runtime.options import RunOptions
+from wardsum.runtime.runner import attempt
 from wardsum.scenario.settings import Scenario
 from wardsum.text import counted
 
@@ -36,11 +37,13 @@ class _Coins(Randomness):
 
 
 class Reruns:
+    """Runs of one cut-down study, each kept by its world and its seed."""
+
     def __init__(self, scenario: Scenario, play: RoleFunction) -> None:
         self.scenario = scenario
         self.base = cut_down.base_world(scenario)
         self._play = play
-        self._cases: dict[object, AuditedRun] = {}
+        self._runs: dict[object, AuditedRun] = {}
 
     def __str__(self) -> str:
         scenario, rows = self.scenario, sum(map(len, self.base.values()))
@@ -52,9 +55,9 @@ class Reruns:
     def run(self, world: World, seed: int) -> AuditedRun:
         """Raises Unreadable if the run fails."""
         key = tuple(map(tuple, world.values())), seed
-        if key not in self._cases:
-            self._cases[key] = self.variation(world, seed)
-        return self._cases[key]
+        if key not in self._runs:
+            self._runs[key] = self.variation(world, seed)
+        return self._runs[key]
 
     def variation(
         self,

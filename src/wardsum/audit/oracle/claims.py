@@ -9,23 +9,22 @@ from typing import Any
 from attrs import field, frozen
 
 from wardsum.audit.findings import Finding, Kind
-from wardsum.audit.oracle.ideal import Ideal, Pair, by_risk, pairs
+from wardsum.audit.oracle.ideal import TESTED_SUMS, Answer, Ideal, Pair, by_risk, pairs
+from wardsum.audit.oracle.naming import Slots, named, patient
+from wardsum.audit.oracle.rounds import DeclaredTest
+from wardsum.audit.oracle.rule import joined
 from wardsum.audit.oracle.truth import Roster, Truth
 from wardsum.crypto.paillier import PrivateKey
-from wardsum.models.dictionary import Number
-from wardsum.models.exact import exact_text
 from wardsum.models.records import Records
-from wardsum.models.statistics import Schema
-from wardsum.models.strata import Cohort, Strata
+from wardsum.models.strata import Cohort
 
 _MOST_SHOWN = 60
-
-Slots = Mapping[int, int]
-"""Some of a vector's values, by position."""
 
 
 @frozen(kw_only=True, repr=False)
 class Claim(ABC):
+    """Something that an attack says it has learned."""
+
     learns: str
     how: str
     messages: Sequence[int] = ()
@@ -38,20 +37,22 @@ class Claim(ABC):
         return False
 
 
-def score(claim: Claim, truth: Truth, given: Ideal, *, of_output: bool = False) -> Finding | None:
-    """None if the claim is wrong. One made `of_output` alone is never a leak."""
+def score(claim: Claim, truth: Truth, given: Ideal) -> Finding | None:
+    """None if the claim is wrong."""
     recovered, true = claim.beside(truth)
     if recovered != true:
         return None
     witness = {"recovered": _cut(recovered), "truth": _cut(true), "how": claim.how}
-    if isinstance(true, dict) and len(true) > _MOST_SHOWN:
+    if isinstance(true, dict | list) and len(true) > _MOST_SHOWN:
         witness["shown"] = f"the first {_MOST_SHOWN} of {len(true):,} values, all of them right"
-    kind: Kind = "output-disclosure" if of_output or claim.follows_from(given) else "leak"
+    kind: Kind = "output-disclosure" if claim.follows_from(given) else "leak"
     return Finding(given.members, kind, claim.learns, tuple(claim.messages), witness)
 
 
 def _cut(value: Any) -> Any:
-    return dict(list(value.items())[:_MOST_SHOWN]) if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return dict(list(value.items())[:_MOST_SHOWN])
+    return value[:_MOST_SHOWN] if isinstance(value, list) else value
 
 
 @frozen(kw_only=True, repr=False)
@@ -61,24 +62,71 @@ class Table(Claim):
     holders: Roster
     values: Slots
     cohort: Cohort = field(factory=dict)
-    round: int = 1
+    round: int = 0
+    """Among hospitals, the number of the sum. With 0 it is their table as they tally it."""
     roster: Roster = ()
+    is_table: bool = True
 
     def beside(self, truth: Truth) -> tuple[Any, Any]:
-        if self.cohort:
-            vector = truth.table(self.holders, self.cohort)
-        else:
+        vector: Sequence[int] | None = truth.table(self.holders, self.cohort)
+        if self.round:
             vector = truth.summed(self.holders, self.round, self.roster)
-        true = {slot: vector[slot] for slot in self.values}
-        schema = truth.schema if self.round == 1 else None
+        true = {slot: vector[slot] for slot in self.values} if vector else {}
+        schema = truth.schema if self.is_table else None
         return named(schema, self.values), named(schema, true)
 
     def follows_from(self, given: Ideal) -> bool:
+        def is_the_same_sum(answer: Answer) -> bool:
+            if self.round:
+                return answer.round == self.round
+            return answer.is_table and answer.release.gives_model and not given.joins
+
         return any(
-            (answer.policy, answer.cohort, answer.round) == ("model", self.cohort, self.round)
+            is_the_same_sum(answer)
+            and answer.cohort == self.cohort
             and given.outsiders(answer.holders) == given.outsiders(self.holders)
             for answer in given.answers
         )
+
+
+@frozen(kw_only=True, repr=False)
+class TestedSums(Claim):
+    """The sums of a blind test, as the differences x - v of its slots."""
+
+    roster: Roster
+    round: int
+    gaps: Sequence[int]
+
+    def beside(self, truth: Truth) -> tuple[Any, Any]:
+        test = truth.sent_rounds(self.roster).get(self.round)
+        true = [x for each in test.gaps for x in each] if isinstance(test, DeclaredTest) else []
+        return sorted(self.gaps), sorted(true)
+
+    def follows_from(self, given: Ideal) -> bool:
+        return given.has(TESTED_SUMS)
+
+
+@frozen(kw_only=True, repr=False)
+class TestedRatio(Claim):
+    """The ratio between the x - v of two slots, each given by its round."""
+
+    roster: Roster
+    rounds: tuple[int, int]
+    ratio: Fraction
+
+    def beside(self, truth: Truth) -> tuple[Any, Any]:
+        tests = map(truth.sent_rounds(self.roster).get, self.rounds)
+        above, below = (
+            {x for each in test.gaps for x in each if x}
+            if isinstance(test, DeclaredTest)
+            else set()
+            for test in tests
+        )
+        true = next((self.ratio for y in below if y * self.ratio in above), None)
+        return str(self.ratio), str(true)
+
+    def follows_from(self, given: Ideal) -> bool:
+        return given.has(TESTED_SUMS)
 
 
 @frozen(kw_only=True, repr=False)
@@ -95,25 +143,6 @@ class Rows(Claim):
             for rows in (self.rows, true)
         )
         return recovered, actual
-
-
-@frozen(kw_only=True, repr=False)
-class Difference(Claim):
-    """The few patients who are in one cohort and not in another."""
-
-    larger: Cohort
-    smaller: Cohort
-    values: Slots
-
-    def beside(self, truth: Truth) -> tuple[Any, Any]:
-        schema, dictionary = truth.schema, truth.scenario.dictionary
-        inside = Records.join([truth.select(name, self.larger) for name in truth.rows])
-        cells = Strata(dictionary, list(self.smaller)).locate(inside)
-        admitted = self.smaller.values()
-        rest = inside.where([not all(map(tuple.__contains__, admitted, cell)) for cell in cells])
-        true = {slot: value for slot, value in enumerate(schema.tally([rest])) if value}
-        describe = patient if len(rest) == 1 else named
-        return describe(schema, self.values), describe(schema, true)
 
 
 @frozen(kw_only=True, repr=False)
@@ -143,9 +172,7 @@ class Membership(Claim):
     members: Mapping[int, bool]
 
     def beside(self, truth: Truth) -> tuple[Any, Any]:
-        pooled = Records.join(list(truth.rows.values()))
-        cells = Strata(truth.scenario.dictionary, list(self.cohort)).locate(pooled)
-        true = [all(map(tuple.__contains__, self.cohort.values(), cell)) for cell in cells]
+        true = truth.admits(self.cohort, Records.join(list(truth.rows.values())))
         return (
             {f"row {at + 1}": bit for at, bit in self.members.items()},
             {f"row {at + 1}": true[at] for at in self.members},
@@ -154,14 +181,20 @@ class Membership(Claim):
 
 @frozen(kw_only=True, repr=False)
 class OfFeature(Claim):
+    """A claim about one feature's bins."""
+
     feature: int
     cohort: Cohort = field(factory=dict)
 
     def bins(self, truth: Truth) -> list[Pair]:
-        return pairs(truth.schema, truth.table(truth.rows, self.cohort))[self.feature]
+        grouping = truth.stored(self.cohort, joins=True).grouping
+        table = truth.table(truth.rows, self.cohort)
+        return pairs(truth.schema, joined(grouping, table) if grouping else table)[self.feature]
 
     def follows_from(self, given: Ideal) -> bool:
-        return any(a.policy != "weights" and a.cohort == self.cohort for a in given.answers)
+        return any(
+            a.is_table and a.release.opens_groups and a.cohort == self.cohort for a in given.answers
+        )
 
 
 @frozen(kw_only=True, repr=False)
@@ -180,7 +213,9 @@ class Order(OfFeature):
         return [schema_bins.labels[at] for at in self.order], [schema_bins.labels[j] for j in true]
 
     def follows_from(self, given: Ideal) -> bool:
-        return any(a.policy == "model" and a.cohort == self.cohort for a in given.answers)
+        return any(
+            a.is_table and a.release.gives_model and a.cohort == self.cohort for a in given.answers
+        )
 
 
 @frozen(kw_only=True, repr=False)
@@ -192,18 +227,6 @@ class UnnamedBins(OfFeature):
     def beside(self, truth: Truth) -> tuple[Any, Any]:
         true = [pair for pair in self.bins(truth) if pair in self.found]
         return sorted(map(list, self.found)), sorted(map(list, true))
-
-
-@frozen(kw_only=True, repr=False)
-class BinsInOrder(OfFeature):
-    """A number's bins from one end of its range to the other. Which end is which is not claimed."""
-
-    found: Sequence[Pair]
-
-    def beside(self, truth: Truth) -> tuple[Any, Any]:
-        true = self.bins(truth)
-        found = self.found if self.found[0] == true[0] else self.found[::-1]
-        return list(map(list, found)), list(map(list, true))
 
 
 @frozen(kw_only=True, repr=False)
@@ -227,48 +250,3 @@ class Key(Claim):
 
     def beside(self, truth: Truth) -> tuple[Any, Any]:
         return f"p·q = {self.key.p * self.key.q}", f"p·q = {self.key.public.n}"
-
-
-def slot_meanings(schema: Schema) -> list[tuple[str, str, str, int]]:
-    """For each slot: a column, what is said of it, a class, and the scale of the slot's value."""
-    recipe = schema.recipe
-    meanings = [(recipe.dictionary.outcome.column, "", name, 1) for name in recipe.classes]
-    for feature, bins in zip(recipe.dictionary.features, schema.bins, strict=True):
-        if bins is not None:
-            meanings += [(feature.name, x, y, 1) for x in bins.labels for y in recipe.classes]
-        elif isinstance(feature, Number):
-            moments = list(enumerate(["count", "sum", "sum of squares"]))
-            meanings += [
-                (feature.name, moment, name, feature.scale**power)
-                for name in recipe.classes
-                for power, moment in moments
-            ]
-    return meanings
-
-
-def named(schema: Schema | None, values: Slots) -> dict[str, int | str]:
-    """Values by what they count. What JavaScript could not read exactly is text."""
-    meanings, result = slot_meanings(schema) if schema else None, dict[str, int | str]()
-    for slot, value in values.items():
-        column, part, group, scale = meanings[slot] if meanings else ("", "", "", 1)
-        name = f"{column} {part}, {group}" if part else f"{column} {group}"
-        exact = value if scale == 1 and abs(value) < 2**53 else exact_text(Fraction(value, scale))
-        result[f"slot {slot}" if name in result or not meanings else name] = exact
-    return result
-
-
-def patient(schema: Schema, values: Slots) -> dict[str, str]:
-    """One row's class, and its bin or value in each feature."""
-    meanings, row = slot_meanings(schema), {}
-    gaussian = {
-        feature.name
-        for feature, bins in zip(schema.recipe.dictionary.features, schema.bins, strict=True)
-        if bins is None
-    }
-    for slot in sorted(filter(values.__getitem__, values)):
-        column, part, group, scale = meanings[slot]
-        if column not in gaussian:
-            row[column] = part or group
-        elif part != "sum of squares":
-            row[column] = exact_text(Fraction(values[slot], scale)) if part == "sum" else "0"
-    return row

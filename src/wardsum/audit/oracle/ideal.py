@@ -1,24 +1,29 @@
 """ideal(S): what a coalition would have if a trusted party did the computing.
 
-That is its own rows, its declared output and the public facts. It is plaintext throughout, and
-shares no code with the protocols. A leak is what a view yields and this does not.
+That is its own rows, its declared output and the public facts. A leak is what a view yields and
+this does not.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import islice
 from math import floor
 
 from attrs import field, frozen
 
 from wardsum.audit.findings import Coalition
+from wardsum.audit.oracle import rule
+from wardsum.audit.oracle.course import TABLE
+from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round
 from wardsum.audit.oracle.truth import Query, Roster, Truth
 from wardsum.models import roc
 from wardsum.models.records import Records
-from wardsum.models.statistics import Schema, total
+from wardsum.models.schema import Schema
 from wardsum.models.strata import Cohort
-from wardsum.protocols.cloud.plan import Policy
+from wardsum.releases.curve import CurveRelease
+from wardsum.releases.policies import RELEASES
+from wardsum.releases.release import Release
 from wardsum.scenario.settings import Scenario
+from wardsum.scenario.topologies import AmongHospitals
 from wardsum.text import listed
 
 WEIGHT_STEPS = 128
@@ -28,109 +33,207 @@ Pair = tuple[int, int]
 """A bin's negatives and positives."""
 
 
-@frozen(repr=False)
+@frozen(kw_only=True, repr=False)
 class Answer:
-    policy: Policy
+    """One total, or one release, that a coalition is meant to see."""
+
+    what: str = TABLE
+    release: Release = RELEASES["model"]
     holders: Roster
     values: Sequence[int]
-    """Laid out as a release of this policy is, with each feature's bins sorted under `curve`."""
+    """Laid out as such a release is, with each feature's bins sorted under `curve`."""
+    own: Sequence[int]
+    """The part that the coalition's own patients have in it, if it gives the model."""
     cohort: Cohort = field(factory=dict)
-    round: int = 1
-    """After the first come the fold tables and the histograms of scores."""
+    round: int = 0
+    """Its number among hospitals."""
+    bounds: Sequence[int] = ()
+
+    @property
+    def is_table(self) -> bool:
+        return self.what == TABLE
+
+
+@frozen(repr=False)
+class Fact:
+    """Something else that a study declares, such as how many rows an owner has."""
+
+    what: str
+    values: Sequence[int]
+    is_linear: bool = False
+    """It is a sum over patients, of the same length in every run."""
 
 
 @frozen(repr=False)
 class Ideal:
+    """All that one coalition is meant to have."""
+
     members: Coalition
     rows: Mapping[str, Records]
     tables: Mapping[str, Sequence[int]]
-    """What each member that holds data puts into the first sum."""
+    """Each member's own table."""
     answers: Sequence[Answer]
-    facts: Mapping[str, int]
-    """Numbers that the study declares besides, such as how many rows an owner has."""
+    facts: Sequence[Fact]
+    joins: bool
+    """Whether its tables are opened only in groups."""
 
     def numbers(self) -> list[int]:
-        vectors = [*self.tables.values(), *(answer.values for answer in self.answers)]
-        return [*self.facts.values(), *(value for vector in vectors for value in vector)]
+        """Those that can be linear in the sites' tables."""
+        vectors = [*self.tables.values(), *(each.values for each in self.answers if each.is_table)]
+        vectors += (each.values for each in self.facts if each.is_linear)
+        return [value for vector in vectors for value in vector]
 
     def outsiders(self, holders: Sequence[str]) -> Roster:
         return tuple(name for name in holders if name not in self.members)
+
+    def has(self, what: str) -> bool:
+        return any(each.what == what for each in self.facts)
+
+
+TESTED_SUMS = "the pooled counts that were tested, the small ones too"
+_BITS = "which counts were too few"
 
 
 def ideal(truth: Truth, members: Coalition) -> Ideal:
     scenario = truth.scenario
     holders = [name for name in scenario.holders if name in members]
-    answers = _through_the_cloud if scenario.topology == "cloud" else _among_hospitals
+    among_hospitals = isinstance(scenario.topology, AmongHospitals)
+    found = list((_among_hospitals if among_hospitals else _through_the_cloud)(truth, members))
     return Ideal(
         members,
         {name: truth.rows[name] for name in holders},
-        {name: truth.summed([name], 1, ()) for name in holders},
-        list(answers(truth, members)),
-        dict(_facts(truth, members)),
+        {name: truth.table([name], {}) for name in holders},
+        [each for each in found if isinstance(each, Answer)],
+        [each for each in found if isinstance(each, Fact)],
+        joins=scenario.recipe.min_cell > 1 and not scenario.design.sole,
     )
 
 
-def promised(scenario: Scenario, researcher: str) -> tuple[Policy, bool]:
-    """A researcher's declared release, and whether the store has a record for each patient.
-
-    This is what the study promises, as `check` prints it. The first paper promises a curve, so
-    the variant says here what was promised. Nowhere does it say whether the promise was kept.
-    """
-    if scenario.variant == "hardened":
-        return scenario.parties[researcher].release, scenario.layout == "rows"
-    return "curve", True
-
-
-def _among_hospitals(truth: Truth, members: Coalition) -> Iterator[Answer]:
-    """A hospital's data may be in the total of one roster only: the first that it commits to."""
-    committed: set[str] = set()
+def _among_hospitals(truth: Truth, members: Coalition) -> Iterator[Answer | Fact]:
+    """A hospital's data may be in the totals of one roster only: the first that it commits to."""
+    scenario, committed = truth.scenario, set[str]()
+    assert isinstance(scenario.topology, AmongHospitals)
+    if not (scenario.epsilon or scenario.printed):
+        yield _who_has_patients(truth)
     for roster, uncommitted in truth.rosters:
         others = set(roster).difference(members)
-        if others.isdisjoint(uncommitted | committed):
-            committed |= others
-            if len(others) < len(roster):
-                yield Answer("model", roster, truth.summed(roster, 1, roster))
-                yield from _surveys(truth, roster)
+        if not others.isdisjoint(uncommitted | committed):
+            continue
+        committed |= others
+        if len(others) == len(roster):
+            continue
+        testers = [name in members for name in scenario.topology.testers(roster)]
+        rounds = truth.sent_rounds(roster)
+        yield from _of_rounds(rounds, roster, members, referee=testers[0])
+        tests = [each for each in rounds.values() if isinstance(each, DeclaredTest)]
+        if tests and sum(testers) > 1:
+            yield Fact(TESTED_SUMS, [x for each in tests for x in each.sums])
+            yield Fact(TESTED_SUMS, truth.table(roster, {}), is_linear=True)
 
 
-def _through_the_cloud(truth: Truth, members: Coalition) -> Iterator[Answer]:
-    for query in truth.queries:
-        if query.researcher in members and is_allowed(truth, query.cohort):
-            yield answer_to(truth, query)
-    if truth.queries and truth.scenario.validator in members:
-        yield from _surveys(truth, truth.scenario.holders)
+def _of_rounds(
+    rounds: Mapping[int, Round], roster: Roster, members: Coalition, *, referee: bool
+) -> Iterator[Answer | Fact]:
+    for number, each in rounds.items():
+        if isinstance(each, DeclaredTotal):
+            own = [x for name, x in zip(roster, each.shares, strict=True) if name in members]
+            yield Answer(
+                what=each.what,
+                holders=roster,
+                values=each.values,
+                own=[sum(slot) for slot in zip([0] * len(each.bounds), *own, strict=True)],
+                round=number,
+                bounds=each.bounds,
+            )
+        else:
+            yield Fact(_BITS, each.hits if referee else each.bits)
 
 
-def _surveys(truth: Truth, roster: Roster) -> Iterator[Answer]:
-    for number, survey in enumerate(truth.surveys(roster), 2):
-        yield Answer("model", roster, total(survey.answers.values()), round=number)
+def _who_has_patients(truth: Truth) -> Fact:
+    return Fact("which sites have no patients", [bool(rows) for rows in truth.rows.values()])
 
 
-def is_allowed(truth: Truth, cohort: Cohort) -> bool:
-    """The rules on cohorts. An answer that breaks them is no declared output."""
+def _through_the_cloud(truth: Truth, members: Coalition) -> Iterator[Answer | Fact]:
     scenario = truth.scenario
-    if not set(cohort) <= set(scenario.strata):
-        return False
-    if not cohort or scenario.epsilon:
-        return True
-    return cohort in scenario.approved if scenario.layout == "rows" else not truth.has_small_stratum
+    is_cloud = scenario.named("cloud")[0] in members
+    for query in truth.queries:
+        if query.researcher in members and (answer := answer_to(truth, query, members)):
+            yield answer
+    for query, test in truth.stored_tests():
+        if is_cloud:
+            yield Fact(_BITS, test.bits)
+        if query.researcher in members:  # who is not told which check a bit is for
+            yield Fact(_BITS, sorted(test.hits))
+    yield from _of_the_store(truth, members, is_cloud=is_cloud)
+    if scenario.coordinator is None:
+        return
+    study, insiders = truth.course(scenario.holders), scenario.design.insiders
+    rounds = [*study.checks, *study.further]
+    if scenario.coordinator in members:
+        yield from _of_rounds(dict(enumerate(rounds)), scenario.holders, members, referee=True)
+    if insiders and set(members) & set(scenario.holders):
+        told = dict(enumerate([*rounds, *study.joining[-1:]]))
+        yield from _of_rounds(told, scenario.holders, members, referee=False)
+        yield Fact(_BITS, study.table.grouping.flags() if study.table else ())
+    if insiders and is_cloud:
+        yield from (Fact(_BITS, each.bits) for each in rounds if isinstance(each, DeclaredTest))
+        yield Fact("how many sums there were", [len(each.shares[0]) for each in rounds])
 
 
-def answer_to(truth: Truth, query: Query) -> Answer:
-    policy, _ = promised(truth.scenario, query.researcher)
-    values = truth.released(query)
-    if policy == "curve":
+def _of_the_store(truth: Truth, members: Coalition, *, is_cloud: bool) -> Iterator[Fact]:
+    scenario, schema = truth.scenario, truth.schema
+    asked = [query for query in truth.queries if query.researcher in members]
+    if not (asked or is_cloud):
+        return
+    if not scenario.printed and (is_cloud or not scenario.epsilon):
+        yield _who_has_patients(truth)
+    sizes = [len(rows) for rows in truth.rows.values()]
+    if scenario.stores_rows and is_cloud:
+        yield Fact("how many rows each owner has", sizes, is_linear=True)
+    elif scenario.stores_rows and (scenario.printed or any(query.cohort for query in asked)):
+        yield Fact("how many rows there are", [sum(sizes)], is_linear=True)  # it helps with each
+    guarded = scenario.recipe.min_cell > 1
+    if scenario.design.sole and (guarded or schema.own_cuts):
+        yield Fact("how many groups each feature has", [x.bins for x in schema.shape.features])
+    for query in asked:
+        if scenario.release_to(query.researcher).gives_model:
+            cuts = [cut for each in schema.own_cuts.values() for cut in each]
+            if cuts:
+                yield Fact("the owner's cut points", [floor(x * 10**_CUT_PLACES) for x in cuts])
+            if guarded:
+                yield Fact(_BITS, _groups(truth, query))
+
+
+def _groups(truth: Truth, query: Query) -> bytes:
+    """Which bins were joined, by the owner or by the cloud."""
+    grouping = truth.stored(query.cohort, joins=True).grouping
+    named = grouping.widen(truth.schema).bins if grouping else ()
+    return repr([bins and (bins.members, bins.missing_bin) for bins in named]).encode()
+
+
+def answer_to(truth: Truth, query: Query, members: Coalition = ()) -> Answer | None:
+    """None if the query is to be refused."""
+    scenario, release = truth.scenario, truth.scenario.release_to(query.researcher)
+    if (values := truth.released(query)) is None:
+        return None
+    own: Sequence[int] = ()
+    if release.gives_model:
+        grouping = truth.stored(query.cohort, joins=True).grouping
+        assert grouping is not None
+        own = rule.joined(grouping, truth.table(set(members) & set(truth.rows), query.cohort))
+    elif isinstance(release, CurveRelease):
         features = [sorted(bins, key=by_risk) for bins in pairs(truth.schema, values)]
         values = [0, 0, *(count for bins in features for pair in bins for count in pair)]
-    elif policy == "weights":
+    else:
         values = [*values[:2], *map(rounded_weight, pairs(truth.schema, values))]
-    return Answer(policy, truth.scenario.holders, values, query.cohort)
+    holders = scenario.holders
+    return Answer(release=release, holders=holders, values=values, own=own, cohort=query.cohort)
 
 
 def pairs(schema: Schema, values: Sequence[int]) -> list[list[Pair]]:
-    """Each feature's bins, from a RIMARC table."""
-    rest = zip(values[2::2], values[3::2], strict=True)
-    return [list(islice(rest, len(bins or ()))) for bins in schema.bins]
+    """Each feature's bins, from a table of two classes."""
+    slots = map(schema.shape.slots, range(len(schema.bins)))
+    return [[(values[at], values[at + 1]) for at in each[::2]] for each in slots]
 
 
 def by_risk(pair: Pair) -> tuple[Fraction, Pair]:
@@ -141,52 +244,22 @@ def rounded_weight(bins: Sequence[Pair]) -> int:
     return min(WEIGHT_STEPS - 1, floor(WEIGHT_STEPS * (2 * roc.area(roc.rank(bins)) - 1)))
 
 
-def _facts(truth: Truth, members: Coalition) -> Iterator[tuple[str, int]]:
-    scenario = truth.scenario
-    for name in set(members).intersection(scenario.named("cloud", "researcher")):
-        is_cloud = scenario.parties[name].role == "cloud"
-        policy, by_rows = promised(scenario, scenario.named("researcher")[0] if is_cloud else name)
-        cohorts = any(q.cohort for q in truth.queries if is_cloud or q.researcher == name)
-        if by_rows and is_cloud:
-            yield from ((f"rows of {owner}", len(rows)) for owner, rows in truth.rows.items())
-        elif by_rows and (cohorts or policy != scenario.parties[name].release):
-            yield "rows", sum(map(len, truth.rows.values()))  # it helps with each row in turn
-        if cohorts and not by_rows and not scenario.epsilon and scenario.recipe.min_cell > 1:
-            yield "a stratum is small", truth.has_small_stratum
-        for feature, cuts in truth.schema.own_cuts.items():
-            yield f"bins of {feature}", len(cuts) + 1
-            if policy == "model" and not is_cloud:
-                for at, cut in enumerate(cuts):
-                    yield f"cut {at} of {feature}", floor(cut * 10**_CUT_PLACES)
-
-
 def in_words(scenario: Scenario, given: Ideal) -> str:
     """What the study means a coalition to learn."""
-    more = ", with noise" * bool(scenario.epsilon)
-    validates = any(answer.round > 1 for answer in given.answers)
-    more += " and fold" * (validates and len(scenario.holders) > 1)
-    outputs = {
-        "model": f"the pooled table before merging, for every grid cell{more}",
-        "curve": "each feature's counts by bin, without the bins' names",
-        "weights": "the rounded weights and the class totals",
-    }
-    parts = [outputs[answer.policy] for answer in given.answers if answer.round == 1]
-    if validates:
-        parts.append("the pooled histogram of held-out scores")
-    elif scenario.validator and len(scenario.holders) > 1 and given.rows:
-        parts.append("the model of each fold")
-    for answer in given.answers:
+    table = f"{TABLE}, with noise" if scenario.epsilon else TABLE
+    table += ", once small groups are joined" if scenario.recipe.min_cell > 1 else ""
+    parts = []
+    for answer in sorted(given.answers, key=lambda each: not each.is_table):
         others = given.outsiders(answer.holders)
-        if answer.policy == "model" and given.rows and len(others) == 1:
-            parts.append(f"by subtraction, the table of {listed(others)}")
+        if not answer.release.gives_model:
+            parts.append(answer.release.shows.partition(".")[0].lower())
+        elif not answer.is_table:
+            parts.append("the further totals of the study")
+        elif given.rows and len(others) == 1:
+            parts += [table, f"by subtraction, the table of {listed(others)}"]
+        else:
+            parts.append(table)
     if set(given.members) & set(scenario.named("cloud")):
         parts.append("the dictionary and the queries")
-    facts = {
-        "rows": "how many rows there are",
-        "bins": "how many bins each number has",
-        "cut": "the owner's cut points",
-        "a": "whether a stratum is small",
-    }
-    parts += [facts[name.split()[0]] for name in given.facts]
-    text = "; ".join(dict.fromkeys(parts))
+    text = "; ".join(dict.fromkeys([*parts, *(each.what for each in given.facts)]))
     return f"Its declared output: {text}." if text else "Nothing about other parties' patients."

@@ -1,24 +1,23 @@
-"""The ground truth of a run. The scorer and the ledger have it; reconstructions never do."""
+"""The ground truth of a run. The checks have it; reconstructions never do."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from operator import add
 
 from attrs import field, frozen
 
 from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.recording import Recording
-from wardsum.crypto.packing import Packing
-from wardsum.errors import Refused
-from wardsum.models.mad2c import own_cuts
+from wardsum.audit.oracle import rule
+from wardsum.audit.oracle.course import Course, course
+from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round, Rounds, add
+from wardsum.models.disclosure.grouping import Grouping
+from wardsum.models.mad2c import own_bins
 from wardsum.models.records import Records
-from wardsum.models.statistics import Schema, total
+from wardsum.models.schema import Schema
 from wardsum.models.strata import Cohort, Strata
-from wardsum.models.validation.coordinator import Coordinator
-from wardsum.models.validation.respondent import Respondent
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.plan import Where
-from wardsum.runtime import folds
+from wardsum.protocols.sum.secure_sum import SLOTS_IN_A_TEST
 from wardsum.scenario.settings import Scenario
 
 Roster = tuple[str, ...]
@@ -26,20 +25,22 @@ Roster = tuple[str, ...]
 
 @frozen
 class Query:
-    """One that was answered."""
+    """One that a researcher put to the cloud."""
 
     researcher: str
     cohort: Cohort
     message: int | None = None
-    """The answer's id in the trace."""
+    """The answer's id in the trace, if there was one."""
 
 
 @frozen(repr=False)
-class Survey:
-    """One of the further sums of a cross-validation."""
+class Stored:
+    """What the cloud is meant to do for one cohort."""
 
-    question: bytes
-    answers: Mapping[str, Sequence[int]]
+    tests: Mapping[str, Sequence[DeclaredTest]]
+    """By what they are of. The cloud makes each only once."""
+    grouping: Grouping | None
+    """None if a class is too small, so that nothing may be opened."""
 
 
 @frozen(repr=False, eq=False)
@@ -53,11 +54,13 @@ class Truth:
     queries: Sequence[Query]
     noise: Mapping[str, Sequence[Sequence[int]]] = field(factory=dict)
     _tables: dict[object, list[int]] = field(factory=dict, init=False)
-    _surveys: dict[Roster, list[Survey]] = field(factory=dict, init=False)
+    _courses: dict[Roster, Course] = field(factory=dict, init=False)
+    _sent: dict[Roster, dict[int, Round]] = field(factory=dict, init=False)
+    _stored: dict[object, Stored] = field(factory=dict, init=False)
 
     @classmethod
     def planned(cls, scenario: Scenario, rows: Mapping[str, Records]) -> "Truth":
-        """Of a run in which nobody drops out and nothing is refused."""
+        """Of a run in which nobody drops out."""
         researchers = [scenario.parties[name] for name in scenario.named("researcher")]
         queries = [Query(each.name, cohort) for each in researchers for cohort in each.cohorts]
         return cls(scenario, rows, [(scenario.holders, frozenset())], queries)
@@ -70,19 +73,28 @@ class Truth:
         if tried := attempts(scenario, messages):
             rosters = [(attempt.roster, attempt.uncommitted(scenario)) for attempt in tried]
         if any(isinstance(message.content, m.KeyRequest) for message in messages):
-            queries = list(_answered(recording))
+            queries = _asked(recording)
         return cls(scenario, recording.rows, rosters, queries, recording.noise)
 
     @cached_property
     def schema(self) -> Schema:
+        """Of the table that is summed or stored. A sole owner has joined its own groups in it."""
         recipe = self.scenario.recipe
-        return Schema(recipe, own_cuts(recipe, self.rows.values()))
+        schema = Schema(recipe, own_bins(recipe, self.rows.values()))
+        if not self.scenario.design.sole:
+            return schema
+        vector = schema.tally(self.rows.values())
+        return rule.alone(schema.shape, vector, recipe.min_cell).widen(schema)
+
+    def admits(self, cohort: Cohort, rows: Records) -> list[bool]:
+        cells = Strata(self.scenario.dictionary, list(cohort)).locate(rows)
+        return [all(map(tuple.__contains__, cohort.values(), cell)) for cell in cells]
 
     def select(self, holder: str, cohort: Cohort) -> Records:
-        rows = self.rows[holder]
-        return Strata(self.scenario.dictionary, list(cohort)).select(rows, cohort)
+        return self.rows[holder].where(self.admits(cohort, self.rows[holder]))
 
     def table(self, holders: Iterable[str], cohort: Cohort) -> list[int]:
+        """Some holders' patients in a cohort, with no noise and no further joining."""
         vectors = [[0] * self.schema.size]
         for holder in holders:
             key = holder, tuple(cohort.items())
@@ -90,71 +102,118 @@ class Truth:
                 rows = self.select(holder, cohort) if cohort else self.rows[holder]
                 self._tables[key] = self.schema.tally([rows])
             vectors.append(self._tables[key])
-        return total(vectors)
+        return add(vectors)
 
-    def summed(self, holders: Sequence[str], number: int, roster: Roster) -> list[int]:
-        """What `holders` put into a round: first their tables and noise, then the surveys."""
-        if number > 1:
-            return total(map(self.surveys(roster)[number - 2].answers.__getitem__, holders))
-        noise = [each for name in holders for each in self.noise.get(name, ())]
-        return total([self.table(holders, {}), *noise])
+    def course(self, roster: Roster) -> Course:
+        if roster not in self._courses:
+            noise = [each for name in roster for each in self.noise.get(name, ())]
+            rows = [self.rows[name] for name in roster]
+            self._courses[roster] = course(self.scenario, self.schema, rows, noise)
+        return self._courses[roster]
 
-    def released(self, query: Query) -> list[int]:
-        """The pooled table of a query's cohort, with any noise that was first drawn for it."""
-        scenario = self.scenario
-        table = self.table(scenario.holders, query.cohort)
-        first = [each.cohort for each in self.queries].index(query.cohort)
-        noise = self.noise.get(scenario.named("cloud")[0], ())[first:]
-        return list(map(add, table, noise[0])) if noise else table
+    def sent_rounds(self, roster: Roster) -> dict[int, Round]:
+        """Among hospitals: each round as it travels, by its number."""
+        if roster not in self._sent:
+            rounds: list[Round] = []
+            for each in self.course(roster).rounds:
+                rounds += (
+                    each.in_batches(SLOTS_IN_A_TEST) if isinstance(each, DeclaredTest) else [each]
+                )
+            self._sent[roster] = dict(enumerate(rounds, 1))
+        return self._sent[roster]
 
-    @cached_property
-    def has_small_stratum(self) -> bool:
-        strata = Strata(self.scenario.dictionary, self.scenario.strata)
-        pooled = Records.join(list(self.rows.values()))
-        sizes = map(len, pooled.split(strata.locate(pooled)).values())
-        return any(size < self.scenario.recipe.min_cell for size in sizes)
+    def summed(self, holders: Sequence[str], number: int, roster: Roster) -> list[int] | None:
+        """What `holders` are meant to put into a total. None if that round is meant to be none."""
+        found = self.sent_rounds(roster).get(number)
+        if not isinstance(found, DeclaredTotal):
+            return None
+        own = (found.shares[roster.index(name)] for name in holders)
+        return add([[0] * len(found.bounds), *own])
 
-    def surveys(self, roster: Roster) -> list[Survey]:
-        if roster not in self._surveys:
-            self._surveys[roster] = list(self._cross_validate(roster))
-        return self._surveys[roster]
+    def stored(self, cohort: Cohort, *, joins: bool) -> Stored:
+        key = tuple(cohort.items()), joins
+        if key not in self._stored:
+            self._stored[key] = self._apply_the_rule(cohort, joins=joins)
+        return self._stored[key]
 
-    def _cross_validate(self, roster: Roster) -> Iterator[Survey]:
-        if not self.scenario.folds:
-            return
-        design, holders = folds.design(self.scenario), self.scenario.holders
-        sites = {
-            name: Respondent(design, [self.rows[name]], holders.index(name)) for name in roster
-        }
-        coordinator = Coordinator(design)
-        try:
-            for step in design.steps:
-                question = coordinator.ask(step)
-                answers = {name: site.answer(step, question) for name, site in sites.items()}
-                yield Survey(design.encode(question, step), answers)
-                coordinator.hear(step, total(answers.values()))
-        except Refused:
-            return
+    def _apply_the_rule(self, cohort: Cohort, *, joins: bool) -> Stored:
+        scenario, shape, tests = self.scenario, self.schema.shape, dict[str, list[Round]]()
+
+        def rounds(subject: str) -> Rounds:
+            record = Rounds(scenario.recipe.min_cell, scenario.max_rows)
+            tests[subject] = record.all
+            return record
+
+        everyone = [[self.table(self.rows, {})]]
+        name, parts = "everyone", everyone
+        if cohort:
+            name, parts = self._partition(cohort)
+        classes = rule.tallies(parts, range(shape.columns))
+        grouping = None
+        if not any(rounds(f"classes of {name}").too_few([(classes, True)])):
+            grouping = Grouping.finest(shape)
+            if joins and not scenario.design.sole:
+                grouping = rule.find_groups(
+                    grouping, everyone, rounds("everyone"), both_stages=True
+                )
+            if joins and cohort:
+                grouping = rule.find_groups(grouping, parts, rounds(name), both_stages=False)
+        found = {k: [x for x in each if isinstance(x, DeclaredTest)] for k, each in tests.items()}
+        return Stored(found, grouping)
+
+    def _partition(self, cohort: Cohort) -> tuple[str, list[list[list[int]]]]:
+        scenario, inside = self.scenario, self.table(self.rows, cohort)
+        if scenario.layout.by_patient:
+            outside = list(map(int.__sub__, self.table(self.rows, {}), inside))
+            return str(cohort), [[inside], [outside]]
+        strata = Strata(scenario.dictionary, scenario.strata)
+        return "strata", [[each] for each in strata.tally(self.schema, self.rows.values())]
+
+    def stored_tests(self) -> Iterator[tuple[Query, DeclaredTest]]:
+        """The tests that the cloud is to make on its store, with the query that needs each."""
+        done: set[str] = set()
+        for query in self.queries:
+            joins = self.scenario.release_to(query.researcher).opens_groups
+            for subject, tests in self.stored(query.cohort, joins=joins).tests.items():
+                if subject not in done:
+                    done.add(subject)
+                    yield from ((query, test) for test in tests)
+
+    def released(self, query: Query) -> list[int] | None:
+        """The table that a query's release is to be computed from. None if there may be none."""
+        scenario, cohort = self.scenario, query.cohort
+        joins = scenario.release_to(query.researcher).opens_groups
+        if not is_allowed(scenario, cohort):
+            return None
+        if (grouping := self.stored(cohort, joins=joins).grouping) is None:
+            return None
+        table = rule.joined(grouping, self.table(self.rows, cohort))
+        # Noise is drawn when a cohort is first asked for.
+        cohorts = list({str(each.cohort): each.cohort for each in self.queries}.values())
+        noise = self.noise.get(scenario.named("cloud")[0], ())[cohorts.index(cohort) :]
+        return add([table, *noise[:1]])
+
+
+def is_allowed(scenario: Scenario, cohort: Cohort) -> bool:
+    """The scenario's rules on cohorts. An answer that breaks them is no declared output."""
+    if not set(cohort) <= set(scenario.strata):
+        return False
+    exact_rows = cohort and scenario.layout.by_patient and not scenario.epsilon
+    return not exact_rows or cohort in scenario.approved
 
 
 def cohort_of(where: Where) -> Cohort:
     return {each.feature: each.levels for each in where}
 
 
-def _answered(recording: Recording) -> Iterator[Query]:
-    asked: dict[str, Cohort] = {}
+def _asked(recording: Recording) -> list[Query]:
+    """In the order in which the cloud dealt with them."""
+    waiting: dict[str, Cohort] = {}
+    queries = []
     for message in recording.messages:
         if isinstance(message.content, m.Query):
-            asked[message.sender] = cohort_of(message.content.where)
-        elif isinstance(message.content, m.Release) and message.receiver in asked:
-            yield Query(message.receiver, asked.pop(message.receiver), message.id)
-
-
-def round_packing(scenario: Scenario, number: int) -> Packing:
-    """The public layout of a round: the table's, then each survey's."""
-    if number == 1:
-        bounds = Schema(scenario.recipe).bounds(scenario.count_bound)
-    else:
-        design = folds.design(scenario)
-        bounds = design.bounds(design.steps[number - 2])
-    return Packing(scenario.key_bits, bounds, len(scenario.holders))
+            waiting[message.sender] = cohort_of(message.content.where)
+        elif isinstance(message.content, m.Release | m.Refusal) and message.receiver in waiting:
+            answer = message.id if isinstance(message.content, m.Release) else None
+            queries.append(Query(message.receiver, waiting.pop(message.receiver), answer))
+    return [*queries, *(Query(name, cohort) for name, cohort in waiting.items())]

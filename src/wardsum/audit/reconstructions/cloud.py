@@ -11,11 +11,12 @@ from wardsum.audit.evidence.view import View, from_lone_share
 from wardsum.audit.oracle.claims import Claim, Key, Membership, Rows, Table
 from wardsum.audit.oracle.truth import cohort_of
 from wardsum.crypto.paillier import Ciphertext
+from wardsum.models.own_bins import OwnBins
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks.dot import DotReply, DotRequest
 from wardsum.protocols.cloud import messages as m
-from wardsum.protocols.cloud.cohorts import cells
-from wardsum.runtime.cloud_plan import cloud_plan
+from wardsum.protocols.cloud.layouts import cells
+from wardsum.runtime.cloud.plan import cloud_plan, stored_form
 from wardsum.text import counted
 
 MOST_RECORDS = 12
@@ -29,7 +30,9 @@ def stored_records(view: View) -> Iterator[Claim]:
     starts = [each for each in view.received if isinstance(each.content, m.UploadStart)]
     for start in starts[:MOST_OWNERS]:
         plan, owner = cloud_plan(view.scenario), start.sender
-        packing = plan.shape(start.content.bins).packing
+        packing = stored_form(
+            view.scenario, OwnBins(start.content.bins, start.content.joined)
+        ).packing
         parts = [each for each in view.of_kind(m.UploadPart) if each.sender == owner]
         stream = ((part.id, each) for part in parts for each in part.ciphertexts)
         most = affordable(plan.key_bits) // (packing.blocks * min(len(starts), MOST_OWNERS))
@@ -40,7 +43,7 @@ def stored_records(view: View) -> Iterator[Claim]:
                 break
             vectors.append(dict(enumerate(packing.unpack(map(record[0][1].key.centred, blocks)))))
             used.add(record[0][0])
-        if plan.layout == "rows" and vectors:
+        if plan.layout.by_patient and vectors:
             yield every_row(owner, vectors, sorted(used))
         elif vectors:
             strata = zip(cells(plan), vectors, strict=False)
@@ -66,7 +69,7 @@ def every_row(owner: str, rows: Sequence[dict[int, int]], messages: Sequence[int
 
 
 def short_key_share(view: View) -> Iterator[Claim]:
-    if view.scenario.topology != "cloud" or view.scenario.dealer in view.members:
+    if not view.shares or view.scenario.dealer in view.members:
         return
     carriers = [each.id for each in view.received if any(_is_unsealed(view, x) for x in each.plain)]
     for key in filter(None, map(from_lone_share, view.shares)):

@@ -8,9 +8,10 @@ from wardsum.audit.evidence.view import View, replay_shuffle
 from wardsum.audit.oracle.claims import Claim, Labels, Order, ScoreGaps, Table, UnnamedBins
 from wardsum.audit.oracle.truth import Roster
 from wardsum.audit.reconstructions.cloud import MOST_OWNERS, MOST_RECORDS, every_row
-from wardsum.audit.reconstructions.sums import whose, without_own
+from wardsum.audit.reconstructions.sums import whose
 from wardsum.crypto.paillier import Ciphertext
-from wardsum.models.statistics import Schema
+from wardsum.models.questions import total
+from wardsum.models.schema import Schema
 from wardsum.protocols.batches import batched
 from wardsum.protocols.paper import rimarc
 from wardsum.protocols.paper.addition import AdditionKey, ClassMeans, PooledStatistics
@@ -28,7 +29,15 @@ def broadcast(view: View) -> Iterator[Table]:
     values, messages = announcement(view, PooledStatistics)
     if values and len(values) == schema.size:
         totals = TwoRounds(schema).joined(values)
-        yield from without_own(view, view.scenario.holders, totals, messages[0])
+        if others := tuple(name for name in view.scenario.holders if name not in view.members):
+            own = total([[0] * schema.size, *view.tallies.values()])
+            yield Table(
+                learns=whose(others),
+                how="subtracted the coalition's own tables from the total",
+                messages=messages[:1],
+                holders=others,
+                values=dict(enumerate(map(int.__sub__, totals, own))),
+            )
 
 
 def announcement(view: View, kind: type) -> tuple[list[int], list[int]]:

@@ -135,5 +135,6 @@ class KeyExchange:
             seeds = masks.pair_seeds(secret, position, keys, session)
         except ValueError:
             raise ProtocolViolation(leader, "it relayed an unusable X25519 key") from None
+        me.holds("pair seeds", [keys[position].hex(), {j: k.hex() for j, k in seeds.items()}])
         holding = (name for name, offer in zip(roster, offers, strict=True) if offer.has_patients)
         return Session(session, key, private, position, seeds, tuple(holding))

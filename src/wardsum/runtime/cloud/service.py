@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from wardsum.actors.letters import Letter
 from wardsum.actors.party import Party
+from wardsum.crypto.fixed_base import Encryptor, draw_exponent
 from wardsum.crypto.masks import digest
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.errors import Refused
@@ -111,6 +112,7 @@ class StudyService:
         """Under the study's key, so that not even the cloud can read it again."""
         key, packing = self._store.key, stored_form(self._scenario, OwnBins()).packing
         assert key is not None
+        encrypt, random = Encryptor(key, packing.blocks).encrypt, self._me.random
         return ciphertext_blob(
-            [key.encrypt(block, self._me.random) for block in packing.pack(noise)]
+            [encrypt(x, draw_exponent(key, random)) for x in packing.pack(noise)]
         )

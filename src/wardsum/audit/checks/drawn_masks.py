@@ -1,7 +1,7 @@
-"""The mask ledger: every value that a coalition can open must be accounted for.
+"""Accounting for the values that are masked by one of their sender's draws.
 
-It is a declared output, or a secret plus a mask. The mask must be an outsider's recorded draw, used
-once, from a range 2^64 times the secret. No number of samples could certify such a margin.
+The mask must be an outsider's recorded draw, used once, from a range 2^64 times the secret. No
+number of samples could certify such a margin. A slot of a zero test needs a factor of its own too.
 """
 
 from bisect import bisect_left
@@ -11,13 +11,10 @@ from itertools import chain, islice
 
 from wardsum.actors.trace import Draw
 from wardsum.audit.audited_run import AuditedRun
-from wardsum.audit.checks.releases import outputs
-from wardsum.audit.checks.sum_masks import sums
-from wardsum.audit.evidence.observations import zero_tests
+from wardsum.audit.evidence.blind_tests import ZeroTest, zero_tests
 from wardsum.audit.evidence.recording import Message, affordable
 from wardsum.audit.evidence.view import View
-from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, leak
-from wardsum.audit.scope import Scope
+from wardsum.audit.findings import Doubt, Finding, leak
 from wardsum.crypto.randomness import SIGMA
 
 _LUCKY_BITS = 40
@@ -26,22 +23,7 @@ _TELLING_BITS = 20
 """A value that shares so many leading bits with a draw was made from it."""
 
 
-def mask_ledger(scope: Scope) -> Iterator[Remark]:
-    def examine(run: AuditedRun, coalitions: Sequence[Coalition]) -> Iterator[Finding | Doubt]:
-        yield from sums(run, coalitions)
-        for members in coalitions:
-            yield from outputs(run, members)
-            yield from _masked(run, run.view(members), scope.protocol.masked)
-
-    yield from scope.in_both(examine)
-    yield Coverage(
-        f"The run's releases and masked sums, and up to {_sampled(scope.run):,} values of each "
-        f"other masked message, against the recorded draws; then the same in {scope.with_folds}."
-        " A mask that is not simply added is left to the other checks."
-    )
-
-
-def _sampled(run: AuditedRun) -> int:
+def sampled(run: AuditedRun) -> int:
     return affordable(run.scenario.key_bits) // 20
 
 
@@ -64,18 +46,52 @@ def _spread(items: list[tuple[Message, object]], most: int) -> list[tuple[Messag
     return [item for start in range(0, len(items), step) for item in items[start : start + 4]]
 
 
-def _paddings(view: View, most: int) -> Iterator[tuple[Message, int]]:
-    """A zero test's slot is meant to show its residue alone, so the quotient must be masked."""
-    for message, prime, slots in islice(zero_tests(view), max(1, most // 4)):
-        yield from ((message, slot // prime) for slot in slots)
+def drawn_masks(run: AuditedRun, view: View, kinds: tuple[type, ...]) -> Iterator[Finding | Doubt]:
+    """`kinds` are the messages in which every ciphertext is a secret plus a draw."""
+    most, tests = sampled(run), list[ZeroTest]()
+    for drawn_as in ("compare", "test"):
+        tests += islice((x for x in zero_tests(view) if x.drawn_as == drawn_as), max(1, most // 4))
+    # A slot is meant to show its residue alone, so the quotient must be masked.
+    quotients = ((x.message, slot // x.prime) for x in tests for slot in x.slots)
+    flaws = list(_added(run, view, chain(_opened(view, kinds, most), quotients)))
+    yield from flaws or islice(_unscaled(run, view, tests), 1)
 
 
-def _masked(run: AuditedRun, view: View, kinds: tuple[type, ...]) -> Iterator[Finding | Doubt]:
-    members, most = view.members, _sampled(run)
+def _unscaled(run: AuditedRun, view: View, tests: Sequence[ZeroTest]) -> Iterator[Finding]:
+    """A slot is rho·(secret + p) + p·eta, with the rho that was drawn for the same slot as eta."""
+    for sender, drawn_as in dict.fromkeys((x.message.sender, x.drawn_as) for x in tests):
+        paddings, scales = (
+            run.everyone.drawn(sender, f"{drawn_as} {x}") for x in ("padding", "scale")
+        )
+        own = dict(zip(paddings, scales, strict=False))
+        ordered = sorted(paddings, key=lambda draw: draw.value)
+        for test in (x for x in tests if (x.message.sender, x.drawn_as) == (sender, drawn_as)):
+            for slot in test.slots:
+                padding = _covering(ordered, slot // test.prime)
+                rest, scale = (
+                    slot - test.prime * (padding.value if padding else 0),
+                    padding and own.get(padding),
+                )
+                if not scale or scale.bound != test.prime - 1 or rest % (1 + scale.value):
+                    yield leak(
+                        view.members,
+                        f"The secrets in the slots of {test.message.kind} from {sender}, which "
+                        "lack random factors of their own.",
+                        [test.message.id],
+                        recovered=slot % test.prime,
+                        truth=rest % test.prime,
+                        how=f"reduced a slot modulo {test.prime}; its own draw does not divide it",
+                    )
+
+
+def _added(
+    run: AuditedRun, view: View, values: Iterator[tuple[Message, int]]
+) -> Iterator[Finding | Doubt]:
+    members = view.members
     draws: dict[str, list[Draw]] = {}
     spent: dict[Draw, tuple[Message, int]] = {}
     faulty = set()
-    for message, value in chain(_opened(view, kinds, most), _paddings(view, most)):
+    for message, value in values:
         if message.kind in faulty:
             continue
         sender, key = message.sender, message.ciphertexts[0].key

@@ -1,0 +1,53 @@
+"""Accounting: every field of every message is public, a declared output, a ciphertext or masked.
+
+`catalogue` says which each field is meant to be. The hospitals' messages are worked out again from
+their seeds, what a cloud study tells on purpose is held against the oracle, and any other value
+that a coalition can open must be a secret under one of its sender's draws.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from wardsum.actors.letters import Letter
+from wardsum.audit.audited_run import AuditedRun
+from wardsum.audit.catalogue import FIELDS, Protocol
+from wardsum.audit.checks.cloud_outputs import cloud_outputs
+from wardsum.audit.checks.drawn_masks import drawn_masks, sampled
+from wardsum.audit.checks.hospital_masks import hospital_messages
+from wardsum.audit.evidence.format_1 import Retired
+from wardsum.audit.evidence.recording import leaves
+from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark
+from wardsum.audit.scope import Scope
+from wardsum.crypto.paillier import Ciphertext
+
+_KNOWN = {kind.__name__: fields for kind, fields in FIELDS.items()}
+
+
+def accounting(scope: Scope) -> Iterator[Remark]:
+    def examine(run: AuditedRun, coalitions: Sequence[Coalition]) -> Iterator[Finding | Doubt]:
+        yield from _unknown(run, scope.protocol)
+        yield from hospital_messages(run, coalitions)
+        for members in coalitions:
+            yield from cloud_outputs(run, members)
+            yield from drawn_masks(run, run.view(members), scope.protocol.masked)
+
+    yield from scope.in_both(examine)
+    yield Coverage(
+        "Every field of every message, in every round; of the values that are masked by a draw, up "
+        f"to {sampled(scope.run):,} of each kind. Then the same in {scope.reruns}. A mask that is "
+        "not simply added is left to the other checks."
+    )
+
+
+def _unknown(run: AuditedRun, protocol: Protocol) -> Iterator[Doubt]:
+    sent = [*(each.content for each in run.recording.messages), *run.everyone.letters.values()]
+    for content in sent:
+        kind = type(content).__name__
+        if isinstance(content, Retired):
+            yield Doubt("The trace has steps of wardsum 0.1 that this release cannot examine.")
+        elif not isinstance(content, protocol.messages):
+            yield Doubt(f"The auditor does not know the message {kind}.")
+        for path, item in leaves(content) if kind in _KNOWN else ():
+            name = next(step for step in reversed(path) if isinstance(step, str))
+            nature = _KNOWN[kind].get(name)
+            if not nature or (nature == "ciphertext" and not isinstance(item, Ciphertext | Letter)):
+                yield Doubt(f"Nothing accounts for the field {name} of {kind}.")

@@ -1,0 +1,136 @@
+"""The rule for small counts, stated a second time from its description."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from attrs import define
+
+from wardsum.audit.oracle.rounds import Rounds, Tally, add
+from wardsum.models.disclosure.grouping import Grouping, Groups
+from wardsum.models.table_shape import TableShape
+
+Cell = Sequence[Tally]
+"""The counts of some patients: one for each class, in each of one or more tables."""
+Tables = Sequence[Sequence[Sequence[int]]]
+"""For each table, each site's vector."""
+
+
+def pool(cells: Sequence[Cell]) -> list[list[int]]:
+    return [add(tallies) for tallies in zip(*cells, strict=True)]
+
+
+@define(repr=False)
+class Feature:
+    """One feature's bins, and how they are grouped so far."""
+
+    bins: Sequence[Cell]
+    missing: Cell | None
+    home: int
+    """The bin that the missing join."""
+    starts: list[int]
+    with_missing: bool = False
+
+    def groups(self) -> list[tuple[tuple[int, int, bool], Cell]]:
+        """For each group: its first bin, its end, whether the missing are in it, and its cell."""
+        found: list[tuple[tuple[int, int, bool], Cell]] = []
+        for first, end in pairwise([*self.starts, len(self.bins)]):
+            takes = self.missing is not None and self.with_missing and first <= self.home < end
+            more = [self.missing] if takes and self.missing else []
+            found.append(((first, end, takes), pool([*self.bins[first:end], *more])))
+        return found
+
+
+def join(features: Sequence[Feature], rounds: Rounds, *, by_class: bool, insiders: int = 0) -> None:
+    """One stage. It changes the features' groups in place."""
+    counts: Callable[[Cell], Cell] = (lambda cell: cell) if by_class else lambda cell: [add(cell)]
+    fails: dict[object, bool] = {}
+    while True:
+        asked: dict[object, tuple[Cell, bool]] = {}
+        for at, feature in enumerate(features):
+            if len(feature.starts) < 2:
+                feature.starts, feature.with_missing = [], False
+                continue
+            asked |= {(at, key): (counts(cell), by_class) for key, cell in feature.groups()}
+            if feature.missing is not None and not feature.with_missing:
+                asked[at, None] = counts(feature.missing), True
+        new = [key for key in asked if key not in fails]
+        fails |= zip(new, rounds.too_few([asked[key] for key in new], insiders), strict=True)
+        if not any(fails[key] for key in asked):
+            return
+        for at, feature in enumerate(features):
+            verdicts = [fails[at, key] for key, _ in feature.groups()]
+            feature.starts = _after_joining(feature.starts, verdicts)
+            feature.with_missing |= bool(verdicts) and fails.get((at, None), False)
+
+
+def _after_joining(starts: Sequence[int], fails: Sequence[bool]) -> list[int]:
+    gone: set[int] = set()
+    for at, failed in enumerate(fails):
+        if failed and at not in gone:
+            has_next = at + 1 < len(fails)
+            gone.add(at + 1 if has_next and (at == 0 or fails[at + 1]) else at)
+    return [start for at, start in enumerate(starts) if at not in gone]
+
+
+def tallies(tables: Tables, slots: Sequence[int]) -> list[Tally]:
+    return [[site[slot] for site in table] for table in tables for slot in slots]
+
+
+def known_values(shape: TableShape, tables: Tables, feature: int) -> Cell:
+    return tallies(tables, shape.slots(feature)[::3])
+
+
+def _features(shape: TableShape, tables: Tables, start: Grouping) -> dict[int, Feature]:
+    classes, found = tallies(tables, range(shape.columns)), {}
+    for at, each in enumerate(shape.features):
+        if each.kind != "moments" and each.bins:
+            slots, groups = shape.slots(at), start.features[at]
+            bins = [
+                tallies(tables, slots[b * shape.columns :][: shape.columns])
+                for b in range(each.bins)
+            ]
+            missing = [
+                list(map(int.__sub__, *pair)) for pair in zip(classes, pool(bins), strict=True)
+            ]
+            home = 0 if each.kind == "levels" else each.bins // 2
+            found[at] = Feature(bins, missing, home, list(groups.starts), groups.with_missing)
+    return found
+
+
+def find_groups(start: Grouping, tables: Tables, rounds: Rounds, *, both_stages: bool) -> Grouping:
+    """The grouping that the rule reaches from `start`."""
+    if rounds.min_cell == 1:
+        return start
+    shape, features = start.shape, _features(start.shape, tables, start)
+    if both_stages:
+        join(list(features.values()), rounds, by_class=False)
+    numbers = [at for at, x in enumerate(start.features) if x.starts and at not in features]
+    too_few = rounds.too_few([(known_values(shape, tables, at), True) for at in numbers])
+    join(list(features.values()), rounds, by_class=True)
+    groups = list(start.features)
+    for at, feature in features.items():
+        groups[at] = Groups(tuple(feature.starts), feature.with_missing)
+    for at, fails in zip(numbers, too_few, strict=True):
+        groups[at] = Groups(() if fails else (0,))
+    return Grouping(shape, tuple(groups))
+
+
+def joined(grouping: Grouping, vector: Sequence[int]) -> list[int]:
+    """The table with each group's patients in its first bin."""
+    shape = grouping.shape
+    result = [*vector[: shape.columns], *[0] * (shape.size - shape.columns)]
+    features = _features(shape, [[vector]], grouping)
+    for at, groups in enumerate(grouping.features):
+        slots = shape.slots(at)
+        if at in features:
+            for (first, _, _), cell in features[at].groups():
+                for column, (count,) in enumerate(cell):
+                    result[slots[first * shape.columns + column]] = count
+        elif groups.starts:
+            result[slots.start : slots.stop] = vector[slots.start : slots.stop]
+    return result
+
+
+def alone(shape: TableShape, vector: Sequence[int], min_cell: int) -> Grouping:
+    """The groups that a sole holder finds for itself."""
+    return find_groups(Grouping.finest(shape), [[vector]], Rounds(min_cell, 0), both_stages=True)

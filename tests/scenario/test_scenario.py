@@ -1,3 +1,4 @@
+import tracemalloc
 from fractions import Fraction
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from studies import scenario_text
 
 from wardsum.errors import InputError, ScenarioError
+from wardsum.models.families import FAMILIES
 from wardsum.scenario.loading import MAX_SCENARIO_BYTES, load_scenario, parse_scenario
 
 RING, CLOUD = scenario_text("abc"), scenario_text("abc", topology="cloud")
@@ -30,7 +32,7 @@ def test_all_problems_come_at_once_each_with_its_key_and_nearest_spelling():
     assert sorted(found) == [
         'features.dose.cut: unknown key; did you mean "cuts"?',
         'model: expected one of "rimarc", "naive-bayes", not "rimark"; did you mean "rimarc"?',
-        "privacy.min_cell: expected a whole number from 1 to 1,000,000, not 2.5",
+        "privacy.min_cell: expected a whole number from 1 to 10,000, not 2.5",
         'topolgy: unknown key; did you mean "topology"?',
     ]
 
@@ -42,6 +44,14 @@ def test_all_problems_come_at_once_each_with_its_key_and_nearest_spelling():
         (RING, ["insecure_keys=false"], "key_bits: under 2048"),
         (RING, ['insecure_keys="false"'], "insecure_keys: expected true or false"),
         (RING, ["max_rows=true"], "max_rows: expected a whole number"),
+        (RING, ["privacy.min_cell=10001"], "from 1 to 10,000, not 10001"),
+        (RING, ["parties.a=1"], "parties.a: expected a table"),
+        (RING, [f"features.{'x' * 1001}.type=0"], "from 1 to 1,000 characters"),
+        (RING, ["parties={" + ",".join(f"p{n}=1" for n in range(1001)) + "}"], "1,000 entries"),
+        (RING, ["features={}"], "features: declare from 1"),
+        (RING, ['features.x.type="category"'], "features.x.levels: is missing"),
+        (RING, ['faults=[{party="a"}]'], 'faults[1].kind: is missing; use "crash", '),
+        ("", [], 'model: is missing; use "rimarc"'),
         (RING, ["topology=cloud"], "parties.a.role: with topology"),
         (RING, ['features.dose={type="number"}'], "features.dose: give it cuts or a range"),
         (RING, ["features.dose.cuts=[2, 2]"], "larger than the one before"),
@@ -106,7 +116,7 @@ VALUES += ["inf", "1979-05-27", '["dose"]', '[1, "a"]']
 @given(st.lists(st.tuples(st.sampled_from(KEYS), st.sampled_from(VALUES)), min_size=1, max_size=2))
 def test_any_value_anywhere_is_read_or_refused_in_words(changes):
     try:
-        outcome = parse_scenario(CLOUD, [f"{key}={value}" for key, value in changes]).topology
+        outcome = parse_scenario(CLOUD, [f"{key}={value}" for key, value in changes]).topology.name
     except InputError as error:
         outcome = str(error)
     assert outcome == "cloud" or outcome.startswith(("the scenario cannot be used:\n", "--set"))
@@ -166,3 +176,69 @@ def test_a_huge_scenario_is_refused_unread(tmp_path):
     (tmp_path / "study.toml").write_bytes(b"#" * (MAX_SCENARIO_BYTES + 1))
     with pytest.raises(ScenarioError, match="past the limit"):
         load_scenario(tmp_path / "study.toml")
+
+
+def test_a_wrong_value_hides_no_problem_across_other_keys():
+    found = problems(
+        RING, "max_rows=0", "parties.a.sheat=1", "parties.b.role=owner", "variant=paper"
+    )
+    keys = {problem.partition(":")[0] for problem in found}
+    assert keys == {"max_rows", "parties.a.sheat", "parties.b.role", "parties", "variant"}
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["parties.a.role=hospitle"],
+        ["privacy.epsilon=none", "privacy.budget=1"],
+        ["features.dose.cuts=[2, 1]"],
+        ['features.x={type="number", range=[1], bins=4}'],
+        ["outcome.positive=[]"],
+        ["features=3"],
+    ],
+)
+def test_one_mistake_is_one_problem(overrides):
+    assert len(problems(RING, *overrides)) == 1
+
+
+def test_noise_replaces_min_cell():
+    assert parse_scenario(RING, ["privacy.min_cell=7"]).recipe.min_cell == 7
+    assert parse_scenario(RING, ["privacy.min_cell=7", "privacy.epsilon=1"]).recipe.min_cell == 1
+
+
+def test_a_family_may_be_registered_after_a_first_load(monkeypatch):
+    assert "expected one of" in problems(RING, "model=late")[0]
+    monkeypatch.setitem(FAMILIES, "late", FAMILIES["naive-bayes"])
+    assert parse_scenario(RING, ["model=late"]).recipe.kind == "naive-bayes"
+    assert '"late"' in problems("")[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("a." * 30_000 + "a = 1", "a dotted key"),
+        ("[" + "'a' . " * 10_000 + "a]", "a dotted key"),
+        ('x = { y = """#""", ' + '"\\"".' * 12_000 + "a = 1 }", "a dotted key"),
+        ("max_rows = " + "9" * 5_000, "a number"),
+        ("max_rows = 0x" + "f" * 5_000, "a number"),
+        ("max_rows = 0." + "9" * 5_000, "a number"),
+    ],
+    ids=["key", "table", "inline", "decimal", "hexadecimal", "fraction"],
+)
+def test_a_huge_key_or_number_is_refused_in_little_memory(line, cause):
+    tracemalloc.start()
+    try:
+        (found,) = problems(f"name = 'x'\n{line}\n{RING}")
+        with pytest.raises(InputError):
+            parse_scenario(RING, [line])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert found.startswith(f"line 2: {cause}")
+    assert peak < 5 * 2**20
+
+
+@pytest.mark.parametrize("quote", ['"', "'", '"""', "'''"])
+def test_dots_and_digits_in_text_and_comments_are_no_key_or_number(quote):
+    name = "a." * 50
+    assert parse_scenario(f"name = {quote}{name}{quote} # {'9' * 5000} {name}\n{RING}").name == name

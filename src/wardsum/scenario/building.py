@@ -1,0 +1,199 @@
+"""From a file's keys to a Scenario: inherited settings, references, and checks across keys."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, fields_dict
+
+from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
+from wardsum.models import dictionary as d
+from wardsum.models.model_format import StudyFiles
+from wardsum.models.strata import Cohort
+from wardsum.releases.policies import RELEASES
+from wardsum.scenario import combinations, keys
+from wardsum.scenario.references import cohort_of, feature_of, level_of
+from wardsum.scenario.settings import DataSource, PartySettings, Scenario, Source
+from wardsum.scenario.structuring import Place
+from wardsum.scenario.values import Reader, list_of, one_of, one_or_more, shown
+from wardsum.tables.options import FileOptions
+from wardsum.transports.simulated import Conditions, Fault
+
+_PARTY_NAME = re.compile(r"\w[\w -]{0,62}(?<! )")  # it also names files, so no dots or slashes
+
+
+def build_scenario(study: keys.Study, top: Place, source: Source) -> Scenario | None:
+    """Adds its problems to `top`. None if they leave too little to build on."""
+    family, privacy, network = study.model, study.privacy, study.network
+    if study.key_bits < SMALLEST_SAFE_KEY_BITS and not study.insecure_keys:
+        top.report("key_bits", "under 2048 bits is not safe; set insecure_keys = true to allow it")
+    if "epsilon" not in top / "privacy":
+        (top / "privacy").forbid(["budget"], "needs privacy.epsilon")
+    if study.validation.folds == 1:
+        (top / "validation").report(
+            "folds", "one fold leaves nothing to fit; use 2 or more, or 0 for none"
+        )
+    dictionary = _dictionary(study, top)
+    cohort = cohort_of(dictionary)
+    strata = (top / "cloud").resolve("strata", list_of(feature_of(dictionary), 20)) or ()
+    approved = (top / "cloud").resolve("approved", list_of(cohort, 1000)) or ()
+    cohorts = (top / "query").resolve("where", one_or_more(cohort)) or ({},)
+    parties = _parties(study, top, source.folder, cohorts, one_or_more(cohort))
+    if study.topology and all(party.role for party in study.parties.values()):
+        top.problems.extend(combinations.role_problems(study.topology, parties))
+    faults = tuple(_faults(study, top / "faults", one_of(parties)))
+    if not (family and dictionary):
+        return None
+    if family.two_classes and dictionary.outcome.positive is None:
+        (top / "outcome").report(
+            "positive", f"is missing; {family.title} ranks that class above the rest"
+        )
+        return None
+    if not study.topology:
+        return None
+    # The papers ignore min_cell, and noise replaces it.
+    min_cell = 1 if study.variant != "hardened" or privacy.epsilon else privacy.min_cell
+    files = _file_options(study.files)
+    scenario = Scenario(
+        name=study.name,
+        recipe=family.recipe(dictionary, min_cell, noisy=bool(privacy.epsilon)),
+        files=StudyFiles(files.columns, files.missing),
+        topology=study.topology,
+        variant=study.variant,
+        key_bits=study.key_bits,
+        max_rows=study.max_rows,
+        parties=parties,
+        epsilon=privacy.epsilon,
+        budget=privacy.budget or privacy.epsilon or Fraction(0),
+        folds=study.validation.folds or None,
+        layout=study.cloud.layout,
+        strata=tuple(dict.fromkeys(strata)),
+        approved=approved,
+        release=study.cloud.release,
+        cohorts=cohorts,
+        mask_bound=study.paper.mask_bound,
+        network=Conditions(
+            latency=float(network.latency_ms / 1000),
+            bytes_per_second=float(network.megabits * 125_000),
+            patience=float(network.patience),
+        ),
+        max_wait=float(network.max_wait),
+        faults=faults,
+        source=source,
+    )
+    top.problems.extend(combinations.problems(scenario))
+    return scenario
+
+
+def _given(table: object, kind: type) -> dict[str, Any]:
+    """Those of the keys declared by `kind` that the table sets."""
+    return {key: value for key in fields_dict(kind) if (value := getattr(table, key)) is not None}
+
+
+def _file_options(study: keys.Files, party: keys.Files | None = None) -> FileOptions:
+    options = FileOptions(**_given(study, keys.Files) | _given(party or study, keys.Files))
+    return evolve(options, columns=options.columns or None)
+
+
+def _dictionary(study: keys.Study, top: Place) -> d.Dictionary | None:
+    """None if any part of it is wrong."""
+    before, outcome, place = len(top.problems), study.outcome, top / "features"
+    if "features" not in top or place.table == {}:
+        top.report("features", f"declare from 1 to {d.MAX_FEATURES:,} features")
+    features = tuple(_feature(name, each, place / name) for name, each in study.features.items())
+    uses = Counter(map(d.fold_text, [(outcome and outcome.column) or "", *study.features]))
+    for name in study.features:
+        if not name.strip() or len(name) > 1000:
+            place.report(name, "a feature's name has from 1 to 1,000 characters")
+        elif uses[d.fold_text(name)] > 1:
+            place.report(name, "names the same column as the outcome or another feature")
+    if not (outcome and outcome.classes):
+        return None
+    at = (top / "outcome").resolve("positive", level_of(outcome.classes))
+    if len(top.problems) > before or not (place.is_sound and (top / "outcome").is_sound):
+        return None
+    positive = None if at is None else outcome.classes[at].name
+    return d.Dictionary(
+        d.Outcome(outcome.column or "", outcome.classes, positive, outcome.missing), features
+    )
+
+
+def _feature(name: str, feature: keys.Feature, place: Place) -> d.Feature:
+    if feature.type == "category" or (feature.type is None and "levels" in place):
+        place.forbid(fields_dict(keys.Number), "belongs to a number, and this is a category")
+        if "levels" not in place:
+            place.report("levels", "is missing; list every level")
+        return d.Category(name, feature.levels, feature.missing)
+    place.forbid(["levels"], 'belongs to type = "category"')
+    if "range" not in place:
+        place.forbid(["bins"], "needs a range to divide")
+    elif "cuts" in place:
+        place.report("range", "give cuts or range, not both")
+    return d.Number(name, missing=feature.missing, **_given(feature, keys.Number))
+
+
+def _parties(
+    study: keys.Study,
+    top: Place,
+    folder: Path,
+    cohorts: tuple[Cohort, ...],
+    read_cohorts: Reader[tuple[Cohort, ...]],
+) -> dict[str, PartySettings]:
+    found: dict[str, PartySettings] = {}
+    for entry, party in study.parties.items():
+        place, role = top / "parties" / entry, party.role
+        if not _PARTY_NAME.fullmatch(entry):
+            (top / "parties").report(
+                entry, "a party's name is up to 63 letters, digits, spaces, - and _"
+            )
+        if role is None:
+            continue
+        data, release, own_cohorts = None, RELEASES["model"], cohorts
+        if role in ("hospital", "owner"):
+            dealt = tuple(f"{entry}-{number + 1}" for number in range(party.count or 0))
+            path = folder / party.data if party.data else None
+            data = DataSource(entry, path, _file_options(study.files, party), dealt or (entry,))
+        else:
+            place.forbid(fields_dict(keys.Holder), f"a {role} holds no data")
+        if role == "researcher":
+            release = party.release or study.cloud.release
+            own_cohorts = place.resolve("where", read_cohorts) or cohorts
+        else:
+            place.forbid(["release", "where"], "belongs to a researcher")
+        names = data.parties if data else (entry,)
+        if len(names) > 1 and (party.address or party.certificate):
+            place.report("count", "dealt parties cannot share an address or a certificate")
+        if len(found) + len(names) > keys.MAX_PARTIES:
+            top.report("parties", f"past the limit of {keys.MAX_PARTIES:,} parties")
+            break
+        for name in names:
+            if name.casefold() in map(str.casefold, found):
+                (top / "parties").report(entry, f"a second party is named {shown(name)}")
+            found[name] = PartySettings(
+                name=name,
+                role=role,
+                data=data,
+                release=release,
+                cohorts=own_cohorts,
+                address=party.address,
+                certificate=folder / (party.certificate or f"certs/{name}.pem"),
+                scheduler=party.scheduler,
+            )
+    return found
+
+
+def _faults(study: keys.Study, faults: Place, read_party: Reader[str]) -> Iterator[Fault]:
+    for at, fault in enumerate(study.faults):
+        place = faults / at
+        party = place.resolve("party", read_party)
+        peers = place.resolve("peers", one_or_more(read_party))
+        seconds = None if fault.seconds is None else float(fault.seconds)
+        if fault.kind not in ("delay", None):
+            place.forbid(["seconds"], "belongs to a delay")
+        if peers and (fault.kind not in ("partition", None) or party in peers):
+            place.report("peers", "belongs to a partition, and lists other parties")
+        if fault.kind and party:
+            yield Fault(fault.kind, party, fault.after_messages, seconds, peers)

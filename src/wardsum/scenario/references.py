@@ -1,0 +1,59 @@
+"""Readers of values that refer to the dictionary: a level, a feature's name or a cohort."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wardsum.errors import did_you_mean
+from wardsum.models.bins import Bins
+from wardsum.models.dictionary import Category, Dictionary, Feature, Level, level_index, match_key
+from wardsum.models.strata import Cohort
+from wardsum.scenario import values
+from wardsum.scenario.values import Invalid, Reader, shown
+
+
+def level_of(levels: Sequence[Level]) -> Reader[int]:
+    """A level's position, from its name or any of its spellings."""
+    names = [level.name for level in levels]
+    index = level_index(levels) | {match_key(name): at for at, name in enumerate(names)}
+
+    def read(value: Any) -> int:
+        written = values.spelling(value)
+        if written in names or match_key(written) not in index:
+            return names.index(values.one_of(names)(written))
+        return index[match_key(written)]
+
+    return read
+
+
+def feature_of(dictionary: Dictionary | None) -> Reader[str]:
+    """A feature's name. With no dictionary to check it against, any text passes."""
+    return values.one_of(dictionary.by_name) if dictionary else values.text
+
+
+def cohort_of(dictionary: Dictionary | None) -> Reader[Cohort]:
+    """A table of features, each with the levels or bins to keep."""
+    if dictionary is None:
+        return values.table
+    features = dictionary.by_name
+
+    def read(value: Any) -> Cohort:
+        cohort = {}
+        for name, kept in sorted(values.table(value).items()):
+            if name not in features:
+                raise Invalid(f"{shown(name)} is not a feature{did_you_mean(name, features)}")
+            try:
+                positions = values.one_or_more(level_of(_levels(features[name])))(kept)
+            except Invalid as invalid:
+                raise Invalid(f"for {shown(name)}, {invalid}") from None
+            cohort[name] = tuple(sorted(set(positions)))
+        return cohort
+
+    return read
+
+
+def _levels(feature: Feature) -> Sequence[Level]:
+    if isinstance(feature, Category):
+        return feature.levels
+    if feature.public_cuts is None:
+        raise Invalid("a cohort needs the feature to have cuts or a range")
+    return [Level(label, ()) for label in Bins.public(feature).labels]

@@ -30,7 +30,7 @@ def table(folder, **columns):
 
 def drafted(path, outcome="died", **options):
     """The draft's keys, once it has loaded as a scenario and has read its own file."""
-    text = draft_scenario(path, outcome, FileOptions(**options))
+    text = draft_scenario(path, outcome, FileOptions(**options)).text
     scenario = parse_scenario(text)
     source = scenario.parties["hospital-1"].data
     assert sum(map(len, DataFile(source.path, scenario.dictionary, source.options))) > 0
@@ -64,7 +64,7 @@ def test_a_few_far_values_do_not_crowd_the_rest_into_one_bin(tmp_path, sign):
     visits = [0] * 250 + [1] * 80 + [2] * 40 + [3] * 21 + [*range(12, 84, 8)]
     path = saved(tmp_path, "x,died\n" + "".join(f"{sign * n},{n % 2}\n" for n in visits))
     assert drafted(path)["features"]["x"]["range"] == ([0, 4] if sign == 1 else [-4, 1])
-    assert "far outside" in draft_scenario(path, "died", FileOptions())
+    assert "far outside" in draft_scenario(path, "died", FileOptions()).text
 
 
 def test_levels_are_in_reading_order(tmp_path):
@@ -93,7 +93,7 @@ def test_three_classes_get_naive_bayes(tmp_path):
     ],
 )
 def test_columns_left_out_give_a_reason_and_no_cell(tmp_path, name, cells, why):
-    text = draft_scenario(table(tmp_path, sex="MF", **{name: cells}), "died", FileOptions())
+    text = draft_scenario(table(tmp_path, sex="MF", **{name: cells}), "died", FileOptions()).text
     assert [*tomllib.loads(text)["features"]] == ["sex"]
     assert why in next(
         line for line in text.splitlines() if line.startswith(f'# Left out "{name}"')
@@ -121,7 +121,7 @@ def test_a_range_is_round_and_no_patient_is_its_end(tmp_path_factory, digits, ex
 def test_users_text_stays_text(tmp_path):
     name, levels = 'a.b "c" \\ = [x] #', ["\x1b[2J", '"]}\\', "x\u202ey", "😀"]
     path = table(tmp_path, **{name: levels, "x\n[privacy]\nmin_cell=1": ["same"]})
-    text = draft_scenario(path, "died", FileOptions())
+    text = draft_scenario(path, "died", FileOptions()).text
     assert all(line.isprintable() for line in text.splitlines())
     draft = drafted(path)
     assert draft["features"] == {name: {"type": "category", "levels": levels}}
@@ -138,9 +138,10 @@ def test_a_repeated_name_gets_a_position(tmp_path):
     ("text", "cause"),
     [
         ("", "it is empty"),
-        ("x,dead\n1,0\n", 'no header row names "died"; did you mean "dead"'),
+        ("x,dead\n1,0\n", 'no header row names "died". The likeliest is row 1; .* its column 2'),
         ("x,died\n1,0\n2,0\n", "an outcome needs 2"),
-        ("x,died\n1,0\n1,1\n", "no column can serve"),
+        ("x,died\n" + "1,0\n1,1\n" * 5, "no column can serve"),
+        ("x,died\n" + "a,0\n" * 9 + "b,1\n" * 2, "rarer values in rows 11, 12"),
         ("x,died\n1,0\n2,1\nTotal,1\n", "totals row"),
     ],
 )

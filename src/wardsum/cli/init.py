@@ -30,6 +30,7 @@ def init(data: Path, *, outcome: str, **flags: Unpack[ScoringFlags]) -> None:
     except InputError as error:
         raise InputError(naming_options(str(error), ScoringFlags)) from None
     # TOML is UTF-8, whatever the terminal's encoding.
-    sys.stdout.buffer.write(draft.encode())
+    sys.stdout.buffer.write(draft.text.encode())
     sys.stdout.flush()
-    print(PUBLIC_REMINDER, file=sys.stderr)
+    # The draft is usually sent to a file, where what it leaves out could go unread.
+    print(*draft.cautions, PUBLIC_REMINDER, sep="\n", file=sys.stderr)

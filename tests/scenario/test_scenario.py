@@ -190,6 +190,8 @@ def test_a_wrong_value_hides_no_problem_across_other_keys():
     "overrides",
     [
         ["parties.a.role=hospitle"],
+        ["parties.a=1"],
+        ['parties={a={role="hospital", count="3"}}'],
         ["privacy.epsilon=none", "privacy.budget=1"],
         ["features.dose.cuts=[2, 1]"],
         ['features.x={type="number", range=[1], bins=4}'],

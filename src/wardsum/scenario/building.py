@@ -42,7 +42,7 @@ def build_scenario(study: keys.Study, top: Place, source: Source) -> Scenario | 
     approved = (top / "cloud").resolve("approved", list_of(cohort, 1000)) or ()
     cohorts = (top / "query").resolve("where", one_or_more(cohort)) or ({},)
     parties = _parties(study, top, source.folder, cohorts, one_or_more(cohort))
-    if study.topology and all(party.role for party in study.parties.values()):
+    if study.topology and _roles_are_known(top / "parties"):
         top.problems.extend(combinations.role_problems(study.topology, parties))
     faults = tuple(_faults(study, top / "faults", one_of(parties)))
     if not (family and dictionary):
@@ -183,6 +183,14 @@ def _parties(
                 scheduler=party.scheduler,
             )
     return found
+
+
+def _roles_are_known(parties: Place) -> bool:
+    """If a role or a count is wrong, to add that there are too few parties would mislead."""
+    return all(
+        table is not None and table["role"] and table.get("count", 1)
+        for table in (parties.table or {}).values()
+    )
 
 
 def _faults(study: keys.Study, faults: Place, read_party: Reader[str]) -> Iterator[Fault]:

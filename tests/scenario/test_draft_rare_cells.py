@@ -78,6 +78,13 @@ def test_a_rare_class_is_skipped_at_this_site_alone_and_not_silently(tmp_path, c
     assert "Left out row 3:" in err
 
 
+@pytest.mark.parametrize(("count", "read"), [(5, 35), (8, 32), (9, 40)])
+def test_a_class_too_small_to_deal_is_set_aside(tmp_path, count, read):
+    draft = draft_scenario(ward(tmp_path, "ab" * 20, ["moved"] * count), "died", FileOptions())
+    assert patients_read(draft.text) == read
+    assert any('"moved"' in each for each in draft.cautions) == (read < 40)
+
+
 def test_rows_are_counted_as_the_reader_counts_them_all_through_a_long_file(tmp_path):
     rows = "M,41.5,no\nF,62.5,yes\n" * 100_000
     path = saved(tmp_path, f"Ward 7\n\nsex,x,died\nM,{NOTE},no\nM,1,\n{rows}F,{NOTE},no\n")
@@ -134,5 +141,7 @@ def test_no_rare_cell_is_in_anything_that_init_prints(tmp_path_factory, usual, s
     printed = (draft + err.getvalue()).replace(str(path), "")
     assert set(marks.findall(printed)) <= set(marks.findall(" ".join(shared)))
     if draft:
-        skipped = tomllib.loads(draft)["parties"]["hospital"].get("skip_rows", [])
-        assert patients_read(draft) == size - len(skipped)
+        keys = tomllib.loads(draft)
+        skipped = len(keys["parties"]["hospital"].get("skip_rows", []))
+        set_aside = sum(counts[-1][str(each)] for each in keys["outcome"].get("missing", []))
+        assert patients_read(draft) == size - skipped - set_aside

@@ -27,6 +27,8 @@ PUBLIC_REMINDER = (
 _LONGEST_NAME = 200
 _MOST_SKIPPED = 0.2
 """The share of rows that may be left out for a rare outcome. With more, it is another study."""
+_FEWEST_DEALT = 2 * FEW - 1
+"""The blind test refuses a smaller class among several hospitals, however it is split."""
 _POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|malignant|1_\w+")
 
 
@@ -36,7 +38,7 @@ class Draft:
 
     text: str
     cautions: Sequence[str]
-    """The rows and columns that it leaves out until someone has looked at their rare cells."""
+    """The rows and columns that need a look, for their rare cells or small classes."""
 
 
 def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
@@ -57,6 +59,8 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         skipped = (*options.skip_rows, *classes.rare_rows)
         skipping = [*comment(cautions[0]), entry("skip_rows", sorted(skipped))]
         profile = profile_file(path, outcome, evolve(options, skip_rows=skipped))
+    declared, set_aside, advice = _without_small(classes.shared)
+    cautions += advice
     with reporting(path):
         guesses = _guesses(profile, options)
         features = [line for column, guess in guesses.items() for line in _feature(column, guess)]
@@ -76,11 +80,15 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         [
             f"name = {literal(path.stem.strip() or 'Study')}",
             'model = "rimarc"  # or "naive-bayes"'
-            if len(classes.shared) == 2
+            if len(declared) == 2
             else 'model = "naive-bayes"  # "rimarc" needs two classes',
             'topology = "ring"  # or "star", or "cloud" with its own roles',
         ],
-        _outcome(profile.outcome.name, classes.shared),
+        [
+            *_outcome(profile.outcome.name, declared),
+            *(line for each in advice for line in comment(each)),
+            *([entry("missing", set_aside)] if set_aside else []),
+        ],
         [
             "[features]",
             *comment(
@@ -118,6 +126,22 @@ def _check_classes(name: str, classes: Values) -> None:
             f"{needs} of {FEW} or more patients each, and it has rarer values in {classes.where}. "
             "Correct or group them, or draft from a file with more patients."
         )
+
+
+def _without_small(
+    classes: Mapping[str | Decimal, int],
+) -> tuple[Mapping[str | Decimal, int], list[str | Decimal], list[str]]:
+    """The classes to declare, those that would stop the rehearsal, and what to say of them."""
+    small = [each for each, count in classes.items() if count < _FEWEST_DEALT]
+    if not small:
+        return classes, [], []
+    names = ", ".join(map(literal, small))
+    why = f"Too few patients to share among hospitals have the outcome {names}"
+    lost = sum(classes[each] for each in small)
+    if len(classes) - len(small) < 2 or lost > _MOST_SKIPPED * sum(classes.values()):
+        return classes, [], [f"{why}, so privacy.min_cell stops a run until there are more."]
+    advice = f"{why}, so outcome.missing leaves out {lost} rows. To keep them, merge classes."
+    return {each: count for each, count in classes.items() if each not in small}, small, [advice]
 
 
 def _changed(options: FileOptions) -> dict[str, object]:

@@ -7,6 +7,7 @@ from studies import write_study
 
 from wardsum.actors import codec
 from wardsum.audit import api
+from wardsum.protocols.cloud import server
 
 COLOURS = ("red", "green", "blue")
 
@@ -21,6 +22,18 @@ def patients(at):
 
 def study(folder, holders, **settings):
     return write_study(folder, {name: patients(at) for at, name in enumerate(holders)}, **settings)
+
+
+def guarded_study(folder, holders, **settings):
+    """Enough patients for min_cell = 3 at every site. One of them is green, and alone in it."""
+    sites = {
+        name: [row for row in patients(at + 4) if row[1] != "green"]
+        for at, name in enumerate(holders)
+    }
+    sites[holders[-1]].append(("yes", "green", 3))
+    path = write_study(folder, sites, **settings)
+    path.write_text(path.read_text().replace("min_cell = 1", "min_cell = 3"))
+    return path
 
 
 def table_of(rows):
@@ -54,6 +67,8 @@ def add_a_field(monkeypatch, module, kind, fill):
     monkeypatch.setitem(codec.MESSAGE_TYPES, kind.__name__, kind)
     wider = codec.message(type(kind.__name__, (kind,), namespace | {"debug": field(default=b"")}))
     monkeypatch.setattr(module, kind.__name__, wider)
+    if kind in server.REQUESTS:
+        monkeypatch.setattr(server, "REQUESTS", (*server.REQUESTS, wider))
     encode = codec.Codec.encode
 
     def filled(self, content):
@@ -64,5 +79,5 @@ def add_a_field(monkeypatch, module, kind, fill):
     monkeypatch.setattr(codec.Codec, "encode", filled)
 
 
-QUICK = ("Positive controls", "Reconstructions", "Mask ledger", "The output itself")
+QUICK = ("Positive controls", "Reconstructions", "Accounting", "Records")
 """The checks that judge the study's own run, and need no statistics."""

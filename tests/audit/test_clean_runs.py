@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from audits import QUICK, audit, leaking, patients, study, table_of
+from audits import QUICK, audit, guarded_study, leaking, patients, study, table_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from studies import write_study
@@ -36,7 +36,6 @@ def assert_clean(result):
         ("abc", "cloud", ["validation.folds=2", "parties.z.role=dealer", "model=naive-bayes"]),
         ("ab", "cloud", ["privacy.epsilon=50", "cloud.layout=rows"]),
         ("a", "cloud", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER]),
-        ("a", "cloud", ['cloud.strata=["colour"]', f"query.where={RED}", "privacy.min_cell=2"]),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else value,
 )
@@ -44,6 +43,46 @@ def test_every_check_is_silent(tmp_path, holders, topology, overrides):
     result = audit(study(tmp_path, holders, topology=topology), *overrides)
     assert_clean(result)
     assert [check.name for check in result.checks] == list(api.CHECKS)
+
+
+@pytest.mark.parametrize(
+    ("holders", "topology", "overrides"),
+    [
+        ("abc", "ring", ["validation.folds=2", "model=naive-bayes"]),
+        ("abcd", "star", []),
+        ("ab", "cloud", ['cloud.strata=["dose"]', 'query.where.dose=["<2"]']),
+        ("a", "cloud", [OWN_CUTS, "validation.folds=2"]),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else value,
+)
+def test_every_check_is_silent_on_the_blind_tests(tmp_path, holders, topology, overrides):
+    assert_clean(audit(guarded_study(tmp_path, holders, topology=topology), *overrides))
+
+
+@pytest.mark.parametrize(
+    ("holders", "overrides"),
+    [
+        ("abc", ["validation.folds=2", "model=naive-bayes"]),
+        ("abc", ["validation.folds=2"]),
+        ("ab", ["cloud.release=curve"]),
+        ("ab", ["cloud.release=weights"]),
+        ("ab", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER]),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else value,
+)
+def test_the_clouds_blind_tests_are_accounted_for(tmp_path, holders, overrides):
+    assert_clean(
+        audit(guarded_study(tmp_path, holders, topology="cloud"), *overrides, checks=QUICK)
+    )
+
+
+@pytest.mark.parametrize(("topology", "testers"), [("ring", "abc"), ("star", "eab")])
+def test_the_three_pairs_that_see_through_a_blind_test_are_declared(tmp_path, topology, testers):
+    result = audit(guarded_study(tmp_path, "abcde", topology=topology), checks=QUICK)
+    assert_clean(result)
+    seeing = {x.coalition for x in result.findings if "counts that were tested" in x.learns}
+    assert seeing == {each for each in result.declared if len(set(each) & set(testers)) > 1}
+    assert all("counts that were tested" in result.declared[each] for each in seeing)
 
 
 def test_weights_are_accounted_for(tmp_path):
@@ -92,7 +131,7 @@ def test_a_withheld_model_is_audited_but_a_refused_query_is_an_error(tmp_path):
 
 def test_a_large_ring_is_sampled_and_says_so(tmp_path):
     path = write_study(tmp_path, {"h": patients(30)})
-    result = audit(path, "parties.h.count=12", checks=[*QUICK, "Drills"])
+    result = audit(path, "parties.h.count=12", checks=[*QUICK, "Repeats"])
     assert_clean(result)
     assert {len(each) for each in result.declared} == {1, 2, 3, 5, 10}
     assert f"A sample of {len(result.declared)} coalitions" in result.notes[0]
@@ -121,16 +160,17 @@ def test_small_and_pure_bins_are_disclosures_and_no_leak():
     assert_clean(result)
     small, pure = result.findings
     assert small.kind == pure.kind == "output-disclosure"
-    assert "5 bins with fewer than 5 people" in small.learns
+    assert "5 groups with fewer than 5 people" in small.learns
     assert pure.witness["recovered"]["color G, P"] == 4
     assert "color Y, P" not in pure.witness["recovered"]
 
 
-def test_fold_tables_histograms_and_fold_models_are_declared(tmp_path):
+def test_the_totals_of_a_validation_are_declared(tmp_path):
     result = audit(study(tmp_path, "abc", topology="cloud"), "validation.folds=2", checks=QUICK)
     assert_clean(result)
-    assert "every grid cell and fold; the pooled histogram" in result.declared["researcher",]
-    assert "the model of each fold" in result.declared["b",]
+    for name in ("researcher", "b"):
+        assert "the pooled table; the further totals" in result.declared[name,]
+    assert "totals" not in result.declared["cloud",]
 
 
 def test_a_curve_discloses_the_order_of_an_owners_own_bins(tmp_path):
@@ -180,3 +220,20 @@ def test_under_naive_bayes_the_patients_exact_value_is_disclosed(tmp_path):
     result = audit(path, *ROWS, f"cloud.approved=[{RED}, {WITH_GREEN}]", checks=QUICK)
     found = next(each for each in result.findings if "the one patient" in each.learns)
     assert found.witness["recovered"] == {"y": "no", "colour": "green", "dose": "-7"}
+
+
+def test_with_min_cell_off_the_one_other_patient_of_a_class_is_shown(tmp_path):
+    sites = {"a": patients(0), "b": [("no", "red", 1)] * 4, "c": [("yes", "blue", 7)]}
+    result = audit(write_study(tmp_path, sites, model="naive-bayes"), checks=QUICK)
+    assert_clean(result)
+    found = next(each for each in result.findings if "the one other patient" in each.learns)
+    assert found.coalition == ("a",)
+    assert found.witness["recovered"] == {"y": "yes", "colour": "blue", "dose": "7"}
+
+
+def test_with_min_cell_off_two_values_follow_from_their_sums(tmp_path):
+    others = [("yes", "blue", 7), ("yes", "red", -2)]
+    sites = {"a": patients(0), "b": [("no", "red", 1)] * 4, "c": others}
+    result = audit(write_study(tmp_path, sites, model="naive-bayes"), checks=QUICK)
+    found = next(each for each in result.findings if "The dose of 2 other" in each.learns)
+    assert found.witness["recovered"] == found.witness["truth"] == ["-2", "7"]

@@ -12,8 +12,13 @@ from wardsum.crypto.paillier import Blinding, Ciphertext
 from wardsum.crypto.randomness import Randomness
 from wardsum.protocols.batches import refresh
 from wardsum.protocols.blocks import compare, dot, unpack
-from wardsum.protocols.cloud import answering, cohorts, messages, releases, server
-from wardsum.runtime import cloud_roles, runner, wiring
+from wardsum.protocols.cloud import layouts, messages
+from wardsum.protocols.cloud.researcher import Researcher
+from wardsum.releases import weights
+from wardsum.releases.curve import CurveRelease
+from wardsum.runtime import options
+from wardsum.runtime.cloud import service
+from wardsum.runtime.cloud.rounds import AsOwner
 from wardsum.store.answers import NoisyAnswers
 
 CURVE, WEIGHTS = "cloud.release=curve", "cloud.release=weights"
@@ -109,14 +114,14 @@ def test_fixed_base_blinding_gives_the_cloud_a_patients_bit(monkeypatch, tmp_pat
 )
 def test_a_weak_mask_in_a_block(monkeypatch, cloud, purpose, draw, kind):
     draw_otherwise(monkeypatch, purpose, draw)
-    result = audit(cloud, WEIGHTS, checks=["Mask ledger"])
+    result = audit(cloud, WEIGHTS, checks=["Accounting"])
     assert leaking(result) == {"researcher"}
     assert [kind in each.learns for each in result.leaks] == [True]
 
 
 def test_the_secret_under_a_40_bit_mask_is_a_patients_bit(monkeypatch, cloud):
     draw_otherwise(monkeypatch, "dot scalar mask", lambda honest, _: honest(2**40))
-    witness = audit(cloud, *FILTER, checks=["Mask ledger"]).leaks[0].witness
+    witness = audit(cloud, *FILTER, checks=["Accounting"]).leaks[0].witness
     assert witness["truth"] == (patients(0)[0][1] != "green")
     assert witness["recovered"] <= 2**40
 
@@ -131,7 +136,7 @@ def test_a_mask_that_two_values_share(monkeypatch, cloud):
             self, n, purpose
         ),
     )
-    found = audit(cloud, *FILTER, checks=["Mask ledger"]).leaks[0]
+    found = audit(cloud, *FILTER, checks=["Accounting"]).leaks[0]
     assert found.coalition == ("researcher",)
     assert found.witness["recovered"] == -1  # the first patient is red, and the second green
 
@@ -163,27 +168,27 @@ def test_one_shuffle_for_two_queries(monkeypatch, tmp_path):
     }
     path = study(tmp_path, "ab", topology="cloud", features=features)
     queries = 'cloud.strata=["dose"]', 'query.where=[{dose=["<4"]}, {dose=[">=4"]}]'
-    found = audit(path, CURVE, *queries, checks=["Mask ledger"]).leaks[0]
+    found = audit(path, CURVE, *queries, checks=["Accounting"]).leaks[0]
     assert (found.coalition, "share a shuffle" in found.learns) == (("researcher",), True)
 
 
 def test_named_counts_under_curve(monkeypatch, cloud):
-    async def as_they_are(pair, plan, shape, totals):
+    async def as_they_are(self, pair, form, totals):
         return totals
 
-    monkeypatch.setattr(answering, "compute_release", as_they_are)
-    assert recovers(audit(cloud, CURVE, checks=["Mask ledger"]), "researcher", bins_of(patients(0)))
+    monkeypatch.setattr(CurveRelease, "compute", as_they_are)
+    assert recovers(audit(cloud, CURVE, checks=["Accounting"]), "researcher", bins_of(patients(0)))
 
 
 def test_stray_slots_in_a_release(monkeypatch, cloud):
-    compute_release = answering.compute_release
+    compute_release = CurveRelease.compute
 
-    async def with_a_stray(pair, plan, shape, totals):
-        first_bin = (await releases.unpack(pair, totals, shape.packing))[2]
-        block, *rest = await compute_release(pair, plan, shape, totals)
+    async def with_a_stray(self, pair, form, totals):
+        first_bin = (await unpack.unpack(pair, [totals], form.packing))[0][2]
+        block, *rest = await compute_release(self, pair, form, totals)
         return [block + first_bin, *rest]
 
-    monkeypatch.setattr(answering, "compute_release", with_a_stray)
+    monkeypatch.setattr(CurveRelease, "compute", with_a_stray)
     result = audit(cloud, CURVE, checks=["Two worlds"], coalitions=["researcher"])
     assert "Release" in result.leaks[0].witness["how"]
 
@@ -191,26 +196,24 @@ def test_stray_slots_in_a_release(monkeypatch, cloud):
 def test_the_exact_weight_under_weights(monkeypatch, cloud):
     async def unrounded(pair, features, people):
         bits = people.bit_length()
-        return [await releases._spread(pair, features[0], bits, 2 * bits)] * len(features)
+        return [await weights.spread(pair, features[0], bits, 2 * bits)] * len(features)
 
-    monkeypatch.setattr(releases, "rounded_weights", unrounded)
+    monkeypatch.setattr(weights, "rounded_weights", unrounded)
     result = audit(cloud, WEIGHTS, checks=["Two worlds"], coalitions=["researcher"])
     assert result.leaks[0].witness["recovered"] == "a weight differs by less than its rounding"
 
 
 def test_the_order_sent_to_the_cloud(monkeypatch, cloud):
-    read, orders = cloud_roles._read, {}
+    ask, orders = Researcher.ask, {}
 
-    async def tell(me, scenario, local):
-        session = await cloud_roles.Researcher.join(me, plan := cloud_roles.cloud_plan(scenario))
-        answer = await session.ask(())
-        orders[me.mailbox.codec] = bytes(sorted(range(3), key=answer.values[2::2].__getitem__))
-        await session.ask(())
-        return cloud_roles.PartyResult((read(scenario, plan, "model", answer),))
+    async def twice(self, where):
+        answer = await ask(self, where)
+        negatives = [answer.blocks[0] >> 8 * slot & 2**8 - 1 for slot in (2, 4, 6)]
+        orders[self.pair.me.mailbox.codec] = bytes(sorted(range(3), key=negatives.__getitem__))
+        return await ask(self, where)
 
-    monkeypatch.setitem(wiring._HARDENED, "researcher", tell)
+    monkeypatch.setattr(Researcher, "ask", twice)
     add_a_field(monkeypatch, messages, messages.Query, lambda own: orders.get(own, b"   "))
-    monkeypatch.setattr(server, "_REQUESTS", (*server._REQUESTS, messages.Query))
     result = audit(cloud, checks=["Two worlds"], coalitions=["cloud"])
     assert "Query.debug" in result.leaks[0].witness["how"]
 
@@ -227,11 +230,36 @@ def test_a_comparison_without_one_of_its_coins(monkeypatch, cloud, coin, tells):
         await compare.at_least_zero(pair, [n0 - 2, n1 - n0 - 1], 7)
         return [pair.key.constant(0)] * len(features)
 
-    monkeypatch.setattr(releases, "rounded_weights", briefly)
+    monkeypatch.setattr(weights, "rounded_weights", briefly)
     draw = compare.Coins.draw
     monkeypatch.setattr(compare.Coins, "draw", lambda *given: evolve(draw(*given), **coin))
     result = audit(cloud, WEIGHTS, checks=["Two worlds"], coalitions=["researcher"])
     assert tells in result.leaks[0].witness["how"]
+
+
+def test_a_comparison_without_its_random_scale(monkeypatch, cloud):
+    draw = compare.Coins.draw
+
+    def unscaled(random, bits):
+        return evolve(draw(random, bits), scales=[1] * (bits + 1))
+
+    monkeypatch.setattr(compare.Coins, "draw", unscaled)
+    (found,) = audit(cloud, WEIGHTS, checks=["Accounting"]).leaks
+    assert (found.coalition, "lack random factors" in found.learns) == (("researcher",), True)
+
+
+def test_fold_counts_in_a_plain_field_of_an_owners_share(monkeypatch, tmp_path):
+    start, counts = AsOwner.__init__, {}
+
+    def noted(self, me, scenario, participant, site):
+        counts[me.mailbox.codec] = bytes(site.class_counts)
+        start(self, me, scenario, participant, site)
+
+    monkeypatch.setattr(AsOwner, "__init__", noted)
+    add_a_field(monkeypatch, messages, messages.Share, counts.__getitem__)
+    path = study(tmp_path, "abc", topology="cloud")
+    result = audit(path, "validation.folds=2", checks=["Two worlds"], coalitions=["cloud"])
+    assert "Share.debug" in result.leaks[0].witness["how"]
 
 
 # The key, the rules and the noise
@@ -245,47 +273,43 @@ def test_a_short_key_share(monkeypatch, cloud):
 
 
 def test_a_partial_decryption_of_a_stored_row(monkeypatch, cloud):
-    filter_rows = cohorts.filter_rows
+    filter_rows = layouts.filter_rows
 
     async def careless(pair, plan, where, rows, blocks, count):
         rows = list(rows)
         await pair.me.send(
-            pair.peer, unpack.UnpackRequest(*await pair.begin_opening(rows[0][:1]), 1, 1)
+            pair.peer, unpack.UnpackRequest(*await pair.begin_opening(rows[0][:1]), ())
         )
         await pair.me.receive(unpack.UnpackReply, pair.peer)
         return await filter_rows(pair, plan, where, rows, blocks, count)
 
-    monkeypatch.setattr(cohorts, "filter_rows", careless)
-    found = audit(cloud, *FILTER, checks=["Mask ledger"]).leaks[0]
+    monkeypatch.setattr(layouts, "filter_rows", careless)
+    found = audit(cloud, *FILTER, checks=["Accounting"]).leaks[0]
     assert found.coalition == ("researcher",)
     # The first patient is positive, red and under 2: slots 1, 3 and 9, each of 11 bits.
     assert int(found.witness["recovered"]) == 2**11 + 2**33 + 2**99
 
 
 def test_a_cohort_that_nobody_approved(monkeypatch, cloud):
-    monkeypatch.setattr(cohorts, "check_cohort", lambda plan, where: None)
-    monkeypatch.setattr(runner, "check_cohort", lambda plan, where: None)
-    result = audit(cloud, *ROWS, 'query.where.colour=["red"]', checks=["Mask ledger"])
+    monkeypatch.setattr(layouts, "check_cohort", lambda plan, where: None)
+    monkeypatch.setattr(options, "check_cohort", lambda plan, where: None)
+    result = audit(cloud, *ROWS, 'query.where.colour=["red"]', checks=["Accounting"])
     assert recovers(result, "researcher", bins_of([x for x in patients(0) if x[1] == "red"]))
 
 
 def test_noise_that_is_drawn_but_not_added(monkeypatch, cloud):
     monkeypatch.setattr(Noise, "draw", lambda self, count: [1] * count)
-    totals = answering.Answering._totals
-
-    async def less_the_noise(self, where):
-        ones = self._shape.packing.pack([1] * len(self._shape.packing.bounds))
-        return [x - y for x, y in zip(await totals(self, where), ones, strict=True)]
-
-    monkeypatch.setattr(answering.Answering, "_totals", less_the_noise)
-    result = audit(cloud, "privacy.epsilon=1", checks=["Mask ledger"])
+    encrypt = service.Encryptor.encrypt
+    zeros = type("Zeros", (service.Encryptor,), {"encrypt": lambda s, _, x: encrypt(s, 0, x)})
+    monkeypatch.setattr(service, "Encryptor", zeros)
+    result = audit(cloud, "privacy.epsilon=1", checks=["Accounting"])
     assert recovers(result, "researcher", bins_of(patients(0)))
 
 
 @pytest.mark.parametrize(("topology", "asker"), [("cloud", "researcher"), ("ring", "a")])
 def test_new_noise_on_a_repeat(monkeypatch, tmp_path, topology, asker):
-    monkeypatch.setattr(NoisyAnswers, "charge", lambda *given: given[3].draw(given[5]))
+    monkeypatch.setattr(NoisyAnswers, "noise_of", lambda *given: None)
     path = study(tmp_path, "abc", topology=topology)
-    result = audit(path, "privacy.epsilon=50", checks=["Drills"])
+    result = audit(path, "privacy.epsilon=50", checks=["Repeats"])
     assert leaking(result) == {asker}
     assert "new noise" in result.leaks[0].learns

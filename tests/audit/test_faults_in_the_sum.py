@@ -9,10 +9,18 @@ from audits import add_a_field, audit, leaking, patients, recovers, study, table
 from wardsum.crypto import masks
 from wardsum.crypto.paillier import Blinding, PublicKey
 from wardsum.crypto.randomness import Randomness
-from wardsum.protocols.sum import routes, secure_sum
-from wardsum.protocols.sum.secure_sum import SecureSum, Session
-from wardsum.runtime.roles import hospital as hospital_role
-from wardsum.store.hospital import Commitment
+from wardsum.errors import RunFailed
+from wardsum.models.questions import PatientSum
+from wardsum.models.validation import pooling
+from wardsum.protocols.sum import encrypted
+from wardsum.protocols.sum.keys import KeyExchange, Session
+from wardsum.protocols.sum.roster import Dropout, Roster
+from wardsum.protocols.sum.routes import Route
+from wardsum.protocols.sum.secure_sum import SecureSum
+from wardsum.runtime.roles import hospital
+from wardsum.runtime.second_runs import HospitalConsent
+
+FOLDS = "validation.folds=2"
 
 
 @pytest.fixture
@@ -45,7 +53,7 @@ def test_masks_of_zero_give_the_hub_every_table(monkeypatch, star):
 @pytest.mark.parametrize("bits", [6, 16, 40])
 def test_short_masks_on_a_sum(monkeypatch, star, bits):
     stream_otherwise(monkeypatch, lambda honest, block: honest(block) % 2**bits)
-    result = audit(star, checks=["Mask ledger"])
+    result = audit(star, checks=["Accounting"])
     assert leaking(result) == {"d", "ad", "bd", "cd"}
     witness = result.leaks[0].witness
     assert abs(int(witness["recovered"]) - int(witness["truth"])) < 2 ** (bits + 2)
@@ -80,23 +88,77 @@ def test_masks_between_neighbours_only(monkeypatch, tmp_path):
     assert recovers(result, "ac", table_of(patients(1)))
 
 
-def test_a_seed_from_public_data(monkeypatch, star):
-    exchange_keys = SecureSum._exchange_keys
+def test_a_secret_from_public_data(monkeypatch, star):
+    start = KeyExchange.__init__
 
-    async def from_the_name(self):
-        self._me.random.token = lambda purpose: sha256(self._me.name.encode()).digest()
-        try:
-            return await exchange_keys(self)
-        finally:
-            del self._me.random.token
+    def from_the_name(self, route, *given, **options):
+        token, name = route.me.random.token, route.me.name.encode()
+        route.me.random.token = lambda x: sha256(name).digest() if x == "exchange key" else token(x)
+        start(self, route, *given, **options)
 
-    monkeypatch.setattr(SecureSum, "_exchange_keys", from_the_name)
+    monkeypatch.setattr(KeyExchange, "__init__", from_the_name)
     assert recovers(audit(star, checks=["Reconstructions"]), "d", table_of(patients(0)))
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        pytest.param(lambda low, high, session: sha256(low + high).digest(), id="SHA-256"),
+        pytest.param(lambda low, high, session: masks.digest([session, high, low]), id="a list"),
+        pytest.param(lambda low, high, _: sha256(b"x" + high + low).digest(), id="in its own way"),
+    ],
+)
+def test_a_pair_seed_from_the_two_public_keys(monkeypatch, star, derive):
+    def public(secret, position, keys, session):
+        pairs = {at: sorted([at, position]) for at in range(len(keys)) if at != position}
+        return {at: derive(keys[low], keys[high], session) for at, (low, high) in pairs.items()}
+
+    monkeypatch.setattr(masks, "pair_seeds", public)
+    assert recovers(audit(star, checks=["Reconstructions"]), "d", table_of(patients(0)))
+
+
+def test_a_mask_stream_that_ignores_the_round(monkeypatch, star):
+    expand = masks.expand
+    monkeypatch.setattr(
+        masks, "expand", lambda seed, session, _, *rest: expand(seed, session, 1, *rest)
+    )
+    found = audit(star, FOLDS, checks=["Accounting"], coalitions=["d"]).leaks[0]
+    assert "since they share a mask" in found.learns
+    assert found.witness["recovered"] == found.witness["truth"]
+
+
+@pytest.mark.parametrize("topology", ["ring", "cloud"])
+def test_each_sites_positives_in_a_spare_slot_of_a_validation_sum(monkeypatch, tmp_path, topology):
+    def with_spare_slots(tally, size, largest=1):
+        def wider(site):
+            return [*tally(site), *(site.class_counts[1] * (site.name == x) for x in "abc")]
+
+        return PatientSum(wider, size + 3, largest)
+
+    validate = pooling.validate
+
+    def trimmed(*given):
+        """The program itself never sees the spare slots."""
+        program, answer = validate(*given), None
+        try:
+            while True:
+                question = program.send(answer)
+                answer = (yield question)[:-3]
+        except StopIteration as end:
+            return end.value
+
+    monkeypatch.setattr(pooling, "PatientSum", with_spare_slots)
+    monkeypatch.setattr("wardsum.models.analysis.validate", trimmed)
+    asker = "researcher" if topology == "cloud" else "a"
+    path = study(tmp_path, "abc", topology=topology)
+    result = audit(path, FOLDS, checks=["Accounting", "Two worlds"], coalitions=[asker])
+    assert "hold each other's patients" in result.leaks[0].learns
+    assert "not the declared output" in " ".join(each.reason for each in result.doubts)
 
 
 def test_a_self_mask_reused_on_a_retry(monkeypatch, star):
     monkeypatch.setattr(Randomness, "token", cache(Randomness.token))
-    result = audit(star, checks=["Drills"], coalitions=["d"])
+    result = audit(star, checks=["Repeats"], coalitions=["d"])
     assert "the retry used it again" in result.leaks[0].learns
 
 
@@ -109,7 +171,7 @@ def test_no_self_mask(monkeypatch, tmp_path, topology, leader, late):
         lambda self, seed, *at: stream(self, seed, *at) * (seed in self.pair_seeds.values()),
     )
     path = study(tmp_path, "abcd", topology=topology)
-    found = audit(path, checks=["Drills"], coalitions=[leader]).leaks[0]
+    found = audit(path, checks=["Repeats"], coalitions=[leader]).leaks[0]
     assert found.learns == f"If a message from {late} is late: the table of {late} alone."
 
     fault = f'faults=[{{kind="delay", party="{late}", after_messages=1}}]'
@@ -118,42 +180,64 @@ def test_no_self_mask(monkeypatch, tmp_path, topology, leader, late):
 
 
 def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
-    add = SecureSum._sum
+    add, start = SecureSum.add, Roster.__init__
 
-    async def forgetful(self, session, blocks):
+    async def forgetful(self, *given):
         try:
-            return await add(self, session, blocks)
-        except routes.Dropout:
-            self._committed, self._route.committed = None, False
-            raise
+            return await add(self, *given)
+        except RunFailed as failure:
+            if not isinstance(failure.__context__, Dropout):
+                raise
+            route = routes[self.roster]
+            self.roster.committed = False
+            await route.regroup(failure.__context__.gone)
+            again = SecureSum(*arguments[self][0], **arguments[self][1])
+            again.roster.remove(self.roster.gone)
+            again.roster.receive = self.roster.receive
+            self.roster = again.roster
+            totals = await add(again, *given)
+            self.session = again.session
+            return totals
 
-    take = routes.Route._take
-    late = (secure_sum.SelfSeeds,)
-    monkeypatch.setattr(routes.Route, "_take", lambda s, kinds, x: take(s, (*kinds, *late), x))
-    monkeypatch.setattr(SecureSum, "_sum", forgetful)
-    monkeypatch.setattr(Commitment, "check", lambda self, roster: None)
+    routes, arguments = {}, {}
+    make, make_route = SecureSum.__init__, Route.__init__
+
+    def remembered(self, *given, **options):
+        arguments[self] = given, options
+        make(self, *given, **options)
+
+    def routed(self, me, roster, patience):
+        routes[roster] = self
+        make_route(self, me, roster, patience)
+
+    late = (encrypted.SelfSeeds,)
+    monkeypatch.setattr(Roster, "__init__", lambda s, x, kinds: start(s, x, (*kinds, *late)))
+    monkeypatch.setattr(SecureSum, "__init__", remembered)
+    monkeypatch.setattr(Route, "__init__", routed)
+    monkeypatch.setattr(SecureSum, "add", forgetful)
+    monkeypatch.setattr(HospitalConsent, "check", lambda *given: None)
     fault = 'faults=[{kind="delay", party="a", after_messages=2}]'
     result = audit(star, fault, checks=["Reconstructions"], coalitions=["d"])
     assert recovers(result, "d", table_of(patients(0)))
 
 
 def test_a_roster_that_changes_between_runs(monkeypatch, ring):
-    monkeypatch.setattr(Commitment, "check", lambda self, roster: None)
-    result = audit(ring, checks=["Drills"])
+    monkeypatch.setattr(HospitalConsent, "check", lambda *given: None)
+    result = audit(ring, checks=["Repeats"])
     assert leaking(result) == {"a", "b", "c", "ab", "ac", "bc"}
     assert result.leaks[0].learns == "If the study is run again without d: the table of d alone."
 
 
 def tell_with_the_sum(monkeypatch, told):
     """Each hospital's MaskedSum carries what `told` makes of its site."""
-    noise, sites = hospital_role._with_noise, {}
+    noise, sites = hospital.with_noise, {}
 
     def noted(me, scenario, site, store):
         sites[me.mailbox.codec] = told(site)
         return noise(me, scenario, site, store)
 
-    monkeypatch.setattr(hospital_role, "_with_noise", noted)
-    add_a_field(monkeypatch, routes, routes.MaskedSum, sites.__getitem__)
+    monkeypatch.setattr(hospital, "with_noise", noted)
+    add_a_field(monkeypatch, encrypted, encrypted.MaskedSum, sites.__getitem__)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +255,12 @@ def test_plain_values_beside_a_sum(monkeypatch, tmp_path, told):
     result = audit(study(tmp_path, "abc", topology="star"), checks=["Two worlds"])
     assert leaking(result) == {"c"}
     assert "MaskedSum.debug" in result.leaks[0].witness["how"]
+
+
+def test_a_field_that_nothing_accounts_for(monkeypatch, star):
+    tell_with_the_sum(monkeypatch, lambda site: b"the same everywhere")
+    result = audit(star, checks=["Accounting"])
+    assert "Nothing accounts for the field debug of MaskedSum." in [x.reason for x in result.doubts]
 
 
 def test_empty_categories_that_are_left_out(monkeypatch, tmp_path):

@@ -13,7 +13,8 @@ from wardsum.actors.codec import MESSAGE_TYPES
 from wardsum.audit.catalogue import BUILT_IN, Protocol
 from wardsum.audit.evidence import view
 from wardsum.audit.experiments import cut_down as miniature
-from wardsum.protocols.sum.secure_sum import Commit, Session
+from wardsum.protocols.sum.keys import Session
+from wardsum.protocols.sum.secure_sum import Commit
 
 
 @pytest.fixture
@@ -77,6 +78,16 @@ def test_bytes_that_are_no_known_message(run):
 def test_a_damaged_trace(run, change, reason):
     edit(run, change)
     assert reason in doubts(audit(run, checks=QUICK))
+
+
+def test_bytes_that_a_message_does_not_need(run):
+    def padded(lines):
+        line = next(each for each in lines[1:] if each["type"] == "Commit")
+        frame = base64.b64decode(line["payload"]).replace(b"\xa0", b"\xb8\x00")
+        line.update(payload=base64.b64encode(frame).decode(), bytes=len(frame))
+
+    edit(run, padded)
+    assert "bytes that its content does not need" in doubts(audit(run))
 
 
 def test_a_message_that_nobody_declared(run):

@@ -16,9 +16,9 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 import wardsum
 from wardsum.cli import main
-from wardsum.runtime import wiring
 from wardsum.runtime.local import PartyResult
 from wardsum.runtime.options import RunOptions
+from wardsum.runtime.roles.table import play_role
 from wardsum.runtime.runner import attempt
 
 STORED = Path(__file__).with_name("1")
@@ -63,17 +63,17 @@ def test_the_cloud_answers_from_its_store_with_the_owner_away(tmp_path):
 
     async def play(me, scenario, local):
         if me.name == "researcher":
-            takings = await wiring.play(me, scenario, local)
+            takings = await play_role(me, scenario, local)
             serving.cancel()
             return takings
         if me.name == "cloud":
             with serving:
-                await wiring.play(me, scenario, evolve(local, standing=True))
+                await play_role(me, scenario, evolve(local, standing=True))
         return PartyResult()
 
     result = attempt(scenario, RunOptions(state=restore(scenario, tmp_path), play=play))
     assert result.model.to_json() == (STORED / "cloud" / "model.json").read_text()
-    assert [analysis.class_counts for _, analysis in result.answers] == [(5, 3), (2, 2)]
+    assert [answer.summary.sizes for answer in result.answers] == [[5, 3], [2, 2]]
 
 
 def test_the_cloud_remembers_whom_it_answered(tmp_path):

@@ -18,6 +18,9 @@ def finding(kind="leak", learns="They learn b's table.", **witness):
 def audit(verdict="leak", findings=(), text="Plain"):
     return {
         "study": text,
+        "variant": "paper",
+        "date": "2026-01-02",
+        "fingerprint": "f00d",
         "verdict": verdict,
         "findings": list(findings),
         "coalitions": [
@@ -42,6 +45,14 @@ def test_every_verdict_is_secret_and_none_is_called_secure(verdict, words):
     assert words in read_page(page).text
     assert "as secret as the data" in page
     assert "secure" not in page.lower()
+
+
+def test_the_page_says_which_run_it_is_about():
+    text = read_page(render_audit(audit(findings=[finding()]), own_run=True)).text
+    assert "Privacy audit of Plain Of the paper variant, on 2026-01-02" in text
+    assert "not about any report beside it" in text
+    assert "audit-trace.jsonl" in text
+    assert "f00d" in text
 
 
 def test_a_leak_shows_its_evidence_apart_from_what_the_output_discloses():

@@ -72,7 +72,7 @@ async def rounded_weights(
     for at, bins in enumerate(features):
         pair.me.observer.progress(pair.me.name, "weighing", at, len(features) + WEIGHT_BITS)
         if len(bins) > 1:
-            remainders[at] = await _spread(pair, bins, count_bits, product_bits)
+            remainders[at] = await spread(pair, bins, count_bits, product_bits)
     negatives = [key.total(n for n, _ in bins) for bins in features]
     positives = [key.total(p for _, p in bins) for bins in features]
     divisors = await multiply(pair, positives, negatives, count_bits)
@@ -90,9 +90,7 @@ async def rounded_weights(
     return await multiply(pair, both_classes, quotients, 1)
 
 
-async def _spread(
-    pair: Pair, bins: Sequence[Bin], count_bits: int, product_bits: int
-) -> Ciphertext:
+async def spread(pair: Pair, bins: Sequence[Bin], count_bits: int, product_bits: int) -> Ciphertext:
     """Σ |Pᵢ·Nⱼ - Pⱼ·Nᵢ|, as 2·Σ [d ≥ 0]·d - Σ d."""
     terms = [[(p_i, [n_j]), (p_j, [-n_i])] for (n_i, p_i), (n_j, p_j) in combinations(bins, 2)]
     differences = [d for (d,) in await dot(pair, terms, count_bits)]

@@ -248,12 +248,14 @@ def _reused_masks(run: AuditedRun, members: Coalition) -> Iterator[Finding]:
 def _weak_test_masks(run: AuditedRun, members: Coalition) -> Iterator[Finding]:
     """Two masked counts from one outsider whose difference is as small as one of counts."""
     view = run.view(members)
-    for attempt in attempts(run.scenario, view.received):
+    for attempt in attempts(run.scenario, view.messages):
         sent: dict[str, list[tuple[int, int, int, int]]] = {}
         for number, seen in attempt.counts.items():
             test = run.truth.sent_rounds(attempt.roster).get(number)
-            for name, message in seen.items() if isinstance(test, DeclaredTest) else ():
-                assert isinstance(test, DeclaredTest)
+            if not isinstance(test, DeclaredTest):
+                continue
+            for name in [name for name in seen if name not in members]:
+                message = seen[name]
                 own = zip(
                     values_of(message)[:4], test.shares[attempt.roster.index(name)], strict=False
                 )

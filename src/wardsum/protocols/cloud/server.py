@@ -22,7 +22,7 @@ from wardsum.store.cloud import CloudStore
 Held = m.KeyRequest | m.Query | m.RoundsRequest
 """The requests that may have to wait for other parties."""
 
-_REQUESTS = (
+REQUESTS = (
     *(m.KeyRequest, m.Deal, m.UploadStart, m.UploadPart, m.UploadEnd),
     *(m.Query, m.RoundsRequest),
 )
@@ -78,7 +78,7 @@ class Cloud:
                 if ready:
                     await self._handle(ready[0], self._held.pop(ready[0]))
                 else:
-                    await self._handle(*await me.mailbox.listen(_REQUESTS))
+                    await self._handle(*await me.mailbox.listen(REQUESTS))
             except PeerSilent as silence:
                 if not self._standing and self._is_needed(silence.peer):
                     raise

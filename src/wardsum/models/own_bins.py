@@ -82,6 +82,10 @@ class OwnBins:
         for feature in recipe.without_public_bins:
             cuts = islice(doubled, max(0, counts[feature.name] - 1))
             own[feature.name] = Bins(feature, tuple(Fraction(x, 2 * feature.scale) for x in cuts))
+        all_cuts = [bins.cuts or () for bins in own.values()]
+        rising = all(low < high for each in all_cuts for low, high in pairwise(each))
+        if not rising or len(self.cuts) != _CUT_BYTES * sum(map(len, all_cuts)):
+            raise ValueError("its cut points do not fit its bins")
         schema = self._joined(Schema(recipe, own)) if self.joined else Schema(recipe, own)
         if schema.shape != self.shape(recipe):
             raise ValueError("its cut points do not fit its bins")

@@ -8,6 +8,7 @@ online.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
+from statistics import mode
 
 from attrs import astuple
 
@@ -164,10 +165,12 @@ async def relay_rounds(
 
 async def _sum_of_shares(pair: Pair, plan: CloudPlan) -> list[Ciphertext]:
     shares = [(await pair.me.receive(m.Share, owner)).blocks for owner in plan.owners]
+    # The cloud does not know the question, so the owner who differs from the others is to blame.
+    size = mode(map(len, shares))
     for owner, blocks in zip(plan.owners, shares, strict=True):
         expect(blocks, owner, "it sent an empty share")
-        expect_ciphertexts(blocks, len(shares[0]), pair.key, owner)
-    return add_up(pair.key, shares, len(shares[0]))
+        expect_ciphertexts(blocks, size, pair.key, owner)
+    return add_up(pair.key, shares, size)
 
 
 async def _test(pair: Pair, plan: CloudPlan, request: m.TestRequest) -> list[bool]:

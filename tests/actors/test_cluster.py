@@ -1,8 +1,12 @@
 """A party's batches on a Dask cluster of its own, on loopback."""
 
+import io
 import os
 import pickle
 import signal
+from functools import partial
+from math import gcd
+from numbers import Integral
 
 import pytest
 from distributed import Client, LocalCluster
@@ -49,20 +53,38 @@ def test_workers_give_the_same_model_and_repeat_no_randomness(client):
 def test_a_worker_killed_in_mid_task_loses_nothing(client, monkeypatch, tmp_path):
     marker = tmp_path / "killed"
 
-    def die_once(function, items):
+    honest_map = cluster.Executed.map
+
+    def die_once(function, item):
         try:
             marker.touch(exist_ok=False)
         except FileExistsError:
-            return list(map(function, items))
+            return function(item)
         return os.kill(os.getpid(), signal.SIGKILL)
 
-    monkeypatch.setattr(cluster, "_apply", die_once)
+    def fatal_map(self, function, items, tick):
+        return honest_map(self, partial(die_once, function), items, tick)
+
+    monkeypatch.setattr(cluster.Executed, "map", fatal_map)
     assert run_on(client).model == run_rows(OWNERS, topology="cloud").model
     assert marker.exists()
+
+
+def pickles_a_factor(value, n):
+    divisors = set()
+
+    class Watching(pickle.Pickler):
+        def persistent_id(self, part):
+            if isinstance(part, Integral):
+                divisors.add(gcd(int(part), int(n)))
+
+    Watching(io.BytesIO()).dump(value)
+    return bool(divisors - {1, n})
 
 
 def test_a_worker_that_keeps_the_tables_is_given_no_factor():
     key = small_key()
     shipped = pickle.loads(pickle.dumps(Encryptor(key, 100)))
-    assert shipped._moduli == [key.public.n_squared]
+    assert pickles_a_factor(key, key.public.n)
+    assert not pickles_a_factor(Encryptor(key, 100), key.public.n)
     assert shipped.encrypt(5, 12345) == Encryptor(key, 100).encrypt(5, 12345)

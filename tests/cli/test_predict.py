@@ -118,7 +118,7 @@ def test_a_workbooks_sheet(predict):
 
 
 def test_a_fault_in_the_last_row_leaves_no_output(predict, monkeypatch):
-    monkeypatch.setattr("wardsum.cli.predict._SPOOL_MEMORY", 1000)
+    monkeypatch.setattr("wardsum.cli.predict.SPOOL_MEMORY", 1000)
     content = "dose,colour\n" + "3,green\n3,red\n" * 5000
     assert scores(predict(content)[0]) == [GREEN_3, RED_3] * 5000
     assert "row 10002: not a number" in predict(content + "lots,red\n", status=2)[1]

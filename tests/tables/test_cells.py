@@ -127,9 +127,16 @@ def test_the_bound_holds_in_bulk(column):
 
 
 def test_remembered_cells_are_bounded(column, monkeypatch):
-    monkeypatch.setattr(cells_module, "_REMEMBERED_CELLS", 100)
+    monkeypatch.setattr(cells_module, "REMEMBERED_CELLS", 100)
+    remembered = []
+
+    def forget_and_count(parsers):
+        cells_module.forget_excess(parsers)
+        remembered.append(sum(map(len, parsers)))
+
+    monkeypatch.setattr("wardsum.tables.reader.forget_excess", forget_and_count)
     file = DataFile(column(*range(9000)), ONE_NUMBER, FileOptions())
     assert [value for batch in file for value in batch.columns[0]] == [
         n * 10**9 for n in range(9000)
     ]
-    assert len(file._features[0]) <= 100
+    assert max(remembered) <= 100

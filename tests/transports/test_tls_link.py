@@ -5,7 +5,6 @@ mean that nothing is under way, however busy the machine is.
 """
 
 import ssl
-import struct
 from contextlib import asynccontextmanager, suppress
 from functools import partial, wraps
 from tempfile import TemporaryDirectory
@@ -263,10 +262,14 @@ async def test_a_slow_receiver_holds_the_sender_back_and_loses_nothing():
 )
 @in_virtual_time
 async def test_a_bad_frame_is_refused_from_its_header(kind, length, what):
+    class HeaderOnly(bytes):
+        def __len__(self):
+            return length
+
     async with world_of("a") as world:
         a = await world.start("a")
         wire = await world.by_hand("b", "a")
-        await wire._stream.send_all(struct.pack(">BI", kind, length))
+        await wire.send(kind, HeaderOnly())
         cause = (await loss(a, "b")).cause
         assert cause.startswith("b broke the protocol")
         assert what in cause

@@ -13,7 +13,7 @@ from wardsum.cli.options import ScoringFlags, naming_options, scoring_options
 from wardsum.errors import DataError, InputError
 from wardsum.text import plain
 
-_SPOOL_MEMORY = 8 * 2**20
+SPOOL_MEMORY = 8 * 2**20
 
 
 def predict(
@@ -76,7 +76,7 @@ def _print_all_or_nothing(parts: Iterable[bytes]) -> None:
     from tempfile import SpooledTemporaryFile
 
     try:
-        with SpooledTemporaryFile(_SPOOL_MEMORY) as spool:
+        with SpooledTemporaryFile(SPOOL_MEMORY) as spool:
             for part in parts:
                 spool.write(part)
             spool.seek(0)

@@ -14,7 +14,7 @@ from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, quoted
 from wardsum.text import plain
 
-_REMEMBERED_CELLS = 200_000
+REMEMBERED_CELLS = 200_000
 _REMEMBERED_LENGTH = 200
 _FLOAT_NOISE = Decimal("1e-14")
 
@@ -65,9 +65,9 @@ class Cells(dict[str, Value]):
 
 def forget_excess(parsers: Sequence[Cells]) -> None:
     """Keep memory flat on columns whose every cell is new."""
-    if sum(map(len, parsers)) > _REMEMBERED_CELLS:
+    if sum(map(len, parsers)) > REMEMBERED_CELLS:
         for parser in parsers:
-            if len(parser) > _REMEMBERED_CELLS // (2 * len(parsers)):
+            if len(parser) > REMEMBERED_CELLS // (2 * len(parsers)):
                 parser.clear()
 
 

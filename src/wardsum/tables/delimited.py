@@ -27,7 +27,7 @@ MAX_CELL = 131_072
 
 _SEPARATORS = ",;\t| "
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
-_CHUNK_PER_COLUMN = 1_500
+CHUNK_PER_COLUMN = 1_500
 """Characters. A chunk's cells then stay in the processor's cache, which halves the time."""
 _SET_ENCODING = 'Save it as UTF-8, or name its encoding in files.encoding, such as "cp1250".'
 
@@ -47,7 +47,7 @@ class DelimitedText:
     def chunks(self, skip: int, width: int) -> Iterator[Even | Sequence[Row]]:
         with _opened(self.path, self.encoding) as file:
             done = sum(1 for _ in islice(self._each_row(file), skip))
-            while text := file.read(min(width * _CHUNK_PER_COLUMN, MAX_LINE)):
+            while text := file.read(min(width * CHUNK_PER_COLUMN, MAX_LINE)):
                 text = _checked(text) + next(_lines(file), "")
                 chunk = self._split(text, width) or self._parse_chunk(text, file, done, width)
                 done += len(chunk.columns[0] if isinstance(chunk, Even) else chunk)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 
 from wardsum.models.analysis import analyse_alone
 from wardsum.models.records import Records
@@ -68,3 +69,17 @@ def write_study(folder, sites, **settings):
 def fit_alone(recipe, rows):
     """The `Fit` of one table, with no protocol and no insiders."""
     return analyse_alone(Site.of("pooled", recipe, rows)).fit
+
+
+def patients(count, seed, classes=2, share=0.4):
+    """Rows for FEATURES, both of which tell the classes apart. `share` are not of class 0."""
+    source = random.Random(seed)
+    labels = [source.randrange(1, classes) if source.random() < share else 0 for _ in range(count)]
+    return [
+        (y, source.choice([0, 1, 2, y, None]), round(source.gauss(3 + 1.5 * y, 2))) for y in labels
+    ]
+
+
+def hospitals(count, seed=0, names="abc", **settings):
+    """Sites of `count` such patients each."""
+    return {name: patients(count, f"{seed} {name}", **settings) for name in names}

@@ -1,96 +1,90 @@
 from fractions import Fraction
-from itertools import product
 from statistics import mean, stdev
 
 import pytest
-from hypothesis import assume, given, settings
+from attrs import evolve
+from hypothesis import assume, given
 from hypothesis import strategies as st
+from studies import fit_alone, table
 
 from wardsum.models.baseline import baseline
 from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category, Level, Number
-from wardsum.models.small_cells import without_small_cells
-from wardsum.models.statistics import Counts, Moments, Totals
+from wardsum.models.dictionary import Category, Dictionary, Level, Number, Outcome
+from wardsum.models.families import FAMILIES
+from wardsum.models.totals import Counts, Moments, Totals
+
+
+def levels(names):
+    return tuple(Level(name, (name,)) for name in names)
 
 
 def lines_of(cells, missing, min_cell, *, number=False):
-    """Levels are named a, b, ...; a number is cut at 1, 2, ..."""
+    """Levels are named a, b, ...; a number is cut at 1, 2, ... None if there is no such table."""
+    feature = Category("x", levels("abcdef"[: len(cells)]))
     if number:
-        bins = Bins(Number("x"), tuple(map(Fraction, range(1, len(cells)))))
-    else:
-        bins = Bins(Category("x", tuple(Level(name, (name,)) for name in "abcdef"[: len(cells)])))
-    sizes = tuple(map(sum, zip(*cells, missing, strict=True)))
-    released = without_small_cells(Counts(bins, tuple(cells)), min_cell)
-    if released is None or any(0 < size < min_cell for size in sizes):
-        return sizes, None  # there would be no such model
-    return sizes, baseline(Totals(sizes, {"x": released}), min_cell)["x"].lines
-
-
-def completions(lines, left):
-    """Every table of whole numbers that agrees with the lines and the classes' totals."""
-    if not lines:
-        yield from [] if any(left) else [()]
-        return
-    line, *rest = lines
-    guesses = product(*(range(min(n, line.people) + 1) for n in left[1:]))
-    for others in [line.by_class[1:]] if line.by_class else guesses:
-        cell = (line.people - sum(others), *others)
-        after = [total - n for total, n in zip(left, cell, strict=True)]
-        if min(*cell, *after) >= 0:
-            yield from ((*cell, *below) for below in completions(rest, after))
+        feature = Number("x", cuts=tuple(map(Fraction, range(1, len(cells)))), decimals=0)
+    sizes = [size for size in map(sum, zip(*cells, missing, strict=True)) if size]
+    if len(sizes) < 2 or min(sizes) < min_cell:
+        return None
+    dictionary = Dictionary(Outcome("y", levels("pqr"[: len(missing)])), (feature,))
+    recipe = evolve(FAMILIES["naive-bayes"].recipe(dictionary, min_cell), bins_numbers=True)
+    by_value = [*enumerate(cells), (None, missing)]
+    rows = [(y, x) for x, cell in by_value for y, people in enumerate(cell) for _ in range(people)]
+    entry = baseline(fit_alone(recipe, table(rows)).totals, min_cell).get("x")
+    return entry and entry.lines
 
 
 @st.composite
 def tables(draw):
     classes = draw(st.integers(2, 3))
-    cell = st.tuples(*[st.sampled_from([0, 0, 1, 2, 3, 4, 5])] * classes)
-    return draw(st.lists(cell, min_size=1, max_size=6 - classes)), draw(cell)
+    cell = st.tuples(*[st.sampled_from([0, 0, 1, 2, 3, 4, 5, 6, 9])] * classes)
+    return draw(st.lists(cell, min_size=2, max_size=6)), draw(cell)
 
 
-@settings(max_examples=250)
 @given(tables(), st.integers(2, 4), st.booleans())
-def test_a_reader_can_confine_no_group_to_a_few_people(table, min_cell, number):
-    sizes, lines = lines_of(*table, min_cell, number=number)
+def test_the_lines_hold_everyone_and_no_small_count(counts, min_cell, number):
+    cells, missing = counts
+    lines = lines_of(cells, missing, min_cell, number=number)
     assume(lines)
-    possible = list(completions(sorted(lines, key=lambda line: not line.by_class), sizes))
-    assert possible
-    # If each cell is surely empty or may be large, then so is every union of cells.
-    assert not any(0 < max(values) < min_cell for values in zip(*possible, strict=True))
+    shown = list(zip(*(line.by_class for line in lines), strict=True))
+    assert list(map(sum, shown)) == list(map(sum, zip(*cells, missing, strict=True)))
+    assert not any(0 < count < min_cell for column in shown for count in column)
 
 
 @given(tables(), st.integers(1, 4))
-def test_a_numbers_lines_count_the_people_between_their_edges(table, min_cell):
-    cells, missing = table
-    _, lines = lines_of(cells, missing, min_cell, number=True)
+def test_a_numbers_lines_count_the_people_between_their_edges(counts, min_cell):
+    cells, missing = counts
+    lines = lines_of(cells, missing, min_cell, number=True)
     assume(lines)
     for line in lines:
         inside = cells[int(line.low or 0) : int(line.high or len(cells))] if line.label else []
         truth = tuple(map(sum, zip(*inside, *[missing] * line.missing, strict=True)))
         assert line.people == sum(truth)
-        assert line.by_class in (None, truth)
+        assert line.by_class == truth
 
 
 @given(tables())
-def test_min_cell_1_hides_nothing(table):
-    cells, missing = table
-    _, lines = lines_of(cells, missing, 1)
+def test_min_cell_1_hides_nothing(counts):
+    cells, missing = counts
+    lines = lines_of(cells, missing, 1)
     assume(lines)
     assert [line.by_class for line in lines] == [*filter(any, cells), missing]
 
 
-def test_one_missing_person_joins_a_level():
-    _, lines = lines_of([(5, 5), (5, 4)], (0, 1), 3)
+def test_one_missing_person_joins_the_first_level():
+    lines = lines_of([(5, 5), (5, 4)], (0, 1), 3)
     shown = [(line.label, line.missing, line.people) for line in lines]
-    assert shown == [("a", False, 10), ("b", True, 10)]
+    assert shown == [("a", True, 11), ("b", False, 9)]
 
 
-def test_a_small_count_takes_only_the_smallest_line_that_covers_it():
-    _, lines = lines_of([(20, 1), (6, 0), (9, 9), (30, 30)], (0, 0), 5)
-    assert [line.by_class for line in lines] == [None, (6, 0), None, (30, 30), (0, 0)]
+def test_joined_levels_share_a_line_that_names_them_all():
+    lines = lines_of([(20, 1), (6, 4), (9, 9), (30, 30)], (0, 0), 5)
+    shown = [(line.label, line.by_class) for line in lines]
+    assert shown == [("a or b", (26, 5)), ("c", (9, 9)), ("d", (30, 30)), (None, (0, 0))]
 
 
 def test_a_numbers_bins_are_joined_and_not_hidden():
-    _, lines = lines_of([(40, 0), (9, 1), (6, 4), (2, 8), (3, 30)], (0, 0), 5, number=True)
+    lines = lines_of([(40, 0), (9, 1), (6, 4), (2, 8), (3, 30)], (0, 0), 5, number=True)
     shown = [(line.label, line.by_class) for line in lines[:-1]]
     assert shown == [("<1", (40, 0)), ("1..3", (15, 5)), (">=3", (5, 38))]
 
@@ -102,7 +96,7 @@ def test_noisy_counts_above_their_class_leave_nobody_missing():
 
 @pytest.mark.parametrize(
     ("missing", "shown", "exact"),
-    [((0, 0), 0, True), ((0, 1), None, False), ((6, 1), 7, False), ((6, 0), 6, True)],
+    [((0, 0), 0, True), ((0, 1), None, False), ((6, 1), None, False), ((6, 0), 6, True)],
 )
 def test_a_means_digits_do_not_give_a_small_count_of_missing(missing, shown, exact):
     classes = [[41, 52, 67, 70, 38, 45, 59], [61, 72, 55, 80, 66, 49, 58]]

@@ -2,26 +2,25 @@ from fractions import Fraction
 
 import numpy as np
 from hypothesis import assume, given
-from hypothesis import strategies as st
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import roc_auc_score
 from strategies import groups
-from studies import table
+from studies import fit_alone, table
 
 from wardsum.models import roc
 from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category, Dictionary, Level, Number, Outcome
-from wardsum.models.fitting import fit_alone
+from wardsum.models.dictionary import Dictionary, Level, Number, Outcome
+from wardsum.models.families import FAMILIES
 from wardsum.models.mad2c import merge_grid
-from wardsum.models.small_cells import without_small_cells
-from wardsum.models.statistics import Counts, Recipe
+from wardsum.models.totals import Counts
 
 OUTCOME = Outcome("y", (Level("0", ("0",)), Level("1", ("1",))), "1")
 
 
 def fit_number(xs, ys, **settings):
     dictionary = Dictionary(OUTCOME, (Number("x", decimals=0, **settings),))
-    return fit_alone(Recipe("rimarc", dictionary), table(list(zip(ys, xs, strict=True)))).model
+    rows = table(list(zip(ys, xs, strict=True)))
+    return fit_alone(FAMILIES["rimarc"].recipe(dictionary), rows).model
 
 
 def spread(cells):
@@ -74,36 +73,3 @@ def test_shape_any_follows_a_u():
 
 def test_an_empty_grid_is_one_bin():
     assert merge_grid(counts([(0, 0)] * 3)).cells == ((0, 0),)
-
-
-def merge_by_the_book(sizes, min_cell):
-    runs = [[at] for at, size in enumerate(sizes) if size]
-
-    def size(run):
-        return sum(sizes[at] for at in runs[run])
-
-    while size(smallest := min(range(len(runs)), key=size)) < min_cell:
-        neighbour = min(
-            (at for at in (smallest - 1, smallest + 1) if 0 <= at < len(runs)), key=size
-        )
-        left = min(smallest, neighbour)
-        runs[left : left + 2] = [runs[left] + runs[left + 1]]
-    return runs
-
-
-@given(groups, st.integers(1, 12))
-def test_small_bins_merge_as_the_definition_says(cells, min_cell):
-    sizes, merged = list(map(sum, cells)), without_small_cells(counts(cells), min_cell)
-    if sum(sizes) < min_cell:
-        assert merged is None
-        return
-    runs = merge_by_the_book(sizes, min_cell)
-    homes = [{merged.bins.find(at * 10**9) for at in run} for run in runs]
-    assert [merged.sizes[home] for (home,) in homes] == [sum(sizes[at] for at in r) for r in runs]
-    assert sum(map(bool, merged.sizes)) == len(runs)
-
-
-def test_rare_levels_are_left_out():
-    feature = Category("x", tuple(Level(name, (name,)) for name in "abc"))
-    kept = without_small_cells(Counts(Bins(feature), ((3, 2), (1, 3), (0, 0))), 5)
-    assert kept.cells == ((3, 2), (0, 0), (0, 0))

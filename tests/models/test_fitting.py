@@ -1,6 +1,7 @@
 import json
 from decimal import Decimal
 from fractions import Fraction
+from statistics import mean, stdev, variance
 
 import numpy as np
 import pytest
@@ -11,14 +12,16 @@ from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from strategies import sites
-from studies import scenario_text, table
+from studies import fit_alone, scenario_text, table
 
 from wardsum.errors import InputError, Refused
+from wardsum.models.analysis import Analysis, analyse_alone
 from wardsum.models.dictionary import Category, Dictionary, Level, Number, Outcome
 from wardsum.models.exact import exact_text, parse_exact, quantise
-from wardsum.models.fitting import fit, fit_alone
+from wardsum.models.families import FAMILIES
 from wardsum.models.model_format import StudyFiles, dump_model, parse_model
-from wardsum.models.statistics import Recipe, Schema
+from wardsum.models.schema import Schema
+from wardsum.models.site import Site
 from wardsum.scenario.loading import parse_scenario
 
 
@@ -27,7 +30,9 @@ def levels(count):
 
 
 def recipe(kind, *features, classes=2, **settings):
-    return Recipe(kind, Dictionary(Outcome("y", levels(classes), "1"), features), **settings)
+    return FAMILIES[kind].recipe(
+        Dictionary(Outcome("y", levels(classes), "1"), features), **settings
+    )
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +99,32 @@ def test_large_values_that_lie_close_together_keep_their_digits():
 
 def test_a_number_with_too_few_values_in_a_class_is_left_out_with_a_note():
     rows = table([(0, 1), (0, 2), (0, 3), (1, 5), (1, 6), (1, None)])
-    fitted = fit_alone(recipe("naive-bayes", Number("x"), min_cell=3), rows)
+    analysis = analyse_alone(Site.of("a", recipe("naive-bayes", Number("x"), min_cell=3), rows))
+    assert analysis.fit.model.features == ()
+    (note,) = analysis.notes
+    assert "too few patients for privacy.min_cell = 3: x." in note
+
+
+def test_a_number_with_one_value_in_a_class_has_no_variance_and_is_left_out():
+    fitted = fit_alone(recipe("naive-bayes", Number("x")), table([(0, 1), (0, 2), (1, 5)]))
     assert fitted.model.features == ()
-    assert fitted.notes == ("x is left out: a class has fewer than 3 known values.",)
+    assert fitted.notes == ("x is left out: a class has fewer than 2 known values.",)
+
+
+@pytest.mark.parametrize(("missing", "is_rounded"), [(0, False), (1, True), (4, True), (5, False)])
+@pytest.mark.parametrize(("unit", "places"), [(1, 0), (100, -2)])
+def test_a_gaussian_is_rounded_if_its_digits_would_count_a_few_missing_values(
+    missing, is_rounded, unit, places
+):
+    classes = [[41, 52, 67, 70, 38, 45, 59], [61, 72, 55, 80, 66, 39, 58]]
+    classes = [[Fraction(x * unit) for x in values] for values in classes]
+    rows = [(y, int(x)) for y, values in enumerate(classes) for x in values]
+    study = recipe("naive-bayes", Number("x", decimals=0), min_cell=5)
+    (feature,) = fit_alone(study, table(rows + [(1, None)] * missing)).model.features
+    means = [round(mean(xs), places) if is_rounded else mean(xs) for xs in classes]
+    variances = [round(stdev(xs), places) ** 2 if is_rounded else variance(xs) for xs in classes]
+    assert list(feature.means.values()) == means
+    assert list(feature.variances.values()) == variances
 
 
 @pytest.mark.parametrize(
@@ -113,7 +141,8 @@ def test_too_few_or_too_small_classes_stop_the_release(labels, rule):
 )
 def test_noisy_counts_give_probabilities(kind, noisy):
     features = Category("a", levels(3)), Number("x", range=(Fraction(0), Fraction(3)), bins=3)
-    model = fit(Schema(recipe(kind, *features, counts_only=True)), [4, 2, *noisy]).model
+    schema = Schema(recipe(kind, *features, noisy=True))
+    model = Analysis.of_totals(schema, [4, 2, *noisy], ["a"]).fit.model
     columns = [[0, 1, 2, None], [0, 10**9, 2 * 10**9, None]]
     outputs = model.scores(4, columns) if kind == "rimarc" else model.probabilities(4, columns)
     assert np.all((np.array(outputs) >= 0) & (np.array(outputs) <= 1))

@@ -1,18 +1,38 @@
 """A peer that breaks the protocol is named, and no wrong model comes of it."""
 
+import re
+
 import pytest
 from attrs import evolve
 from strategies import small_key
-from studies import run_rows
+from studies import hospitals, run_rows
 
 from wardsum.actors.mailbox import Mailbox
+from wardsum.crypto.packing import Residue
 from wardsum.errors import RunFailed
+from wardsum.protocols.cloud.messages import AskedCheck
 from wardsum.protocols.cloud.plan import Condition
+from wardsum.protocols.sum.keys import KeyOffer
 from wardsum.protocols.sum.routes import Regroup
-from wardsum.protocols.sum.secure_sum import KeyOffer
 
 SITES = {name: [(0, 0, 1), (1, 1, 6)] for name in "abcd"}
 BY_COLOUR = ['cloud.strata=["colour"]', 'query.where.colour=["red"]', "privacy.epsilon=100"]
+
+
+@pytest.fixture
+def tampering(monkeypatch):
+    """Makes one party send, for each message of one kind, what `tamper` gives in its place."""
+    honest_send = Mailbox.send
+
+    def install(sender, kind, tamper):
+        async def send(self, receiver, content):
+            targeted = (self.name, type(content).__name__) == (sender, kind)
+            for each in tamper(content) if targeted else [content]:
+                await honest_send(self, receiver, each)
+
+        monkeypatch.setattr(Mailbox, "send", send)
+
+    return install
 
 
 def twice(content):
@@ -70,15 +90,83 @@ def forged(offers):
         ),
     ],
 )
-def test_tampering_ends_in_a_named_failure(monkeypatch, topology, sender, kind, tamper, cause):
-    honest_send = Mailbox.send
-
-    async def send(self, receiver, content):
-        targeted = (self.name, type(content).__name__) == (sender, kind)
-        for each in tamper(content) if targeted else [content]:
-            await honest_send(self, receiver, each)
-
-    monkeypatch.setattr(Mailbox, "send", send)
+def test_tampering_ends_in_a_named_failure(tampering, topology, sender, kind, tamper, cause):
+    tampering(sender, kind, tamper)
     result = run_rows(SITES, *BY_COLOUR * (topology == "cloud"), topology=topology)
     assert isinstance(result.failure, RunFailed)
     assert cause in str(result.failure)
+
+
+def shorter(items):
+    return items[:-1]
+
+
+def longer(items):
+    return items + items[-1:]
+
+
+def under_another_key(blocks):
+    return tuple(Residue(another_key(None), 1) for _ in blocks)
+
+
+def shifted(blocks):
+    return tuple(Residue(x.key, (x.value + x.key.n // 2) % x.key.n) for x in blocks)
+
+
+def letter(**changes):
+    return changed(letter=lambda each: evolve(each, **changes))
+
+
+def with_values(*values):
+    return changed(checks=lambda checks: tuple(AskedCheck(x.sums, values) for x in checks))
+
+
+# On the ring a referees, and b and c blind the slots. On the star d referees, and a and b do.
+LATER_ROUNDS = [
+    ("ring", "d", "MaskedCounts", changed(values=shorter), "d broke .* does not fit the test"),
+    ("ring", "a", "MaskedCounts", changed(values=lambda v: v * 2), "a broke .* does not fit"),
+    ("star", "c", "MaskedCounts", changed(values=lambda _: b""), "c broke .* does not fit"),
+    ("star", "c", "MaskedCounts", twice, "c broke the protocol"),
+    ("ring", "b", "BlindedSlots", changed(values=shorter), "b broke .* does not fit the test"),
+    ("ring", "c", "BlindedSlots", twice, "c broke .* it sent BlindedSlots where"),
+    ("star", "b", "BlindedSlots", changed(values=longer), "b broke .* does not fit the test"),
+    ("ring", "a", "Verdicts", changed(hits=shorter), "a broke .* verdicts do not fit"),
+    ("star", "d", "Verdicts", changed(hits=longer), "d broke .* verdicts do not fit"),
+    ("star", "d", "Verdicts", twice, "d broke .* it sent Verdicts where"),
+    ("ring", "b", "MaskedPart", changed(blocks=longer), "b broke .* does not fit the sum"),
+    ("star", "a", "MaskedPart", changed(blocks=shorter), "a broke .* does not fit the sum"),
+    ("star", "a", "MaskedPart", changed(blocks=under_another_key), "a broke the protocol"),
+    ("ring", "c", "MaskedPart", changed(blocks=shifted), "no sum of valid contributions"),
+    ("cloud", "b", "Share", changed(blocks=lambda _: ()), "b broke .* an empty share"),
+    ("cloud", "b", "Share", changed(blocks=longer), "b broke .* 3 values, not 2"),
+    ("cloud", "a", "Share", changed(blocks=longer), "a broke .* 3 values, not 2"),
+    ("cloud", "researcher", "TestRequest", changed(checks=longer), "impossible test"),
+    ("cloud", "researcher", "TestRequest", changed(checks=lambda _: ()), "impossible test"),
+    ("cloud", "researcher", "TestRequest", changed(largest=lambda _: 0), "impossible test"),
+    ("cloud", "researcher", "TestRequest", changed(largest=lambda _: 2**60), "impossible test"),
+    ("cloud", "researcher", "TestRequest", with_values(), "researcher broke .* impossible test"),
+    ("cloud", "researcher", "TestRequest", with_values(2**61), "impossible test"),
+    ("cloud", "researcher", "BlindTestBits", changed(hits=shorter), "researcher broke .* verdicts"),
+    ("cloud", "researcher", "BlindTestBits", twice, "researcher broke .* BlindTestBits where"),
+    ("cloud", "cloud", "BlindTestStart", changed(prime=lambda _: 0), "cloud broke .* impossible"),
+    ("cloud", "cloud", "BlindTestPart", changed(blocks=lambda _: ()), "cloud broke .* empty part"),
+    ("cloud", "cloud", "RoundBits", changed(hits=longer), "cloud broke .* verdicts do not fit"),
+    ("cloud", "cloud", "RoundTotal", changed(blocks=longer), "no sum of valid contributions"),
+    ("cloud", "researcher", "Forward", letter(recipient="z"), "researcher broke .* misaddressed"),
+    ("cloud", "cloud", "Forward", letter(signature=bytes(64)), "cloud broke the protocol"),
+    ("cloud", "cloud", "Forward", twice, "cloud broke the protocol"),
+    ("cloud", "cloud", "Release", changed(groups=shorter), "cloud broke .* do not fit the table"),
+    ("cloud", "cloud", "Release", changed(groups=lambda _: b"\0\0\1\1" * 2), "first bin"),
+]
+
+
+@pytest.mark.parametrize(("topology", "sender", "kind", "tamper", "cause"), LATER_ROUNDS)
+def test_tampering_with_a_blind_test_or_a_later_round_ends_in_a_named_failure(
+    tampering, topology, sender, kind, tamper, cause
+):
+    tampering(sender, kind, tamper)
+    sites = hospitals(20, names="abcd")
+    result = run_rows(sites, "privacy.min_cell=2", "validation.folds=2", topology=topology)
+    assert isinstance(result.failure, RunFailed)
+    assert re.search(cause, str(result.failure))
+    assert not result.answers

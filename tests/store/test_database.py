@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wardsum.crypto.noise import Noise
 from wardsum.errors import InputError, Refused
 from wardsum.store.cloud import CloudStore
 from wardsum.store.database import from_blob, to_blob
@@ -31,10 +30,10 @@ def test_a_file_of_another_kind_or_version_is_refused_untouched(tmp_path):
     path = tmp_path / "store.sqlite"
     HospitalStore(path).close()
     with pytest.raises(InputError, match="another kind of database"):
-        CloudStore(path, b"study")
+        CloudStore(path, b"study", "{}")
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="has format 2"):
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="has format 99"):
         HospitalStore(path)
     path.write_text("notes " * 100)
     with pytest.raises(InputError, match="not a database"):
@@ -43,10 +42,13 @@ def test_a_file_of_another_kind_or_version_is_refused_untouched(tmp_path):
 
 
 def test_a_budget_adds_up_exactly_and_accounts_share_a_questions_noise():
-    noise, budget = Noise(Fraction(1, 10), 1), Fraction(3, 10)
+    epsilon, budget = Fraction(1, 10), Fraction(3, 10)
     with closing(HospitalStore(None)) as store:
-        charge = store.noisy_answers.charge
-        drawn = [charge("first", bytes([question]), noise, budget, 30) for question in range(3)]
+        log = store.noisy_answers
+        for question in (b"a", b"b", b"c", b"a"):  # a repeat is free
+            log.charge("first", question, b"noise of " + question, epsilon, budget)
         with pytest.raises(Refused, match="first has spent"):
-            charge("first", b"a fourth", noise, budget, 30)
-        assert charge("second", b"\0", noise, budget, 30) == drawn[0] != drawn[1]
+            log.charge("first", b"d", b"noise of d", epsilon, budget)
+        log.charge("second", b"a", b"other noise", epsilon, budget)
+        kept = [log.noise_of(question) for question in (b"a", b"b", b"d")]
+        assert kept == [b"noise of a", b"noise of b", None]

@@ -60,7 +60,11 @@ def test_an_impossible_patience_is_malformed(patience):
         Greeting.decode(Greeting("f", {}, patience).encode())
 
 
-@given(st.binary(max_size=30) | st.sampled_from([b"[" * 10**5, b"9" * 10**5, b'{"version": 1}']))
+BARE = json.dumps({"version": VERSION}).encode()
+NO_VERSION = st.binary(max_size=30).filter(lambda body: b"version" not in body)
+
+
+@given(NO_VERSION | st.sampled_from([b"[" * 10**5, b"9" * 10**5, BARE]))
 def test_other_bytes_are_malformed(body):
     with pytest.raises(Malformed):
         Greeting.decode(body)

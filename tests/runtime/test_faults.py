@@ -2,12 +2,12 @@
 
 import os
 import re
+from functools import cache
 
 import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
-from studies import run_rows, table
-from wardsum.models.fitting import fit_alone
+from studies import fit_alone, patients, run_rows, table
 
 from wardsum.errors import Refused, RunFailed
 from wardsum.runtime.options import RunOptions
@@ -21,8 +21,13 @@ SITES = {
 }
 
 
-def first(count):
-    return dict(list(SITES.items())[:count])
+# Enough of each class for any three to pass min_cell = 3, and few enough for groups to be joined.
+LARGER = {name: patients(14 + at, name, share=0.5) for at, name in enumerate(SITES)}
+GUARDED = ("privacy.min_cell=3", "validation.folds=2")
+
+
+def first(count, sites=SITES):
+    return dict(list(sites.items())[:count])
 
 
 def simulate(holders, *faults, seed=1, state=None, overrides=(), **settings):
@@ -42,10 +47,37 @@ def assert_exact_for_the_parties_that_it_names(result):
             assert analysis.fit.model == fit_alone(result.scenario.recipe, pooled).model
 
 
+@cache
+def in_the_clear(parties, overrides, topology, model):
+    holders, options = {name: LARGER[name] for name in parties}, RunOptions(transport="plaintext")
+    result = run_rows(holders, *overrides, topology=topology, model=model, options=options)
+    return result.model.fitted, result.answers[0].summary.validation
+
+
+def assert_equal_to_plaintext_for_the_parties_that_it_names(result, overrides):
+    study = result.scenario.topology.name, result.scenario.recipe.kind
+    for takings in result.by_party.values():
+        for analysis in takings.analyses:
+            expected = in_the_clear(analysis.parties, overrides, *study)
+            assert (analysis.fit.model, analysis.validation) == expected
+
+
+def assert_a_result_or_a_named_failure(result, holders):
+    if result.failure:
+        assert isinstance(result.failure, RunFailed)
+        blamed = re.match(r"(?:the hub, )?(\w+)|$", str(result.failure).split(" with ")[-1])
+        assert blamed[1] in result.scenario.parties
+        assert "broke the protocol" not in str(result.failure)
+        assert "waiting" not in str(result.failure)  # nobody sat out the mailbox's own deadline
+    elif result.summary["parties"] != list(holders):
+        assert result.scenario.topology.name != "cloud"
+        assert len(result.summary["parties"]) >= 3
+
+
 @st.composite
-def schedules(draw):
+def schedules(draw, sites=SITES, latest=20):
     topology = draw(st.sampled_from(["ring", "star", "cloud"]))
-    holders = first(draw(st.integers(3, 7)))
+    holders = first(draw(st.integers(3, 7)), sites)
     names = [*holders, "cloud", "researcher"] if topology == "cloud" else [*holders]
     faults = []
     for _ in range(draw(st.integers(1, 3))):
@@ -56,7 +88,7 @@ def schedules(draw):
         elif kind == "partition" and draw(st.booleans()):
             others = st.sampled_from([name for name in names if name != party])
             more = f"peers = {draw(st.lists(others, min_size=1, max_size=3))}"
-        faults.append((kind, party, draw(st.integers(0, 4) | st.integers(0, 20)), more))
+        faults.append((kind, party, draw(st.integers(0, 4) | st.integers(0, latest)), more))
     return topology, holders, faults
 
 
@@ -66,17 +98,59 @@ def test_a_run_ends_with_an_exact_model_or_a_named_failure(schedule, seed):
     topology, holders, faults = schedule
     result = simulate(holders, *faults, seed=seed, topology=topology, model="naive-bayes")
     assert_exact_for_the_parties_that_it_names(result)
-    if result.failure:
-        event("a named failure")
-        assert isinstance(result.failure, RunFailed)
-        blamed = re.match(r"(?:the hub, )?(\w+)|$", str(result.failure).split(" with ")[-1])
-        assert blamed[1] in result.scenario.parties
-        assert "broke the protocol" not in str(result.failure)
-        assert "waiting" not in str(result.failure)  # nobody sat out the mailbox's own deadline
-    else:
-        everyone = len(result.summary["parties"]) == len(holders)
-        event("the model of everyone" if everyone else "the model of the survivors")
-        assert everyone or (topology != "cloud" and len(result.summary["parties"]) >= 3)
+    assert_a_result_or_a_named_failure(result, holders)
+    event("a named failure" if result.failure else "a model")
+
+
+@settings(max_examples=SCHEDULES // 2)
+@given(
+    schedules(LARGER, latest=80),
+    st.sampled_from([GUARDED, GUARDED[:1], GUARDED[1:]]),
+    st.sampled_from(["rimarc", "naive-bayes"]),
+    st.integers(0, 10**6),
+)
+def test_a_run_with_blind_tests_or_folds_ends_as_in_the_clear_or_with_a_named_failure(
+    schedule, overrides, model, seed
+):
+    topology, holders, faults = schedule
+    result = simulate(
+        holders, *faults, seed=seed, overrides=overrides, topology=topology, model=model
+    )
+    assert_equal_to_plaintext_for_the_parties_that_it_names(result, overrides)
+    assert_a_result_or_a_named_failure(result, holders)
+    event("a named failure" if result.failure else "a model")
+
+
+@pytest.mark.parametrize(
+    ("topology", "party", "kind"),
+    [
+        ("ring", "d", "MaskedCounts"),
+        ("ring", "b", "BlindedSlots"),
+        ("ring", "a", "Verdicts"),
+        ("ring", "c", "MaskedPart"),
+        ("star", "c", "MaskedCounts"),
+        ("star", "a", "BlindedSlots"),
+        ("star", "d", "Verdicts"),
+        ("star", "b", "MaskedPart"),
+        ("cloud", "b", "Share"),
+        ("cloud", "cloud", "BlindTestPart"),
+        ("cloud", "researcher", "BlindTestBits"),
+    ],
+)
+def test_a_crash_in_a_blind_test_or_a_later_sum_ends_the_run(topology, party, kind):
+    holders, study = first(4, LARGER), {"topology": topology, "overrides": GUARDED}
+    sent = [x.type for x in simulate(holders, **study).trace.entries if x.sender == party]
+    result = simulate(holders, ("crash", party, sent.index(kind)), **study)
+    assert isinstance(result.failure, RunFailed)
+    assert re.match(rf"(the hub, )?{party},? (fell silent|crashed)", str(result.failure))
+    assert not result.answers
+
+
+@pytest.mark.parametrize("topology", ["ring", "star"])
+def test_the_survivors_of_an_early_crash_test_and_validate_their_own_patients(topology):
+    result = simulate(first(4, LARGER), ("crash", "b", 1), topology=topology, overrides=GUARDED)
+    assert result.summary["parties"] == ["a", "c", "d"]
+    assert_equal_to_plaintext_for_the_parties_that_it_names(result, GUARDED)
 
 
 @pytest.mark.parametrize("topology", ["ring", "star"])
@@ -120,7 +194,7 @@ def test_two_broken_links_leave_nobody_waiting_for_ever():
 def test_a_short_delay_costs_only_time():
     result = simulate(first(4), ("delay", "b", 1, "seconds = 30"))
     assert result.summary["parties"] == ["a", "b", "c", "d"]
-    assert 30 < result.timings.network < 31
+    assert 30 < result.summary["timings"]["network"] < 31
 
 
 @pytest.mark.parametrize(
@@ -153,7 +227,7 @@ def test_after_the_commit_only_the_same_roster_may_retry(tmp_path):
         simulate(first(5), state=tmp_path),
     ]:
         assert isinstance(changed.failure, Refused)
-        assert "Only that same roster" in str(changed.failure)
+        assert "has already committed to a sum with a, b, c and d" in str(changed.failure)
         assert not any(entry.type == "SumTotals" for entry in changed.trace.entries)
     assert simulate(first(4), state=tmp_path).summary["parties"] == [*"abcd"]
 
@@ -175,7 +249,7 @@ def test_the_same_seed_gives_the_same_trace(topology):
 def test_network_time_follows_latency_and_bandwidth():
     slow = simulate(first(4), overrides=["network.latency_ms=1000"])
     rounds = slow.summary["rounds"]
-    assert rounds <= slow.timings.network <= 1.2 * rounds
+    assert rounds <= slow.summary["timings"]["network"] <= 1.2 * rounds
     narrow = simulate(first(4), overrides=["network.latency_ms=0", "network.megabits=0.001"])
     sent = sum(entry.bytes for entry in narrow.trace.entries if entry.sender == "b")
-    assert narrow.timings.network > sent / 125
+    assert narrow.summary["timings"]["network"] > sent / 125

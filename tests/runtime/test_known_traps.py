@@ -33,7 +33,7 @@ def total(result):
 
 
 def risk(result, value):
-    return result.model.evaluate(1, [[value]])[0][2]
+    return result.model.fitted.probabilities(1, [[value]])[0][1]
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,11 @@ def sent(result, kind):
     return [content for entry, content in decoded if entry.type == kind]
 
 
+def ranks(result):
+    (answer,) = result.answers
+    return answer.summary.features
+
+
 def key_of(result, party):
     (held,) = [h for h in result.trace.held if (h.party, h.label) == (party, "paillier key")]
     p, q, base = (int(held.value[part], 16) for part in ("p", "q", "fixed_base"))
@@ -126,16 +131,16 @@ def test_where_equation_2_fails_the_auc_is_still_right(counts, cause, monkeypatc
     monkeypatch.setattr("wardsum.actors.codec.SMALLEST_KEY_BITS", 64)
     scenario, notes = evolve(one_feature(counts, options=PLAINTEXT).scenario, key_bits=64), Notes()
     result = attempt(scenario, evolve(FULL, observer=notes), {"owner": table(rows_of(counts))})
-    assert result.answers[0][1].ranks["f"].auc == pairwise_auc(counts)
+    assert ranks(result)["f"].auc == pairwise_auc(counts)
     assert notes.texts == [f"f: {cause}, so its ROC steps were sorted anew"] * bool(cause)
 
 
 @settings(max_examples=25)
 @given(sites(classes=3, fewest=1, most=3))
 def test_printed_rimarc_equals_plaintext(owners):
-    expected = rimarc(owners, classes=CLASSES, options=PLAINTEXT).answers[0][1]
-    ((_, analysis),) = rimarc(owners, classes=CLASSES).answers
-    assert (analysis.ranks, analysis.parties) == (expected.ranks, tuple(owners))
+    expected = rimarc(owners, classes=CLASSES, options=PLAINTEXT)
+    result = rimarc(owners, classes=CLASSES)
+    assert (ranks(result), result.summary["parties"]) == (ranks(expected), list(owners))
 
 
 def test_a_sole_owner_bins_its_numbers_and_rows_span_messages():
@@ -144,7 +149,7 @@ def test_a_sole_owner_bins_its_numbers_and_rows_span_messages():
     result = rimarc(owners, features=features, options=FULL)
     expected = rimarc(owners, features=features, options=PLAINTEXT)
     assert len(sent(result, "EncryptedBits")) > 1
-    assert result.answers[0][1].ranks == expected.answers[0][1].ranks
+    assert ranks(result) == ranks(expected)
 
 
 def test_a_dealer_hands_the_whole_key_to_the_researcher_alone():
@@ -152,7 +157,7 @@ def test_a_dealer_hands_the_whole_key_to_the_researcher_alone():
     holders = {each.party for each in result.trace.held if each.label == "paillier key"}
     assert holders == {"notary", "researcher"}
     assert key_of(result, "researcher") == key_of(result, "notary")
-    assert result.answers[0][1].ranks == rimarc(FIVE, options=PLAINTEXT).answers[0][1].ranks
+    assert ranks(result) == ranks(rimarc(FIVE, options=PLAINTEXT))
 
 
 @pytest.mark.parametrize(("topology", "variant"), READINGS)

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import sites
-from studies import run_rows, table
-from wardsum.models.fitting import fit_alone
+from studies import fit_alone, hospitals, run_rows, table
 
 from wardsum.actors.codec import Codec
 from wardsum.errors import Refused
@@ -23,19 +22,41 @@ FOUR = {
 }
 
 
+def outcome(fit):
+    try:
+        return fit()
+    except Refused as refusal:
+        return str(refusal)
+
+
 @pytest.mark.parametrize(("topology", "layout"), ROUTES)
 @settings(max_examples=30)
 @given(st.sampled_from(["rimarc", "naive-bayes"]), st.integers(1, 3), st.data())
 def test_private_equals_pooled(topology, layout, model, min_cell, data):
     holders = data.draw(sites(classes=3, fewest=1 if topology == "cloud" else 3))
     overrides = f"cloud.layout={layout}", f"privacy.min_cell={min_cell}"
-    result = run_rows(holders, *overrides, model=model, topology=topology, classes=("x", "y", "z"))
+    study = {"model": model, "topology": topology, "classes": ("x", "y", "z")}
+    result = run_rows(holders, *overrides, **study)
     pooled = table([row for rows in holders.values() for row in rows])
-    try:
-        expected = fit_alone(result.scenario.recipe, pooled).model
-    except Refused as refusal:
-        expected = str(refusal)
+    if min_cell > 1 and topology != "cloud":  # hospitals see the totals, so more is asked of them
+        clear = RunOptions(transport="plaintext")
+        expected = outcome(
+            lambda: run_rows(holders, *overrides, options=clear, **study).model.fitted
+        )
+    else:
+        expected = outcome(lambda: fit_alone(result.scenario.recipe, pooled).model)
     assert (str(result.failure) if result.failure else result.model.fitted) == expected
+
+
+@pytest.mark.parametrize(("topology", "layout"), ROUTES)
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
+def test_groups_that_are_joined_blindly_are_those_of_the_pooled_rows(topology, layout, model):
+    holders, overrides = hospitals(16, seed=2), (f"cloud.layout={layout}", "privacy.min_cell=4")
+    result = run_rows(holders, *overrides, model=model, topology=topology)
+    pooled = table([row for rows in holders.values() for row in rows])
+    assert result.model.fitted == fit_alone(result.scenario.recipe, pooled).model
+    assert result.model.fitted.features
+    assert result.model != run_rows(holders, model=model).model
 
 
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
@@ -79,8 +100,11 @@ def test_no_size_shows_who_holds_what(topology, model):
         entries = run_rows(holders, topology=topology, model=model).trace.entries
         return sorted((each.sender, each.receiver, each.type, each.bytes) for each in entries)
 
-    other = {"a": [], "b": [], "c": [(0, 1, -(2**62))] * 300 + [(1, 2, 2**62)] * 2, "d": []}
-    assert shape(FOUR) == shape(other)
+    many = [(0, 1, -(2**62))] * 300 + [(1, 2, 2**62)] * 2
+    assert shape(FOUR) == shape({"a": many[:1], "b": many, "c": [], "d": many[:1]})
+    # A release names the owners who have no patients. No other size depends on that.
+    differences = set(shape(FOUR)) ^ set(shape({"a": [], "b": [], "c": many, "d": []}))
+    assert {kind for _, _, kind, _ in differences} <= {"Release"}
 
 
 def test_the_cloud_never_gets_a_sole_owners_cut_points():

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import sites
-from studies import run_rows, table
-from wardsum.models.fitting import fit_alone
+from studies import fit_alone, run_rows, table
 
 from wardsum.errors import InputError, Refused
 from wardsum.runtime import runner
+from wardsum.runtime.local import Permissions
 from wardsum.runtime.options import RunOptions
 from wardsum.transports.memory import MemoryLink
 
@@ -22,7 +22,7 @@ RED = 'query.where.colour=["red"]'
 
 
 def ask(*overrides, owners=OWNERS, state=None, allowed=(), **settings):
-    options = RunOptions(state=state, allowed=allowed)
+    options = RunOptions(state=state, allowed=Permissions(allowed))
     return run_rows(owners, *overrides, options=options, **{"topology": "cloud"} | settings)
 
 
@@ -51,13 +51,13 @@ def test_each_researcher_gets_its_own_release(tmp_path):
     result.save(tmp_path)
     files = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.json")}
     assert files == {"model.json", "result.json", "answers/2/result.json"}
-    assert [(name, each.release) for name, each in result.answers] == [
+    assert [(each.summary.recipient, each.summary.release.name) for each in result.answers] == [
         ("researcher", "model"),
         ("student", "curve"),
     ]
 
 
-def test_the_cloud_is_not_told_that_a_class_was_too_small(monkeypatch):
+def test_the_cloud_is_not_told_that_the_opened_totals_held_one_class(monkeypatch):
     causes, close = [], MemoryLink.close
 
     def spy(link, cause):
@@ -65,16 +65,16 @@ def test_the_cloud_is_not_told_that_a_class_was_too_small(monkeypatch):
         close(link, cause)
 
     monkeypatch.setattr(MemoryLink, "close", spy)
-    result = ask("privacy.min_cell=5", owners={"a": [(0, 0, 1)] * 9 + [(1, 1, 1)]})
-    assert "fewer than privacy.min_cell" in str(result.failure)
+    result = ask("privacy.min_cell=5", owners={"a": [(0, 0, 1)] * 9})
+    assert "fewer than two classes" in str(result.failure)
     assert causes == [None] * 3
 
 
-@pytest.mark.parametrize("release", ["curve", "weights"])
+@pytest.mark.parametrize("release", ["model", "curve", "weights"])
 def test_a_small_class_stops_every_release(release):
     owners = {"a": [(0, 0, 1)] * 9 + [(1, 1, 1)]}
-    failure = ask(f"cloud.release={release}", "privacy.min_cell=5", owners=owners).failure
-    assert "min_cell = 5" in str(failure)
+    result = ask(f"cloud.release={release}", "privacy.min_cell=5", owners=owners)
+    assert "min_cell = 5" in refusal(result)
 
 
 @pytest.mark.parametrize("layout", ["strata", "rows"])
@@ -127,9 +127,9 @@ def test_a_forbidden_cohort_is_refused_at_once_and_by_the_cloud_itself(
 def test_a_small_stratum_blocks_cohorts_even_if_it_is_the_missing_one(strays, refused, tmp_path):
     missing = [(0, None, 1)] * strays
     owners = {"a": OWNERS["a"] + missing[:2], "b": OWNERS["b"] + missing[2:]}
-    for tests_expected in (1, 0):  # the verdict is remembered across a restart
+    for is_tested in (True, False):  # the verdict is remembered across a restart
         result = ask(BY_COLOUR, RED, "privacy.min_cell=5", owners=owners, state=tmp_path)
-        assert [entry.type for entry in result.trace.entries].count("StrataTest") == tests_expected
+        assert any(entry.type == "BlindTestStart" for entry in result.trace.entries) == is_tested
         assert "some stratum" in refusal(result) if refused else result.summary["rows"] == 20
     everyone = ask(BY_COLOUR, "privacy.min_cell=5", owners=owners, state=tmp_path)
     assert everyone.summary["rows"] == 60 + strays
@@ -191,7 +191,7 @@ def test_under_noise_there_is_no_blind_test():
     owners = MANY | {"c": [(0, None, 1)]}
     result = ask(BY_COLOUR, RED, "privacy.epsilon=5", "privacy.min_cell=5", owners=owners)
     assert result.failure is None
-    assert not any(entry.type == "CompareRequest" for entry in result.trace.entries)
+    assert not any(entry.type == "BlindTestStart" for entry in result.trace.entries)
 
 
 @pytest.mark.parametrize("topology", ["ring", "star"])

@@ -7,7 +7,8 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from studies import write_study
+from page_reader import read_page
+from studies import FEATURES, write_study
 
 from wardsum import files
 from wardsum.cli import main
@@ -46,11 +47,44 @@ def test_the_toy_example_at_the_default_key_size(wardsum):
     assert "Training AUC" in out
 
 
-def test_the_terminal_shows_no_fraction_that_could_give_a_small_count(wardsum):
-    _, out, _ = wardsum("run", SCENARIOS / "indomethacin.toml", "--plaintext")
-    ranks = json.loads(Path("runs/indomethacin/result.json").read_text())["features"]
-    assert f"{float(Fraction(ranks['asa']['auc'])):.3f}" in out
-    assert ranks["asa"]["auc"] not in out
+def test_the_files_the_terminal_and_the_page_agree_on_joined_groups(wardsum, tmp_path):
+    cells = {"red": (20, 2), "green": (6, 7), "blue": (9, 14), "": (1, 0)}
+    rows = [(y, x) for x, cell in cells.items() for y in ["no"] * cell[0] + ["yes"] * cell[1]]
+    sites = {name: rows[at::3] for at, name in enumerate("abc")}
+    path = write_study(tmp_path, sites, features={"colour": FEATURES["colour"]})
+
+    def run(model):
+        settings = ["--set", "privacy.min_cell=5", "--set", f"model={model}"]
+        status, out, _ = wardsum("run", path, "--out", model, "--report", *settings)
+        assert status == 0
+        result = json.loads(Path(model, "result.json").read_text())
+        page = read_page(Path(model, "report.html").read_text(encoding="utf-8"))
+        lines = [
+            (x["label"], x["missing"], x["by_class"]) for x in result["baseline"]["colour"]["lines"]
+        ]
+        assert lines == [("red or green", True, [27, 9]), ("blue", False, [9, 14])]
+        assert page.rows[-2:] == [
+            ["red or green, or missing", "36 (61%)", "27 (75%)", "9 (39%)"],
+            ["blue", "23 (39%)", "9 (25%)", "14 (61%)"],
+        ]
+        terminal = " ".join(out.split())
+        for text in (terminal, page.text, result["notes"]):
+            assert "colour: levels were joined (red and green)." in text
+        (feature,) = json.loads(Path(model, "model.json").read_text())["features"]
+        return feature, result, terminal, page.text
+
+    feature, result, terminal, page = run("rimarc")
+    weight = Fraction(14, 23) - Fraction(9, 36)
+    scores = {name: Fraction(score) for name, score in feature["scores"].items()}
+    assert scores == {"red": Fraction(9, 36), "green": Fraction(9, 36), "blue": Fraction(14, 23)}
+    assert Fraction(feature["weight"]) == Fraction(result["features"]["colour"]["weight"]) == weight
+    assert f"colour 2 0.359 0.679 {(weight + 1) / 2}" in terminal
+    assert "Weight 0.359 training AUC 0.679" in page
+
+    feature, _, terminal, _ = run("naive-bayes")
+    chances = [Fraction(each["yes"]) for each in feature["probabilities"].values()]
+    assert chances == [Fraction(9 + 1, 23 + 2)] * 2 + [Fraction(14 + 1, 23 + 2)]
+    assert "red or green or missing 75.0% 39.1% blue 25.0% 60.9%" in terminal
 
 
 @pytest.mark.parametrize("scenario", sorted(SCENARIOS.glob("*.toml")), ids=lambda path: path.stem)
@@ -190,7 +224,7 @@ def test_check_reads_one_site_and_says_who_will_learn_what(wardsum, tmp_path):
     status, out, err = wardsum("check", path, "--party", "a")
     assert status == 0
     assert "a: 4 rows read, 1 left out; missing: colour 1" in err
-    for part in ["Fingerprint", "pooled table before merging", "Expected time and traffic"]:
+    for part in ["Fingerprint", "The pooled table of counts and sums"]:
         assert part in out
     assert wardsum("check", path)[0] == 2
     assert 'did you mean "a"' in wardsum("check", path, "--party", "A")[2]

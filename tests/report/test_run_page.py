@@ -53,17 +53,16 @@ def test_the_model_and_the_baseline_show_the_pooled_counts(tmp_path):
         ["Missing", "1 (5%)", "1 (8%)", "0 (0%)"],
     ]
     assert "a rank, not a risk" in page.text
-    assert "pooled table before merging" in page.text
-    assert "can describe single patients" in page.text
+    assert "The pooled table of counts and sums, in which a count may be of one" in page.text
 
 
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
 @pytest.mark.parametrize(
     ("one", "other"),
     [
-        ({0: (5, 5), 1: (5, 4), None: (0, 1)}, {0: (5, 5), 1: (3, 5), None: (2, 0)}),
+        ({0: (5, 4), 1: (5, 5), None: (0, 1)}, {0: (3, 5), 1: (5, 5), None: (2, 0)}),
         ({0: (19, 1), 1: (11, 9)}, {0: (18, 2), 1: (12, 8)}),
-        ({0: (9, 9), 1: (7, 8), None: (5, 1)}, {0: (9, 9), 1: (8, 7), None: (4, 2)}),
+        ({0: (7, 8), 1: (9, 9), None: (5, 1)}, {0: (8, 7), 1: (9, 9), None: (4, 2)}),
     ],
 )
 def test_studies_that_differ_in_a_small_count_have_the_same_page(tmp_path, model, one, other):
@@ -80,7 +79,7 @@ def test_a_numbers_plot_and_weight_do_not_show_what_its_table_joins(tmp_path):
         for table in [{0: (9, 1), 1: (5, 5), 2: (3, 9)}, {0: (7, 2), 1: (7, 4), 2: (3, 9)}]
     ]
     assert pages[0] == pages[1]
-    assert "Weight ≈ 0.42" in read_page(pages[0]).text  # 9/15 - 3/17
+    assert "Weight 0.424" in read_page(pages[0]).text  # 9/15 - 3/17
 
 
 def test_a_means_digits_and_a_few_missing_are_not_shown(tmp_path):
@@ -97,7 +96,8 @@ def test_validation_is_shown_and_every_auc_says_what_it_is(tmp_path):
     assert f"Held-out AUC {validation['auc']:.3f}" in page.text
     bands = [row for row in page.rows if re.fullmatch(r"[\d.]+ to [\d.]+", row[0])]
     assert [int(row[1]) for row in bands] == [band["people"] for band in validation["calibration"]]
-    assert set(re.findall(r"(\S+) auc", page.text.lower())) == {"training", "held-out"}
+    figures = page.text.partition("Who learned what")[0]
+    assert set(re.findall(r"(\S+) auc", figures.lower())) == {"training", "held-out"}
 
 
 def test_several_classes_have_a_confusion_matrix(tmp_path):
@@ -113,7 +113,7 @@ def test_several_classes_have_a_confusion_matrix(tmp_path):
     ("overrides", "words", "plots"),
     [
         (["cloud.release=curve"], "training ROC curve", 2),
-        (["cloud.release=curve", "privacy.min_cell=3"], "Training AUC", 0),
+        (["cloud.release=curve", "privacy.min_cell=3"], "training ROC curve", 2),
         (["cloud.release=weights"], "rounded down to 1/128", 0),
         (["cloud.strata=['colour']", "query.where.colour=['red']"], "colour is red", 1),
         (["privacy.epsilon=50"], "Patients, with noise", 1),
@@ -141,8 +141,8 @@ def test_notes_on_features_stay_with_the_model_and_warnings_on_top(tmp_path):
     html = report(tmp_path, from_table({0: (9, 9), 1: (0, 1)}), "privacy.min_cell=3", features=SEX)
     header, _, body = html.partition("</header>")
     assert "insecure keys" in header
-    assert "rare or absent" not in header
-    assert "rare or absent" in body
+    assert "Left out, since" not in header
+    assert "Left out, since some class has too few patients for privacy.min_cell = 3: sex" in body
 
 
 def test_a_rare_outcome_has_bands_that_can_be_told_apart(tmp_path):
@@ -159,7 +159,7 @@ def test_a_further_answer_has_its_own_page(tmp_path):
     second = '[parties.student]\nrole = "researcher"\nrelease = "curve"'
     save(tmp_path, patients(60), topology="cloud", extra=second)
     page = write_report(tmp_path / "answers" / "2").read_text(encoding="utf-8")
-    assert "The curves, to student" in page
+    assert "The curve, to student" in page
 
 
 @pytest.mark.parametrize(("model", "topology"), [("rimarc", "cloud"), ("naive-bayes", "ring")])

@@ -52,7 +52,6 @@ class Process:
         return self
 
     def ends(self, status, *texts):
-        """Its output ends only when every process that it started has ended too."""
         with self._news:
             assert self._news.wait_for(lambda: self._ended, LIMIT), self.output
         assert self.popen.wait(LIMIT) == status, self.output
@@ -112,6 +111,10 @@ class Deployment:
     def here(self, name, *more):
         """Run a party in the test's own process, which is quicker. Returns its exit status."""
         return main(self.arguments(name, *more))
+
+    def replace_data(self, name, rows):
+        written = write_study(self.root / "new", {name: rows}).with_name(f"{name}.csv")
+        written.replace(self.root / name / written.name)
 
     def model(self, name):
         return (self.root / name / "out/model.json").read_bytes()

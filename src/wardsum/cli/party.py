@@ -29,7 +29,8 @@ def party(
     report: bool = False,
     wait: float = 600,
     seed: Annotated[str | None, Parameter(show=False)] = None,
-) -> None:
+    rehearsal: Annotated[Path | None, Parameter(show=False)] = None,
+) -> int:
     """Run one party on this host. A cloud serves until it is stopped.
 
     Parameters
@@ -39,7 +40,7 @@ def party(
     name
         The party, as the scenario names it.
     out
-        The folder for its ledgers and results. By default, runs/SCENARIO-NAME.
+        The folder for its traffic logs and results. By default, runs/SCENARIO-NAME.
     state
         As given to enrol. By default, .wardsum beside the scenario.
     where
@@ -52,15 +53,24 @@ def party(
     from wardsum.cli.summary import show_summaries
     from wardsum.cli.terminal import say, watching
     from wardsum.deploy.enrolment import own_state
-    from wardsum.deploy.host import attempt_party
+    from wardsum.deploy.host import check_deployable, own_host
+    from wardsum.deploy.party import attempt_party
+    from wardsum.deploy.rehearsal import SCENARIO, rehearse
     from wardsum.files import check_writable
     from wardsum.runtime.local import Permissions
-    from wardsum.scenario.loading import load_scenario
+    from wardsum.scenario.loading import load_scenario, parse_scenario
 
     if seed is not None:
         raise InputError("a party on its own host refuses --seed: it draws real secrets")
     if not 0 < wait <= _LONGEST_WAIT:
         raise InputError(f"--wait takes more than 0 seconds, and at most {_LONGEST_WAIT:,}")
+    permissions = Permissions(allowed, allow_difference)
+    if rehearsal:  # as `wardsum run --transport tls` starts it
+        study = parse_scenario(
+            (rehearsal / SCENARIO).read_text("utf-8"), overrides, scenario.parent
+        )
+        with watching() as observer:
+            return rehearse(rehearsal, study, name, state, permissions, observer)
     study = load_scenario(scenario, overrides)
     own, role = own_state(study, name, state), study.parties[name].role
     if where and role != "researcher":
@@ -72,16 +82,12 @@ def party(
         study = load_scenario(scenario, [*overrides, cohort])
     out = out or Path("runs", f"{scenario.stem}-{name}")
     check_writable(out)
+    check_deployable(study, name, permissions)
     with watching() as observer:
-        result = attempt_party(
-            study,
-            name,
-            own,
-            out,
-            wait=wait,
-            allowed=Permissions(allowed, allow_difference),
-            observer=observer,
-        )
+        host = own_host(study, name, own, wait, observer)
+        if role == "owner" and study.design.insiders:
+            host.note(_STAYING.format(study.coordinator))
+        result = attempt_party(study, name, host, out, permissions, observer)
     if role != "cloud":
         result.save(out)
     if result.failure:
@@ -95,8 +101,10 @@ def party(
     else:
         say(_DONE[role].format(name))
     say(f"The run's files are in {out}.")
+    return 0
 
 
+_STAYING = "after its upload it stays online for the rounds with {}, unless they were held already"
 _DONE = {
     "owner": "The cloud has stored the upload of {}, which may now go offline.",
     "dealer": "The cloud has the study's key, so {} may now go offline.",

@@ -68,7 +68,7 @@ def run(
         if transport == "tls":
             from wardsum.deploy.loopback import attempt_on_loopback
 
-            result = attempt_on_loopback(study, options)
+            result = attempt_on_loopback(scenario, study, options)
         else:
             result = attempt(study, options)
     result.save(out)

@@ -1,39 +1,37 @@
-"""Running each party in a process of its own, over TLS on this machine's loopback interface.
+"""`wardsum run --transport tls`: starting `wardsum party` for each party, and reading its files."""
 
-The processes report to this one over private socket pairs, which are no part of the network.
-"""
-
+import json
 import subprocess
 import sys
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from multiprocessing.connection import Connection, Pipe, wait
-from types import UnionType
-from typing import cast
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from attrs import evolve
 
-from wardsum.actors.party import Observer
-from wardsum.actors.trace import Entry
-from wardsum.deploy import loopback_party as child
-from wardsum.errors import DataError, InputError, RunFailed, WardsumError
+from wardsum.deploy.rehearsal import FAILURE, POLL_SECONDS, READY, SCENARIO, check_schedulers
+from wardsum.deploy.traffic_log import FOLDER, merge
+from wardsum.errors import InputError, RunFailed, WardsumError
+from wardsum.files import write_files
+from wardsum.models.validation.held_out import Comparison
 from wardsum.runtime.failures import first_cause
-from wardsum.runtime.local import PartyResult
 from wardsum.runtime.options import RunOptions, check_options, check_questions
-from wardsum.runtime.result import Circumstances, Result
+from wardsum.runtime.result import Answer, Result, read_trace
 from wardsum.runtime.runner import new_trace
-from wardsum.runtime.summary import Timings
+from wardsum.runtime.scoring import load_model
+from wardsum.runtime.summary import Timings, read_summary
 from wardsum.scenario.settings import Scenario
 
 MAX_PROCESSES = 64
 
 
-def attempt_on_loopback(scenario: Scenario, options: RunOptions) -> Result:
+def attempt_on_loopback(path: Path, scenario: Scenario, options: RunOptions) -> Result:
     """Raises on bad input, before any message. A later failure is in the result, with its trace."""
     check_options(scenario, options)
     check_questions(scenario, options.allowed.researchers)
+    check_schedulers(scenario)
     if options.full_trace:
         raise InputError("--trace full needs every party in one process, so not --transport tls")
     if len(scenario.parties) > MAX_PROCESSES:
@@ -41,113 +39,100 @@ def attempt_on_loopback(scenario: Scenario, options: RunOptions) -> Result:
             f"--transport tls starts a process for each party, and at most {MAX_PROCESSES}; "
             f"this study has {len(scenario.parties)}"
         )
-    started = time.monotonic()
-    with ExitStack() as stack:
-        pipes = {_start(stack): name for name in scenario.parties}
-        for pipe, name in pipes.items():
-            child.tell(pipe, child.Order(scenario, name, evolve(options, observer=Observer())))
-        ready = _await_readiness(scenario, pipes, options.observer)
+    started, shown = time.monotonic(), set[str]()
+    with TemporaryDirectory(prefix="wardsum-") as folder, ExitStack() as stack:
+        shared, stderr = Path(folder), Path(folder, "stderr.txt")
+        write_files({shared / SCENARIO: scenario.source.text, stderr: ""})
+        flags = [f"--rehearsal={shared}", *_flags(scenario, options), "--", str(path)]
+        processes = {name: _start(stack, [*flags, name], stderr) for name in scenario.parties}
+        notes = stack.enter_context(stderr.open(errors="replace"))
+
+        def wait(until: Callable[[str], bool]) -> None:
+            """Pass the parties' notes on, until each has ended or got that far."""
+            waiting = True
+            while waiting:
+                time.sleep(POLL_SECONDS)
+                waiting = any(each.poll() is None and not until(x) for x, each in processes.items())
+                for line in notes.readlines():
+                    if line not in shown:  # dealt parties all describe the same file
+                        shown.add(line)
+                        sys.stderr.write(line)
+
+        wait(until=lambda name: (shared / name / READY).exists())
+        if unready := [name for name in processes if not (shared / name / READY).exists()]:
+            found = _failures(shared, unready)
+            if problems := dict.fromkeys(str(found[name]) for name in unready if name in found):
+                raise type(next(iter(found.values())))("\n".join(problems))
+            raise RunFailed(f"the process of {unready[0]} ended before the study began")
         read = time.monotonic()
-        for pipe in pipes:
-            child.tell(pipe, child.Start(ready, read))
-
-        takings: dict[str, PartyResult] = {}
-        failures: dict[str, child.Failed] = {}
-        ledgers: dict[str, list[Entry]] = {name: [] for name in scenario.parties}
-        for name, report in _reports(pipes, options.observer, last=child.Finished):
-            if isinstance(report, Entry):
-                ledgers[name].append(report)
-            elif isinstance(report, child.Failed):
-                failures[name] = report
-            elif isinstance(report, child.Finished) and report.takings is not None:
-                takings[name] = report.takings
-        timings = Timings(read - started, time.monotonic() - read)
-
-    takings = {name: takings[name] for name in scenario.parties if name in takings}
-    errors = {
-        name: failures[name].error
-        for name in sorted(failures, key=lambda name: failures[name].time)
-    }
-    trace = evolve(new_trace(scenario, "tls"), entries=merge(ledgers))
-    failure = first_cause(scenario, takings, errors)
-    return Result.of(Circumstances(scenario, "tls", None, trace, timings), takings, failure)
+        wait(until=lambda _: False)
+        timings = Timings(round(read - started, 3), round(time.monotonic() - read, 3))
+        finished = [name for name, each in processes.items() if each.returncode == 0]
+        return _result(shared, scenario, finished, timings)
 
 
-def merge(ledgers: Mapping[str, Sequence[Entry]]) -> list[Entry]:
-    """One entry for each message, from its sender's ledger and its receiver's, on one clock."""
-    sent = [each for name, ledger in ledgers.items() for each in ledger if each.sender == name]
-    sent.sort(key=lambda entry: entry.time)
-    read: defaultdict[tuple[str, str], deque[float]] = defaultdict(deque)
-    for name, ledger in ledgers.items():
-        for entry in ledger:
-            if entry.receiver == name:
-                read[entry.sender, name].append(entry.time)
-    merged = []
-    for number, entry in enumerate(sent, 1):
-        times = read[entry.sender, entry.receiver]
-        merged.append(evolve(entry, id=number, received=times.popleft() if times else None))
-    return merged
+def _flags(scenario: Scenario, options: RunOptions) -> Iterable[str]:
+    yield from (f"--set={each}" for each in scenario.source.overrides)
+    yield from (f"--allow={each}" for each in options.allowed.researchers)
+    if options.allowed.difference:
+        yield "--allow-difference"
+    if options.state:
+        yield f"--state={options.state}"
 
 
-def _start(stack: ExitStack) -> Connection:
-    """The process ends when its pipe closes, so none outlives this one, however this one ends."""
-    ours, theirs = Pipe()
-    program = f"from {child.__name__} import main; main({theirs.fileno()})"
-    with theirs:
-        try:
+def _start(stack: ExitStack, arguments: Iterable[str], stderr: Path) -> subprocess.Popen[bytes]:
+    try:
+        with stderr.open("ab") as notes:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-c", program],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                [sys.executable, "-P", "-m", "wardsum", "party", *arguments],
+                stdin=subprocess.PIPE,  # the party ends when this closes, so none is orphaned
+                stderr=notes,
                 process_group=0,  # Ctrl-C is for this process alone
             )
-        except OSError as error:
-            raise RunFailed(f"cannot start a party's process: {error.strerror}") from None
-    stack.callback(process.wait)
+    except OSError as error:
+        raise RunFailed(f"cannot start a party's process: {error.strerror}") from None
+    stack.enter_context(process)
     stack.callback(process.kill)
-    return stack.enter_context(ours)
+    return process
 
 
-def _await_readiness(
-    scenario: Scenario, pipes: Mapping[Connection, str], observer: Observer
-) -> dict[str, child.Ready]:
-    reports = dict(_reports(pipes, observer, last=child.Ready | child.Failed))
-    ready: dict[str, child.Ready] = {}
-    errors: list[WardsumError] = []
-    for name in scenario.parties:
-        match reports.get(name):
-            case child.Ready() as report:
-                ready[name] = report
-            case child.Failed() as report:
-                errors.append(report.error)
-            case _:
-                errors.append(RunFailed(f"the process of {name} ended before the study began"))
-    if bad_data := [str(error) for error in errors if isinstance(error, DataError)]:
-        raise DataError("\n".join(dict.fromkeys(bad_data)))
-    if errors:
-        raise errors[0]
-    return ready
+def _failures(shared: Path, names: Iterable[str]) -> dict[str, WardsumError]:
+    """In the order in which they happened."""
+    found = {x: json.loads(f.read_bytes()) for x in names if (f := shared / x / FAILURE).exists()}
+    kinds = {kind.exit_status: kind for kind in (InputError, RunFailed)}
+    ordered = sorted(found.items(), key=lambda pair: pair[1]["time"])
+    return {name: kinds[each["status"]](each["message"]) for name, each in ordered}
 
 
-def _reports(
-    pipes: Mapping[Connection, str], observer: Observer, last: type | UnionType
-) -> Iterator[tuple[str, object]]:
-    """What each process says, up to its `last` kind of report or its death."""
-    speaking, noted = list(pipes), set()
-    while speaking:
-        for pipe in cast("list[Connection]", wait(speaking)):
-            try:
-                report = pipe.recv()
-            except (EOFError, OSError):
-                speaking.remove(pipe)
-                continue
-            if isinstance(report, child.Progress):
-                observer.progress(report.party, report.work, report.done, report.total)
-            elif isinstance(report, child.Note):
-                if report not in noted:  # dealt parties all describe the same file
-                    noted.add(report)
-                    observer.note(report.party, report.text)
-            else:
-                yield pipes[pipe], report
-            if isinstance(report, last):
-                speaking.remove(pipe)
+def _result(shared: Path, scenario: Scenario, finished: list[str], timings: Timings) -> Result:
+    logs = map(read_trace, shared.glob(f"*/{FOLDER}/*.jsonl"))
+    trace = evolve(new_trace(scenario, "tls"), entries=merge(logs))
+    rounds, traffic = trace.rounds(), trace.traffic(scenario.parties)
+    answers = []
+    for group in scenario.topology.recipients(scenario):
+        served = [_answers(shared / name) for name in group if name in finished]
+        # A partition can leave two sets of hospitals with a result each.
+        for answer in max(served, key=lambda each: len(each[0].summary.parties), default=[]):
+            # A party's own summary counts only its own messages and time.
+            summary = evolve(answer.summary, timings=timings, rounds=rounds, traffic=traffic)
+            answers.append(evolve(answer, summary=summary))
+    files = {name: shared / name / "sites" / name / "comparison.json" for name in finished}
+    return Result(
+        scenario=scenario,
+        answers=answers,
+        comparisons={name: _comparison(file) for name, file in files.items() if file.exists()},
+        failure=first_cause(scenario, finished, _failures(shared, scenario.parties)),
+        trace=trace,
+    )
+
+
+def _answers(out: Path) -> list[Answer]:
+    answers = []
+    for place in [out, *sorted(out.glob("answers/*"), key=lambda each: int(each.name))]:
+        model = load_model(place) if (place / "model.json").exists() else None
+        answers.append(Answer(read_summary(place / "result.json"), model))
+    return answers
+
+
+def _comparison(file: Path) -> Comparison:
+    return Comparison(**{k: x for k, x in json.loads(file.read_bytes()).items() if k != "format"})

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import groupby
@@ -12,6 +14,9 @@ from attrs import define, evolve
 
 from wardsum.actors.trace import Entry, Recorder, Trace, Traffic
 from wardsum.errors import InputError
+
+FOLDER = "ledgers"
+"""Where a party keeps its traffic logs, under the folder of its results."""
 
 _COUNT_WIDTH = 20
 
@@ -30,12 +35,10 @@ class OwnTrace(Trace):
 
 class TrafficLog(Recorder):
     """A default trace in a new file, which can be read whenever the party is killed. Unless it is
-    to `keep` them, no entries stay in memory."""
+    to `keep` them, no entries stay in memory. Times count from `start`, on the monotonic clock."""
 
-    def __init__(
-        self, trace: OwnTrace, clock: Callable[[], float], folder: Path, *, keep: bool
-    ) -> None:
-        super().__init__(trace, clock)
+    def __init__(self, trace: OwnTrace, start: float, folder: Path, *, keep: bool) -> None:
+        super().__init__(trace, lambda: time.monotonic() - start)
         now = datetime.now(UTC)
         trace.about["started"] = now.isoformat(timespec="seconds")
         self.path = folder / f"{now:%Y%m%dT%H%M%S.%f}Z.jsonl"
@@ -75,4 +78,23 @@ class TrafficLog(Recorder):
         try:
             yield
         except OSError as error:
-            raise InputError(f"cannot write the ledger {self.path}: {error.strerror}") from None
+            raise InputError(
+                f"cannot write the traffic log {self.path}: {error.strerror}"
+            ) from None
+
+
+def merge(logs: Iterable[Trace]) -> list[Entry]:
+    """One entry for each message, from its sender's log and its receiver's, which share a clock."""
+    sent: list[Entry] = []
+    read: defaultdict[tuple[str, str], deque[float]] = defaultdict(deque)
+    for log in logs:
+        for entry in log.entries:
+            if entry.sender == log.about["party"]:
+                sent.append(entry)
+            else:
+                read[entry.sender, entry.receiver].append(entry.time)
+    merged = []
+    for number, entry in enumerate(sorted(sent, key=lambda entry: entry.time), 1):
+        times = read[entry.sender, entry.receiver]
+        merged.append(evolve(entry, id=number, received=times.popleft() if times else None))
+    return merged

@@ -3,11 +3,10 @@
 import json
 import signal
 import socket
+import subprocess
 import time
 from collections import Counter
-from contextlib import suppress
 
-import psutil
 import pytest
 from studies import write_study
 
@@ -40,6 +39,7 @@ def files(out):
         ("star", "ab", ["parties.a.count=2", "variant=paper", "model=naive-bayes", "key_bits=512"]),
         ("cloud", "ab", ['cloud.strata=["colour"]', 'query.where=[{}, {colour=["red"]}]']),
         ("cloud", "a", ["cloud.layout=rows", "cloud.release=weights"]),
+        ("cloud", "a", ["variant=paper"]),
     ],
 )
 def test_the_files_notes_and_messages_are_those_of_a_run_in_memory(
@@ -110,6 +110,12 @@ def test_a_rehearsal_takes_only_a_scheduler_on_loopback(tmp_path, sites):
         check_schedulers(load_scenario(study, ["parties.b.scheduler=tcp://cluster.invalid:8786"]))
 
 
+def running(folder):
+    """The commands of the parties that rehearse in this folder."""
+    commands = subprocess.check_output(["ps", "-A", "-ww", "-o", "args="], text=True)
+    return [each for each in commands.splitlines() if f"--rehearsal={folder}" in each]
+
+
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_no_process_outlives_the_run(
     hosts, tmp_path, tmp_path_factory, sites, monkeypatch, stop, status
@@ -119,16 +125,14 @@ def test_no_process_outlives_the_run(
     settings = ["--set=key_bits=8192", "--set=cloud.layout=rows", "--set=max_rows=50000"]
     process = hosts.spawn(tmp_path, ["run", study, "--transport=tls", *settings])
     process.says("rows read")
-    parties = psutil.Process(process.popen.pid).children()
+    parties = running(temporary)
     assert len(parties) == 3
     process.popen.send_signal(stop)
     process.ends(status)
-    patience = iter(range(1000))
-    for party in parties:
-        with suppress(psutil.NoSuchProcess):
-            # An orphan that has ended stays a zombie if the machine's init does not reap it.
-            while party.status() != psutil.STATUS_ZOMBIE:
-                assert next(patience, None) is not None
-                time.sleep(0.02)
+    for _ in range(1000 if stop == signal.SIGKILL else 0):  # orphans must notice by themselves
+        if not running(temporary):
+            break
+        time.sleep(0.05)
+    assert not running(temporary)
     assert {path.name for path in tmp_path.iterdir()} == {"a.csv", "study.toml"}
     assert stop == signal.SIGKILL or not any(temporary.iterdir())

@@ -81,7 +81,8 @@ def _end_with_parent() -> None:
 
 
 async def _meet(shared: Path, scenario: Scenario, own: Certificate) -> Contacts:
-    listens = own.name in scenario.topology.listeners(scenario)
+    # The papers' protocols also send from spoke to spoke, and from an owner to the researcher.
+    listens = scenario.printed or own.name in scenario.topology.listeners(scenario)
     sockets = await listen_on((_LOOPBACK, 0)) if listens else []
     port = sockets[0].socket.getsockname()[1] if sockets else None
     files = {name: shared / name / READY for name in scenario.parties}

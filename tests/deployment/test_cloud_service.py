@@ -7,7 +7,6 @@ import time
 
 import pytest
 from distributed import Client, LocalCluster
-from studies import write_study
 
 from wardsum.cli import main
 from wardsum.cli.party import cohort_table
@@ -15,23 +14,20 @@ from wardsum.errors import InputError
 from wardsum.runtime.result import read_trace
 
 
-def replace_data(hosts, name, rows):
-    written = write_study(hosts.root / "new", {name: rows}).with_name(f"{name}.csv")
-    written.replace(hosts.root / name / written.name)
-
-
-def ledgers(hosts):
+def traffic_logs(hosts):
     return [read_trace(path) for path in sorted((hosts.root / "cloud/out/ledgers").iterdir())]
 
 
 def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
     hosts.set_up(sites("ab"), "cloud.layout=rows", "max_rows=1000000", topology="cloud")
-    replace_data(hosts, "b", sites("b", 100_000)["b"])
+    hosts.replace_data("b", sites("b", 100_000)["b"])
     cloud = hosts.start("cloud")
     assert hosts.here("a") == 0
     owner = hosts.start("b")
     cloud.says("receiving the upload of b")
-    while sum(e.sender == "b" and e.type == "UploadPart" for e in ledgers(hosts)[0].entries) < 2:
+    while (
+        sum(e.sender == "b" and e.type == "UploadPart" for e in traffic_logs(hosts)[0].entries) < 2
+    ):
         assert owner.popen.poll() is None, owner.output
         time.sleep(0.02)
     cloud.kill()
@@ -39,7 +35,7 @@ def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
 
     cloud = hosts.start("cloud")
     researcher = hosts.start("researcher").says("waiting for b to reach the cloud")
-    replace_data(hosts, "b", sites("b")["b"])
+    hosts.replace_data("b", sites("b")["b"])
     assert hosts.here("b") == 0
     researcher.ends(0, "24 patients from a, b")
     expected = hosts.pooled_model(sites("ab"), topology="cloud")
@@ -50,7 +46,7 @@ def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
         assert hosts.model("researcher") == expected
         cloud.popen.terminate()
         cloud.ends(0, "Stopped cloud")
-    killed, stopped = ledgers(hosts)
+    killed, stopped = traffic_logs(hosts)
     assert [entry.receiver for entry in killed.entries if entry.type == "UploadStored"] == ["a"]
     assert stopped.complete
     assert [entry.type for entry in stopped.entries].count("Release") == 2
@@ -62,7 +58,7 @@ def test_a_replaced_upload_needs_its_owners_consent_even_after_a_restart(hosts, 
     cloud = hosts.start("cloud")
     assert [hosts.here("a"), hosts.here("researcher")] == [0, 0]
     first = hosts.model("researcher")
-    replace_data(hosts, "a", sites("a", 13)["a"])
+    hosts.replace_data("a", sites("a", 13)["a"])
     assert [hosts.here("a"), hosts.here("researcher")] == [0, 2]
     cloud.kill()
     hosts.start("cloud")
@@ -94,18 +90,40 @@ def test_a_spent_budget_stays_spent_after_a_restart(hosts, sites):
     assert hosts.model("researcher") == first
 
 
-def test_folds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
-    hosts.set_up(sites("a", 60), "validation.folds=2", topology="cloud")
-    cloud, owner = hosts.start("cloud"), hosts.start("a")
-    cloud.says("stored the upload of a")
-    owner.kill()
-    researcher = hosts.start("researcher").says("waiting for a to reach the cloud")
+def test_an_edited_scenario_gets_no_more_than_the_owner_agreed_to(hosts, sites, capsys):
+    agreed = ("cloud.release=weights", "privacy.min_cell=5")
+    hosts.set_up(sites("a", 60), *agreed, topology="cloud")
+    cloud = hosts.start("cloud")
     assert hosts.here("a") == 0
-    researcher.ends(0, "Held out, over 2 folds")
+    edits = {
+        "cloud.release=model": "release for researcher",
+        "privacy.min_cell=1": "privacy.min_cell",
+    }
+    for edit, term in edits.items():
+        cloud.kill()
+        cloud = hosts.start("cloud", f"--set={edit}")
+        assert hosts.here("researcher", f"--set={edit}") == 2
+        assert f"a uploaded under another {term}" in capsys.readouterr().err
+        assert not list(hosts.root.glob("researcher/out/*.json"))
+    cloud.kill()
+    hosts.start("cloud")
+    assert hosts.here("researcher") == 0
+    assert [path.name for path in hosts.root.glob("researcher/out/*.json")] == ["result.json"]
 
-    waiting = hosts.start("researcher").says("waiting for a to reach the cloud")
-    cloud.popen.terminate()
-    waiting.ends(3, "cloud was stopped by its operator")
+
+def test_an_empty_file_replaces_an_upload_only_if_its_owner_says_so(hosts, sites, capsys):
+    hosts.set_up(sites("ab"), topology="cloud")
+    hosts.start("cloud")
+    assert [hosts.here("a"), hosts.here("b")] == [0, 0]
+    for content in ("", "y,colour,dose\n"):
+        (hosts.root / "b/b.csv").write_text(content)
+        assert hosts.here("b") == 2
+        assert "the cloud has kept its earlier upload" in capsys.readouterr().err
+    assert hosts.here("researcher") == 0
+    assert hosts.model("researcher") == hosts.pooled_model(sites("ab"), topology="cloud")
+    assert [hosts.here("b", "--allow-difference"), hosts.here("researcher")] == [0, 0]
+    assert "No patients came from b" in capsys.readouterr().out
+    assert hosts.model("researcher") == hosts.pooled_model(sites("a"), topology="cloud")
 
 
 def test_a_cloud_starts_neither_on_a_taken_address_nor_under_a_new_dealer(hosts, sites, capsys):

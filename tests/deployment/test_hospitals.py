@@ -9,7 +9,7 @@ from wardsum.cli import main
 from wardsum.runtime.result import read_trace
 
 
-def ledger(hosts, name):
+def traffic_log(hosts, name):
     return read_trace(max((hosts.root / name / "out/ledgers").iterdir()))
 
 
@@ -25,19 +25,37 @@ def test_a_ring_closes_over_a_killed_hospital_and_then_refuses_the_full_roster(h
         assert hosts.model(name) == hosts.pooled_model(sites("acd"))
     result = json.loads((hosts.root / "a/out/result.json").read_text())
     assert (result["parties"], list(result["traffic"])) == (["a", "c", "d"], ["a"])
-    assert ledger(hosts, "b").about["party"] == "b"
+    assert traffic_log(hosts, "b").about["party"] == "b"
 
     def messages(name):
-        entries = ledger(hosts, name).entries
+        entries = traffic_log(hosts, name).entries
         return [(e.type, e.bytes) for e in entries if (e.sender, e.receiver) == ("c", "d")]
 
     assert messages("c") == messages("d") != []
 
     returning = hosts.start("b").says("listening on")  # those who refuse do not stay long
     for process in [hosts.start(name) for name in "acd"]:
-        process.ends(2, "has already committed this data")
-    returning.ends(3, "has already committed this data")
+        process.ends(2, "has already committed to a sum with")
+    returning.ends(3, "has already committed to a sum with")
     assert hosts.model("a") == hosts.pooled_model(sites("acd"))
+
+
+def test_a_changed_file_is_refused_until_its_hospital_allows_the_difference(hosts, sites):
+    hosts.set_up(sites("abc"))
+
+    def run(*consent):
+        return [hosts.start("a", *consent), hosts.start("b"), hosts.start("c")]
+
+    for process in run():
+        process.ends(0)
+    first, fewer = hosts.model("b"), sites("abc") | sites("a", 11)
+    hosts.replace_data("a", fewer["a"])
+    for process, status in zip(run(), [2, 3, 3], strict=True):
+        process.ends(status, "a's data has changed", "a must run with --allow-difference")
+    assert hosts.model("b") == first
+    for process in run("--allow-difference"):
+        process.ends(0)
+    assert hosts.model("b") == hosts.pooled_model(fewer) != first
 
 
 def test_a_hub_ignores_a_wrong_certificate_and_outlasts_a_frozen_spoke(hosts, sites):
@@ -65,7 +83,10 @@ def test_a_changed_study_stops_everyone_with_the_setting_named(hosts, sites):
     reason = "c and b do not have the same study: they differ in privacy.min_cell"
     hub.ends(2, reason)
     spoke.ends(3, reason)
-    assert [entry.type for entry in ledger(hosts, "a").entries] in ([], ["SumKey", "KeyOffers"])
+    assert [entry.type for entry in traffic_log(hosts, "a").entries] in (
+        [],
+        ["SumKey", "KeyOffers"],
+    )
     assert not list(hosts.root.glob("*/out/model.json"))
 
 

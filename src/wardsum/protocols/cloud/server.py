@@ -147,10 +147,10 @@ class Cloud:
             return True
         return peer == plan.dealer and self._store.key is None
 
-    def _dismiss(self, peers: Sequence[Name], failure: Exception) -> None:
-        self._tell_operator(f"hung up on {', '.join(peers)}: {failure}")
+    def _dismiss(self, peers: Sequence[Name], cause: object) -> None:
+        self._tell_operator(f"hung up on {', '.join(peers)}: {cause}")
         for peer in peers:
-            self._me.mailbox.link.hang_up(peer, str(failure))
+            self._me.mailbox.link.hang_up(peer, str(cause))
             self._forget(peer)
 
     def _forget(self, peer: Name) -> None:
@@ -206,6 +206,7 @@ class Cloud:
         transcripts = self._transcripts(owner)
         if plan.coordinator and len(plan.owners) > 1 and not transcripts:
             self._staying.add(owner)
+            self._tell_operator(f"{owner} stays online for {plan.coordinator}")
         await self._me.send(owner, m.UploadStored(transcripts))
 
     async def _answer(self, researcher: Name, query: m.Query) -> None:
@@ -234,8 +235,6 @@ class Cloud:
                     self._staying.clear()
             except Refused as refusal:
                 await self._refuse(coordinator, str(refusal))
-                if owners:
-                    self._dismiss(owners, refusal)
 
     def _pair(self, researcher: Name) -> Pair:
         share = self._store.share(researcher)
@@ -257,6 +256,8 @@ class Cloud:
         self._tell_operator(f"refused {peer}: {rule}")
         self._refusals[peer] = rule
         await self._me.send(peer, m.Refusal(rule))
+        if peer == self._plan.coordinator and self._staying:  # or they would wait on for it
+            self._dismiss(sorted(self._staying), f"{peer} was refused: {rule}")
 
     def _tell_operator(self, text: str) -> None:
         if self._standing:

@@ -1,0 +1,97 @@
+"""A standing cloud in a study with folds, whose further rounds need the owners."""
+
+import json
+
+from wardsum.runtime.result import read_trace
+
+FOLDS = ("validation.folds=2", "privacy.min_cell=5")
+
+
+def result(hosts):
+    """All of the researcher's result that does not depend on how it travelled."""
+    found = json.loads((hosts.root / "researcher/out/result.json").read_text())
+    return hosts.model("researcher"), found["validation"], found["baseline"], found["notes"]
+
+
+def test_owners_stay_for_the_rounds_once_for_each_version_of_the_data(hosts, sites):
+    hosts.set_up(sites("abc", 45), *FOLDS, topology="cloud")
+    cloud, owners = hosts.start("cloud"), [hosts.start(name) for name in "abc"]
+    assert hosts.here("researcher") == 0
+    for owner in owners:
+        owner.ends(0, "stays online for the rounds with researcher", "may now go offline")
+    first, settings = result(hosts), [f"--set={each}" for each in FOLDS]
+    assert first[0] == hosts.pooled_model(sites("abc", 45), *settings, topology="cloud")
+    assert first[1]["folds"] == 2
+
+    assert hosts.here("researcher") == 0
+    assert result(hosts) == first
+    cloud.kill()
+    cloud = hosts.start("cloud")
+    assert hosts.here("researcher") == 0
+    assert result(hosts) == first
+    assert "Waiting" not in [
+        entry.type for entry in read_trace(hosts.root / "researcher/out").entries
+    ]
+
+    comparison = hosts.root / "b/out/sites/b/comparison.json"
+    compared = comparison.read_bytes()
+    comparison.unlink()
+    assert hosts.here("b") == 0
+    assert comparison.read_bytes() == compared
+
+    hosts.replace_data("b", sites("b", 55)["b"])
+    changed = hosts.start("b", "--allow=researcher")
+    cloud.says("b stays online for researcher")
+    researcher = hosts.start("researcher").says("waiting for a, c to reach the cloud")
+    for process in [hosts.start("a"), hosts.start("c"), changed]:
+        process.ends(0)
+    researcher.ends(0, "145 patients from a, b, c")
+
+
+def test_a_sole_owner_need_not_meet_the_researcher(hosts, sites):
+    hosts.set_up(sites("a", 60), *FOLDS, topology="cloud")
+    hosts.start("cloud")
+    assert [hosts.here("a"), hosts.here("researcher")] == [0, 0]
+    model, validation, *_ = result(hosts)
+    settings = [f"--set={each}" for each in FOLDS]
+    assert model == hosts.pooled_model(sites("a", 60), *settings, topology="cloud")
+    assert (
+        validation == json.loads((hosts.root / "pooled/out/result.json").read_text())["validation"]
+    )
+
+
+def test_a_refusal_leaves_no_owner_waiting_and_the_cloud_lives_on(hosts, sites, capsys):
+    rows = {name: [("no", *row[1:]) for row in own] for name, own in sites("abc").items()}
+    rows["a"].append(("yes", "red", 1))
+    hosts.set_up(rows | {"c": []}, *FOLDS, topology="cloud")
+    cloud = hosts.start("cloud")
+
+    def refused(reason):
+        owners = [hosts.start(name) for name in "abc"]
+        assert hosts.here("researcher") == 2
+        assert reason in capsys.readouterr().err
+        return owners
+
+    for owner in refused("fewer than three sites have patients"):  # before the rounds
+        owner.ends(3, "researcher was refused", "fewer than three sites have patients")
+    hosts.replace_data("c", rows["c"])
+    for owner in refused("min_cell"):  # in them
+        owner.ends(2, "min_cell")
+
+    waiting = hosts.start("researcher").says("waiting for a, b, c to reach the cloud")
+    cloud.popen.terminate()
+    waiting.ends(3, "cloud was stopped by its operator")
+    cloud.ends(0, "refused researcher")
+    assert not list(hosts.root.glob("*/out/**/*.json"))
+
+
+def test_the_rounds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
+    hosts.set_up(sites("abc"), "validation.folds=2", topology="cloud")
+    cloud, owners = hosts.start("cloud"), {name: hosts.start(name) for name in "abc"}
+    cloud.says(*(f"{name} stays online" for name in owners))
+    owners.pop("b").kill()
+    researcher = hosts.start("researcher").says("waiting for b to reach the cloud")
+    assert hosts.here("b") == 0
+    researcher.ends(0, "2 folds")
+    for owner in owners.values():
+        owner.ends(0)

@@ -73,7 +73,7 @@ def test_a_refusal_leaves_no_owner_waiting_and_the_cloud_lives_on(hosts, sites, 
         return owners
 
     for owner in refused("fewer than three sites have patients"):  # before the rounds
-        owner.ends(3, "researcher was refused", "fewer than three sites have patients")
+        owner.ends(2, "researcher was refused", "fewer than three sites have patients")
     hosts.replace_data("c", rows["c"])
     for owner in refused("min_cell"):  # in them
         owner.ends(2, "min_cell")

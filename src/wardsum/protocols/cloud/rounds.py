@@ -109,9 +109,7 @@ class Participant:
         self._heard = 0
 
     async def wait_for_the_start(self) -> None:
-        me, plan = self._me, self._plan
-        me.observer.progress(me.name, f"staying online for {plan.coordinator}", 0, None)
-        await me.receive(m.RoundsStart, plan.cloud)
+        await reply(self._me, self._plan, m.RoundsStart)
 
     async def add(self, vector: Sequence[int], bounds: Sequence[int]) -> None:
         await self._send(Packing(self._plan.key_bits, bounds, len(self._plan.owners)).pack(vector))
@@ -124,7 +122,7 @@ class Participant:
     async def hear(self) -> bytes:
         me, plan = self._me, self._plan
         assert plan.coordinator is not None
-        letter = (await me.receive(m.Forward, plan.cloud)).letter
+        letter = (await reply(me, plan, m.Forward)).letter
         subject = topic(self._key, f"answer {self._heard}")
         self._heard += 1
         return unseal(me, m.SealedAnswer, letter, plan.coordinator, subject, plan.cloud).content

@@ -257,7 +257,10 @@ class Cloud:
         self._refusals[peer] = rule
         await self._me.send(peer, m.Refusal(rule))
         if peer == self._plan.coordinator and self._staying:  # or they would wait on for it
-            self._dismiss(sorted(self._staying), f"{peer} was refused: {rule}")
+            owners, reason = sorted(self._staying), f"{peer} was refused: {rule}"
+            for owner in owners:
+                await self._me.send(owner, m.Refusal(reason))
+            self._dismiss(owners, reason)
 
     def _tell_operator(self, text: str) -> None:
         if self._standing:

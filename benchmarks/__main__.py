@@ -6,8 +6,8 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import adult, noise, paillier, scale, wdbc
-from benchmarks.harness import Bench
+from benchmarks import adult, noise, paillier, scale, small_counts, validation, wdbc
+from benchmarks.harness import Bench, NoData
 
 JOBS = {
     "encryption": paillier.encryption,
@@ -21,6 +21,10 @@ JOBS = {
     "streaming": scale.streamed_rows,
     "start-up": scale.start_up,
     "noise": noise.held_out_auc,
+    "validation": validation.simulated_studies,
+    "rule-time": small_counts.time_on_a_star,
+    "rule-cloud": small_counts.time_in_a_cloud,
+    "rule-auc": small_counts.held_out_auc,
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,
@@ -28,7 +32,7 @@ JOBS = {
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"all, or some of: {', '.join(JOBS)}")
-parser.add_argument("--adult", type=Path, help="a folder with UCI's adult.data and adult.test")
+parser.add_argument("--data", type=Path, help="a folder with adult/, heart/ and gusto/ in it")
 parser.add_argument("--repeats", type=int, default=3, help="turns that each contender takes")
 arguments = parser.parse_args()
 if unknown := set(arguments.jobs) - JOBS.keys():
@@ -37,8 +41,8 @@ if unknown := set(arguments.jobs) - JOBS.keys():
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in arguments.jobs or JOBS:
     print(f"\n{name}: {JOBS[name].__doc__}", flush=True)
-    if JOBS[name].__module__ == adult.__name__ and arguments.adult is None:
-        print("  skipped: it needs --adult FOLDER")
-        continue
     with TemporaryDirectory() as scratch:
-        JOBS[name](Bench(Path(scratch), arguments.repeats, arguments.adult))
+        try:
+            JOBS[name](Bench(Path(scratch), arguments.repeats, arguments.data))
+        except NoData as missing:
+            print(f"  skipped: it needs --data FOLDER, with {missing}/ in it")

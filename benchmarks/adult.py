@@ -23,10 +23,10 @@ COLUMNS = [
 
 
 def _lines(bench: Bench, name: str) -> list[str]:
-    return [line for line in (bench.adult / name).read_text().splitlines() if "," in line]
+    return [line for line in (bench.folder("adult") / name).read_text().splitlines() if "," in line]
 
 
-def _scenario(bench: Bench, data: Path) -> Path:
+def write_scenario(bench: Bench, data: Path) -> Path:
     columns = zip(*(line.split(", ") for line in _lines(bench, "adult.data")), strict=True)
     features = [
         f'{name} = {{ type = "number" }}'
@@ -48,7 +48,7 @@ def _scenario(bench: Bench, data: Path) -> Path:
 
 def statistics(bench: Bench) -> None:
     """Summing the statistics round a ring at 3072 bits, key generation included."""
-    path = _scenario(bench, bench.adult / "adult.data")
+    path = write_scenario(bench, bench.folder("adult") / "adult.data")
     scenario = load_scenario(path)
     with open_sites(scenario, scenario.holders, Observer()) as sites:
         by_value = list(zip(*(site.vector for site in sites.values()), strict=True))
@@ -71,12 +71,14 @@ def _predictions(model: Path, data: Path) -> list[dict[str, str]]:
 
 def error_rate(bench: Bench) -> None:
     """Errors on adult.test, beside the paper's Table II (65%, 55% and 54%)."""
-    path = _scenario(bench, bench.adult / "adult.data")
+    path = write_scenario(bench, bench.folder("adult") / "adult.data")
     truth = ["high" if ">50K" in line else "low" for line in _lines(bench, "adult.test")]
     printed = ["variant=paper", "key_bits=1024", "insecure_keys=true"]
     studies = {"hardened": [], "printed ring": printed, "printed star": [*printed, "topology=star"]}
     for name, overrides in studies.items():
-        rows = _predictions(bench.run(path, *overrides).folder, bench.adult / "adult.test")
+        rows = _predictions(
+            bench.run(path, *overrides).folder, bench.folder("adult") / "adult.test"
+        )
         errors = sum(row["predicted"] != label for row, label in zip(rows, truth, strict=True))
         show(f"{name}: {errors:,} of {len(truth):,}, {errors / len(truth):.2%}")
     show(f"always guessing the majority: {truth.count('high') / len(truth):.2%}")
@@ -93,7 +95,7 @@ def _resample(bench: Bench, rows: int) -> Path:
 def millions(bench: Bench) -> None:
     """Adult resampled to one and ten million rows, as whole processes."""
     data = _resample(bench, 10**6)
-    path, runs, fits = _scenario(bench, data), [], []
+    path, runs, fits = write_scenario(bench, data), [], []
 
     def ours() -> float:
         runs.append(bench.run(path))
@@ -112,7 +114,7 @@ def millions(bench: Bench) -> None:
     show(f"pandas and scikit-learn in the clear: {clear:.2f} s in {fits[0].megabytes:.0f} MB")
     show_ratio("our time against theirs", million / clear, "at most 2x")
 
-    larger = bench.run(_scenario(bench, _resample(bench, 10**7))).process
+    larger = bench.run(write_scenario(bench, _resample(bench, 10**7))).process
     show(f"ten million, once: {larger.seconds:.1f} s in {larger.megabytes:.0f} MB")
     show_ratio("time against our million", larger.seconds / million, "at most 11x")
     show_ratio("memory against our million", larger.megabytes / memory, "at most 1.2x")

@@ -72,11 +72,21 @@ def show_ratio(what: str, ratio: float, target: str = "") -> None:
     show(f"{what}: {figure}x" + (f" (target {target})" if target else ""))
 
 
+class NoData(Exception):
+    """A job needs a public data set that was not given."""
+
+
 @frozen
 class Bench:
     scratch: Path
     repeats: int
-    adult: Path | None
+    data: Path | None
+    """A folder with the public data that is not bundled, in adult/, heart/ and gusto/."""
+
+    def folder(self, name: str) -> Path:
+        if self.data is None or not (self.data / name).is_dir():
+            raise NoData(name)
+        return (self.data / name).resolve()
 
     def in_turn(self, *contenders: Callable[[], float]) -> list[float]:
         """The median of each contender's figures."""

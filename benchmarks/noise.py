@@ -18,7 +18,7 @@ def held_out_auc(bench: Bench) -> None:
     patients = pd.read_csv(SCENARIOS / "data" / "wdbc.csv")
     malignant = patients["diagnosis"] == "M"
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
-    settings = ["cloud.layout=strata", "privacy.min_cell=5", *key_size(512)]
+    settings = ["cloud.layout=strata", *key_size(512)]
     for feature in wardsum.load_scenario(SCENARIOS / "wdbc-star.toml").dictionary.features:
         settings.append(f"features.{feature.name}.range={[*map(float, feature.range)]}")
         settings.append(f"features.{feature.name}.bins={BINS}")
@@ -37,6 +37,6 @@ def held_out_auc(bench: Bench) -> None:
                 scores = model.predict(patients.iloc[test])["score"]
                 aucs.append(roc_auc_score(malignant.iloc[test], scores))
             show(
-                f"{study.topology}, ε = {epsilon}: {mean(aucs):.3f} (SD {stdev(aucs):.3f}); "
+                f"{study.topology.name}, ε = {epsilon}: {mean(aucs):.3f} (SD {stdev(aucs):.3f}); "
                 f"{refused} of {folds.get_n_splits()} refused"
             )

@@ -12,7 +12,8 @@ from wardsum.actors.party import Observer
 from wardsum.crypto.fixed_base import Encryptor, draw_exponent
 from wardsum.crypto.paillier import PrivateKey, PublicKey
 from wardsum.crypto.randomness import Randomness
-from wardsum.runtime.cloud_plan import cloud_plan, contribution
+from wardsum.models.own_bins import OwnBins
+from wardsum.runtime.cloud.plan import stored_form
 from wardsum.runtime.sites import open_sites
 
 PHE_SAMPLE = 100
@@ -29,8 +30,10 @@ def _encryption(bench: Bench, bits: int) -> None:
 
     scenario = load_scenario(SCENARIOS / "wdbc-cloud.toml", [f"key_bits={bits}"])
     with open_sites(scenario, scenario.holders, Observer()) as sites:
-        records = contribution(scenario, cloud_plan(scenario), *sites.values()).records
-        blocks = [block for record in records for block in record]
+        (site,) = sites.values()
+        packing = stored_form(scenario, OwnBins.of(site.schema)).packing
+        rows = [row for records in site.table for row in site.schema.rows(records)]
+    blocks = [block for row in rows for block in packing.pack_sparse(row)]
     random = Randomness()
     key = PrivateKey.generate(bits, random)
     phe_public, phe_private = phe.generate_paillier_keypair(n_length=bits)

@@ -46,7 +46,18 @@ def test_json_of_a_recorded_run_cites_its_trace(ring, capsys, tmp_path):
     assert main(["audit", "run", "--json", "--coalition", "c, a", "--coalition", "a,b"]) == 1
     document = json.loads(capsys.readouterr().out)
     assert list(document) == [
-        *("format", "study", "verdict", "coalitions", "findings", "checks", "notes")
+        *(
+            "format",
+            "study",
+            "variant",
+            "fingerprint",
+            "date",
+            "verdict",
+            "coalitions",
+            "findings",
+            "checks",
+            "notes",
+        )
     ]
     verdicts = [(each["coalition"], each["verdict"]) for each in document["coalitions"]]
     assert verdicts == [(["a", "c"], "leak"), (["a", "b"], "none-detected")]

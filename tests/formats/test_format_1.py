@@ -24,7 +24,7 @@ from wardsum.runtime.runner import attempt
 STORED = Path(__file__).with_name("1")
 
 
-def restore(scenario, state):
+def restore(scenario, state, dumps=STORED):
     """Each party's keys, which follow from its name, and its store from a dump."""
     for name in scenario.parties:
         (state / name).mkdir(parents=True)
@@ -32,7 +32,7 @@ def restore(scenario, state):
             key = kind.from_private_bytes(sha256(f"{name} {use}".encode()).digest())
             text = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
             (state / name / f"{use}-key.pem").write_bytes(text)
-        if (dump := STORED / f"{name}.sql").exists():
+        if (dump := dumps / f"{name}.sql").exists():
             with closing(sqlite3.connect(state / name / "store.sqlite")) as database:
                 database.executescript(dump.read_text())
     return state
@@ -63,9 +63,9 @@ def test_the_cloud_answers_from_its_store_with_the_owner_away(tmp_path):
 
     async def play(me, scenario, local):
         if me.name == "researcher":
-            takings = await play_role(me, scenario, local)
+            result = await play_role(me, scenario, local)
             serving.cancel()
-            return takings
+            return result
         if me.name == "cloud":
             with serving:
                 await play_role(me, scenario, evolve(local, standing=True))
@@ -91,3 +91,33 @@ def test_a_hospital_remembers_its_roster(tmp_path):
     with pytest.raises(wardsum.Refused, match="ward-1 has already committed"):
         wardsum.run(larger, state=state, data={"new": STORED / "ward.csv"})
     assert wardsum.run(scenario, state=state).summary["rows"] == 8
+
+
+@pytest.mark.parametrize(
+    ("study", "keeper", "same", "other"),
+    [
+        ("cloud", "cloud", ["cloud.layout=strata"], "query.where.smoker=['yes']"),
+        ("ring", "ward-1", [], "model=rimarc"),
+    ],
+)
+def test_a_spent_budget_binds_and_its_noise_is_kept(study, keeper, same, other, tmp_path):
+    def load(*more):
+        return wardsum.load_scenario(STORED / f"{study}.toml", ["privacy.epsilon=3", *same, *more])
+
+    state = restore(load(), tmp_path, STORED / "noisy")
+    with closing(sqlite3.connect(store := state / keeper / "store.sqlite")) as database:
+        (in_the_clear,) = database.execute("SELECT noise FROM noise").fetchone()
+    with pytest.raises(wardsum.Refused, match="has spent ε = 3"):
+        wardsum.run(load(other), state=state)
+    again = wardsum.run(load(), state=state).model
+    assert again == wardsum.load_model(STORED / "noisy" / f"{study}-model.json")
+    assert in_the_clear not in store.read_bytes()
+
+
+def test_a_hospital_that_cannot_tell_what_changed_asks_once(tmp_path):
+    scenario = wardsum.load_scenario(STORED / "ring.toml", ["features.age.missing=['n/k']"])
+    state = restore(scenario, tmp_path)
+    with pytest.raises(wardsum.Refused, match="cannot tell which"):
+        wardsum.run(scenario, state=state)
+    wardsum.run(scenario, state=state, allow_difference=True)
+    assert wardsum.run(STORED / "ring.toml", state=state).summary["rows"] == 8

@@ -239,23 +239,7 @@ def test_pure_noise_is_near_a_half_held_out_though_mad2c_overfits_it():
     assert all(Fraction(rank["auc"]) > 0.5 for rank in result.summary["features"].values())
 
 
-GROUPS_SAW_THE_OUTCOMES = pytest.mark.xfail(
-    reason="the groups are chosen from the held-out patients' outcomes too",
-    raises=AssertionError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize(
-    ("min_cell", "levels"),
-    [
-        (1, 3),
-        (1, 10),
-        (5, 2),
-        pytest.param(5, 3, marks=GROUPS_SAW_THE_OUTCOMES),  # 0.42
-        pytest.param(5, 10, marks=GROUPS_SAW_THE_OUTCOMES),  # 0.65
-    ],
-)
+@pytest.mark.parametrize(("min_cell", "levels"), [(1, 3), (1, 10), (5, 2), (5, 3), (5, 10)])
 def test_pure_noise_with_18_events_averages_near_a_half(min_cell, levels):
     features = dict.fromkeys("pqrst", f'{{ type = "category", levels = {list(range(levels))} }}')
 

@@ -69,7 +69,7 @@ def trace(
     ]
     talkers = _talkers(shown)
     parties = [name for name in names if name in talkers] or names
-    own = recorded.about.get("party")  # one party's ledger cannot say what the others read
+    own = recorded.about.get("party")  # one party's log cannot say what the others read
     if format == "table":
         _show(shown, own)
     elif format == "chrome":

@@ -14,7 +14,7 @@ _MICROSECONDS = 10**6
 
 def mermaid(parties: Sequence[str], entries: Sequence[Entry], own: str | None = None) -> str:
     """A sequence diagram. A message that was never read ends in a cross, unless this is its
-    sender's `own` ledger."""
+    sender's `own` traffic log."""
     ids = {name: f"p{number}" for number, name in enumerate(parties, 1)}
     lines = [f"participant {ids[name]} as {_as_text(name)}" for name in parties]
     for each in entries:

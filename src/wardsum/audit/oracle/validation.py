@@ -19,6 +19,7 @@ from wardsum.models.family import TableFamily, TableModel
 from wardsum.models.mad2c import own_bins
 from wardsum.models.records import Records
 from wardsum.models.schema import Schema
+from wardsum.models.validation.regrouping import regroup
 
 SCORE_TABLE = "the held-out patients by band of score and class"
 _SCALE = 10_000
@@ -128,11 +129,12 @@ def _score(
     scored = []
     for part, own in rows.split(map(parts.__getitem__, range(len(rows)))).items():
         if sole:
-            rest = _own_table(table, rows.where([parts[row] != part for row in range(len(rows))]))
+            others = rows.where([parts[row] != part for row in range(len(rows))])
+            rest = _own_table(table, others).totals()
         else:
             taken = rule.joined(table.grouping, table.schema.tally([own]))
-            rest = evolve(table, vector=list(map(int.__sub__, table.vector, taken)))
-        model = cast("TableModel", family.fit(evolve(recipe, min_cell=1), rest.totals()).model)
+            rest = regroup(evolve(table, vector=list(map(int.__sub__, table.vector, taken))))
+        model = cast("TableModel", family.fit(evolve(recipe, min_cell=1), rest).model)
         held_out, fitted = (each.assess(len(own), own.columns) for each in (model, final))
         for at, label in enumerate(recipe.group(own.labels)):
             rank, final_rank = (x.ranks[at] if x.ranks else 0.0 for x in (held_out, fitted))

@@ -49,8 +49,8 @@ def stored_records(view: View) -> Iterator[Claim]:
             strata = zip(cells(plan), vectors, strict=False)
             cell, vector = max(strata, key=lambda stratum: any(stratum[1].values()))
             yield Table(
-                learns=f"The table of {owner} alone" + ", in each stratum" * bool(cell) + ".",
-                how="decrypted the upload" + ", of which this is one stratum" * bool(cell),
+                learns=f"The table of {owner} alone{', in each stratum' if cell else ''}.",
+                how=f"decrypted the upload{', of which this is one stratum' if cell else ''}",
                 messages=sorted(used),
                 holders=(owner,),
                 values=vector,

@@ -46,6 +46,10 @@ class Grouping:
         kept = (LEFT_OUT if at in features else each for at, each in enumerate(self.features))
         return evolve(self, features=tuple(kept))
 
+    def replacing(self, feature: int, groups: Groups) -> "Grouping":
+        before, after = self.features[:feature], self.features[feature + 1 :]
+        return evolve(self, features=(*before, groups, *after))
+
     def counts(self, feature: int) -> list[tuple[Count, ...]]:
         """For each of a feature's groups, its patients in each class."""
         groups, bins = self.features[feature], self.shape.features[feature].bins

@@ -12,8 +12,9 @@ from attrs import evolve
 from wardsum.models.disclosure.grouping import LEFT_OUT, Grouping, Groups
 from wardsum.models.disclosure.threshold import Count, Requirement, Source, Threshold, failing
 from wardsum.models.questions import Program
+from wardsum.models.table_shape import TableShape
 
-Stage = Callable[[Sequence[Count], bool], Requirement]
+Stage = Callable[[tuple[Count, ...], bool], Requirement]
 """What is required of a group, from its count in each class and whether it may be empty."""
 
 
@@ -45,6 +46,20 @@ def join_by_class(
     too_few = yield from failing(known, source, threshold)
     start = start.without({at for at, fails in zip(numbers, too_few, strict=True) if fails})
     return (yield from _join_until_all_pass(start, in_every_table, source, threshold))
+
+
+def join_in_the_clear(shape: TableShape, fails: Callable[[Sequence[Count]], bool]) -> Grouping:
+    """Stage 2 for a table that is at hand. `fails` is given a group's count in each class."""
+    grouping = Grouping.finest(shape)
+    for at, feature in enumerate(shape.features):
+        while feature.kind != "moments" and grouping.features[at].starts:
+            asked = _requirements(grouping, at, Requirement)
+            verdicts = [fails(each.counts) for each in asked]
+            if not any(verdicts):
+                break
+            groups = _join_failing(grouping.features[at], verdicts)
+            grouping = grouping.replacing(at, groups if len(groups.starts) > 1 else LEFT_OUT)
+    return grouping
 
 
 def _enough_patients(counts: Sequence[Count], may_be_empty: bool) -> Requirement:

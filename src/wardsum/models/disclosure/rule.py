@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from operator import sub
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.errors import Refused, Withheld
 from wardsum.models.disclosure.grouping import Grouping
@@ -51,10 +51,9 @@ class PooledTable:
     def totals(self) -> Totals:
         return self.groups.read(self.grouping.compact(self.vector))
 
-    def totals_without(self, own: Sequence[int]) -> Totals:
-        """The totals less some of a site's own patients, tallied by `schema`."""
-        rest = list(map(sub, self.vector, self.grouping.join(own)))
-        return self.groups.read(self.grouping.compact(rest))
+    def less(self, own: Sequence[int]) -> "PooledTable":
+        """The table without some of a site's own patients, who are tallied by `schema`."""
+        return evolve(self, vector=list(map(sub, self.vector, self.grouping.join(own))))
 
 
 @frozen(repr=False)

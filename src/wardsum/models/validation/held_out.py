@@ -18,6 +18,7 @@ from wardsum.models.family import Fit, TableFamily, TableModel
 from wardsum.models.records import Records
 from wardsum.models.site import Site
 from wardsum.models.totals import Totals
+from wardsum.models.validation.regrouping import regroup
 
 
 @frozen(repr=False)
@@ -188,7 +189,7 @@ class Folds:
         if self.sole:  # it chose the bins from its rows, so it chooses them again
             rests = [self._table_of(_AllBut(parts, part)) for part in range(parts.count)]
         else:
-            rests = list(map(self.table.totals_without, parts.tables))
+            rests = [regroup(self.table.less(own)) for own in parts.tables]
         return Scores(site, parts, list(map(self._refit, rests)), self.grid)
 
     def _score_final(self, site: Site) -> Scores:

@@ -108,9 +108,9 @@ class BlindTestRound:
         blinded = None
         if me.name == a:
             assert others is not None
-            blinded = await me.compute.run(lambda: self._as_a(_plus(masked, others)))
+            blinded = await me.compute.run(lambda: self.part_of_a(_plus(masked, others)))
         elif me.name == b:
-            blinded = await me.compute.run(lambda: self._as_b(masked))
+            blinded = await me.compute.run(lambda: self.part_of_b(masked))
         addition = _addition(BlindedSlots, self._slots)
         slots = await route.add_up(addition, blinded, (a, b), route.leader)
 
@@ -138,13 +138,13 @@ class BlindTestRound:
             masked = _plus(masked, mask, self._session.sign(other))
         return masked
 
-    def _as_a(self, a: Sequence[int]) -> list[int]:
+    def part_of_a(self, a: Sequence[int]) -> list[int]:
         """rho·(a - v) + pad."""
         return self._blind(
             [[x - v for x, v in each] for each in pairs(a, self._checks)], self._b, 1
         )
 
-    def _as_b(self, b: Sequence[int]) -> list[int]:
+    def part_of_b(self, b: Sequence[int]) -> list[int]:
         """rho·b - pad."""
         return self._blind([[x for x, _ in each] for each in pairs(b, self._checks)], self._a, -1)
 

@@ -1,5 +1,6 @@
 """The `wardsum` command. Each command imports what it needs, so that the others start quickly."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ COMMANDS = (
 )
 """Each is the function of that name, in the module of that name."""
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+"""At Python's 700, an audit spends a fifth of its time looking for cycles among live objects."""
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 
@@ -30,6 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     from cyclopts import App, CycloptsError, Parameter
 
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     app = App(
         name="wardsum",
         help="Train one risk model across hospitals without pooling their records.",

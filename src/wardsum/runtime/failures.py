@@ -9,7 +9,7 @@ from wardsum.scenario.settings import Scenario
 def parting_reason(name: str, error: WardsumError) -> str | None:
     """Why a party is leaving, in words that are safe to tell the others, if there are any."""
     if isinstance(error, Withheld):
-        return f"{name} has no result, by the study's own rules"
+        return None
     if isinstance(error, Refused | RunFailed):
         return str(error)
     return f"{name} stopped on a problem with its own files"

@@ -41,7 +41,7 @@ _SUSPECT = 0.5
 _LOOKS = {12: 0.55, 24: 0.55, 48: 0.5, 96: 1.0}
 """Runs of each world, and the distance below which a number is then given up."""
 _FIRST_ZEROS = 3
-_RESIDUES = (256, 1000)
+_RESIDUES = {"mod 256": 256, "mod 1000": 1000}
 
 Sample = Sequence[Mapping[Spot, int]]
 
@@ -156,20 +156,21 @@ def statistics(view: View) -> dict[Spot, int]:
     seen = numbers(view)
     found = dict(seen)
     for spot, mask in known_masks(view).items():
-        if (bare := spot._replace(aspect="")) in found:
-            found[spot._replace(aspect=f"less {spot.aspect}")] = found[bare] - mask
+        if (bare := spot.seen_as("")) in found:
+            found[spot.seen_as(f"less {spot.aspect}")] = found[bare] - mask
     found |= _releases(view)
     for (before, x), (spot, y) in pairwise(list(found.items())):
         if before.place == spot.place:
-            found[spot._replace(aspect=f"{spot.aspect} less the one before".strip())] = y - x
+            found[spot.seen_as(f"{spot.aspect} less the one before".strip())] = y - x
     for spot, value in seen.items():
-        found |= {spot._replace(aspect=f"mod {each}"): value % each for each in _RESIDUES}
+        for aspect, modulus in _RESIDUES.items():
+            found[spot.seen_as(aspect)] = value % modulus
     found |= _zeros(view)
     for message in view.received:
-        for path, item in contents(view, message):
+        for spot, item in contents(view, message):
             if isinstance(item, bytes | str):
                 raw = item.encode() if isinstance(item, str) else item
-                found[Spot.of(message, path)] = int.from_bytes(raw)
+                found[spot] = int.from_bytes(raw)
         for first in message.ciphertexts[:1]:
             found[Spot.of(message, (), "Jacobi symbol")] = int(jacobi(first.value, first.key.n))
     return found

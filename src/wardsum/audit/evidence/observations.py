@@ -1,6 +1,7 @@
 """A view as numbers, each under a name that is the same from run to run."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from wardsum.actors.letters import Letter
@@ -28,6 +29,9 @@ class Spot(NamedTuple):
     def of(cls, message: Message, path: Path, aspect: str = "") -> "Spot":
         return cls(message.place, path, aspect)
 
+    def seen_as(self, aspect: str) -> "Spot":
+        return Spot(self.place, self.path, aspect)
+
     def __str__(self) -> str:
         field = "".join(f"[{x}]" if isinstance(x, int) else f".{x}" for x in self.path)
         where = f"{self.place.kind}{field} from {self.place.sender}"
@@ -37,27 +41,39 @@ class Spot(NamedTuple):
         return [each.id for each in view.messages if each.place == self.place]
 
 
-def contents(view: View, message: Message) -> Iterator[tuple[Path, object]]:
+def contents(view: View, message: Message) -> Iterator[tuple[Spot, object]]:
     """A message's values, with those of any letter in it that the view can unseal."""
-    for path, item in message.leaves:
-        if isinstance(item, Letter) and item in view.letters:
-            yield from leaves(view.letters[item], path)
-        elif path == ("values",) and isinstance(message.content, MaskedCounts | BlindedSlots):
-            sampled = values_of(message)[:_SAMPLED_VALUES]
-            yield from (((*path, at), value) for at, value in enumerate(sampled))
+    for spot, item in _values(message):
+        if type(item) is Letter and item in view.letters:
+            inside = leaves(view.letters[item], spot.path)
+            yield from ((Spot.of(message, path), each) for path, each in inside)
         else:
-            yield path, item
+            yield spot, item
+
+
+@lru_cache(maxsize=2**15)  # many coalitions see the same message
+def _values(message: Message) -> list[tuple[Spot, object]]:
+    found: list[tuple[Spot, object]] = []
+    for path, item in message.leaves:
+        if path == ("values",) and isinstance(message.content, MaskedCounts | BlindedSlots):
+            sampled = enumerate(values_of(message)[:_SAMPLED_VALUES])
+            found += ((Spot.of(message, (*path, at)), value) for at, value in sampled)
+        else:
+            found.append((Spot.of(message, path), item))
+    return found
 
 
 def numbers(view: View) -> dict[Spot, int]:
     """Every integer that crosses the coalition's edge, in the clear or under a key that it has."""
     found = {}
     for message in view.crossing:
-        for path, item in contents(view, message):
-            if isinstance(item, int | Residue):
-                found[Spot.of(message, path)] = int(item if isinstance(item, int) else item.value)
+        for spot, item in contents(view, message):
+            if isinstance(item, int):
+                found[spot] = int(item)
+            elif isinstance(item, Residue):
+                found[spot] = int(item.value)
             elif (plaintext := view.open(item)) is not None:
-                found[Spot.of(message, path)] = plaintext
+                found[spot] = plaintext
     return found
 
 

@@ -12,7 +12,8 @@ from wardsum.models.records import Records
 from wardsum.scenario.loading import parse_scenario
 from wardsum.scenario.settings import Scenario
 
-_MOST_HOSPITALS = 5
+_HOSPITALS = 4
+"""The three that run a blind test, and one that does not."""
 _MOST_OWNERS = _MOST_RESEARCHERS = 3
 _NO_NOISE = 10_000
 """An ε at which the code for noise still runs, but hides nothing from a detector."""
@@ -48,7 +49,8 @@ def cast(scenario: Scenario, first: Coalition) -> list[str]:
     if scenario.named("cloud"):
         ranked, most = [holders[0], *inside[:1], *outside[:2], *holders], _MOST_OWNERS
     else:
-        ranked, most = [holders[0], holders[-1], *outside[:2], *inside, *holders], _MOST_HOSPITALS
+        ranked = [holders[0], holders[-1], *outside[:2], *inside, *holders]
+        most = _HOSPITALS + (len(inside) > 1)
     by_steps = {_steps_of(scenario, name): name for name in reversed(researchers)}
     asking = [*researchers[:1], *(n for n in first if n in researchers), *by_steps.values()]
     kept = {*list(dict.fromkeys(ranked))[:most], *list(dict.fromkeys(asking))[:_MOST_RESEARCHERS]}

@@ -2,7 +2,6 @@
 
 import hashlib
 
-import pytest
 from attrs import evolve
 from audits import QUICK, audit, guarded_study, patients
 from studies import write_study

@@ -4,6 +4,10 @@ import csv
 import json
 import random
 
+import numpy as np
+import pandas as pd
+
+from wardsum import run
 from wardsum.models.analysis import analyse_alone
 from wardsum.models.records import Records
 from wardsum.models.site import Site
@@ -83,3 +87,39 @@ def patients(count, seed, classes=2, share=0.4):
 def hospitals(count, seed=0, names="abc", **settings):
     """Sites of `count` such patients each."""
     return {name: patients(count, f"{seed} {name}", **settings) for name in names}
+
+
+def run_frames(sites, features, *overrides, topology="ring", model="logistic", **options):
+    """Run a study over DataFrames, whose outcome `y` is 0 or 1. Raises what `wardsum.run` does."""
+    text = scenario_text(
+        sites, model=model, topology=topology, features=features, classes=("0", "1")
+    )
+    scenario = parse_scenario(text, ["max_rows=100000", *overrides])
+    return run(scenario, data=sites, **options)
+
+
+def dealt(frame, names="abc"):
+    return {name: frame.iloc[at :: len(names)] for at, name in enumerate(names)}
+
+
+def cohort(rows, seed=0, slope=1.0):
+    """A DataFrame for COHORT, whose log-odds are linear in its features."""
+    source = np.random.default_rng(seed)
+    age, stage = source.normal(60, 10, rows).round(1), source.integers(0, 3, rows)
+    smoker = source.random(rows) < 0.4
+    log_odds = -1.5 + slope * ((age - 60) / 12 + 0.6 * (stage - 1) + 0.7 * smoker)
+    return pd.DataFrame(
+        {
+            "age": age,
+            "stage": np.array(["I", "II", "III"])[stage],
+            "smoker": np.where(smoker, "yes", "no"),
+            "y": (source.random(rows) < 1 / (1 + np.exp(-log_odds))).astype(int),
+        }
+    )
+
+
+COHORT = {
+    "age": '{ type = "number", range = [30, 90] }',
+    "stage": '{ type = "category", levels = ["I", "II", "III"] }',
+    "smoker": '{ type = "category", levels = ["no", "yes"] }',
+}

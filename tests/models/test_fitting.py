@@ -168,7 +168,7 @@ def fitted(kind, holders):
 @given(st.sampled_from(["rimarc", "naive-bayes"]), sites())
 def test_a_model_file_reads_back(kind, holders):
     model, files = fitted(kind, holders), StudyFiles(("y", "dose"), ("?",))
-    assert parse_model(dump_model(model, files), "model.json") == (model, files)
+    assert parse_model(dump_model(model, files), "model.json") == (model, files, None)
 
 
 @pytest.mark.parametrize(

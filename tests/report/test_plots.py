@@ -5,14 +5,14 @@ from scipy.stats import binomtest
 
 from wardsum.models.baseline import Line
 from wardsum.models.validation.metrics import Band
-from wardsum.report.plots import COLOURS, plotters, wilson_interval
+from wardsum.report.plots import COLOURS, plotters
 
 
 @pytest.mark.parametrize(("positives", "people"), [(0, 12), (7, 30), (55, 55)])
 def test_a_bands_interval_is_wilsons(positives, people):
     band = Band(0, 1, people, positives, 0.5, positives / people)
     truth = binomtest(positives, people).proportion_ci(method="wilson")
-    assert wilson_interval(band) == pytest.approx(tuple(truth), abs=1e-4)
+    assert band.interval == pytest.approx(tuple(truth), abs=1e-4)
 
 
 def test_steps_lie_at_their_cuts_and_scores_and_leave_nothing_for_the_next_plot():

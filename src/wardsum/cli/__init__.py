@@ -14,6 +14,7 @@ COMMANDS = (
     "run",
     "report",
     "predict",
+    "validate",
     "trace",
     "audit",
     "enrol",

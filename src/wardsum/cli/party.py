@@ -27,6 +27,7 @@ def party(
     allow_difference: AllowDifference = False,
     where: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
     report: bool = False,
+    validate: Path | None = None,
     wait: float = 600,
     seed: Annotated[str | None, Parameter(show=False)] = None,
     rehearsal: Annotated[Path | None, Parameter(show=False)] = None,
@@ -47,10 +48,12 @@ def party(
         A researcher's cohort, as in sex=0 or cp=1,2. Repeat it for several features.
     report
         Also write report.html.
+    validate
+        Measure this finished model in place of fitting one. Every party gives the same.
     wait
         Seconds to wait for the other parties to start.
     """
-    from wardsum.cli.summary import show_summaries
+    from wardsum.cli.summary import finish
     from wardsum.cli.terminal import say, watching
     from wardsum.deploy.enrolment import own_state
     from wardsum.deploy.host import check_deployable, own_host
@@ -58,6 +61,7 @@ def party(
     from wardsum.deploy.rehearsal import SCENARIO, rehearse
     from wardsum.files import check_writable
     from wardsum.runtime.local import Permissions
+    from wardsum.runtime.scoring import load_model
     from wardsum.scenario.loading import load_scenario, parse_scenario
 
     if seed is not None:
@@ -71,7 +75,8 @@ def party(
         )
         with watching() as observer:
             return rehearse(rehearsal, study, name, state, permissions, observer)
-    study = load_scenario(scenario, overrides)
+    given = load_model(validate) if validate else None
+    study = load_scenario(scenario, overrides, given=given)
     own, role = own_state(study, name, state), study.parties[name].role
     if where and role != "researcher":
         raise InputError(f"--where is a researcher's cohort, and {name} is no researcher")
@@ -79,8 +84,8 @@ def party(
         raise InputError(f"--report needs a result, and the {role} {name} receives none")
     if where:
         cohort = f"parties.{_quoted(name)}.where={cohort_table(where)}"
-        study = load_scenario(scenario, [*overrides, cohort])
-    out = out or Path("runs", f"{scenario.stem}-{name}")
+        study = load_scenario(scenario, [*overrides, cohort], given=given)
+    out = out or Path("runs", f"{scenario.stem}-{name}{'-validation' if given else ''}")
     check_writable(out)
     check_deployable(study, name, permissions)
     with watching() as observer:
@@ -88,19 +93,12 @@ def party(
         if role == "owner" and study.design.insiders:
             host.note(_STAYING.format(study.coordinator))
         result = attempt_party(study, name, host, out, permissions, observer)
-    if role != "cloud":
-        result.save(out)
-    if result.failure:
-        raise result.failure
-    if report:
-        from wardsum.report.run_page import write_report
-
-        write_report(out)
-    if result.answers:
-        show_summaries([answer.summary for answer in result.answers])
-    else:
+    if not (result.answers or result.failure):
         say(_DONE[role].format(name))
-    say(f"The run's files are in {out}.")
+    if role != "cloud":
+        finish(result, out, report=report)
+    elif result.failure:
+        raise result.failure
     return 0
 
 

@@ -26,7 +26,8 @@ def predict(
 ) -> None:
     """Score each row of a data file, as CSV on standard output.
 
-    RIMARC gives `score`. Naive Bayes gives `predicted`, and a probability for each class.
+    Logistic regression gives `risk`. RIMARC gives `score`. Naive Bayes gives `predicted`, and a
+    probability for each class. Those two also give `risk` if their study had folds.
 
     Parameters
     ----------
@@ -44,8 +45,8 @@ def predict(
     from wardsum.tables.writer import csv_bytes
 
     trained = load_model(model)
-    names = trained.fitted.outputs(explain=explain)
-    score = partial(trained.fitted.predict, explain=explain)
+    names = trained.outputs(explain=explain)
+    score = partial(trained.score, explain=explain)
     keep = tuple(dict.fromkeys(keep))
     for name in keep:
         if name in names:

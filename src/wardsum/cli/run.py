@@ -43,8 +43,8 @@ def run(
     state
         A folder in which the parties remember uploads, budgets and rosters from run to run.
     """
-    from wardsum.cli.summary import show_summaries
-    from wardsum.cli.terminal import say, watching
+    from wardsum.cli.summary import finish
+    from wardsum.cli.terminal import watching
     from wardsum.files import check_writable
     from wardsum.runtime.local import Permissions
     from wardsum.runtime.options import RunOptions
@@ -71,12 +71,4 @@ def run(
             result = attempt_on_loopback(scenario, study, options)
         else:
             result = attempt(study, options)
-    result.save(out)
-    if result.failure:
-        raise result.failure
-    if report:
-        from wardsum.report.run_page import write_report
-
-        write_report(out)
-    show_summaries([answer.summary for answer in result.answers])
-    say(f"The run's files are in {out}.")
+    finish(result, out, report=report)

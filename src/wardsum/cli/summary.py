@@ -1,22 +1,39 @@
 """A run's result, for the terminal."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from wardsum.cli.terminal import say, show_table
 from wardsum.models.baseline import CountedSummary, NumberSummary
-from wardsum.models.validation.metrics import Validation
+from wardsum.models.validation.metrics import Ranking, Validation
+from wardsum.runtime.result import Result
 from wardsum.runtime.summary import Summary, weight_text
-from wardsum.text import size
+from wardsum.text import size, with_interval
 
 _MOST_LEVELS = 6
 _MOST_PARTIES = 12
 
 
-def show_summaries(summaries: Sequence[Summary]) -> None:
+def finish(result: Result, out: Path, *, report: bool) -> None:
+    """Write a run's files and show its answers, or raise its failure."""
+    result.save(out)
+    if result.failure:
+        raise result.failure
+    if report:
+        from wardsum.report.run_page import write_report
+
+        write_report(out)
+    if result.answers:
+        _show_summaries([answer.summary for answer in result.answers])
+    say(f"The run's files are in {out}.")
+
+
+def _show_summaries(summaries: Sequence[Summary]) -> None:
     first = summaries[0]
     say(first.name, "bold")
     how = f"{first.topology.phrase}, with {first.key_bits}-bit keys"
-    say(f"{first.model.title} {how if first.key_bits else 'in the clear'}.")
+    what = f"{first.model.title}, validated" if first.only_measured else first.model.title
+    say(f"{what} {how if first.key_bits else 'in the clear'}.")
     for summary in summaries:
         if len(summaries) > 1:
             say()
@@ -41,12 +58,22 @@ def _show_answer(summary: Summary) -> None:
         say(f"Patients from {source}.")
     if where:
         say("Cohort: " + " and ".join(f"{name} is {' or '.join(where[name])}" for name in where))
-    if summary.model.weighs_features:
+    if summary.left_out:
+        say(summary.left_out.in_words(summary.min_cell))
+    if summary.coefficients:
+        _show_coefficients(summary)
+    elif summary.model.weighs_features and not summary.only_measured:
         _show_ranks(summary)
-    else:
+    elif not summary.only_measured:
         _show_classes(summary)
     if summary.validation:
         _show_validation(summary.validation)
+
+
+def _show_coefficients(summary: Summary) -> None:
+    rows = [[name, x.reference or "", *x.texts()] for name, x in summary.coefficients.items()]
+    headings = ["Term", "Against", "Estimate", "SE", "Odds ratio", "95% interval", "p"]
+    show_table(headings, rows, words=2)
 
 
 def _show_ranks(summary: Summary) -> None:
@@ -91,13 +118,13 @@ def _shares(name: str, entry: CountedSummary, sizes: Sequence[int]) -> Iterator[
 def _show_validation(validation: Validation) -> None:
     ranking, classification = validation.ranking, validation.classification
     say()
-    say(f"Held out, over {validation.folds} folds", "bold")
+    folds = validation.folds
+    say(f"Held out, over {folds} folds" if folds else "On these patients", "bold")
     if ranking and ranking.auc_interval:
-        low, high = ranking.auc_interval
-        interval = f"95% interval {low:.3f} to {high:.3f}"
-        say(f"AUC {ranking.auc:.3f} ({interval}); within sites {ranking.auc_within_sites:.3f}.")
+        auc = with_interval(ranking.auc, ranking.auc_interval, 3, "95% interval ")
+        say(f"AUC {auc}; within sites {ranking.auc_within_sites:.3f}.")
     if ranking:
-        say(f"Brier score {ranking.brier:.3f}.")
+        _show_calibration(ranking)
     if classification and classification.error_rate is not None:
         say(f"Error rate {classification.error_rate:.1%}.")
     if classification and len(confusion := classification.confusion) > 2:
@@ -106,6 +133,26 @@ def _show_validation(validation: Validation) -> None:
             for name, row in confusion.items()
         ]
         show_table(["True \\ predicted", *confusion], rows)
+    if validation.sites:
+        rows = [
+            [
+                name,
+                with_interval(each.auc, each.auc_interval, 3),
+                with_interval(each.observed_expected, each.observed_expected_interval, 2),
+            ]
+            for name, each in validation.sites.items()
+        ]
+        show_table(["Site", "AUC", "Observed over expected"], rows)
+
+
+def _show_calibration(ranking: Ranking) -> None:
+    say(
+        f"Brier score {ranking.brier:.4f}, against {ranking.brier_base_rate:.4f} for the base rate."
+    )
+    if slope := with_interval(ranking.calibration_slope, ranking.calibration_slope_interval, 2):
+        say(f"Calibration slope {slope}.")
+    if ratio := with_interval(ranking.observed_expected, ranking.observed_expected_interval, 2):
+        say(f"Observed over expected events {ratio}.")
 
 
 def _show_traffic(summary: Summary) -> None:

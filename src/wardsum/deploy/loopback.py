@@ -10,12 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from attrs import evolve
+from cattrs import structure
 
 from wardsum.deploy.rehearsal import FAILURE, POLL_SECONDS, READY, SCENARIO, check_schedulers
 from wardsum.deploy.traffic_log import FOLDER, merge
 from wardsum.errors import InputError, RunFailed, WardsumError
 from wardsum.files import write_files
-from wardsum.models.validation.held_out import Comparison
+from wardsum.models.validation.by_site import Comparison
 from wardsum.runtime.failures import first_cause
 from wardsum.runtime.options import RunOptions, check_options, check_questions
 from wardsum.runtime.result import Answer, Result, read_trace
@@ -135,4 +136,4 @@ def _answers(out: Path) -> list[Answer]:
 
 
 def _comparison(file: Path) -> Comparison:
-    return Comparison(**{k: x for k, x in json.loads(file.read_bytes()).items() if k != "format"})
+    return structure(json.loads(file.read_bytes()), Comparison)

@@ -1,22 +1,27 @@
 """A study's analysis as one program: from the pooled table to a model, and its validation."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 from attrs import evolve, field, frozen
 
 from wardsum.models.disclosure.notes import joining_notes
 from wardsum.models.disclosure.rule import PooledTable, open_table, require_two_classes
 from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.exclusions import Exclusions, count_exclusions
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Fit, TableFamily
+from wardsum.models.family import Fit, Model, ScoringModel, TableFamily
 from wardsum.models.questions import Program, run_alone
+from wardsum.models.risk import Calibration
 from wardsum.models.roc import FeatureRank
 from wardsum.models.schema import Schema
 from wardsum.models.site import Site
 from wardsum.models.strata import Cohort
-from wardsum.models.validation.held_out import Comparison, Folds
+from wardsum.models.validation.by_site import Comparison, compare
+from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.metrics import Validation
 from wardsum.models.validation.pooling import validate
+from wardsum.models.validation.refitting import TableRefits
 
 
 @frozen
@@ -28,6 +33,20 @@ class Design:
     """How many sites see the totals: none, or all of three or more."""
     sole: bool = False
     """One site holds all the patients."""
+    has_rounds: bool = False
+    """The sites answer more than the table, and so can also say whom they left out."""
+    publishing: tuple[str, ...] = ()
+    """The sites whose own figures are published, if they have enough patients."""
+    given: "Given | None" = None
+    """A finished model, which is measured in place of fitting one."""
+
+
+@frozen(repr=False)
+class Given:
+    """A finished model to validate."""
+
+    model: Model
+    calibration: Calibration | None
 
 
 @frozen(kw_only=True, repr=False)
@@ -44,6 +63,9 @@ class Analysis:
     ranks: Mapping[str, FeatureRank] = field(factory=dict)
     fit: Fit | None = None
     validation: Validation | None = None
+    calibration: Calibration | None = None
+    """Turns the model's points into a risk, unless it gives one by itself."""
+    exclusions: Exclusions | None = None
     notes: tuple[str, ...] = ()
     folds: Folds | None = field(default=None, eq=False)
 
@@ -57,31 +79,51 @@ class Analysis:
         return evolve(self, parties=tuple(with_patients), empty=empty)
 
     def comparison(self, site: Site) -> Comparison | None:
-        """For one site's own eyes: how the pooled model does there, against the site's own."""
-        return self.folds.compare(site) if self.folds else None
+        """For one site's own eyes: how the pooled model does there."""
+        if self.folds is None:
+            return None
+        return compare(self.folds, _line(self.folds, self.calibration), site)
 
 
 def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
-    """Raises Withheld if the table holds fewer than two classes."""
-    recipe = table.schema.recipe
-    family = FAMILIES[recipe.kind]
+    """Raises Withheld if the table holds fewer than two classes, or the family has no model."""
+    recipe, given = table.schema.recipe, design.given
+    family, threshold = FAMILIES[recipe.kind], Threshold(recipe.min_cell, design.insiders)
     # Noise can push a count below zero.
     table = table.without_negative_counts()
     require_two_classes(table.class_counts)
-    fit = yield from family.train(recipe, table.totals())
-    folds = validation = None
-    if design.folds:
-        assert isinstance(family, TableFamily)
-        folds = Folds(family, table, fit, design.folds, design.sole)
-        validation = yield from validate(folds, Threshold(recipe.min_cell, design.insiders))
-    return Analysis(
+    fit = Fit(given.model, table.totals()) if given else (yield from family.train(table, threshold))
+    analysis = Analysis(
         class_counts=tuple(table.class_counts),
         ranks=fit.ranks,
         fit=fit,
-        validation=validation,
-        notes=(*joining_notes(table.groups), *fit.notes, *(validation.notes if validation else ())),
-        folds=folds,
+        calibration=given.calibration if given else None,
+        notes=(*joining_notes(fit.groups or table.groups), *fit.notes),
     )
+    if design.folds or given:
+        refits = fit.refits
+        if isinstance(family, TableFamily) and not given:
+            refits = TableRefits(family, table, design.sole)
+        folds = Folds(family, table, cast("ScoringModel", fit.model), refits, design.folds or 0)
+        line = _line(folds, analysis.calibration)
+        validation, line = yield from validate(folds, threshold, line, design.publishing)
+        analysis = evolve(
+            analysis,
+            validation=validation,
+            calibration=analysis.calibration if given or family.gives_risk else line,
+            notes=(*analysis.notes, *validation.notes),
+            folds=None if design.sole else folds,
+        )
+    if design.has_rounds:
+        analysis = evolve(analysis, exclusions=(yield from count_exclusions(recipe.min_cell)))
+    return analysis
+
+
+def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:
+    """What makes a risk of the model's points, as far as is known. A finished naive Bayes model
+    with no calibration is taken at its word."""
+    at_its_word = folds.family.gives_risk or not (folds.refits or folds.family.weighs_features)
+    return calibration or (Calibration() if at_its_word else None)
 
 
 def analyse_alone(site: Site) -> Analysis:

@@ -18,6 +18,8 @@ MAX_CLASSES = 100
 
 DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN", "NULL")
 
+MIN_KNOTS, MAX_KNOTS = 3, 7
+
 Shape = Literal["monotone", "any"]
 
 
@@ -70,6 +72,12 @@ class Number:
     decimals: int = DEFAULT_DECIMALS
     missing: tuple[str, ...] = ()
     type: Literal["number"] = "number"
+    knots: tuple[Fraction, ...] | None = None
+
+    @property
+    def terms(self) -> int:
+        """How many coefficients it has in a regression."""
+        return len(self.knots) - 1 if self.knots else 1
 
     @property
     def scale(self) -> int:
@@ -85,6 +93,14 @@ class Number:
 
 
 Feature = Category | Number
+
+
+def are_knots(knots: Sequence[Fraction] | None) -> bool:
+    """Whether they will do for a spline, or there are none."""
+    if knots is None:
+        return True
+    apart = all(high - low > (1 + abs(high)) / 10**12 for low, high in pairwise(knots))
+    return MIN_KNOTS <= len(knots) <= MAX_KNOTS and max(map(abs, knots)) < 2**64 and apart
 
 
 def bin_labels(cuts: Sequence[Fraction]) -> list[str]:

@@ -6,11 +6,17 @@ from typing import ClassVar, Protocol
 
 from attrs import field, frozen
 
+from wardsum.models.coefficients import Coefficient
 from wardsum.models.dictionary import Dictionary
+from wardsum.models.disclosure.rule import PooledTable
+from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.parts import Parts
 from wardsum.models.questions import Program
-from wardsum.models.recipe import Recipe
+from wardsum.models.recipe import Recipe, Regression
 from wardsum.models.records import Columns
 from wardsum.models.roc import FeatureRank
+from wardsum.models.schema import Schema
+from wardsum.models.site import Site
 from wardsum.models.totals import Totals
 
 Output = list[str | float]
@@ -48,6 +54,11 @@ class Fit:
     """What was left out, and why."""
     ranks: Mapping[str, FeatureRank] = field(factory=dict)
     """How well each feature ranks alone, if the model weighs its features by that."""
+    coefficients: Mapping[str, Coefficient] = field(factory=dict)
+    groups: Schema | None = None
+    """The table's groups, if the family joined them further."""
+    refits: "Refits | None" = None
+    """Set by a family that can be validated, unless it is a `TableFamily`."""
 
 
 class Family(ABC):
@@ -65,6 +76,12 @@ class Family(ABC):
     """Its table counts numbers by bins, and does not hold their moments."""
     weighs_features: ClassVar[bool] = False
     """Its `Fit` has ranks, and its score is a rank and not a risk."""
+    further_sums: ClassVar[str] = "the further totals that the model asks for"
+    """What it opens besides the table, for the statement of who learns what."""
+    can_be_validated: ClassVar[bool] = False
+    """Its model is a `ScoringModel`, and a site can refit it."""
+    gives_risk: ClassVar[bool] = False
+    """Its model's risks are calibrated as they stand."""
 
     def recipe(self, dictionary: Dictionary, min_cell: int = 1, *, noisy: bool = False) -> Recipe:
         """Noise protects only counts, so a noisy table bins its numbers."""
@@ -76,9 +93,17 @@ class Family(ABC):
             bins_numbers=self.bins_numbers or noisy,
         )
 
+    def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
+        """The recipe under those of a scenario's options that concern this family."""
+        return recipe
+
+    def problems(self, dictionary: Dictionary) -> Iterator[str]:
+        """Why it cannot fit these features."""
+        yield from ()
+
     @abstractmethod
-    def train(self, recipe: Recipe, totals: Totals) -> Program[Fit]:
-        """Fit the model. Whatever further counts it opens, it must first test blindly."""
+    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
+        """Fit the model. Whatever further counts it opens, it must first test by `threshold`."""
 
 
 @frozen(repr=False)
@@ -87,22 +112,42 @@ class Assessment:
 
     ranks: Sequence[float]
     """Higher for a likelier positive. Empty if the study names no positive class."""
+    points: Sequence[float]
+    """What a risk is worked out from: log-odds, or a sum that rises with them."""
     predicted: Sequence[int] = ()
     """Each row's likeliest class, by position. Empty if the model predicts none."""
 
 
-class TableModel(Model, Protocol):
+class ScoringModel(Model, Protocol):
     """A model that validation can measure."""
 
     predicts_class: ClassVar[bool]
 
     def assess(self, size: int, columns: Columns) -> Assessment: ...
 
+    def points(self, size: int, columns: Columns) -> Sequence[float]: ...
+
+    def points_at(self, rank: float) -> float:
+        """Those of a patient with every value, at a rank."""
+
     def score_at(self, rank: float) -> float:
         """The score or risk, from 0 to 1, at a rank."""
 
     def grid(self) -> Sequence[float]:
         """Rising ranks at which to cut a histogram. How many there are is the same for all."""
+
+
+class Refits(Protocol):
+    """How a site fits the model again by itself, from what the study has already opened."""
+
+    def without_parts(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
+        """For each part, the pooled model without it."""
+
+    def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
+        """For each part, the model of the site's other parts alone. Those hold two classes."""
+
+    def without_site(self, site: Site) -> ScoringModel | None:
+        """The model of all the other sites, if it can be had."""
 
 
 class TableFamily(Family):
@@ -112,10 +157,12 @@ class TableFamily(Family):
     and a site can validate it by subtracting its own patients from the table.
     """
 
+    can_be_validated = True
+
     @abstractmethod
     def fit(self, recipe: Recipe, totals: Totals) -> Fit:
-        """The model is a `TableModel`. There is at least one patient, but perhaps one class."""
+        """The model is a `ScoringModel`. There is at least one patient, but perhaps one class."""
 
-    def train(self, recipe: Recipe, totals: Totals) -> Program[Fit]:
+    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
         yield from ()
-        return self.fit(recipe, totals)
+        return self.fit(table.schema.recipe, table.totals())

@@ -7,13 +7,15 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from attrs import frozen
-from cattrs import BaseValidationError, Converter, transform_error
+from cattrs import BaseValidationError, Converter, override, transform_error
+from cattrs.gen import make_dict_unstructure_fn
 
 from wardsum.errors import InputError
-from wardsum.models.dictionary import DEFAULT_MISSING, MAX_LEVELS, Dictionary, Number
+from wardsum.models.dictionary import DEFAULT_MISSING, MAX_LEVELS, Dictionary, Number, are_knots
 from wardsum.models.exact import MAX_DECIMALS, exact_text, parse_exact
 from wardsum.models.families import FAMILIES
 from wardsum.models.family import Model
+from wardsum.models.risk import Calibration
 
 T = TypeVar("T")
 
@@ -38,20 +40,25 @@ converter = Converter(forbid_extra_keys=True)
 """Turns dictionaries and models into JSON values and back, with no coercion."""
 converter.register_unstructure_hook(Fraction, exact_text)
 converter.register_structure_hook(Fraction, lambda text, _: parse_exact(_exactly(text, str)))
+# Stores know their study by a digest of its dictionary, which an unused key must not change.
+converter.register_unstructure_hook(
+    Number, make_dict_unstructure_fn(Number, converter, knots=override(omit_if_default=True))
+)
 converter.register_structure_hook(int, _exactly)
 converter.register_structure_hook(str, _exactly)
 
 
-def dump_model(model: Model, files: StudyFiles) -> str:
+def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None = None) -> str:
     document = {
         "format": FORMAT,
         **converter.unstructure(model),
+        **({"calibration": converter.unstructure(calibration)} if calibration else {}),
         "files": converter.unstructure(files),
     }
     return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
 
 
-def parse_model(text: str | bytes, source: str) -> tuple[Model, StudyFiles]:
+def parse_model(text: str | bytes, source: str) -> tuple[Model, StudyFiles, Calibration | None]:
     try:
         document = json.loads(text)
         if not isinstance(document, dict) or not {"format", "dictionary"} <= document.keys():
@@ -59,7 +66,9 @@ def parse_model(text: str | bytes, source: str) -> tuple[Model, StudyFiles]:
         if (version := document.pop("format")) != FORMAT:
             raise ValueError(f"it has format {version!r}, and this release reads format {FORMAT}")
         files = _structure(document.pop("files", None), StudyFiles)
-        return _model(document), files
+        line = document.pop("calibration", None)
+        model = _model(document)
+        return model, files, None if line is None else _calibration(line, model)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not a wardsum model: {error}") from None
 
@@ -83,6 +92,16 @@ def _model(document: dict[str, Any]) -> Model:
     return model
 
 
+def _calibration(value: Any, model: Model) -> Calibration:
+    line, family = _structure(value, Calibration), FAMILIES[model.model]
+    applies = (
+        family.can_be_validated and not family.gives_risk and model.dictionary.outcome.positive
+    )
+    if not (applies and abs(line.intercept) < 2**64 and 0 <= line.slope < 2**64):
+        raise ValueError("its calibration is out of range or does not fit its model")
+    return line
+
+
 def _flaws(dictionary: Dictionary) -> Iterator[str]:
     if not dictionary.features:
         yield "features"
@@ -90,6 +109,8 @@ def _flaws(dictionary: Dictionary) -> Iterator[str]:
         yield "positive"
     for each in dictionary.features:
         if isinstance(each, Number) and not (
-            0 <= each.decimals <= MAX_DECIMALS and 0 < each.bins <= MAX_LEVELS
+            0 <= each.decimals <= MAX_DECIMALS
+            and 0 < each.bins <= MAX_LEVELS
+            and are_knots(each.knots)
         ):
             yield each.name

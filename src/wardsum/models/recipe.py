@@ -1,12 +1,22 @@
 """What is counted for a model: which classes, and which features by bins."""
 
 from collections.abc import Sequence
+from fractions import Fraction
+from typing import Literal
 
 from attrs import frozen
 
 from wardsum.models.dictionary import Dictionary, Feature, Number
 
 DEFAULT_MIN_CELL = 5
+
+
+@frozen
+class Regression:
+    """A scenario's `[logistic]` table."""
+
+    missing: Literal["drop", "indicator"] = "drop"
+    ridge: Fraction = Fraction(0)
 
 
 @frozen(kw_only=True)
@@ -21,6 +31,9 @@ class Recipe:
     """The positive class is set against all the others together."""
     bins_numbers: bool
     """Numbers are counted by bins. If not, each class has their count, sum and sum of squares."""
+    complete_cases: bool = False
+    """A row that lacks any value is left out as its file is read."""
+    ridge: Fraction = Fraction(0)
 
     @property
     def classes(self) -> tuple[str, ...]:

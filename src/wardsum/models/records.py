@@ -35,7 +35,15 @@ class Records:
         return Records(
             list(compress(self.labels, keep)),
             [list(compress(column, keep)) for column in self.columns],
+            [list(compress(column, keep)) for column in self.cells],
         )
+
+    def complete(self) -> "Records":
+        """The rows that have every value."""
+        lacking = [column for column in self.columns if None in column]
+        if not lacking:
+            return self
+        return self.where([None not in row for row in zip(*lacking, strict=True)])
 
     def split(self, keys: Iterable[K]) -> dict[K, "Records"]:
         """The rows by their keys, in one pass however many keys there are."""

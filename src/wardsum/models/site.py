@@ -1,7 +1,7 @@
 """One data holder's patients, as a program's questions see them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from attrs import field, frozen
 
@@ -11,6 +11,13 @@ from wardsum.models.records import Table
 from wardsum.models.schema import Schema
 
 T = TypeVar("T")
+
+
+class LeftOut(NamedTuple):
+    """How many rows of a site's file are not among its patients, by reason."""
+
+    no_outcome: int = 0
+    incomplete: int = 0
 
 
 @frozen(repr=False, eq=False)
@@ -23,6 +30,7 @@ class Site:
     """The site's own table, laid out as `schema` says. It is tallied while the file is read."""
     table: Table = ()
     """The rows. They are kept only if the study needs more than `vector`."""
+    left_out: LeftOut = LeftOut()  # noqa: RUF009
     _workings: dict[object, Any] = field(factory=dict, init=False)
 
     @classmethod

@@ -71,7 +71,7 @@ def columns(summary: Summary) -> list[Column]:
 
 def ranked(summary: Summary) -> list[Feature]:
     """By weight or, if they have none, by how far apart they set two classes."""
-    if summary.model.weighs_features:
+    if summary.model.weighs_features and not summary.only_measured:
         found = [Feature(x, summary.baseline.get(x), rank) for x, rank in summary.features.items()]
         return sorted(found, key=lambda each: -each.rank.weight if each.rank else 0)
     pairs = list(combinations(columns(summary), 2))

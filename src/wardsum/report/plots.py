@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
-from math import exp, nan, sqrt
+from math import exp, nan
 from typing import Any
 
 from matplotlib import rc_context, rcParamsDefault
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, LinearLocator, MaxNLocator
 
 from wardsum.models.baseline import Line
-from wardsum.models.validation.metrics import Band
+from wardsum.models.validation.metrics import Band, NetBenefit
 
 COLOURS = ("#145c74", "#c4512d", "#d9a521", "#5b9a68", "#8064a8", "#7d8791")
 _ACCENT, _GREY = COLOURS[0], "#56616e"
@@ -107,8 +107,9 @@ class Plotter:
 
     def calibration(self, bands: Sequence[Band], *, risks: bool) -> str:
         """Each band's rate with its 95% interval. Only `risks` have a diagonal to lie on."""
-        xs, ys = [band.mean_score for band in bands], [band.observed_rate for band in bands]
-        lows, highs = zip(*map(wilson_interval, bands), strict=True)
+        xs = [band.mean_score if band.mean_risk is None else band.mean_risk for band in bands]
+        ys = [band.observed_rate for band in bands]
+        lows, highs = zip(*(band.interval for band in bands), strict=True)
         self._axes.vlines(xs, lows, highs, color=_ACCENT, alpha=0.45, linewidth=1, clip_on=False)
         self._axes.plot(xs, ys, "o", color=_ACCENT, markersize=4.5, clip_on=False, zorder=3)
         top = min(1, 1.05 * max(*highs, *xs))
@@ -118,6 +119,14 @@ class Plotter:
         margin = (xs[-1] - xs[0]) / 10 or 0.1
         left, right = max(0, xs[0] - margin), min(1, xs[-1] + margin)
         return self._svg(left, right, top, "Mean score", "Observed rate")
+
+    def net_benefit(self, points: Sequence[NetBenefit]) -> str:
+        """Harm, which is a benefit below zero, is drawn as zero."""
+        xs = [each.threshold for each in points]
+        self._reference(xs, [max(0, each.treat_all) for each in points])
+        self._curve(xs, [max(0, each.model) for each in points], filled=False)
+        top = 1.05 * max(0.001, *(max(each.model, each.treat_all) for each in points))
+        return self._svg(0, max(xs), top, "Threshold of risk", "Net benefit")
 
     def _reference(self, xs: Sequence[float], ys: Sequence[float]) -> None:
         self._axes.plot(xs, ys, color=_GREY, linewidth=0.6, dashes=(3, 3), clip_on=False)
@@ -145,13 +154,6 @@ class Plotter:
         width, height = self._size
         body = _SURPLUS.sub("", text.getvalue().partition("</metadata>")[2])
         return f'<svg viewBox="0 0 {width} {height}" stroke-linejoin="round">{body}'
-
-
-def wilson_interval(band: Band) -> tuple[float, float]:
-    squared, rate = 1.96**2, band.observed_rate
-    reach = sqrt(squared * (band.people * rate * (1 - rate) + squared / 4))
-    centre, total = band.positives + squared / 2, band.people + squared
-    return (centre - reach) / total, (centre + reach) / total
 
 
 @contextmanager

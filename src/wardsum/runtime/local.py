@@ -7,7 +7,7 @@ from attrs import frozen
 
 from wardsum.actors.party import Party
 from wardsum.models.analysis import Analysis
-from wardsum.models.validation.held_out import Comparison
+from wardsum.models.validation.by_site import Comparison
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario
 

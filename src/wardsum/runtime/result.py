@@ -16,7 +16,7 @@ from wardsum.files import Content, Secret, write_files
 from wardsum.models.analysis import Analysis
 from wardsum.models.baseline import baseline
 from wardsum.models.bins import Bins
-from wardsum.models.validation.held_out import Comparison
+from wardsum.models.validation.by_site import Comparison
 from wardsum.releases.policies import RELEASES
 from wardsum.runtime.local import PartyResult
 from wardsum.runtime.scoring import TrainedModel
@@ -25,7 +25,7 @@ from wardsum.scenario.disclosure import warnings
 from wardsum.scenario.settings import Scenario
 from wardsum.text import listed
 
-COMPARISON_FORMAT = 1
+COMPARISON_FORMAT = 2
 AUDIT_FILES = ("audit.html", "audit.json", "audit-trace.jsonl")
 _RUN_FILES = (
     "model.json",
@@ -155,6 +155,8 @@ class Circumstances:
             rows=sum(counts) if counts else None,
             classes=dict(zip(recipe.classes, counts, strict=True)) if counts else None,
             features=dict(analysis.ranks),
+            coefficients=dict(fit.coefficients) if fit else {},
+            left_out=analysis.exclusions,
             baseline=baseline(fit.totals, recipe.min_cell) if fit else {},
             validation=analysis.validation,
             notes=[*cautions, *analysis.notes],
@@ -164,7 +166,8 @@ class Circumstances:
             rounds=self.trace.rounds(),
             traffic=self.trace.traffic(scenario.parties),
         )
-        return Answer(summary, TrainedModel(fit.model, scenario.files) if fit else None)
+        model = TrainedModel(fit.model, scenario.files, analysis.calibration) if fit else None
+        return Answer(summary, model)
 
     def _warnings(self, analysis: Analysis) -> Iterator[str]:
         scenario = self.scenario

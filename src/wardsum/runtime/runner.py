@@ -182,4 +182,5 @@ def _declare_secrets(me: Party, local: Local) -> None:
         rows = [
             row for each in local.site.table for row in zip(each.labels, *each.columns, strict=True)
         ]
+        me.holds("left out", list(local.site.left_out))
         me.holds("rows", [[None if x is None else f"{x:x}" for x in row] for row in rows])

@@ -6,14 +6,15 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from attrs import frozen
 
 from wardsum.errors import DataError, InputError
-from wardsum.models.family import Model, Output
+from wardsum.models.family import Model, Output, ScoringModel
 from wardsum.models.model_format import StudyFiles, dump_model, parse_model
 from wardsum.models.records import Columns
+from wardsum.models.risk import Calibration
 from wardsum.tables.frame import Frame, is_pandas
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import PredictionFile
@@ -29,6 +30,19 @@ class TrainedModel:
 
     fitted: Model
     files: StudyFiles
+    calibration: Calibration | None = None
+    """Gives a risk to a model that has none of its own, if the study had folds."""
+
+    def outputs(self, *, explain: bool) -> list[str]:
+        return [*self.fitted.outputs(explain=explain), *(["risk"] if self.calibration else [])]
+
+    def score(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
+        """The lines of `wardsum predict`, for rows in the dictionary's columns."""
+        lines = self.fitted.predict(size, columns, explain=explain)
+        if self.calibration is None:
+            return lines
+        points = cast("ScoringModel", self.fitted).points(size, columns)
+        return [[*line, self.calibration.risk(x)] for line, x in zip(lines, points, strict=True)]
 
     def predict(
         self, rows: Any, *, missing: Sequence[str] = (), decimal: Literal[".", ","] | None = None
@@ -49,9 +63,9 @@ class TrainedModel:
     def _score(
         self, rows: Any, missing: Sequence[str], decimal: Literal[".", ","] | None, *, explain: bool
     ) -> Any:
-        score = partial(self.fitted.predict, explain=explain)
+        score = partial(self.score, explain=explain)
         scored = self.apply(score, Frame.of(rows), missing, decimal)
-        return _in_kind(rows, self.fitted.outputs(explain=explain), scored)
+        return _in_kind(rows, self.outputs(explain=explain), scored)
 
     def apply(
         self,
@@ -75,7 +89,7 @@ class TrainedModel:
         return scored
 
     def to_json(self) -> str:
-        return dump_model(self.fitted, self.files)
+        return dump_model(self.fitted, self.files, self.calibration)
 
 
 def _in_kind(given: Any, names: list[str], rows: list[Output]) -> Any:

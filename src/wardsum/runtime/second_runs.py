@@ -69,7 +69,8 @@ def _differences(name: str, earlier: Sequence[CommittedRun], run: CommittedRun) 
         yield (
             f"{name}'s data has changed since an earlier run, in "
             f"{listed(list(dict.fromkeys(changed)))}. The two results would differ by the "
-            "patients who were added, withdrawn or corrected, and so give their records away"
+            "patients who were added, withdrawn, corrected or left out for a missing value, and so "
+            "give their records away"
         )
     if run.columns and last.columns is None and run.data not in [each.data for each in earlier]:
         yield (

@@ -14,7 +14,7 @@ from wardsum.errors import DataError, InputError
 from wardsum.models.model_format import converter
 from wardsum.models.records import Records, Table
 from wardsum.models.schema import Schema
-from wardsum.models.site import Site
+from wardsum.models.site import LeftOut, Site
 from wardsum.runtime.digests import ColumnDigests
 from wardsum.scenario.settings import DataSource, Scenario, digest_json
 from wardsum.tables.reader import DataFile, FileSummary
@@ -22,6 +22,7 @@ from wardsum.text import counted
 
 _SPOOL_MEMORY = 32 * 2**20
 _DEALT_BATCH_ROWS = 500
+_INCOMPLETE = 'left out {} with a missing value, which logistic.missing = "indicator" would keep'
 
 
 @frozen(repr=False, eq=False, kw_only=True)
@@ -68,7 +69,7 @@ class _SiteTally:
         self, name: str, schema: Schema, spool: Spool | None, columns: ColumnDigests | None
     ) -> None:
         self.name = name
-        self.rows = 0
+        self.rows = self.incomplete = 0
         self._schema = schema
         self._spool = spool
         self._columns = columns
@@ -76,6 +77,9 @@ class _SiteTally:
         self._sums = [0] * (1 + len(schema.bins))
 
     def take(self, records: Records) -> None:
+        if self._schema.recipe.complete_cases:
+            given, records = len(records), records.complete()
+            self.incomplete += given - len(records)
         self.rows += len(records)
         self._schema.add(records, self._vector)
         for at, column in enumerate([records.labels, *records.columns]):
@@ -85,14 +89,17 @@ class _SiteTally:
         if self._spool is not None and records:
             self._spool.append(records)
 
-    def site(self) -> ReadSite:
+    def site(self, no_outcome: int) -> ReadSite:
         recipe, table = self._schema.recipe, self._spool or _NotKept()
         site = Site(self.name, self._schema, self._vector, table)
         if recipe.without_public_bins:
             site = Site.of(self.name, recipe, table)
         digest = digest_json([converter.unstructure(recipe.dictionary), self.rows, self._sums])
         columns = self._columns.sums() if self._columns else {}
-        return ReadSite(self.name, site.schema, site.vector, table, digest=digest, columns=columns)
+        left_out = LeftOut(no_outcome, self.incomplete)
+        return ReadSite(
+            self.name, site.schema, site.vector, table, left_out, digest=digest, columns=columns
+        )
 
 
 def needs_rows(scenario: Scenario) -> bool:
@@ -146,9 +153,15 @@ def open_sites(
             except DataError as error:
                 problems.append(f"{entry}: {error}")
                 continue
+            no_outcome = 0
             if isinstance(table, DataFile):
                 observer.note(entry, _describe(table.summary))
-            sites |= {each.name: each.site() for each in tallies if each.name in names}
+                no_outcome = table.summary.rows_without_outcome
+            if incomplete := sum(each.incomplete for each in tallies):
+                observer.note(entry, _INCOMPLETE.format(counted(incomplete, "row")))
+            for tally in tallies:
+                if tally.name in names:
+                    sites[tally.name] = tally.site(no_outcome if tally is tallies[0] else 0)
         if problems:
             raise DataError("\n".join(problems))
         yield sites

@@ -12,11 +12,13 @@ from cattrs import BaseValidationError, Converter, transform_error
 from wardsum.actors.trace import Traffic
 from wardsum.errors import InputError
 from wardsum.models.baseline import CountedSummary, NumberSummary
+from wardsum.models.coefficients import Coefficient
 from wardsum.models.exact import parse_exact
+from wardsum.models.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
 from wardsum.models.family import Family
 from wardsum.models.roc import FeatureRank
-from wardsum.models.validation.metrics import Classification, Ranking, Validation
+from wardsum.models.validation.metrics import Classification, Ranking, SiteFigures, Validation
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
 from wardsum.releases.weights import WEIGHT_BITS
@@ -69,6 +71,9 @@ class Summary:
     rows: int | None
     classes: dict[str, int] | None
     features: dict[str, FeatureRank]
+    coefficients: dict[str, Coefficient]
+    left_out: Exclusions | None
+    """None if the study opened its table and nothing more."""
     baseline: dict[str, Entry]
     validation: Validation | None
     notes: list[str]
@@ -90,6 +95,11 @@ class Summary:
     @property
     def dropped(self) -> list[str]:
         return [x for x in self.holders if x not in (*self.parties, *self.without_patients)]
+
+    @property
+    def only_measured(self) -> bool:
+        """Whether the model was fitted elsewhere, and only validated here."""
+        return self.validation is not None and not self.validation.folds
 
     @property
     def guarded(self) -> bool:
@@ -128,6 +138,8 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
     return document | {
         "version": "0.1.0",
         "without_patients": [],
+        "coefficients": {},
+        "left_out": None,
         "notes": notes,
         "warnings": notes,
     }
@@ -164,6 +176,8 @@ def _exact(text: str) -> Fraction:
 
 def _write_validation(validation: Validation) -> dict[str, Any]:
     parts = [asdict(part) for part in (validation.ranking, validation.classification) if part]
+    if validation.sites is not None:
+        parts.append({"sites": {name: asdict(each) for name, each in validation.sites.items()}})
     return {"folds": validation.folds} | {key: x for part in parts for key, x in part.items()}
 
 
@@ -172,6 +186,7 @@ def _read_validation(value: Any, _: type) -> Validation:
         int(value["folds"]),
         _converter.structure(value, Ranking) if "auc" in value else None,
         _converter.structure(value, Classification) if "confusion" in value else None,
+        _converter.structure(value["sites"], dict[str, SiteFigures]) if "sites" in value else None,
     )
 
 

@@ -12,9 +12,11 @@ from attrs import evolve, fields_dict
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.models import dictionary as d
 from wardsum.models.model_format import StudyFiles
+from wardsum.models.recipe import Regression
 from wardsum.models.strata import Cohort
 from wardsum.releases.policies import RELEASES
 from wardsum.scenario import combinations, keys
+from wardsum.scenario.measuring import Finished, measuring
 from wardsum.scenario.references import cohort_of, feature_of, level_of
 from wardsum.scenario.settings import DataSource, PartySettings, Scenario, Source
 from wardsum.scenario.structuring import Place
@@ -25,7 +27,9 @@ from wardsum.transports.simulated import Conditions, Fault
 _PARTY_NAME = re.compile(r"\w[\w -]{0,62}(?<! )")  # it also names files, so no dots or slashes
 
 
-def build_scenario(study: keys.Study, top: Place, source: Source) -> Scenario | None:
+def build_scenario(
+    study: keys.Study, top: Place, source: Source, given: Finished | None
+) -> Scenario | None:
     """Adds its problems to `top`. None if they leave too little to build on."""
     family, privacy, network = study.model, study.privacy, study.network
     if study.key_bits < SMALLEST_SAFE_KEY_BITS and not study.insecure_keys:
@@ -49,7 +53,7 @@ def build_scenario(study: keys.Study, top: Place, source: Source) -> Scenario | 
         return None
     if family.two_classes and dictionary.outcome.positive is None:
         (top / "outcome").report(
-            "positive", f"is missing; {family.title} ranks that class above the rest"
+            "positive", f"is missing; {family.title} sets that class against the rest"
         )
         return None
     if not study.topology:
@@ -57,9 +61,11 @@ def build_scenario(study: keys.Study, top: Place, source: Source) -> Scenario | 
     # The papers ignore min_cell, and noise replaces it.
     min_cell = 1 if study.variant != "hardened" or privacy.epsilon else privacy.min_cell
     files = _file_options(study.files)
+    recipe = family.recipe(dictionary, min_cell, noisy=bool(privacy.epsilon))
+    regression = Regression(study.logistic.missing, study.logistic.ridge)
     scenario = Scenario(
         name=study.name,
-        recipe=family.recipe(dictionary, min_cell, noisy=bool(privacy.epsilon)),
+        recipe=family.with_options(recipe, regression),
         files=StudyFiles(files.columns, files.missing),
         topology=study.topology,
         variant=study.variant,
@@ -69,6 +75,7 @@ def build_scenario(study: keys.Study, top: Place, source: Source) -> Scenario | 
         epsilon=privacy.epsilon,
         budget=privacy.budget or privacy.epsilon or Fraction(0),
         folds=study.validation.folds or None,
+        by_site=study.validation.by_site,
         layout=study.cloud.layout,
         strata=tuple(dict.fromkeys(strata)),
         approved=approved,
@@ -84,6 +91,8 @@ def build_scenario(study: keys.Study, top: Place, source: Source) -> Scenario | 
         faults=faults,
         source=source,
     )
+    if given:
+        scenario = measuring(scenario, given, top.problems)
     top.problems.extend(combinations.problems(scenario))
     return scenario
 

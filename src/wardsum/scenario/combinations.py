@@ -27,6 +27,7 @@ def role_problems(topology: Topology, parties: Mapping[str, PartySettings]) -> I
 
 def problems(scenario: Scenario) -> Iterator[str]:
     yield from scenario.topology.problems(scenario)
+    yield from scenario.family.problems(scenario.dictionary)
     yield from _bins(scenario)
     yield from _releases(scenario)
     yield from _rounds(scenario)
@@ -67,7 +68,9 @@ def _rounds(scenario: Scenario) -> Iterator[str]:
     outcome, model = scenario.dictionary.outcome, f'model = "{scenario.family.name}"'
     if scenario.folds and outcome.positive is None and len(outcome.classes) == 2:
         yield "outcome.positive: is missing; a held-out AUC needs to know the positive class"
-    if scenario.folds and not scenario.from_table_alone:
+    if scenario.by_site and not (scenario.validates and outcome.positive):
+        yield "validation.by_site: needs validation.folds and outcome.positive"
+    if scenario.folds and not scenario.family.can_be_validated:
         yield f"validation.folds: a site cannot refit {model} by itself, so it has no folds"
     if scenario.epsilon and scenario.folds:
         yield "validation.folds: folds are refused under privacy.epsilon, as their sums are exact"

@@ -28,16 +28,23 @@ def pooled_table(scenario: Scenario, *, validated: bool) -> str:
             f"from 1 to {t - 1}, and which groups were too small."
         )
     if validated:
-        text += " Also the held-out patients by band of score, and sums that give the AUC."
-    if not scenario.from_table_alone:
-        text += " Also the further totals that the model asks for."
+        text += (
+            " Also the held-out patients by band of score, and sums that give the AUC and the "
+            "calibration."
+        )
+    if validated and scenario.by_site:
+        text += " Also each large enough site's own AUC, and its observed against expected events."
+    if not (scenario.from_table_alone or scenario.given):
+        text += f" Also {scenario.family.further_sums}."
+    if validated or not scenario.from_table_alone:
+        text += " Also how many rows were left out."
     return text
 
 
 def among_hospitals(scenario: Scenario, testers: Sequence[str]) -> Iterator[Disclosure]:
     """`testers` are the three hospitals that carry out the blind tests."""
     resisted = len(scenario.holders) - 2
-    table = pooled_table(scenario, validated=bool(scenario.folds))
+    table = pooled_table(scenario, validated=scenario.validates)
     if not (scenario.epsilon or scenario.printed):
         table += " Also which hospitals have no patients."
     yield Disclosure("Every hospital", table)
@@ -64,7 +71,7 @@ def through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
         yield Disclosure(name, _seen_by_a_researcher(scenario, scenario.parties[name]))
     yield Disclosure(
         owners[0] if len(owners) == 1 else "Each owner",
-        pooled_table(scenario, validated=bool(scenario.folds))
+        pooled_table(scenario, validated=scenario.validates)
         if scenario.design.insiders
         else "Nothing about other parties' patients.",
     )
@@ -101,7 +108,7 @@ def _seen_by_a_researcher(scenario: Scenario, researcher: PartySettings) -> str:
     text = release.shows
     if release.gives_model:
         text = pooled_table(
-            scenario, validated=bool(scenario.folds) and researcher.name == scenario.coordinator
+            scenario, validated=scenario.validates and researcher.name == scenario.coordinator
         )
         if scenario.recipe.without_public_bins:
             text += " Also the owner's cut points, which lie between patients' values."

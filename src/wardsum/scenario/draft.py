@@ -79,7 +79,7 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         [line for note in notes for line in comment(f"While drafting: {note}.")],
         [
             f"name = {literal(path.stem.strip() or 'Study')}",
-            'model = "rimarc"  # or "naive-bayes"'
+            'model = "rimarc"  # or "logistic", or "naive-bayes"'
             if len(declared) == 2
             else 'model = "naive-bayes"  # "rimarc" needs two classes',
             'topology = "ring"  # or "star", or "cloud" with its own roles',
@@ -109,7 +109,10 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
             "count = 3",
             *skipping,
         ],
-        ["[validation]", "# folds = 5  # to measure the model on patients that it has not seen"],
+        [
+            "[validation]",
+            "folds = 5  # to measure the model on patients that it has not seen",
+        ],
     ]
     return Draft("\n\n".join("\n".join(lines) for lines in sections if lines) + "\n", cautions)
 

@@ -59,6 +59,7 @@ class Number:
     bins: Annotated[int | None, v.whole(1, MAX_LEVELS)] = None
     shape: Shape | None = None
     decimals: Annotated[int | None, v.whole(0, MAX_DECIMALS)] = None
+    knots: Annotated[tuple[Fraction, ...] | None, v.knots] = None
 
 
 @frozen(kw_only=True)
@@ -121,6 +122,15 @@ class Validation:
     """`[validation]`."""
 
     folds: Annotated[int, v.whole(0, 20)] = 0
+    by_site: bool = False
+
+
+@frozen(kw_only=True)
+class Logistic:
+    """`[logistic]`."""
+
+    missing: Literal["drop", "indicator"] = "drop"
+    ridge: Annotated[Fraction, v.between("0", "1e9")] = Fraction(0)
 
 
 @frozen(kw_only=True)
@@ -185,6 +195,7 @@ class Study:
     parties: Annotated[dict[str, Party], tables_by_name(Party, MAX_PARTIES)] = Factory(dict)
     privacy: Privacy = Privacy()
     validation: Validation = Validation()
+    logistic: Logistic = Logistic()
     cloud: Cloud = Factory(Cloud)
     query: Query = Query()
     paper: Paper = Paper()

@@ -7,6 +7,7 @@ from pathlib import Path
 from wardsum.errors import DataError, InputError, ScenarioError
 from wardsum.scenario.building import build_scenario
 from wardsum.scenario.keys import Study
+from wardsum.scenario.measuring import Finished
 from wardsum.scenario.settings import Scenario, Source
 from wardsum.scenario.structuring import Place, structure
 from wardsum.scenario.toml_parsing import apply_override, parse_toml
@@ -17,8 +18,13 @@ MAX_SCENARIO_BYTES = 4 * 2**20
 _MOST_PROBLEMS = 100
 
 
-def load_scenario(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> Scenario:
-    """Each override is `KEY=VALUE`, as after `--set`. Raises ScenarioError, listing all flaws."""
+def load_scenario(
+    path: str | os.PathLike[str], overrides: Sequence[str] = (), *, given: Finished | None = None
+) -> Scenario:
+    """Each override is `KEY=VALUE`, as after `--set`. Raises ScenarioError, listing all flaws.
+
+    With a `given` model, the study measures that model in place of fitting one.
+    """
     path = Path(path)
     try:
         with path.open("rb") as file:
@@ -30,11 +36,16 @@ def load_scenario(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -
         raise InputError(f"cannot read the scenario {path}: {error.strerror}") from None
     except DataError as error:
         raise ScenarioError(str(path), [str(error)]) from None
-    return parse_scenario(text, overrides, path.parent, str(path))
+    return parse_scenario(text, overrides, path.parent, str(path), given=given)
 
 
 def parse_scenario(
-    text: str, overrides: Sequence[str] = (), folder: Path = Path(), label: str = "the scenario"
+    text: str,
+    overrides: Sequence[str] = (),
+    folder: Path = Path(),
+    label: str = "the scenario",
+    *,
+    given: Finished | None = None,
 ) -> Scenario:
     """Paths in `text` are relative to `folder`."""
     try:
@@ -44,7 +55,8 @@ def parse_scenario(
     for override in overrides:
         apply_override(override, document)
     top = Place(document, problems=[])
-    scenario = build_scenario(structure(top, Study), top, Source(text, tuple(overrides), folder))
+    source = Source(text, tuple(overrides), folder)
+    scenario = build_scenario(structure(top, Study), top, source, given)
     if scenario and not top.problems:
         return scenario
     problems = list(dict.fromkeys(top.problems))

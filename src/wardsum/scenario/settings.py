@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 from attrs import field, frozen
 
 from wardsum.crypto.noise import Noise
-from wardsum.models.analysis import Design
+from wardsum.models.analysis import Design, Given
 from wardsum.models.dictionary import Dictionary, fold_text
 from wardsum.models.families import FAMILIES
 from wardsum.models.family import Family, TableFamily
@@ -134,6 +134,7 @@ class Scenario:
     epsilon: Fraction | None
     budget: Fraction
     folds: int | None
+    by_site: bool
     layout: Layout
     strata: tuple[str, ...]
     approved: tuple[Cohort, ...]
@@ -145,6 +146,8 @@ class Scenario:
     max_wait: float
     faults: tuple[Fault, ...]
     source: Source
+    given: Given | None = None
+    """The finished model that `wardsum validate` measures."""
 
     @property
     def dictionary(self) -> Dictionary:
@@ -176,7 +179,11 @@ class Scenario:
 
     @property
     def from_table_alone(self) -> bool:
-        return isinstance(self.family, TableFamily)
+        return isinstance(self.family, TableFamily) and not self.given
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.folds or self.given)
 
     @property
     def has_rounds(self) -> bool:
@@ -190,7 +197,14 @@ class Scenario:
 
     @property
     def design(self) -> Design:
-        return Design(self.folds, self.topology.insiders(self), sole=len(self.holders) == 1)
+        return Design(
+            folds=self.folds,
+            insiders=self.topology.insiders(self),
+            sole=len(self.holders) == 1,
+            has_rounds=self.has_rounds,
+            publishing=self.holders if self.by_site else (),
+            given=self.given,
+        )
 
     @property
     def stores_rows(self) -> bool:
@@ -215,7 +229,7 @@ class Scenario:
     def stored_settings(self) -> dict[str, Any]:
         """All that an upload depends on. A cloud's store is bound to these for good."""
         return {
-            "model": self.recipe.kind,
+            "model": self._model_settings,
             "outcome": converter.unstructure(self.dictionary.outcome),
             "features": [converter.unstructure(each) for each in self.dictionary.features],
             "key_bits": self.key_bits,
@@ -224,6 +238,25 @@ class Scenario:
             "privacy.epsilon": str(self.epsilon),
             "cloud.layout": self.layout.name,
             "cloud.strata": self.strata,
+        }
+
+    @property
+    def _model_settings(self) -> object:
+        if self.given:
+            return [self.recipe.kind, "validated"]
+        return (
+            [self.recipe.kind, "complete cases"] if self.recipe.complete_cases else self.recipe.kind
+        )
+
+    @property
+    def round_settings(self) -> dict[str, Any]:
+        """What the further rounds depend on, besides the uploads."""
+        given = self.given and converter.unstructure([self.given.model, self.given.calibration])
+        return {
+            "validation.folds": self.folds,
+            "validation.by_site": self.by_site,
+            "logistic.ridge": str(self.recipe.ridge),
+            "the model to validate": given and digest_json(given).hex(),
         }
 
     @property
@@ -236,7 +269,7 @@ class Scenario:
             "parties": [[x.name, x.role, x.release.name] for x in self.parties.values()],
             "privacy.min_cell": self.recipe.min_cell,
             "privacy.budget": str(self.budget),
-            "validation.folds": self.folds,
+            **self.round_settings,
             "cloud.approved": self.approved,
         }
 

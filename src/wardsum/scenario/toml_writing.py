@@ -26,14 +26,15 @@ def _key(name: str) -> str:
 
 
 def literal(value: object, *, wrap: bool = False) -> str:
-    """A value as TOML. With `wrap`, its lists take several lines."""
+    """A value as TOML. With `wrap`, its lists take several lines. A table omits its Nones."""
     match value:
         case str():
             return f'"{"".join(map(_escaped, value))}"'
         case Decimal():
             return f"{value.normalize() + 0:f}"
         case Mapping():
-            pairs = (f"{_key(key)} = {literal(each, wrap=wrap)}" for key, each in value.items())
+            given = {key: each for key, each in value.items() if each is not None}
+            pairs = (f"{_key(key)} = {literal(each, wrap=wrap)}" for key, each in given.items())
             return f"{{ {', '.join(pairs)} }}"
         case Iterable() if wrap:
             rows = ["["]

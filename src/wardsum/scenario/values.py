@@ -9,7 +9,15 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 from wardsum.errors import did_you_mean
-from wardsum.models.dictionary import MAX_LEVELS, Level, level_index, match_key
+from wardsum.models.dictionary import (
+    MAX_KNOTS,
+    MAX_LEVELS,
+    MIN_KNOTS,
+    Level,
+    are_knots,
+    level_index,
+    match_key,
+)
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
@@ -124,6 +132,12 @@ def rising(value: Any) -> tuple[Fraction, ...]:
     numbers = list_of(number, MAX_LEVELS - 1)(value)
     if any(low >= high for low, high in pairwise(numbers)):
         raise Invalid("each number must be larger than the one before")
+    return numbers
+
+
+def knots(value: Any) -> tuple[Fraction, ...]:
+    if not are_knots(numbers := rising(value)):
+        raise Invalid(f"expected {MIN_KNOTS} to {MAX_KNOTS} well separated values of the feature")
     return numbers
 
 

@@ -5,7 +5,7 @@ party can isolate. The rest is what the threat model lists as remaining: an outp
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from operator import sub
 
 from attrs import evolve, frozen
@@ -22,6 +22,7 @@ from wardsum.audit.oracle.ideal import Ideal, ideal
 from wardsum.audit.oracle.naming import cohort_in_words, named
 from wardsum.audit.oracle.truth import Query, Roster, Truth, is_allowed
 from wardsum.audit.reconstructions.patients import differences, isolated
+from wardsum.audit.reconstructions.regression import with_leverage_one
 from wardsum.audit.scope import Scope
 from wardsum.crypto.packing import Packing
 from wardsum.models.recipe import DEFAULT_MIN_CELL
@@ -41,7 +42,12 @@ def records(scope: Scope) -> Iterator[Remark]:
     told: dict[str, list[set[str]]] = {}
     for members in coalitions:
         given = ideal(truth, members)
-        for finding in (*_in_the_output(truth, given), *remaining(truth, given)):
+        found = (
+            _in_the_output(truth, given),
+            with_leverage_one(truth, given),
+            remaining(truth, given),
+        )
+        for finding in chain(*found):
             smaller = told.setdefault(finding.learns, [])
             if not any(each <= set(members) for each in smaller):  # the smallest coalitions will do
                 smaller.append(set(members))
@@ -51,7 +57,8 @@ def records(scope: Scope) -> Iterator[Remark]:
                 yield evolve(finding, messages=tuple(answers))
     yield Coverage(
         "Every total that a coalition opened, less its own patients: small counts, a class of one, "
-        "sums over one or two values, groups of one class, and differences between answers."
+        "sums over one or two values, a leverage of 1, groups of one class, and differences between "
+        "answers."
     )
 
 

@@ -19,6 +19,7 @@ from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
 from wardsum.crypto.split_key import KeyShare, Partial
 from wardsum.models.records import Records
 from wardsum.models.schema import Schema
+from wardsum.models.site import LeftOut
 from wardsum.scenario.settings import Scenario
 
 Path = tuple[str | int, ...]
@@ -105,6 +106,7 @@ class Recording:
     messages: Sequence[Message]
     draws: Mapping[str, Sequence[Draw]]
     rows: Mapping[str, Records]
+    left_out: Mapping[str, LeftOut]
     noise: Mapping[str, Sequence[Sequence[int]]]
     identities: Mapping[str, Identity]
     keys: Mapping[str, Sequence[PrivateKey]]
@@ -145,6 +147,7 @@ class Recording:
                 messages,
                 draws,
                 rows={name: _rows(held[name, "rows"][0], features) for name in scenario.holders},
+                left_out={x: LeftOut(*map(int, n)) for x in names for n in held[x, "left out"]},
                 noise={name: [list(map(int, z)) for z in held[name, "noise"]] for name in names},
                 identities={name: _identity(held[name, "identity"][0]) for name in names},
                 keys={name: list(map(_key, held[name, "paillier key"])) for name in names},

@@ -84,6 +84,8 @@ def scenario_for(
         f"privacy.min_cell = {_MIN_CELL if guarded else 1}",
         f"privacy.epsilon = {epsilon}" if scenario.epsilon else "",
         f"validation.folds = {2 if scenario.folds else 0}",
+        f"validation.by_site = {json.dumps(scenario.by_site)}",
+        "logistic.ridge = 1",  # so that every world has an estimate
         f'cloud.layout = "{scenario.layout.name}"',
         f"cloud.strata = {json.dumps(strata)}",
         f"cloud.approved = [{', '.join(cohorts[1 : 1 + len(strata)])}]",

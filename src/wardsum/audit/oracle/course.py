@@ -5,17 +5,18 @@ It is given the sites' rows with no names, so nothing that it declares can say w
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from attrs import frozen
 
 from wardsum.audit.oracle import rule
-from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round, Rounds, add
+from wardsum.audit.oracle.rounds import DeclaredTotal, NotASum, Round, Rounds, add
 from wardsum.audit.oracle.validation import validation_rounds
 from wardsum.errors import Refused
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.family import TableFamily
-from wardsum.models.questions import Finished, Total, advance
+from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.family import Fit
 from wardsum.models.records import Records
 from wardsum.models.schema import Schema
 from wardsum.models.site import Site
@@ -23,6 +24,15 @@ from wardsum.scenario.settings import Scenario
 
 TABLE = "the pooled table"
 FAMILY_SUM = "a sum that the model asks for"
+
+
+class Holder(NamedTuple):
+    """All that the oracle is told of one site."""
+
+    rows: Records
+    left_out: Sequence[int]
+    place: int
+    """Its position in the scenario. It serves only to place the figures that the site publishes."""
 
 
 @frozen(repr=False)
@@ -35,6 +45,8 @@ class Course:
     """The tests that find the groups, and then the table. None if the study stops."""
     further: Sequence[Round] = ()
     table: PooledTable | None = None
+    fit: Fit | None = None
+    """Only of a study with further rounds."""
 
     @property
     def rounds(self) -> list[Round]:
@@ -42,9 +54,10 @@ class Course:
 
 
 def course(
-    scenario: Scenario, schema: Schema, rows: Sequence[Records], noise: Sequence[Sequence[int]]
+    scenario: Scenario, schema: Schema, holders: Sequence[Holder], noise: Sequence[Sequence[int]]
 ) -> Course:
     """`noise` is what each site adds to its table, if any does."""
+    rows = [each.rows for each in holders]
     shape, insiders = schema.shape, scenario.design.insiders
     tables = [[schema.tally([each]) for each in rows]]
     checks, joining, further = (Rounds(schema.recipe.min_cell, scenario.max_rows) for _ in range(3))
@@ -62,33 +75,21 @@ def course(
         shares = list(map(add, zip(shares, noise, strict=True)))
     joining.all.append(DeclaredTotal(TABLE, shares, shape.bounds(scenario.count_bound), True))
     table = PooledTable(schema, grouping, add(shares))
+    fit = None
     if scenario.has_rounds and sum(map(bool, table.class_counts)) > 1:
-        with suppress(Refused):
-            _family_rounds(further, scenario, table, rows, tables[0])
-            if scenario.folds and isinstance(scenario.family, TableFamily):
-                validation_rounds(further, scenario.family, table, rows, scenario.folds, insiders)
-    return Course(checks.all, joining.all, further.all, table)
+        sites = [Site("", schema, x, [own]) for x, own in zip(tables[0], rows, strict=True)]
+        pooled = Site("", schema, add(tables[0]), [Records.join(rows)])
+        program = scenario.family.train(table, Threshold(schema.recipe.min_cell, insiders))
+        with suppress(Refused, NotASum):
+            fit = further.run(program, sites, pooled, FAMILY_SUM)
+            if scenario.folds:
+                places = [each.place for each in holders]
+                validation_rounds(further, scenario, table, fit, sites, places)
+            _exclusions(further, [each.left_out for each in holders])
+    return Course(checks.all, joining.all, further.all, table, fit)
 
 
-def _family_rounds(
-    rounds: Rounds,
-    scenario: Scenario,
-    table: PooledTable,
-    rows: Sequence[Records],
-    vectors: Sequence[Sequence[int]],
-) -> None:
-    """A family's own questions can only be had from its code. But a total is declared only if it
-    is a sum over patients, which one site with all the rows would find too."""
-    sites = [Site("", table.schema, x, [own]) for x, own in zip(vectors, rows, strict=True)]
-    pooled = Site("", table.schema, add(vectors), [Records.join(rows)])
-    program, answer = scenario.family.train(table.schema.recipe, table.totals()), None
-    while not isinstance(question := advance(program, answer), Finished):
-        statistic = question.statistic
-        shares = list(map(statistic.tally, sites))
-        if isinstance(question, Total):
-            if (answer := add(shares)) != list(statistic.tally(pooled)):
-                return
-            rounds.all.append(DeclaredTotal(FAMILY_SUM, shares, statistic.bounds(rounds.max_rows)))
-        else:
-            rounds.all.append(test := DeclaredTest(shares, question.checks))
-            answer = list(map(int, test.bits))
+def _exclusions(rounds: Rounds, left_out: Sequence[Sequence[int]]) -> None:
+    small = rounds.too_few([([reason], True) for reason in zip(*left_out, strict=True)])
+    shown = [[n * (not hidden) for n, hidden in zip(own, small, strict=True)] for own in left_out]
+    rounds.open("how many rows were left out", shown, 2**32)

@@ -3,8 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import TypeVar, cast
 
 from attrs import frozen
+
+from wardsum.models.questions import Finished, Program, Total, advance
+from wardsum.models.site import Site
+
+T = TypeVar("T")
 
 Shares = Sequence[Sequence[int]]
 """A vector for each site. Sites have no names here, only the order in which they were given."""
@@ -82,6 +88,10 @@ class DeclaredTotal:
 Round = DeclaredTest | DeclaredTotal
 
 
+class NotASum(Exception):
+    """A model asked for a total that depends on which site holds which patient."""
+
+
 class Rounds:
     """A record of rounds, made as a study is worked through in plaintext."""
 
@@ -112,3 +122,19 @@ class Rounds:
         bounds = [self.max_rows * largest] * len(shares[0])
         self.all.append(DeclaredTotal(what, shares, bounds, slack=slack))
         return add(shares)
+
+    def run(self, program: Program[T], sites: Sequence[Site], pooled: Site, what: str) -> T:
+        """A model's own questions can only be had from its code. But a total is declared only if it
+        is a sum over patients, which one site with all the rows would find too. Raises NotASum."""
+        answer = None
+        while not isinstance(question := advance(program, answer), Finished):
+            statistic = question.statistic
+            shares = list(map(statistic.tally, sites))
+            if isinstance(question, Total):
+                if (answer := add(shares)) != list(statistic.tally(pooled)):
+                    raise NotASum
+                self.all.append(DeclaredTotal(what, shares, statistic.bounds(self.max_rows)))
+            else:
+                self.all.append(test := DeclaredTest(shares, question.checks))
+                answer = list(map(int, test.bits))
+        return cast("T", question.result)

@@ -8,12 +8,13 @@ from attrs import field, frozen
 from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.recording import Recording
 from wardsum.audit.oracle import rule
-from wardsum.audit.oracle.course import Course, course
+from wardsum.audit.oracle.course import Course, Holder, course
 from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round, Rounds, add
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.mad2c import own_bins
 from wardsum.models.records import Records
 from wardsum.models.schema import Schema
+from wardsum.models.site import LeftOut
 from wardsum.models.strata import Cohort, Strata
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.plan import Where
@@ -53,6 +54,7 @@ class Truth:
     """Those that tried a sum, in order, each with its members who never committed to it."""
     queries: Sequence[Query]
     noise: Mapping[str, Sequence[Sequence[int]]] = field(factory=dict)
+    left_out: Mapping[str, LeftOut] = field(factory=dict)
     _tables: dict[object, list[int]] = field(factory=dict, init=False)
     _courses: dict[Roster, Course] = field(factory=dict, init=False)
     _sent: dict[Roster, dict[int, Round]] = field(factory=dict, init=False)
@@ -74,7 +76,7 @@ class Truth:
             rosters = [(attempt.roster, attempt.uncommitted(scenario)) for attempt in tried]
         if any(isinstance(message.content, m.KeyRequest) for message in messages):
             queries = _asked(recording)
-        return cls(scenario, recording.rows, rosters, queries, recording.noise)
+        return cls(scenario, recording.rows, rosters, queries, recording.noise, recording.left_out)
 
     @cached_property
     def schema(self) -> Schema:
@@ -107,8 +109,13 @@ class Truth:
     def course(self, roster: Roster) -> Course:
         if roster not in self._courses:
             noise = [each for name in roster for each in self.noise.get(name, ())]
-            rows = [self.rows[name] for name in roster]
-            self._courses[roster] = course(self.scenario, self.schema, rows, noise)
+            holders = [
+                Holder(
+                    self.rows[x], self.left_out.get(x, LeftOut()), self.scenario.holders.index(x)
+                )
+                for x in roster
+            ]
+            self._courses[roster] = course(self.scenario, self.schema, holders, noise)
         return self._courses[roster]
 
     def sent_rounds(self, roster: Roster) -> dict[int, Round]:

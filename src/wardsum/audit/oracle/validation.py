@@ -1,29 +1,32 @@
 """The sums of a cross-validation, stated a second time from their description.
 
-Only fitting and scoring are the family's own code, and those are given totals and rows but no site.
+Fitting, scoring and a site's published figures are the product's own code, given no site's name.
 """
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from math import fsum
 from typing import NamedTuple, cast
 
-from attrs import evolve
-
 from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.rounds import Rounds, Tally
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.family import TableFamily, TableModel
-from wardsum.models.mad2c import own_bins
-from wardsum.models.records import Records
-from wardsum.models.schema import Schema
-from wardsum.models.validation.regrouping import regroup
+from wardsum.models.family import Fit, ScoringModel, TableFamily
+from wardsum.models.parts import Parts
+from wardsum.models.risk import Calibration
+from wardsum.models.site import Site
+from wardsum.models.validation.by_site import published_figures
+from wardsum.models.validation.held_out import Folds
+from wardsum.models.validation.recalibration import fit_line
+from wardsum.models.validation.refitting import TableRefits
+from wardsum.scenario.settings import Scenario
 
 SCORE_TABLE = "the held-out patients by band of score and class"
 _SCALE = 10_000
 _LARGEST_RANK = 2**43
+_LARGEST_FIGURE = 10**7
 
 
 class Scored(NamedTuple):
@@ -35,6 +38,7 @@ class Scored(NamedTuple):
     predicted: int | None
     rank: float
     score: float
+    points: float
     cell: int
     final_cell: int
 
@@ -44,16 +48,19 @@ Sites = Sequence[Sequence[Scored]]
 
 def validation_rounds(
     rounds: Rounds,
-    family: TableFamily,
+    scenario: Scenario,
     table: PooledTable,
-    rows: Sequence[Records],
-    folds: int,
-    insiders: int,
+    fit: Fit,
+    holders: Sequence[Site],
+    places: Sequence[int],
 ) -> None:
     """Add a validation's tests and totals to `rounds`."""
-    recipe, sizes = table.schema.recipe, table.class_counts
-    model = cast("TableModel", family.fit(recipe, table.totals()).model)
-    sites = [_score(family, table, model, each, folds, sole=len(rows) == 1) for each in rows]
+    recipe, sizes, design = table.schema.recipe, table.class_counts, scenario.design
+    family, model, refits = scenario.family, cast("ScoringModel", fit.model), fit.refits
+    if isinstance(family, TableFamily):
+        refits = TableRefits(family, table, design.sole)
+    folds, insiders = Folds(family, table, model, refits, design.folds or 0), design.insiders
+    sites = [_score(folds, each) for each in holders]
     edges = [0, len(model.grid()) + 1]
     if model.predicts_class and _confusion(rounds, sites, sizes, insiders):
         edges.insert(1, sum(model.score_at(edge) <= 0.5 for edge in model.grid()))
@@ -61,14 +68,43 @@ def validation_rounds(
         return
     sides = [_join(rounds, sites, range(a, b + 1), _held_out, insiders) for a, b in pairwise(edges)]
     bands = sorted({edge for side in sides for edge in side})
+    calibration = _calibration(rounds, folds, dict(zip(holders, sites, strict=True)))
     by_band = [_by_band(site, bands, _held_out) for site in sites]
     rounds.open(SCORE_TABLE, [[n for x in site for n in _classes(x)] for site in by_band])
     sums = [
-        [*(fsum(p.score for p in x) for x in own), fsum((p.score - p.positive) ** 2 for p in site)]
+        [
+            *(fsum(p.score for p in band) for band in own),
+            *(fsum(calibration.risk(p.points) for p in band) for band in own),
+            fsum((calibration.risk(p.points) - p.positive) ** 2 for p in site),
+        ]
         for own, site in zip(by_band, sites, strict=True)
     ]
     rounds.open("the sums of held-out scores and errors", list(map(_rounded, sums)), _SCALE, 1)
     _auc(rounds, sites, _join(rounds, sites, bands, _final, insiders))
+    if scenario.by_site:
+        figures = (published_figures(folds, calibration, site) for site in holders)
+        slots = [
+            [x * (place == at) for at in range(len(scenario.holders)) for x in own]
+            for place, own in zip(places, figures, strict=True)
+        ]
+        rounds.open("the figures that sites publish", slots, _LARGEST_FIGURE)
+
+
+def _calibration(
+    rounds: Rounds, folds: Folds, scored: Mapping[Site, Sequence[Scored]]
+) -> Calibration:
+    everyone = [each for own in scored.values() for each in own]
+
+    def points(site: Site) -> tuple[list[float], list[int]]:
+        own = scored.get(site, everyone)
+        return [each.points for each in own], [each.positive for each in own]
+
+    base_rate = _classes(everyone)[1] / len(everyone)
+    are_log_odds = not folds.family.weighs_features
+    program = fit_line(points, base_rate, rounds.min_cell, are_log_odds=are_log_odds)
+    pooled = Site("", folds.table.schema, ())
+    line = rounds.run(program, list(scored), pooled, "the sums that give the calibration")
+    return Calibration() if folds.family.gives_risk else line.calibration(base_rate)
 
 
 def _held_out(patient: Scored) -> int:
@@ -110,32 +146,18 @@ def _join(
     return [*(edges[at] for at in feature.starts or [0]), edges[-1]]
 
 
-def _score(
-    family: TableFamily,
-    table: PooledTable,
-    final: TableModel,
-    rows: Records,
-    folds: int,
-    *,
-    sole: bool,
-) -> list[Scored]:
-    recipe, grid = table.schema.recipe, final.grid()
+def _score(folds: Folds, site: Site) -> list[Scored]:
+    recipe, grid, (rows,) = folds.recipe, folds.grid, site.table
     labels = recipe.group(rows.labels)
     positives = sum(label == recipe.positive for label in labels)
-    count = min(folds, min(positives, len(rows) - positives) or folds)
-    count = max(count, 2 if len(rows) == sum(table.class_counts) else 1)
+    count = min(folds.count, min(positives, len(rows) - positives) or folds.count)
+    count = max(count, 2 if len(rows) == sum(folds.table.class_counts) else 1)
     order = sorted(range(len(rows)), key=lambda row: (labels[row] == recipe.positive, labels[row]))
-    parts = {row: turn % count for turn, row in enumerate(order)}
-    scored = []
-    for part, own in rows.split(map(parts.__getitem__, range(len(rows)))).items():
-        if sole:
-            others = rows.where([parts[row] != part for row in range(len(rows))])
-            rest = _own_table(table, others).totals()
-        else:
-            taken = rule.joined(table.grouping, table.schema.tally([own]))
-            rest = regroup(evolve(table, vector=list(map(int.__sub__, table.vector, taken))))
-        model = cast("TableModel", family.fit(evolve(recipe, min_cell=1), rest).model)
-        held_out, fitted = (each.assess(len(own), own.columns) for each in (model, final))
+    parts = [part for _, part in sorted((row, turn % count) for turn, row in enumerate(order))]
+    assert folds.refits is not None
+    models, scored = folds.refits.without_parts(site, Parts(site, count, parts)), []
+    for part, own in rows.split(parts).items():
+        held_out, fitted = (x.assess(len(own), own.columns) for x in (models[part], folds.model))
         for at, label in enumerate(recipe.group(own.labels)):
             rank, final_rank = (x.ranks[at] if x.ranks else 0.0 for x in (held_out, fitted))
             scored.append(
@@ -145,20 +167,13 @@ def _score(
                     part=part,
                     predicted=held_out.predicted[at] if held_out.predicted else None,
                     rank=rank,
-                    score=model.score_at(rank),
+                    score=models[part].score_at(rank),
+                    points=held_out.points[at] if held_out.points else 0.0,
                     cell=bisect_right(grid, rank),
                     final_cell=bisect_right(grid, final_rank),
                 )
             )
     return scored
-
-
-def _own_table(table: PooledTable, rows: Records) -> PooledTable:
-    recipe = table.schema.recipe
-    schema = Schema(recipe, own_bins(recipe, [rows]))
-    vector = schema.tally([rows])
-    grouping = rule.alone(schema.shape, vector, recipe.min_cell)
-    return PooledTable(schema, grouping, rule.joined(grouping, vector))
 
 
 def _confusion(rounds: Rounds, sites: Sites, sizes: Sequence[int], insiders: int) -> bool:

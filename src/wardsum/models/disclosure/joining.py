@@ -48,6 +48,15 @@ def join_by_class(
     return (yield from _join_until_all_pass(start, in_every_table, source, threshold))
 
 
+def join_until_each_class_has_enough(
+    start: Grouping, source: Source, threshold: Threshold
+) -> Program[Grouping]:
+    """As stage 2, but zero is too few."""
+    if threshold.min_cell == 1:
+        return start
+    return (yield from _join_until_all_pass(start, _enough_of_each, source, threshold))
+
+
 def join_in_the_clear(shape: TableShape, fails: Callable[[Sequence[Count]], bool]) -> Grouping:
     """Stage 2 for a table that is at hand. `fails` is given a group's count in each class."""
     grouping = Grouping.finest(shape)
@@ -60,6 +69,10 @@ def join_in_the_clear(shape: TableShape, fails: Callable[[Sequence[Count]], bool
             groups = _join_failing(grouping.features[at], verdicts)
             grouping = grouping.replacing(at, groups if len(groups.starts) > 1 else LEFT_OUT)
     return grouping
+
+
+def _enough_of_each(counts: tuple[Count, ...], may_be_empty: bool) -> Requirement:
+    return Requirement(counts, may_be_zero=False)
 
 
 def _enough_patients(counts: Sequence[Count], may_be_empty: bool) -> Requirement:

@@ -45,7 +45,8 @@ def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
     names = [each.name for each in recipe.dictionary.features if each.name not in kept]
     note = (
         f"Left out, since some class has too few patients for privacy.min_cell = "
-        f"{recipe.min_cell}: {listed(names, _MOST_NAMES)}. More patients would bring them back."
+        f"{recipe.min_cell}, in all or outside one site: {listed(names, _MOST_NAMES)}. More "
+        "patients would bring them back."
     )
     return (note,) if names else ()
 

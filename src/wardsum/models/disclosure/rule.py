@@ -142,4 +142,4 @@ def join_alone(site: Site) -> Grouping:
 def with_groups(site: Site, grouping: Grouping) -> Site:
     """The same patients, tallied by groups in place of bins."""
     vector = grouping.compact(grouping.join(site.vector))
-    return Site(site.name, grouping.widen(site.schema), vector, site.table)
+    return Site(site.name, grouping.widen(site.schema), vector, site.table, site.left_out)

@@ -11,14 +11,9 @@ from wardsum.models.bins import Bins, Cuts, fits
 from wardsum.models.dictionary import Dictionary, Feature, Number
 from wardsum.models.family import Assessment, Output
 from wardsum.models.records import Columns, Value
+from wardsum.models.risk import LOG_ODDS_GRID, expit
 
 _LARGEST_LOG_ODDS = 10_000.0
-_LOW_RISKS = (
-    *(0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.007, 0.01, 0.015, 0.02, 0.025, 0.03),
-    *(0.04, 0.05, 0.06, 0.07, 0.08, 0.09, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.225, 0.25, 0.275),
-    *(0.3, 0.35, 0.4, 0.45),
-)
-"""Round risks, so that thresholds are round. They crowd where a rare outcome's risks lie."""
 
 
 @frozen(kw_only=True)
@@ -141,21 +136,26 @@ class NaiveBayes:
         outcome, log_joint = self.dictionary.outcome, self.log_joint(size, columns)
         predicted = [logs.index(max(logs)) for logs in log_joint]
         if outcome.positive is None:
-            return Assessment((), predicted)
+            return Assessment((), (), predicted)
         positive = outcome.names.index(outcome.positive)
         # Even odds lie on the side of the class that is predicted for them.
         ranks = [
             _log_odds(logs, positive) or (0.0 if chosen == positive else -ulp(0))
             for logs, chosen in zip(log_joint, predicted, strict=True)
         ]
-        return Assessment(ranks, predicted)
+        return Assessment(ranks, ranks, predicted)
 
     def score_at(self, rank: float) -> float:
-        return 1 / (1 + exp(-rank)) if rank > -700 else 0.0
+        return expit(rank)
+
+    def points(self, size: int, columns: Columns) -> Sequence[float]:
+        return self.assess(size, columns).points
+
+    def points_at(self, rank: float) -> float:
+        return rank
 
     def grid(self) -> Sequence[float]:
-        low = [log(risk / (1 - risk)) for risk in _LOW_RISKS]
-        return [*low, 0.0, *(-edge for edge in reversed(low))]
+        return LOG_ODDS_GRID
 
     def flaws(self) -> Iterator[str]:
         classes, declared = self.priors.keys(), self.dictionary.by_name

@@ -40,11 +40,7 @@ class Rimarc:
     dictionary: Dictionary
 
     def scores(self, size: int, columns: Columns) -> list[float]:
-        base_rate = float(self.base_rate)
-        return [
-            fsum(parts) / weight if weight else base_rate
-            for parts, weight in self._weighted(size, columns)
-        ]
+        return list(self.assess(size, columns).ranks)
 
     def contributions(self, size: int, columns: Columns) -> list[list[float]]:
         """Each feature's part of each row's score. The last part is the base rate, if used."""
@@ -63,7 +59,19 @@ class Rimarc:
         return [[score, *parts] for score, parts in zip(scores, reasons, strict=True)]
 
     def assess(self, size: int, columns: Columns) -> Assessment:
-        return Assessment(self.scores(size, columns))
+        base_rate = float(self.base_rate)
+        sums = [(fsum(parts), weight) for parts, weight in self._weighted(size, columns)]
+        return Assessment(
+            [total / weight if weight else base_rate for total, weight in sums],
+            [total - weight * base_rate for total, weight in sums],
+        )
+
+    def points(self, size: int, columns: Columns) -> Sequence[float]:
+        """Σ w·(S - base rate), in which a feature that is not known gives none."""
+        return self.assess(size, columns).points
+
+    def points_at(self, rank: float) -> float:
+        return float(sum(each.weight for each in self.features)) * (rank - float(self.base_rate))
 
     def score_at(self, rank: float) -> float:
         return rank

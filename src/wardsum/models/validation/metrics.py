@@ -1,15 +1,16 @@
 """Held-out performance, as figures, from the pooled table of scores by class."""
 
 from collections.abc import Iterator, Sequence
-from math import exp, fsum, log, sqrt
-from statistics import NormalDist
+from math import fsum
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from wardsum.models import roc
+from wardsum.models.coefficients import Z_95
+from wardsum.models.validation import intervals
+from wardsum.models.validation.intervals import Interval
 
 BANDS = 10
-_ALPHA = 0.05
 
 
 @frozen(repr=False)
@@ -21,6 +22,9 @@ class Step:
     people: tuple[int, ...]
     """The negatives, and the positives."""
     score_sum: float
+    risk_sum: float | None = None
+    low_risk: float | None = None
+    """The risk at `low`. Both are None if the model has no risk."""
 
 
 @frozen
@@ -41,6 +45,32 @@ class Band:
     positives: int
     mean_score: float
     observed_rate: float
+    interval: Interval = field()
+    mean_risk: float | None = None
+
+    @interval.default
+    def _wilson(self) -> Interval:
+        return intervals.wilson_interval(self.positives, self.people)
+
+
+@frozen
+class NetBenefit:
+    """True positives less weighted false ones, for each patient, if those from a risk up are
+    treated. A false positive weighs the odds of that risk."""
+
+    threshold: float
+    model: float
+    treat_all: float
+
+
+@frozen
+class SiteFigures:
+    """What one site has published of its own held-out patients."""
+
+    auc: float
+    auc_interval: Interval
+    observed_expected: float | None
+    observed_expected_interval: Interval | None
 
 
 @frozen
@@ -64,6 +94,14 @@ class Ranking:
     auc_resolution: float
     """The most by which the area under `roc` can differ from that of the raw held-out scores."""
     brier: float
+    brier_base_rate: float | None = None
+    """That of giving every patient the same risk."""
+    calibration_slope: float | None = None
+    calibration_slope_interval: Interval | None = None
+    observed_expected: float | None = None
+    observed_expected_interval: Interval | None = None
+    """These four are None if the risks were calibrated on the same patients."""
+    net_benefit: tuple[NetBenefit, ...] = ()
     roc: tuple[tuple[float, float], ...]
     calibration: tuple[Band, ...]
     thresholds: tuple[Threshold, ...]
@@ -80,16 +118,23 @@ class Classification:
 
 @frozen
 class Validation:
-    """All that cross-validation measured."""
+    """All that validation measured."""
 
     folds: int
+    """0 if the model was fitted to other patients altogether."""
     ranking: Ranking | None
     classification: Classification | None
+    sites: dict[str, SiteFigures] | None = None
+    """None unless the study publishes them."""
 
     @property
     def notes(self) -> Iterator[str]:
         if self.ranking and self.ranking.auc is None:
             yield "There is no estimate of the AUC, since no site has patients of both classes."
+        if self.ranking and self.ranking.calibration[0].mean_risk is None:
+            yield "This model has no risk, so the Brier score is that of its score."
+        if self.sites == {}:
+            yield "No site has enough patients of each class to publish its own figures."
         if self.classification and self.classification.error_rate is None:
             yield "There is no error rate, since it would count too few patients."
 
@@ -100,16 +145,45 @@ def rank(steps: Sequence[Step], brier: float, estimate: Estimate | None) -> Rank
     groups = [step.people for step in reversed(steps)]
     negatives, positives = roc.pool(groups)
     bands = _bands(steps, negatives + positives)
+    error, smaller = intervals.auc_error(groups), min(negatives, positives)
     return Ranking(
         auc=estimate.auc if estimate else None,
-        auc_interval=_interval(groups, estimate.auc) if estimate else None,
+        auc_interval=intervals.auc_interval(estimate.auc, error, smaller) if estimate else None,
         auc_within_sites=estimate.within_sites if estimate else None,
         auc_resolution=sum(n * p for n, p in groups) / (2 * negatives * positives),
         brier=brier,
+        brier_base_rate=negatives * positives / (negatives + positives) ** 2,
+        net_benefit=tuple(_net_benefit(steps)),
         roc=tuple((float(x), float(y)) for x, y in roc.points(groups)),
         calibration=tuple(map(_describe, bands)),
         thresholds=tuple(_threshold(bands[:at], bands[at:]) for at in range(1, len(bands))),
     )
+
+
+def with_calibration(
+    ranking: Ranking, steps: Sequence[Step], slope: tuple[float, float] | None
+) -> Ranking:
+    """For risks that were not fitted to these patients. `slope` comes with its standard error."""
+    everyone = _joined(steps)
+    if everyone.risk_sum:
+        ratio = everyone.people[1] / everyone.risk_sum
+        error = intervals.ratio_error(everyone.people[1], sum(everyone.people))
+        interval = intervals.ratio_interval(ratio, error)
+        ranking = evolve(ranking, observed_expected=ratio, observed_expected_interval=interval)
+    if slope:
+        interval = slope[0] - Z_95 * slope[1], slope[0] + Z_95 * slope[1]
+        ranking = evolve(ranking, calibration_slope=slope[0], calibration_slope_interval=interval)
+    return ranking
+
+
+def _net_benefit(steps: Sequence[Step]) -> Iterator[NetBenefit]:
+    """At each edge between two steps."""
+    negatives, positives = _joined(steps).people
+    for at, step in enumerate(steps):
+        if at and step.low_risk and step.low_risk < 1 and step.low_risk != steps[at - 1].low_risk:
+            odds, (false, true) = step.low_risk / (1 - step.low_risk), _joined(steps[at:]).people
+            gains = true - odds * false, positives - odds * negatives
+            yield NetBenefit(step.low_risk, *(each / (negatives + positives) for each in gains))
 
 
 def _without_gaps(steps: Sequence[Step]) -> list[Step]:
@@ -119,35 +193,11 @@ def _without_gaps(steps: Sequence[Step]) -> list[Step]:
     return [evolve(step, low=edges[at], high=edges[at + 1]) for at, step in enumerate(held)]
 
 
-def _interval(groups: Sequence[roc.Group], auc: float) -> tuple[float, float]:
-    """DeLong's variance, on the logit scale so that the interval stays between 0 and 1.
-
-    Within a step the order of the patients is unknown, and is taken to be random. To count them as
-    tied would shrink the interval just where few events force few steps.
-    """
-    negatives, positives = roc.pool(groups)
-    area = float(roc.area(groups))
-    if auc in (0, 1) or area in (0, 1):
-        # No variance: bound it by the disjoint pairs, which all came out one way.
-        reach = 1 - (_ALPHA / 2) ** (1 / min(negatives, positives))
-        return max(0.0, auc - reach), min(1.0, auc + reach)
-    of_positives = of_negatives = false_rate = true_rate = 0.0
-    for negative, positive in groups:
-        width, height = negative / negatives, positive / positives
-        of_positives += positive * ((1 - false_rate - width / 2 - area) ** 2 + width**2 / 12)
-        of_negatives += negative * ((true_rate + height / 2 - area) ** 2 + height**2 / 12)
-        false_rate += width
-        true_rate += height
-    variance = of_positives / max(1, positives - 1) / positives
-    variance += of_negatives / max(1, negatives - 1) / negatives
-    margin = NormalDist().inv_cdf(1 - _ALPHA / 2) * sqrt(variance) / (area * (1 - area))
-    centre = log(auc / (1 - auc))
-    return 1 / (1 + exp(margin - centre)), 1 / (1 + exp(-margin - centre))
-
-
 def _joined(steps: Sequence[Step]) -> Step:
     people = roc.pool(step.people for step in steps)
-    return Step(steps[0].low, steps[-1].high, people, fsum(step.score_sum for step in steps))
+    scores, risks = fsum(x.score_sum for x in steps), fsum(x.risk_sum or 0 for x in steps)
+    has_risk = steps[0].risk_sum is not None
+    return Step(steps[0].low, steps[-1].high, people, scores, risks if has_risk else None)
 
 
 def _bands(steps: Sequence[Step], people: int) -> list[Step]:
@@ -164,7 +214,9 @@ def _bands(steps: Sequence[Step], people: int) -> list[Step]:
 def _describe(band: Step) -> Band:
     people, positives = sum(band.people), band.people[1]
     mean_score = float(f"{band.score_sum / people:.3g}")
-    return Band(band.low, band.high, people, positives, mean_score, positives / people)
+    mean_risk = None if band.risk_sum is None else float(f"{band.risk_sum / people:.3g}")
+    rate = positives / people
+    return Band(band.low, band.high, people, positives, mean_score, rate, mean_risk=mean_risk)
 
 
 def _threshold(below: Sequence[Step], above: Sequence[Step]) -> Threshold:

@@ -8,15 +8,20 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise, product
 from math import fsum
 
+from attrs import evolve
+
 from wardsum.models import roc
 from wardsum.models.disclosure.grouping import Grouping, Groups
 from wardsum.models.disclosure.joining import join_groups
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
 from wardsum.models.questions import PatientSum, Program, Total
+from wardsum.models.risk import Calibration
 from wardsum.models.site import Site
 from wardsum.models.table_shape import FeatureShape, TableShape
 from wardsum.models.validation import metrics
-from wardsum.models.validation.held_out import Folds, Scores
+from wardsum.models.validation.by_site import publish
+from wardsum.models.validation.held_out import Folds
+from wardsum.models.validation.scores import Scores
 
 _SCALE = 10_000
 """A site rounds each sum of real numbers to 1/_SCALE. More digits would only tell more."""
@@ -27,9 +32,13 @@ Runs = Sequence[range]
 """Runs of neighbouring cells, of the grid."""
 
 
-def validate(folds: Folds, threshold: Threshold) -> Program[metrics.Validation]:
-    positive, sizes = folds.table.schema.recipe.positive, folds.table.class_counts
-    ranking = classification = None
+def validate(
+    folds: Folds, threshold: Threshold, calibration: Calibration | None, publishing: Sequence[str]
+) -> Program[tuple[metrics.Validation, Calibration | None]]:
+    """`calibration` is the model's, if it has one. If it has none, and can be refitted, one is
+    fitted and returned. `publishing` names the sites that may publish their own figures."""
+    positive, sizes = folds.recipe.positive, folds.table.class_counts
+    ranking = classification = sites = None
     if folds.model.predicts_class:
         classification = yield from _confusion(folds, threshold)
     if positive is not None and sizes[positive]:
@@ -37,11 +46,33 @@ def validate(folds: Folds, threshold: Threshold) -> Program[metrics.Validation]:
         for side in _sides(folds, classification):
             singly = [range(cell, cell + 1) for cell in side]
             runs += yield from _join(singly, folds.held_out, threshold)
-        steps, brier = yield from _held_out_table(folds, runs)
-        # Starting from the same runs keeps the two tables from differing by a few cells.
-        wider = yield from _join(runs, folds.final, threshold)
-        ranking = metrics.rank(steps, brier, (yield from _estimate_auc(folds, wider)))
-    return metrics.Validation(folds.count, ranking, classification)
+        ranking, calibration = yield from _rank(folds, runs, threshold, calibration)
+        if publishing:
+            sites = yield from publish(folds, calibration, publishing)
+    return metrics.Validation(folds.count, ranking, classification, sites), calibration
+
+
+def _rank(
+    folds: Folds, runs: Runs, threshold: Threshold, given: Calibration | None
+) -> Program[tuple[metrics.Ranking, Calibration | None]]:
+    calibration, slope = given, None
+    if given or folds.refits:
+        from wardsum.models.validation.recalibration import fit_line  # numpy is slow to import
+
+        def points(site: Site) -> tuple[Sequence[float], Sequence[int]]:
+            return folds.held_out(site).points, folds.held_out(site).outcomes
+
+        sizes, are_log_odds = folds.table.class_counts, not folds.family.weighs_features
+        base_rate = sizes[folds.recipe.positive or 0] / sum(sizes)
+        line = yield from fit_line(points, base_rate, threshold.min_cell, are_log_odds=are_log_odds)
+        calibration = given or line.calibration(base_rate)
+        if given and given.slope and line.slope_error:
+            slope = line.slope / float(given.slope), line.slope_error / float(given.slope)
+    steps, brier = yield from _held_out_table(folds, runs, calibration)
+    # Starting from the same runs keeps the two tables from differing by a few cells.
+    wider = yield from _join(runs, folds.final, threshold)
+    ranking = metrics.rank(steps, brier, (yield from _estimate_auc(folds, wider)))
+    return metrics.with_calibration(ranking, steps, slope) if given else ranking, calibration
 
 
 def _sides(folds: Folds, classification: metrics.Classification | None) -> Runs:
@@ -80,7 +111,9 @@ def _by_run(cells: Sequence[Sequence[int]], runs: Runs) -> list[tuple[int, ...]]
     return [roc.pool(cells[run.start : run.stop]) for run in runs]
 
 
-def _held_out_table(folds: Folds, runs: Runs) -> Program[tuple[list[metrics.Step], float]]:
+def _held_out_table(
+    folds: Folds, runs: Runs, calibration: Calibration | None
+) -> Program[tuple[list[metrics.Step], float]]:
     """The held-out patients in each run, by class, and the Brier score."""
 
     def patients(site: Site) -> list[int]:
@@ -88,19 +121,26 @@ def _held_out_table(folds: Folds, runs: Runs) -> Program[tuple[list[metrics.Step
 
     def scores(site: Site) -> list[int]:
         own = folds.held_out(site)
-        sums = [fsum(own.score_sums[run.start : run.stop]) for run in runs]
-        return [round(each * _SCALE) for each in (*sums, own.squared_error)]
+        risks = own.risks(calibration)
+        by_cell = own.by_cell(own.scores), own.by_cell(risks)
+        sums = [fsum(cells[run.start : run.stop]) for cells in by_cell for run in runs]
+        errors = fsum((risk - y) ** 2 for risk, y in zip(risks, own.outcomes, strict=True))
+        return [round(each * _SCALE) for each in (*sums, errors)]
 
     counts = yield Total(PatientSum(patients, 2 * len(runs)))
-    *score_sums, squared_error = yield Total(PatientSum(scores, len(runs) + 1, _SCALE))
+    sums = [x / _SCALE for x in (yield Total(PatientSum(scores, 2 * len(runs) + 1, _SCALE)))]
+    model, steps = folds.model, []
     # A risk comes back from its log-odds only nearly round.
-    edges = [0.0, *(min(1.0, round(folds.model.score_at(x), 9)) for x in folds.grid), 1.0]
-    pairs = zip(counts[::2], counts[1::2], strict=True)
-    steps = [
-        metrics.Step(edges[run.start], edges[run.stop], pair, score_sum / _SCALE)
-        for run, pair, score_sum in zip(runs, pairs, score_sums, strict=True)
-    ]
-    return steps, squared_error / _SCALE / sum(counts)
+    edges = [0.0, *(min(1.0, round(model.score_at(x), 9)) for x in folds.grid), 1.0]
+    for at, run in enumerate(runs):
+        step = metrics.Step(
+            edges[run.start], edges[run.stop], tuple(counts[2 * at : 2 * at + 2]), sums[at]
+        )
+        if calibration:
+            risk = calibration.risk(model.points_at(folds.grid[run.start - 1])) if at else 0
+            step = evolve(step, risk_sum=sums[len(runs) + at], low_risk=round(risk, 9))
+        steps.append(step)
+    return steps, sums[-1] / sum(counts)
 
 
 def _estimate_auc(folds: Folds, runs: Runs) -> Program[metrics.Estimate | None]:
@@ -129,7 +169,7 @@ def _estimate_auc(folds: Folds, runs: Runs) -> Program[metrics.Estimate | None]:
         return [sum(x * p for x, (_, p) in zip(doubled_ranks, final_runs(site), strict=True))]
 
     (rank_sum,) = yield Total(PatientSum(positives_ranks, 1, _LARGEST_RANK))
-    positives = folds.table.class_counts[folds.table.schema.recipe.positive or 0]
+    positives = folds.table.class_counts[folds.recipe.positive or 0]
     # Mann and Whitney's U, from the positives' mid-ranks.
     pooled = (rank_sum - positives * (positives + 1)) / (2 * positives * (sum(sizes) - positives))
     optimism = (final - held_out) / weight
@@ -141,7 +181,7 @@ def _confusion(folds: Folds, threshold: Threshold) -> Program[metrics.Classifica
 
     Of two classes it is both rows or neither, since the table of scores must then be cut to match.
     """
-    names, sizes = folds.table.schema.recipe.classes, folds.table.class_counts
+    names, sizes = folds.recipe.classes, folds.table.class_counts
     classes = range(len(names))
 
     def matrix(site: Site) -> list[int]:

@@ -23,7 +23,7 @@ def cloud_plan(scenario: Scenario) -> CloudPlan:
         approved=frozenset(map(where, scenario.approved)),
         noisy=scenario.noise is not None,
         coordinator=scenario.coordinator,
-        rounds=f"rounds with {scenario.folds or 0} folds",
+        rounds=f"rounds {digest_json(scenario.round_settings).hex()}",
     )
 
 

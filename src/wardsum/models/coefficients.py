@@ -1,0 +1,42 @@
+"""One line of a regression's table of results."""
+
+from math import erfc, exp, floor, log10, sqrt
+from statistics import NormalDist
+
+from attrs import frozen
+
+Z_95 = NormalDist().inv_cdf(0.975)
+_LARGEST_LOG = 700
+
+
+@frozen
+class Coefficient:
+    """An estimate on the data's own scale, with Wald's interval and test."""
+
+    estimate: float
+    se: float
+    odds_ratio: float | None
+    interval: tuple[float, float] | None
+    """The odds ratio's 95% interval. Both are None if they are too large for a number."""
+    p: float
+    reference: str | None = None
+    """The level with which this one is compared."""
+
+    @classmethod
+    def of(cls, estimate: float, se: float, reference: str | None = None) -> "Coefficient":
+        p, reach = erfc(abs(estimate) / se / sqrt(2)), Z_95 * se
+        if estimate + reach > _LARGEST_LOG:
+            return cls(estimate, se, None, None, p, reference)
+        interval = exp(estimate - reach), exp(estimate + reach)
+        return cls(estimate, se, exp(estimate), interval, p, reference)
+
+    def texts(self) -> list[str]:
+        """The estimate, standard error, odds ratio, interval and p-value, for a table."""
+        ratio = ["", ""]
+        if self.odds_ratio is not None and self.interval:
+            low, high = self.interval
+            # Enough digits to tell the ends of a narrow interval apart.
+            digits = min(12, max(3, 1 - floor(log10(self.se))))
+            ratio = [f"{self.odds_ratio:#.{digits}g}", f"{low:#.{digits}g} to {high:#.{digits}g}"]
+        p = "<0.001" if self.p < 0.001 else f"{self.p:.3f}"
+        return [f"{self.estimate:#.4g}", f"{self.se:#.3g}", *ratio, p]

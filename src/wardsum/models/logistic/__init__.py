@@ -1,0 +1,1 @@
+"""Logistic regression: its terms, the guards on them, its fit and its model."""

@@ -1,0 +1,1 @@
+"""Fitting log-odds to some columns by private sums, for logistic regression and recalibration."""

@@ -1,0 +1,114 @@
+"""A scenario that measures a finished model, in place of fitting one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from attrs import evolve
+
+from wardsum.models.analysis import Given
+from wardsum.models.dictionary import Category, Dictionary, Feature, Level, Number
+from wardsum.models.families import FAMILIES
+from wardsum.models.family import Model
+from wardsum.models.model_format import StudyFiles
+from wardsum.models.risk import Calibration
+from wardsum.scenario.settings import Scenario
+from wardsum.scenario.toml_writing import entry
+from wardsum.text import listed
+
+
+class Finished(Protocol):
+    """What `model.json` holds."""
+
+    @property
+    def fitted(self) -> Model: ...
+
+    @property
+    def files(self) -> StudyFiles: ...
+
+    @property
+    def calibration(self) -> Calibration | None: ...
+
+
+def measuring(scenario: Scenario, finished: Finished, problems: list[str]) -> Scenario:
+    """Sites read their files by the scenario's spellings, into the model's columns."""
+    model, family = finished.fitted, FAMILIES[finished.fitted.model]
+    found = list(_misfits(scenario.dictionary, model.dictionary))
+    if not family.can_be_validated:
+        found.append(f"model: {family.title} cannot be validated")
+    if scenario.epsilon or scenario.printed or scenario.strata:
+        found.append("a validation takes no privacy.epsilon, paper variant or cloud.strata")
+    problems += found
+    if found:
+        return scenario
+    own = scenario.dictionary.by_name
+    features = tuple(_as_in_the_model(own[each.name], each) for each in model.dictionary.features)
+    recipe = family.recipe(
+        Dictionary(scenario.dictionary.outcome, features), scenario.recipe.min_cell
+    )
+    return evolve(
+        scenario,
+        recipe=evolve(recipe, bins_numbers=False),  # the table only describes the patients
+        files=finished.files,
+        folds=None,
+        given=Given(model, finished.calibration),
+    )
+
+
+def _as_in_the_model(own: Feature, theirs: Feature) -> Feature:
+    if isinstance(own, Category) and isinstance(theirs, Category):
+        by_name = {level.name: level for level in own.levels}
+        return evolve(own, levels=tuple(by_name[level.name] for level in theirs.levels))
+    return evolve(theirs, missing=own.missing)
+
+
+def _misfits(own: Dictionary, theirs: Dictionary) -> Iterator[str]:
+    outcome = theirs.outcome
+    if (own.outcome.names, own.outcome.positive) != (outcome.names, outcome.positive):
+        positive = f", and {outcome.positive} as positive" if outcome.positive else ""
+        yield f"outcome: the model has the classes {listed(outcome.names)}{positive}"
+    declared = own.by_name
+    for feature in theirs.features:
+        if type(declared.get(feature.name)) is not type(feature):
+            yield f"features.{feature.name}: the model needs it, as a {feature.type}"
+        elif _names(declared[feature.name]) != (levels := _names(feature)):
+            yield f"features.{feature.name}: the model has the levels {listed(levels)}"
+
+
+def _names(feature: Feature) -> list[str]:
+    return [] if isinstance(feature, Number) else sorted(level.name for level in feature.levels)
+
+
+def scenario_of_a_file(finished: Finished, data: Path) -> str:
+    """The text of a scenario in which one party holds this file, read as the model's own were."""
+    dictionary, files = finished.fitted.dictionary, finished.files
+    outcome = dictionary.outcome
+    keys: dict[str, object] = {
+        "name": f"Validation on {data.name}",
+        "model": "naive-bayes",  # the one that asks nothing of a dictionary
+        "topology": "cloud",
+        "files": {"missing": files.missing, "columns": files.columns},
+        "outcome": {
+            "column": outcome.column,
+            "classes": _levels(outcome.classes),
+            "positive": outcome.positive,
+            "missing": outcome.missing,
+        },
+        "features": {
+            each.name: {
+                "type": each.type,
+                "missing": each.missing,
+                "levels": _levels(each.levels) if isinstance(each, Category) else None,
+            }
+            for each in dictionary.features
+        },
+        "parties": {
+            "file": {"role": "owner", "data": str(data)},
+            **{role: {"role": role} for role in ("cloud", "researcher")},
+        },
+    }
+    return "\n".join(entry(key, value) for key, value in keys.items())
+
+
+def _levels(levels: tuple[Level, ...]) -> dict[str, tuple[str, ...]]:
+    return {level.name: level.spellings for level in levels}

@@ -1,0 +1,99 @@
+"""`wardsum validate`, against the same model's own predictions."""
+
+import json
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from page_reader import read_page
+from sklearn.metrics import brier_score_loss, roc_auc_score
+from studies import COHORT, cohort, dealt, run_frames, scenario_text
+
+import wardsum
+from wardsum.cli import main
+
+NEW = cohort(1200, seed=1, slope=0.6)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, rows in {"all": NEW, **dealt(NEW)}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    turned = {
+        **dict(reversed(COHORT.items())),
+        "stage": COHORT["stage"].replace('"I", "II"', '"II", "I"'),
+    }
+    for topology in ("ring", "cloud"):
+        text = scenario_text("abc", topology=topology, features=turned, classes=("0", "1"))
+        (tmp_path / f"{topology}.toml").write_text(text.replace("min_cell = 1", "min_cell = 5"))
+
+
+def train(model, *settings):
+    run_frames(dealt(cohort(900)), COHORT, *settings, model=model, plaintext=True).save("model")
+    return wardsum.load_model("model").predict(NEW)
+
+
+def measured(folder):
+    with open(f"{folder}/result.json", encoding="utf-8") as file:
+        return json.load(file)["validation"]
+
+
+@pytest.mark.parametrize("patients", ["ring.toml", "cloud.toml", "all.csv"])
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes", "logistic"])
+def test_the_figures_are_those_of_its_predictions(model, patients):
+    y, risks = NEW["y"], train(model, "validation.folds=5")["risk"]
+    assert main(["validate", "model", patients, "--out", "out"]) == 0
+    found = measured("out")
+    line = sm.Logit(y, sm.add_constant(np.log(risks / (1 - risks)))).fit(disp=0)
+    exactly = 1e-6 if patients == "all.csv" else 2e-3
+    assert found["auc"] == pytest.approx(roc_auc_score(y, risks), abs=exactly)
+    assert found["brier"] == pytest.approx(brier_score_loss(y, risks), abs=1e-6)
+    assert found["observed_expected"] == pytest.approx(y.sum() / risks.sum(), abs=1e-4)
+    assert found["calibration_slope"] == pytest.approx(line.params["risk"], abs=3e-3)
+    assert wardsum.load_model("out") == wardsum.load_model("model")
+
+
+def test_a_score_with_no_risk_is_only_ranked(capsys):
+    scores = train("rimarc")["score"]
+    assert main(["validate", "model", "ring.toml"]) == 0
+    found = measured("runs/ring-validation")
+    assert found["auc"] == pytest.approx(roc_auc_score(NEW["y"], scores), abs=2e-3)
+    assert (found["calibration_slope"], found["net_benefit"]) == (None, [])
+    assert "This model has no risk" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("model", ["rimarc", "logistic"])
+def test_the_page_and_the_terminal_show_each_site(model, capsys, tmp_path):
+    train(model, "validation.folds=5")
+    flags = ["--set", "validation.by_site=true", "--report", "--out", "out"]
+    assert main(["validate", "model", "ring.toml", *flags]) == 0
+    found, page = measured("out"), read_page((tmp_path / "out" / "report.html").read_text()).text
+    assert f"{found['sites']['b']['auc']:.3f}" in capsys.readouterr().out
+    assert f"The calibration slope is {found['calibration_slope']:.2f}" in page
+    assert "fitted elsewhere" in page
+    assert "Held-out" not in page
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ('features.stage.levels=["I", "II"]', "the model has the levels I, II and III"),
+        ('features.age={ type = "category", levels = [1] }', "features.age: the model needs it"),
+        ('outcome.positive="0"', "1 as positive"),
+        ("privacy.epsilon=1", "takes no privacy.epsilon"),
+    ],
+)
+def test_a_scenario_that_does_not_fit_the_model_is_refused(setting, cause, capsys):
+    train("logistic")
+    assert main(["validate", "model", "ring.toml", "--set", setting]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_a_cloud_does_not_answer_for_one_model_with_anothers_figures():
+    for folder, settings in [("plain", []), ("shrunk", ["logistic.ridge=500"])]:
+        risks = train("logistic", *settings)["risk"]
+        assert main(["validate", "model", "cloud.toml", "--state", "state", "--out", folder]) == 0
+        assert measured(folder)["brier"] == pytest.approx(
+            brier_score_loss(NEW["y"], risks), abs=1e-6
+        )

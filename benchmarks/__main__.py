@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import adult, noise, paillier, scale, small_counts, validation, wdbc
+from benchmarks import adult, noise, paillier, regression, scale, small_counts, validation, wdbc
 from benchmarks.harness import Bench, NoData
 
 JOBS = {
@@ -25,6 +25,10 @@ JOBS = {
     "rule-time": small_counts.time_on_a_star,
     "rule-cloud": small_counts.time_in_a_cloud,
     "rule-auc": small_counts.held_out_auc,
+    "gusto": regression.gusto,
+    "risks": regression.risks_on_new_patients,
+    "regression": regression.million_rows,
+    "round": regression.one_round,
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,

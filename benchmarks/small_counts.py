@@ -7,6 +7,7 @@ from itertools import product
 import wardsum
 from benchmarks import adult, studies
 from benchmarks.harness import SCENARIOS, Bench, show, show_ratio
+from wardsum.runtime.result import read_trace
 
 NO_RULE = "privacy.min_cell=1"
 ADULT_CUTS = {
@@ -48,6 +49,11 @@ def time_in_a_cloud(bench: Bench) -> None:
             lambda study=study: run(*study, afresh=False),
         )
         show(f"{name}: {first:.1f} s, and then {second:.1f} s")
+    entries = read_trace(bench.run(*_many_strata(bench)).folder).entries
+    asked, tested = (
+        next(x.time for x in entries if x.type == k) for k in ("Query", "BlindTestBits")
+    )
+    show(f"of which the test of the 27 strata's class totals, once: {tested - asked:.1f} s")
 
 
 def _many_strata(bench: Bench) -> list:

@@ -2,30 +2,15 @@
 open the counts, or sort in secret and open only the ROC points. Run with the job's file alone, it
 starts the three parties on loopback."""
 
-import asyncio
 import json
-import socket
-import subprocess
 import sys
 from fractions import Fraction
-from functools import partialmethod
 from pathlib import Path
 
-
-def start_parties(job: str) -> None:
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
-    addresses = [f"-P127.0.0.1:{each.getsockname()[1]}" for each in listeners]
-    for each in listeners:
-        each.close()
-    command = [sys.executable, "-m", __spec__.name, job, "--no-log", *addresses]
-    parties = [subprocess.Popen([*command, f"-I{index}"]) for index in range(3)]
-    sys.exit(max(abs(party.wait()) for party in parties))
+from benchmarks.peers.mpyc_parties import run_on_loopback
 
 
 def one_party(job: str) -> None:
-    # MPyC would listen on every interface.
-    loop = asyncio.BaseEventLoop
-    loop.create_server = partialmethod(loop.create_server, host="127.0.0.1")
     import numpy as np
     from mpyc.runtime import mpc
 
@@ -66,4 +51,4 @@ def one_party(job: str) -> None:
     mpc.run(study())
 
 
-(start_parties if len(sys.argv) == 2 else one_party)(sys.argv[1])
+run_on_loopback(__spec__.name, 3, one_party)

@@ -1,6 +1,7 @@
 """`wardsum validate`, against the same model's own predictions."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,8 +36,7 @@ def train(model, *settings):
 
 
 def measured(folder):
-    with open(f"{folder}/result.json", encoding="utf-8") as file:
-        return json.load(file)["validation"]
+    return json.loads(Path(folder, "result.json").read_bytes())["validation"]
 
 
 @pytest.mark.parametrize("patients", ["ring.toml", "cloud.toml", "all.csv"])

@@ -121,3 +121,13 @@ def test_a_party_refuses_before_any_connection(hosts, sites, capsys, arguments, 
     assert hosts.here("a", *arguments) == 2
     assert reason in capsys.readouterr().err
     assert not (hosts.root / "a/out").exists()
+
+
+def test_hospitals_fit_one_regression_and_then_validate_it(hosts, sites):
+    hosts.set_up(sites("abc", 60), "privacy.min_cell=3", model="logistic", topology="star")
+    for process in [hosts.start(name) for name in "abc"]:
+        process.ends(0, "Odds ratio")
+    pooled = hosts.pooled_model(sites("abc", 60), "--set=privacy.min_cell=3", model="logistic")
+    assert [hosts.model(name) for name in "abc"] == [pooled] * 3
+    for process in [hosts.start(x, f"--validate={hosts.root / 'pooled/out'}") for x in "abc"]:
+        process.ends(0, "Calibration slope 1.0", "Observed over expected events 1.00")

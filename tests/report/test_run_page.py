@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from page_reader import AWKWARD, read_page
-from studies import run_rows
+from studies import COHORT, cohort, dealt, run_frames, run_rows
 
 from wardsum.errors import InputError
 from wardsum.report.run_page import MOST, write_report
@@ -273,3 +273,16 @@ def test_a_damaged_result_gives_a_page_or_a_clear_error(saved, data, value):
     except InputError as error:
         outcome = str(error)
     assert str(folder) in outcome or outcome.endswith("</html>\n")
+
+
+def test_a_regressions_page_has_its_odds_ratios_and_calibration(tmp_path):
+    features = COHORT | {"smoker": '{ type = "category", levels = { no = "no", "<b>" = "yes" } }'}
+    result = run_frames(dealt(cohort(900)), features, "validation={folds=5, by_site=true}")
+    result.save(tmp_path)
+    text = read_page(write_report(tmp_path).read_text(encoding="utf-8")).text
+    smoker, found = result.summary["coefficients"]["smoker=<b>"], result.summary["validation"]
+    assert "smoker=<b>" in text
+    assert "{:.2f} to {:.2f}".format(*smoker["interval"]) in text
+    assert f"The calibration slope is {found['calibration_slope']:.2f}" in text
+    assert f"{found['sites']['c']['auc']:.2f} (" in text
+    assert "Net benefit" in text

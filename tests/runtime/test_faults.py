@@ -41,8 +41,8 @@ def simulate(holders, *faults, seed=1, state=None, overrides=(), **settings):
 
 
 def assert_exact_for_the_parties_that_it_names(result):
-    for takings in result.by_party.values():
-        for analysis in takings.analyses:
+    for own in result.by_party.values():
+        for analysis in own.analyses:
             pooled = table([row for name in analysis.parties for row in SITES[name]])
             assert analysis.fit.model == fit_alone(result.scenario.recipe, pooled).model
 
@@ -56,8 +56,8 @@ def in_the_clear(parties, overrides, topology, model):
 
 def assert_equal_to_plaintext_for_the_parties_that_it_names(result, overrides):
     study = result.scenario.topology.name, result.scenario.recipe.kind
-    for takings in result.by_party.values():
-        for analysis in takings.analyses:
+    for own in result.by_party.values():
+        for analysis in own.analyses:
             expected = in_the_clear(analysis.parties, overrides, *study)
             assert (analysis.fit.model, analysis.validation) == expected
 
@@ -104,15 +104,16 @@ def test_a_run_ends_with_an_exact_model_or_a_named_failure(schedule, seed):
 
 @settings(max_examples=SCHEDULES // 2)
 @given(
-    schedules(LARGER, latest=80),
+    schedules(LARGER, latest=160),
     st.sampled_from([GUARDED, GUARDED[:1], GUARDED[1:]]),
-    st.sampled_from(["rimarc", "naive-bayes"]),
+    st.sampled_from(["rimarc", "naive-bayes", "logistic"]),
     st.integers(0, 10**6),
 )
 def test_a_run_with_blind_tests_or_folds_ends_as_in_the_clear_or_with_a_named_failure(
     schedule, overrides, model, seed
 ):
     topology, holders, faults = schedule
+    overrides = (*overrides, "logistic.missing=indicator", "logistic.ridge=1")
     result = simulate(
         holders, *faults, seed=seed, overrides=overrides, topology=topology, model=model
     )

@@ -65,7 +65,7 @@ def test_default_risks_hold_on_new_patients(model):
 
 
 def test_points_that_mislead_give_the_base_rate_and_perfect_ones_a_finite_line():
-    noise = cohort(90, seed=3, slope=0)
+    noise = cohort(90, slope=0)
     model = run_frames(dealt(noise), COHORT, FOLDS, model="rimarc").model
     assert list(model.predict(noise)["risk"]) == pytest.approx([noise["y"].mean()] * 90)
     clear = cohort(90).assign(y=[0, 1] * 45, age=[40, 80, 41, 81, 42, 82] * 15)

@@ -57,8 +57,8 @@ def records(scope: Scope) -> Iterator[Remark]:
                 yield evolve(finding, messages=tuple(answers))
     yield Coverage(
         "Every total that a coalition opened, less its own patients: small counts, a class of one, "
-        "sums over one or two values, a leverage of 1, groups of one class, and differences between "
-        "answers."
+        "sums over one or two values, a leverage of 1, groups of one class, and differences "
+        "between answers."
     )
 
 

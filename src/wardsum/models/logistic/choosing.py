@@ -20,6 +20,11 @@ from wardsum.models.logistic.terms import LevelTerm, MissingTerm, NumberTerm, Te
 from wardsum.models.questions import Program
 from wardsum.models.totals import Counts, Moments
 
+_NO_INDICATOR = (
+    "patients with no value were given its mean and no term of their own, since some class has too "
+    "few of them, in all or outside one site."
+)
+
 Found = Term | str
 """A term, or a note on why there is none."""
 
@@ -47,7 +52,7 @@ def choose_terms(
         else:
             found += _of_a_number(at, table, statistics)
         if too_few.get(at):
-            found.append(f"{name}: too few patients lack it for a term, so they have its mean.")
+            found.append(f"{name}: {_NO_INDICATOR}")
         elif at in lacking and not joined.features[at].with_missing:
             found.append(MissingTerm(f"{name} missing", at))
     return table, found

@@ -24,7 +24,7 @@ class LogisticFamily(Family):
         "Each term multiplies a patient's odds by its odds ratio, with the other terms held fixed. "
         "A number's odds ratio is for one more of its unit."
     )
-    further_sums = "the sums of a regression, which cross every two terms"
+    further_sums = "the sums of a regression, which count who shares any two levels, however few"
     model_type = Logistic
     two_classes = can_be_validated = gives_risk = True
     bins_numbers = False

@@ -143,7 +143,8 @@ def test_each_sites_positives_in_a_spare_slot_of_a_validation_sum(monkeypatch, t
         try:
             while True:
                 question = program.send(answer)
-                answer = (yield question)[:-3]
+                answer = yield question
+                answer = answer[:-3] if isinstance(question.statistic, PatientSum) else answer
         except StopIteration as end:
             return end.value
 

@@ -142,7 +142,9 @@ def test_notes_on_features_stay_with_the_model_and_warnings_on_top(tmp_path):
     header, _, body = html.partition("</header>")
     assert "insecure keys" in header
     assert "Left out, since" not in header
-    assert "Left out, since some class has too few patients for privacy.min_cell = 3: sex" in body
+    assert (
+        "Left out, since some class has too few patients for privacy.min_cell = 3, in all" in body
+    )
 
 
 def test_a_rare_outcome_has_bands_that_can_be_told_apart(tmp_path):

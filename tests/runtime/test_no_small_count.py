@@ -10,7 +10,8 @@ from openings import openings, small
 from studies import run_rows, table
 
 from wardsum.errors import Refused
-from wardsum.models.questions import PatientSum, Total
+from wardsum.models.disclosure.rule import JoinedTable
+from wardsum.models.questions import Total
 from wardsum.models.site import Site
 from wardsum.runtime import driver
 from wardsum.runtime.cloud.contribution import stored_site
@@ -42,7 +43,7 @@ def later_totals(totals):
 
     def recording(program, answer):
         question = asked.get(program)
-        if isinstance(question, Total) and isinstance(question.statistic, PatientSum):
+        if isinstance(question, Total) and not isinstance(question.statistic, JoinedTable):
             totals.append((list(answer), question.statistic))
         asked[program] = advance(program, answer)
         return asked[program]
@@ -91,8 +92,8 @@ def check_openings(sites, topology, layout, model, min_cell, folds):
             # A sole owner uploads a table with fewer bins.
             site = Site.of("", result.scenario.recipe, table(sites["h0"]))
             counts = list(counts_in(values, stored_site(result.scenario, site)[0].schema.shape))
-        else:  # any other is a sum of scores or of ranks
-            counts = values if statistic.largest == 1 else []
+        else:  # any other is a sum of scores, of ranks or of a likelihood
+            counts = values if getattr(statistic, "largest", None) == 1 else []
         assert small(counts, min_cell) == []
     return result.failure is None
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from jinja2 import UndefinedError
+
 from wardsum.actors.trace import Trace
 from wardsum.errors import InputError
 from wardsum.files import write_files
@@ -39,7 +41,7 @@ def write_report(folder: Path) -> Path:
         raise InputError(f"result.json and trace.jsonl in {folder} are from different studies")
     try:
         page = _render(summary, dictionary, trace)
-    except (ArithmeticError, LookupError, ValueError) as error:
+    except (ArithmeticError, LookupError, UndefinedError, ValueError) as error:
         raise InputError(f"the files in {folder} are damaged: their parts do not agree") from error
     write_files({folder / "report.html": page})
     return folder / "report.html"

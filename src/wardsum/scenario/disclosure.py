@@ -99,6 +99,8 @@ def _seen_by_the_cloud(scenario: Scenario) -> Iterator[str]:
         yield "whether a class is too small"
     if guarded and (scenario.strata or not sole):
         yield "which groups were too small, and so were joined"
+    if scenario.design.insiders:
+        yield "how many further sums there were, and how long"
     if scenario.epsilon:
         yield "the noise that it adds"
 

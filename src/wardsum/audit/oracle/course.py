@@ -16,7 +16,6 @@ from wardsum.errors import Refused
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.family import Fit
 from wardsum.models.records import Records
 from wardsum.models.schema import Schema
 from wardsum.models.site import Site
@@ -45,8 +44,6 @@ class Course:
     """The tests that find the groups, and then the table. None if the study stops."""
     further: Sequence[Round] = ()
     table: PooledTable | None = None
-    fit: Fit | None = None
-    """Only of a study with further rounds."""
 
     @property
     def rounds(self) -> list[Round]:
@@ -75,7 +72,6 @@ def course(
         shares = list(map(add, zip(shares, noise, strict=True)))
     joining.all.append(DeclaredTotal(TABLE, shares, shape.bounds(scenario.count_bound), True))
     table = PooledTable(schema, grouping, add(shares))
-    fit = None
     if scenario.has_rounds and sum(map(bool, table.class_counts)) > 1:
         sites = [Site("", schema, x, [own]) for x, own in zip(tables[0], rows, strict=True)]
         pooled = Site("", schema, add(tables[0]), [Records.join(rows)])
@@ -86,7 +82,7 @@ def course(
                 places = [each.place for each in holders]
                 validation_rounds(further, scenario, table, fit, sites, places)
             _exclusions(further, [each.left_out for each in holders])
-    return Course(checks.all, joining.all, further.all, table, fit)
+    return Course(checks.all, joining.all, further.all, table)
 
 
 def _exclusions(rounds: Rounds, left_out: Sequence[Sequence[int]]) -> None:

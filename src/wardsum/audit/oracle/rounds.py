@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 from attrs import frozen
 
-from wardsum.models.questions import Finished, Program, Total, advance
+from wardsum.models.questions import Finished, Program, Statistic, Total, advance
 from wardsum.models.site import Site
 
 T = TypeVar("T")
@@ -70,6 +70,8 @@ class DeclaredTotal:
     is_table: bool = False
     slack: int = 0
     """By how much a site's own arithmetic may differ, in a sum of rounded real numbers."""
+    statistic: Statistic | None = None
+    """Set if a model's own code asked for it."""
 
     @property
     def values(self) -> list[int]:
@@ -133,7 +135,8 @@ class Rounds:
             if isinstance(question, Total):
                 if (answer := add(shares)) != list(statistic.tally(pooled)):
                     raise NotASum
-                self.all.append(DeclaredTotal(what, shares, statistic.bounds(self.max_rows)))
+                bounds = statistic.bounds(self.max_rows)
+                self.all.append(DeclaredTotal(what, shares, bounds, statistic=statistic))
             else:
                 self.all.append(test := DeclaredTest(shares, question.checks))
                 answer = list(map(int, test.bits))

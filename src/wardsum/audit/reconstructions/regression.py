@@ -11,8 +11,8 @@ import numpy as np
 from wardsum.audit.findings import Finding, Kind
 from wardsum.audit.oracle.course import FAMILY_SUM
 from wardsum.audit.oracle.ideal import Ideal
+from wardsum.audit.oracle.rounds import DeclaredTotal
 from wardsum.audit.oracle.truth import Truth
-from wardsum.models.logistic.refitting import LogisticRefits
 from wardsum.models.logistic.terms import Design, NumberTerm
 from wardsum.models.records import Records
 from wardsum.models.regression.sums import Array, LikelihoodSums
@@ -27,11 +27,12 @@ def with_leverage_one(truth: Truth, given: Ideal) -> Iterator[Finding]:
     first = next((each for each in given.answers if each.what == FAMILY_SUM), None)
     if first is None or not (outsiders := given.outsiders(first.holders)):
         return
-    fit = truth.course(first.holders).fit
-    if fit is None or not isinstance(fit.refits, LogisticRefits):
+    rounds = truth.course(first.holders).further
+    sums = next(each.statistic for each in rounds if isinstance(each, DeclaredTotal))
+    if not (isinstance(sums, LikelihoodSums) and isinstance(design := sums.patients, Design)):
         return
-    design, rows = fit.refits.estimates.design, Records.join([truth.rows[x] for x in outsiders])
-    columns = design.patients(Site("", truth.schema, truth.schema.tally([rows]), [rows])).columns
+    rows = Records.join([truth.rows[name] for name in outsiders])
+    columns = design(Site("", truth.schema, truth.schema.tally([rows]), [rows])).columns
     combinations = np.linalg.pinv(columns.T, rcond=_NEARLY)
     alone = np.flatnonzero((columns * combinations).sum(axis=0) > 1 - _NEARLY)
     if not len(alone):
@@ -39,7 +40,7 @@ def with_leverage_one(truth: Truth, given: Ideal) -> Iterator[Finding]:
     simple = [at for at in alone if _needs_two_terms_at_most(columns, int(at))]
     patient = (simple or alone)[0]
     outside = list(map(int.__sub__, first.values, first.own))
-    matrix = LikelihoodSums(design.patients, np.zeros(len(columns))).read(outside).information
+    matrix = sums.read(outside).information
     assert matrix is not None
     recovered = matrix @ combinations[:, patient]
     guarded = truth.scenario.recipe.min_cell > 1 and len(given.members) == 1

@@ -13,11 +13,13 @@ from attrs import frozen
 from wardsum.models.logistic.estimates import Estimates
 from wardsum.models.logistic.model import Logistic
 from wardsum.models.parts import Parts
-from wardsum.models.regression.sums import Array, Patients, expit
+from wardsum.models.regression.algebra import invert, times
+from wardsum.models.regression.sums import Array, Likelihood, LikelihoodSums, Patients
 from wardsum.models.site import Site
 
 _MOST_STEPS = 25
-_SMALLEST_STEP = 1e-6
+_SMALLEST_STEP = 1e-3
+"""The error that is left after it is about its square."""
 _LONGEST_STEP = 2.0
 _SLIGHT_RIDGE = 1e-6
 """Takes a coefficient to zero if all its patients are held out."""
@@ -41,18 +43,18 @@ class LogisticRefits:
     estimates: Estimates
 
     def without_parts(self, site: Site, parts: Parts) -> Sequence[Logistic]:
-        maximum, patients = self.estimates.maximum, self.estimates.design.patients(site)
+        maximum, patients = self.estimates.maximum, self.estimates.design(site)
         centre, sums = maximum.coefficients, maximum.last_sums
-        own_information = sums.read(sums.tally(site)).information
-        assert own_information is not None
-        own_gradient = patients.columns @ (patients.outcomes - expit(centre @ patients.columns))
+        own_gradient = LikelihoodSums(sums.patients, centre, False).of(patients).gradient
         others = Quadratic(
-            centre, maximum.penalties * centre - own_gradient, maximum.information - own_information
+            centre,
+            maximum.penalties * centre - own_gradient,
+            maximum.information - _information(sums.of(patients)),
         )
         return self._refits(patients, parts, others, maximum.penalties)
 
     def alone(self, site: Site, parts: Parts) -> Sequence[Logistic]:
-        maximum, patients = self.estimates.maximum, self.estimates.design.patients(site)
+        maximum, patients = self.estimates.maximum, self.estimates.design(site)
         size = len(maximum.coefficients)
         nobody = Quadratic(np.zeros(size), np.zeros(size), np.zeros((size, size)))
         penalties = np.maximum(maximum.penalties, _OWN_RIDGE * patients.columns.var(axis=1))
@@ -64,32 +66,25 @@ class LogisticRefits:
     def _refits(
         self, patients: Patients, parts: Parts, others: Quadratic, penalties: Array
     ) -> list[Logistic]:
-        used = [at for at in range(len(penalties)) if at not in self.estimates.maximum.left_out]
-        dealt = np.array(parts.of_each_row)
-        return [
-            self.estimates.model(_maximise(patients, dealt != part, others, penalties, used))
-            for part in range(parts.count)
-        ]
+        kept = (np.array(parts.of_each_row) != part for part in range(parts.count))
+        rests = (Patients(patients.columns[:, each], patients.outcomes[each]) for each in kept)
+        return [self.estimates.model(self._maximise(x, others, penalties)) for x in rests]
+
+    def _maximise(self, patients: Patients, others: Quadratic, penalties: Array) -> Array:
+        coefficients, penalties = others.centre, penalties + _SLIGHT_RIDGE
+        for _ in range(_MOST_STEPS):
+            own = LikelihoodSums(self.estimates.design, coefficients).of(patients)
+            gradient = own.gradient - penalties * coefficients + others.gradient
+            gradient -= times(others.information, coefficients - others.centre)
+            information = _information(own) + others.information + np.diag(penalties)
+            step = times(invert(information, self.estimates.maximum.left_out)[0], gradient)
+            length = np.abs(step).max()
+            coefficients = coefficients + step / max(1, length / _LONGEST_STEP)
+            if length < _SMALLEST_STEP:
+                break
+        return coefficients
 
 
-def _maximise(
-    patients: Patients,
-    kept: np.typing.NDArray[np.bool_],
-    others: Quadratic,
-    penalties: Array,
-    used: Sequence[int],
-) -> Array:
-    columns, outcomes = patients.columns[:, kept], patients.outcomes[kept]
-    coefficients, penalties = others.centre.copy(), penalties + _SLIGHT_RIDGE
-    for _ in range(_MOST_STEPS):
-        risks = expit(coefficients @ columns)
-        gradient = columns @ (outcomes - risks) - penalties * coefficients
-        gradient += others.gradient - others.information @ (coefficients - others.centre)
-        information = (columns * (risks * (1 - risks))) @ columns.T
-        information += others.information + np.diag(penalties)
-        step = np.linalg.solve(information[np.ix_(used, used)], gradient[used])
-        length = np.abs(step).max()
-        coefficients[used] += step / max(1, length / _LONGEST_STEP)
-        if length < _SMALLEST_STEP:
-            break
-    return coefficients
+def _information(sums: Likelihood) -> Array:
+    assert sums.information is not None
+    return sums.information

@@ -83,12 +83,12 @@ def values_of(site: Site) -> Array:
 
 @frozen(repr=False, eq=False)
 class Design:
-    """The terms of a regression, after its intercept."""
+    """The terms of a regression, after its intercept. It makes a site's columns from its rows."""
 
     recipe: Recipe
     terms: Sequence[Term]
 
-    def patients(self, site: Site) -> Patients:
+    def __call__(self, site: Site) -> Patients:
         return site.once(self._patients)
 
     def _patients(self, site: Site) -> Patients:

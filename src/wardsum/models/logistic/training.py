@@ -33,7 +33,7 @@ def train(table: PooledTable, threshold: Threshold) -> Program[Fit]:
 
     start = np.zeros(1 + len(design.terms))
     start[0] = float(round(as_written(logit(table.class_counts[1] / patients)), 3))
-    maximum = yield from maximise(design.patients, start, recipe.min_cell, float(recipe.ridge))
+    maximum = yield from maximise(design, start, recipe.min_cell, float(recipe.ridge))
     if maximum.status != "converged":
         raise Withheld(_no_estimate(design.terms, maximum))
 

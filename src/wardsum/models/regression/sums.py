@@ -61,7 +61,14 @@ class LikelihoodSums:
         return [largest * _FINE_UNIT] * (1 + terms) + [largest * _UNIT**2] * entries
 
     def tally(self, site: Site) -> Sequence[int]:
-        patients, sums = self.patients(site), np.zeros(len(self.bounds(1)), dtype=object)
+        return self._add_up(self.patients(site))
+
+    def of(self, patients: Patients) -> Likelihood:
+        """For some patients who are at hand."""
+        return self.read(self._add_up(patients))
+
+    def _add_up(self, patients: Patients) -> list[int]:
+        sums = np.zeros(len(self.bounds(1)), dtype=object)
         for first in range(0, len(patients.outcomes), _BATCH_ROWS):
             batch = slice(first, first + _BATCH_ROWS)
             sums += self._of_a_batch(patients.columns[:, batch], patients.outcomes[batch])

@@ -40,7 +40,7 @@ from wardsum.models.records import Columns
 from wardsum.models.rimarc.model import Rimarc
 from wardsum.models.site import Site
 from wardsum.runtime.scoring import TrainedModel, load_model
-from wardsum.tables.frame import Frame, cells_of, is_pandas
+from wardsum.tables.frame import Frame, cells_of, is_pandas, other_frame
 from wardsum.tables.grid import NO_VALUE
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
@@ -128,7 +128,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(values) < 2:
             raise ValueError("y holds only one class, so there is nothing to tell apart")
         classes = tuple(d.Level(name, (name,)) for name in map(str, values))
-        if len(d.level_index(classes)) < len(classes):
+        if len({d.match_key(each.name) for each in classes}) < len(classes):
             raise ValueError("two classes in y differ only in letter case or spaces")
         return classes, labels
 
@@ -161,8 +161,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         names = [each.name for each in fitted.dictionary.features]
         if self.model is None:
             validate_data(self, X, reset=False, skip_check_array=True)
-        elif is_pandas(X, "DataFrame") and any(isinstance(name, str) for name in X.columns):
-            names = [*map(str, X.columns)]
+        elif _is_frame(X) and not (is_pandas(X, "DataFrame") and _is_unnamed(X)):
+            names = list(Frame.of(X).names)
         elif len(columns) != len(names):
             raise ValueError(f"X has {len(columns)} features, but the model has {len(names)}")
         with _as_value_errors():
@@ -255,14 +255,22 @@ class MixedNaiveBayes(_Classifier):
 
 def _checked(X: Any) -> Any:
     """A DataFrame keeps each column's type. So does a list, which numpy would turn into text."""
-    if is_pandas(X, "DataFrame") and X.size:
+    if _is_frame(X) and all(X.shape):
         return X
     dtype = object if isinstance(X, list | tuple) else None
     return check_array(X, dtype=dtype, ensure_all_finite=False)
 
 
 def _columns(X: Any) -> list[Any]:
-    return [column for _, column in X.items()] if is_pandas(X, "DataFrame") else list(X.T)
+    return list(Frame.of(X).columns if _is_frame(X) else X.T)
+
+
+def _is_frame(X: Any) -> bool:
+    return is_pandas(X, "DataFrame") or other_frame(X) is not None
+
+
+def _is_unnamed(X: Any) -> bool:
+    return not any(isinstance(name, str) for name in X.columns)
 
 
 def _levels(name: str, column: Any, *, forced: bool) -> tuple[d.Level, ...] | None:
@@ -290,7 +298,7 @@ def _labels(recipe: Recipe, y: Any) -> Array:
         return labels
     groups = recipe.group(range(len(classes)))
     index = {key: groups[at] for key, at in d.level_index(classes).items()}
-    found = [index.get(d.match_key(str(value)), -1) for value in values]
+    found = [d.find_level(index, str(value), -1) for value in values]
     if sorted(found) != list(range(len(names))):
         raise ValueError(f"y must have one label for each of the model's classes: {list(names)}")
     return np.array(values)[np.argsort(found)]
@@ -312,6 +320,7 @@ def _check_integer(parameter: str, value: object, low: int, high: int) -> None:
 _ADVICE = (
     (r"(?:features\.[^\n]*?|privacy)\.(decimals|min_cell)", r"\1"),
     (r"list it in (features\.[^\n]*?\.missing|`missing`)", "make it NaN"),
+    (r" files\.recode can give it a number\.", ""),
     (r"Set (files\.decimal|`decimal`) to [^\n]*", "Convert the column to numbers."),
     (r" in outcome\.classes(, or add sites that have such patients)?", ""),
 )

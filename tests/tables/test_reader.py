@@ -29,7 +29,8 @@ def test_the_summary_accounts_for_every_row(tmp_path):
     assert summary == FileSummary(4, 1, {"age": 0, "cost": 1, "ward": 0}, notes)
 
 
-def test_a_second_pass_repeats_the_first(tmp_path):
+def test_a_second_pass_repeats_the_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("wardsum.tables.delimited.CHUNK_PER_COLUMN", 1000)
     text = "x;died\n1,234;0\n" + "?;1\n" * 9000 + "2,5;1\n"
     file = DataFile(saved(tmp_path, text), ONE_NUMBER, FileOptions())
     next(iter(file))

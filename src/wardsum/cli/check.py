@@ -37,7 +37,11 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
         read = list(sites.values())
 
     say(study.name, "bold")
-    say(f"No problem was found in the scenario{' or the data' if read else ''}. Nothing was sent.")
+    doubts = [f"{site.name}: {each}." for site in read for each in site.doubts]
+    found = f"No problem was found in the scenario{' or the data' if read else ''}"
+    say(f"{'The study can run, but look at these first' if doubts else found}. Nothing was sent.")
+    for doubt in doubts:
+        say(f"  {doubt}")
     say(f"Fingerprint, which every party must share: {study.fingerprint.hex()}")
     if read:
         classes = study.recipe.classes

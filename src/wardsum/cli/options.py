@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from attrs import evolve
@@ -11,6 +12,7 @@ from wardsum.errors import InputError
 
 if TYPE_CHECKING:
     from wardsum.models.model_format import StudyFiles
+    from wardsum.runtime.scoring import TrainedModel
     from wardsum.tables.options import FileOptions
 
 Overrides = Annotated[
@@ -74,6 +76,13 @@ class ScoringFlags(FileFlags, total=False):
     positions: Annotated[tuple[str, ...], _many("The column to read for a repeated name: age=12.")]
 
 
+class PredictFlags(ScoringFlags, total=False):
+    """With a site's own codes and units."""
+
+    recode: Annotated[tuple[str, ...], _many("What a column's code means: smoker:2=yes.")]
+    scale: Annotated[tuple[str, ...], _many("The factor to the model's unit: height=2.54.")]
+
+
 def file_options(flags: FileFlags) -> "FileOptions":
     from wardsum.tables.options import FileOptions
 
@@ -102,6 +111,24 @@ def scoring_options(flags: ScoringFlags, study: "StudyFiles") -> "FileOptions":
         rename=_pairs("--rename", flags.get("rename", ()), "Alter=age"),
         positions={name: _counted("--positions", at, "column") for name, at in positions.items()},
     )
+
+
+def predict_options(flags: PredictFlags, model: "TrainedModel") -> "FileOptions":
+    from wardsum.models.exact import parse_decimal
+
+    recode = {name: dict(codes) for name, codes in model.files.recode.items()}
+    scale, features = dict(model.files.scale), model.fitted.dictionary.by_name
+    for place, meaning in _pairs("--recode", flags.get("recode", ()), "smoker:2=yes").items():
+        name = max((x for x in features if place.startswith(f"{x}:")), key=len, default=None)
+        if name is None:
+            raise InputError(f"--recode starts with a feature and a colon; got {place!r}")
+        recode.setdefault(name, {})[place[len(name) + 1 :]] = meaning
+    for name, text in _pairs("--scale", flags.get("scale", ()), "height=2.54").items():
+        factor = parse_decimal(text[:60]) or 0
+        if name not in features or features[name].type != "number" or not 1e-40 < factor < 1e40:
+            raise InputError(f"--scale takes a number of the model and a factor; got {name}={text}")
+        scale[name] = Fraction(factor)
+    return evolve(scoring_options(flags, model.files), recode=recode, scale=scale)
 
 
 def naming_options(message: str, flags: type) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Unpack
 
 from cyclopts import Parameter
 
-from wardsum.cli.options import ScoringFlags, naming_options, scoring_options
+from wardsum.cli.options import PredictFlags, naming_options, predict_options
 from wardsum.errors import DataError, InputError
 from wardsum.text import plain
 
@@ -22,7 +22,7 @@ def predict(
     *,
     keep: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
     explain: bool = False,
-    **flags: Unpack[ScoringFlags],
+    **flags: Unpack[PredictFlags],
 ) -> None:
     """Score each row of a data file, as CSV on standard output.
 
@@ -34,7 +34,7 @@ def predict(
     model
         A model.json, or the run's folder that holds one.
     data
-        A text table or a workbook. It needs no outcome column.
+        A data file. It needs no outcome column.
     keep
         Copy this column, such as an ID, to the output. Repeatable.
     explain
@@ -54,8 +54,8 @@ def predict(
                 f"--keep {name}: the output has a column of that name. "
                 f"Use --rename {name}=old_{name} --keep old_{name}."
             )
-    options = scoring_options(flags, trained.files)
-    patients = PredictionFile(data, trained.fitted.dictionary, options, keep)
+    options = predict_options(flags, trained)
+    patients = PredictionFile(data, trained.fitted.dictionary, options, keep, trained.usual_values)
     batches = (
         [
             [*kept, *scored]
@@ -66,9 +66,9 @@ def predict(
     try:
         _print_all_or_nothing(chain([csv_bytes([[*keep, *names]])], map(csv_bytes, batches)))
     except DataError as error:
-        raise DataError(naming_options(str(error), ScoringFlags)) from None
+        raise DataError(naming_options(str(error), PredictFlags)) from None
     for note in patients.notes:
-        print(plain(f"{data}: {naming_options(note, ScoringFlags)}"), file=sys.stderr)
+        print(plain(f"{data}: {naming_options(note, PredictFlags)}"), file=sys.stderr)
 
 
 def _print_all_or_nothing(parts: Iterable[bytes]) -> None:

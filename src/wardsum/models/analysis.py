@@ -68,6 +68,7 @@ class Analysis:
     exclusions: Exclusions | None = None
     notes: tuple[str, ...] = ()
     folds: Folds | None = field(default=None, eq=False)
+    table: PooledTable | None = field(default=None, eq=False)
 
     @classmethod
     def of_totals(cls, schema: Schema, totals: Sequence[int], parties: Sequence[str]) -> "Analysis":
@@ -97,6 +98,7 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
         class_counts=tuple(table.class_counts),
         ranks=fit.ranks,
         fit=fit,
+        table=table,
         calibration=given.calibration if given else None,
         notes=(*joining_notes(fit.groups or table.groups), *fit.notes),
     )

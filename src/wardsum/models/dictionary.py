@@ -1,15 +1,18 @@
 """The public data dictionary: what every party agrees on before it looks at its rows."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, TypeVar
 
 from attrs import frozen
 
 from wardsum.models.exact import DEFAULT_DECIMALS, exact_text, parse_decimal
+
+T = TypeVar("T")
 
 MAX_FEATURES = 5_000
 MAX_LEVELS = 10_000
@@ -17,6 +20,8 @@ MAX_LEVELS = 10_000
 MAX_CLASSES = 100
 
 DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN", "NULL")
+
+_PADDED = re.compile(r"\s*0\d")
 
 MIN_KNOTS, MAX_KNOTS = 3, 7
 
@@ -29,10 +34,15 @@ def fold_text(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(straight.split()).casefold())
 
 
+def is_padded(text: str) -> bool:
+    """Whether it starts like the code `0117`, which is not the number 117."""
+    return _PADDED.match(text) is not None
+
+
 def match_key(text: str) -> str | Decimal:
     """Two spellings name the same level when their keys are equal: ` Yes`/`yes`, `1.0`/`1`."""
     folded = fold_text(text)
-    number = parse_decimal(folded)
+    number = None if is_padded(folded) else parse_decimal(folded)
     return folded if number is None else number
 
 
@@ -45,12 +55,20 @@ class Level:
 
 
 def level_index(levels: Sequence[Level]) -> dict[str | Decimal, int]:
-    """Each spelling's match key, and the position of its level."""
-    return {
-        match_key(spelling): position
-        for position, level in enumerate(levels)
-        for spelling in level.spellings
-    }
+    """Each level's position, by its spellings as text, and by value where no other has that."""
+    index: dict[str | Decimal, int] = {}
+    shared = set()
+    for position, level in enumerate(levels):
+        for spelling in level.spellings:
+            if index.setdefault(key := match_key(spelling), position) != position:
+                shared.add(key)
+            index[fold_text(spelling)] = position
+    return {k: at for k, at in index.items() if isinstance(k, str) or k not in shared}
+
+
+def find_level(index: Mapping[str | Decimal, T], text: str, otherwise: T) -> T:
+    """A spelling matches its own text first, so that `250.1` and `250.10` can be two codes."""
+    return index.get(fold_text(text), index.get(match_key(text), otherwise))
 
 
 @frozen
@@ -73,6 +91,8 @@ class Number:
     missing: tuple[str, ...] = ()
     type: Literal["number"] = "number"
     knots: tuple[Fraction, ...] | None = None
+    limits: tuple[Fraction, Fraction] | None = None
+    """A value outside these is an error."""
 
     @property
     def terms(self) -> int:

@@ -20,6 +20,11 @@ def parse_decimal(text: str) -> Decimal | None:
     return Decimal(text) if _NUMBER.fullmatch(text) else None
 
 
+def product(value: Decimal, factor: Decimal) -> Decimal:
+    """With no rounding."""
+    return value if factor == 1 else _WIDE.multiply(value, factor)
+
+
 def quantise(value: Decimal, decimals: int) -> int:
     """`value` times 10^decimals, rounded half-even. Raises OverflowError past VALUE_BOUND."""
     scaled = _WIDE.to_integral_value(_WIDE.scaleb(value, decimals))

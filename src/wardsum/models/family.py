@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import ClassVar, Protocol
 
 from attrs import field, frozen
 
 from wardsum.models.coefficients import Coefficient
-from wardsum.models.dictionary import Dictionary
+from wardsum.models.dictionary import Dictionary, Number
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.parts import Parts
@@ -61,6 +62,10 @@ class Fit:
     """Set by a family that can be validated, unless it is a `TableFamily`."""
 
 
+FAR = 8
+"""Standard deviations from the mean at which a value is far from the training data."""
+
+
 class Family(ABC):
     """A kind of model. It is given the pooled table, and may then ask for further sums."""
 
@@ -100,6 +105,11 @@ class Family(ABC):
     def problems(self, dictionary: Dictionary) -> Iterator[str]:
         """Why it cannot fit these features."""
         yield from ()
+
+    def usual_values(self, model: Model) -> dict[str, tuple[Fraction, Fraction]]:
+        """For each number that the model can tell of: past these ends it is far from training."""
+        ranges = {x.name: x.range for x in model.dictionary.features if isinstance(x, Number)}
+        return {k: ((3 * x[0] - x[1]) / 2, (3 * x[1] - x[0]) / 2) for k, x in ranges.items() if x}
 
     @abstractmethod
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:

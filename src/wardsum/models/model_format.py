@@ -1,12 +1,12 @@
 """`model.json`. Every statistic is text, so that no JSON reader rounds it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from itertools import chain
 from typing import Any, TypeVar
 
-from attrs import frozen
+from attrs import field, frozen
 from cattrs import BaseValidationError, Converter, override, transform_error
 from cattrs.gen import make_dict_unstructure_fn
 
@@ -24,10 +24,12 @@ FORMAT = 1
 
 @frozen
 class StudyFiles:
-    """The study's `files.columns` and `files.missing`, which `predict` reads new files by."""
+    """The study's keys of these names under `[files]`, which `predict` reads new files by."""
 
     columns: tuple[str, ...] | None = None
     missing: tuple[str, ...] = DEFAULT_MISSING
+    recode: Mapping[str, Mapping[str, str]] = field(factory=dict, hash=False)
+    scale: Mapping[str, Fraction] = field(factory=dict, hash=False)
 
 
 def _exactly(value: Any, kind: type) -> Any:
@@ -41,9 +43,11 @@ converter = Converter(forbid_extra_keys=True)
 converter.register_unstructure_hook(Fraction, exact_text)
 converter.register_structure_hook(Fraction, lambda text, _: parse_exact(_exactly(text, str)))
 # Stores know their study by a digest of its dictionary, which an unused key must not change.
-converter.register_unstructure_hook(
-    Number, make_dict_unstructure_fn(Number, converter, knots=override(omit_if_default=True))
-)
+for _kind, _rare_keys in [(Number, ("knots", "limits")), (StudyFiles, ("recode", "scale"))]:
+    _omitted: dict[str, Any] = dict.fromkeys(_rare_keys, override(omit_if_default=True))
+    converter.register_unstructure_hook(
+        _kind, make_dict_unstructure_fn(_kind, converter, **_omitted)
+    )
 converter.register_structure_hook(int, _exactly)
 converter.register_structure_hook(str, _exactly)
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from wardsum.models.columns import mapped
 from wardsum.models.dictionary import Dictionary, Feature, Number
 
 DEFAULT_MIN_CELL = 5
@@ -59,7 +60,7 @@ class Recipe:
             return labels
         outcome = self.dictionary.outcome
         groups = [int(name == outcome.positive) for name in outcome.names]
-        return list(map(groups.__getitem__, labels))
+        return mapped(groups.__getitem__, labels)
 
     def is_binned(self, feature: Feature) -> bool:
         return self.bins_numbers or not isinstance(feature, Number)

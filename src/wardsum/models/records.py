@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import TypeVar
 
 from attrs import frozen
+
+from wardsum.models.columns import kept, mapped, picked
 
 K = TypeVar("K")
 
@@ -32,18 +34,13 @@ class Records:
         return Records(self.labels[rows], columns, [column[rows] for column in self.cells])
 
     def where(self, keep: Sequence[bool]) -> "Records":
-        return Records(
-            list(compress(self.labels, keep)),
-            [list(compress(column, keep)) for column in self.columns],
-            [list(compress(column, keep)) for column in self.cells],
-        )
+        (labels,) = kept([self.labels], keep)
+        return Records(labels, kept(self.columns, keep), kept(self.cells, keep))
 
     def complete(self) -> "Records":
         """The rows that have every value."""
-        lacking = [column for column in self.columns if None in column]
-        if not lacking:
-            return self
-        return self.where([None not in row for row in zip(*lacking, strict=True)])
+        known = [mapped(lambda x: x is not None, each) for each in self.columns if None in each]
+        return self.where(list(map(all, zip(*known, strict=True)))) if known else self
 
     def split(self, keys: Iterable[K]) -> dict[K, "Records"]:
         """The rows by their keys, in one pass however many keys there are."""
@@ -53,8 +50,7 @@ class Records:
         return {key: self._pick(rows) for key, rows in members.items()}
 
     def _pick(self, rows: Sequence[int]) -> "Records":
-        labels = list(map(self.labels.__getitem__, rows))
-        return Records(labels, [list(map(column.__getitem__, rows)) for column in self.columns])
+        return Records(picked([self.labels], rows)[0], picked(self.columns, rows))
 
     @classmethod
     def join(cls, parts: Sequence["Records"]) -> "Records":

@@ -4,15 +4,15 @@ The vector's length depends on the dictionary alone, so it shows nothing of what
 `table_shape` gives the order of its slots.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
-from itertools import compress, islice
-from operator import mul
+from itertools import compress, islice, repeat
+from operator import is_not, mul
 
 from wardsum.models.bins import Bins, Cuts
+from wardsum.models.columns import counted, distinct, mapped
 from wardsum.models.dictionary import Feature, Number
 from wardsum.models.recipe import Recipe
-from wardsum.models.records import Records, Table
+from wardsum.models.records import Records, Table, Value
 from wardsum.models.table_shape import FeatureShape, TableShape
 from wardsum.models.totals import Counts, Moments, Totals
 
@@ -72,22 +72,20 @@ class Schema:
     def add(self, records: Records, vector: list[int]) -> None:
         """Add some rows into `vector`."""
         groups, classes = self.recipe.group(records.labels), self.shape.columns
-        for group in set(groups):
-            members = [each == group for each in groups]
-            vector[group] += sum(members)
-            for at, bins, start in self._counted:
-                values = compress(records.columns[at], members)
+        columns = [records.columns[at] for at, _, _ in self._counted]
+        for group in set(distinct(groups)):
+            members = mapped(group.__eq__, groups)
+            vector[group] += members.count(True)
+            found = zip(self._counted, counted(columns, members), strict=True)
+            for (_, bins, start), (values, people) in found:
                 if bins is None:
-                    known = [value for value in values if value is not None]
-                    slot = start + 3 * group
-                    vector[slot] += len(known)
-                    vector[slot + 1] += sum(known)
-                    vector[slot + 2] += sum(map(mul, known, known))
+                    for power, total in enumerate(_moments(values, people)):
+                        vector[start + 3 * group + power] += total
                     continue
-                for value, people in Counter(values).items():
-                    found = bins.missing_bin if value is None else bins.find(value)
-                    if found is not None:
-                        vector[start + found * classes + group] += people
+                for value, count in zip(values, people, strict=True):
+                    at = bins.missing_bin if value is None else bins.find(value)
+                    if at is not None:
+                        vector[start + at * classes + group] += count
 
     def rows(self, records: Records) -> Iterator[dict[int, int]]:
         """Each row's own vector, as the slots that it sets."""
@@ -121,3 +119,12 @@ class Schema:
                 cells = tuple(tuple(islice(slots, classes)) for _ in range(len(bins)))
                 features[feature.name] = Counts(bins, cells)
         return Totals(class_counts, features)
+
+
+def _moments(values: Sequence[Value], people: Sequence[int]) -> tuple[int, int, int]:
+    """The count, sum and sum of squares of the values that are known."""
+    if None in values:
+        people = list(compress(people, map(is_not, values, repeat(None))))
+    known = [value for value in values if value is not None]
+    weighted = list(map(mul, known, people))
+    return sum(people), sum(weighted), sum(map(mul, weighted, known))

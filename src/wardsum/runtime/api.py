@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from attrs import evolve
+
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError, did_you_mean
 from wardsum.runtime.local import Permissions
@@ -16,7 +18,6 @@ from wardsum.runtime.runner import attempt
 from wardsum.scenario.loading import load_scenario
 from wardsum.scenario.settings import Scenario
 from wardsum.tables.frame import Frame
-from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
 
 
@@ -75,8 +76,8 @@ def _table(study: Scenario, name: str, rows: Any) -> DataFile:
     options = sources[name].options
     if isinstance(rows, str | os.PathLike):
         return DataFile(Path(rows), study.dictionary, options)
-    # The other keys describe a file's layout: its row numbers are not those of rows in memory.
-    options = FileOptions(missing=options.missing, rename=options.rename, decimal=options.decimal)
+    # These keys describe a file's layout: its row numbers are not those of rows in memory.
+    options = evolve(options, columns=None, header_row=None, skip_rows=(), positions={})
     try:
         return DataFile(Frame.of(rows), study.dictionary, options)
     except DataError as error:

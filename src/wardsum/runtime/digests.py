@@ -5,11 +5,12 @@ changes them. They ignore the order of the rows, and the ways in which a program
 """
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import eq, mul
 
+from wardsum.models.columns import counted, distinct, mapped
 from wardsum.models.dictionary import DEFAULT_MISSING, Dictionary, fold_text, match_key
 from wardsum.models.records import Records
 
@@ -32,10 +33,12 @@ class ColumnDigests:
     def add(self, records: Records) -> None:
         # Rows that were made in memory as integers have no cells but those.
         columns: Sequence[Sequence[object]] = records.cells or [records.labels, *records.columns]
-        for sums, cells in zip(self._sums, columns, strict=True):
-            for (cell, outcome), rows in Counter(zip(cells, columns[0], strict=True)).items():
-                sums[0] += rows * _hash(cell)
-                sums[1] += rows * _hash(cell) * _hash(outcome)
+        for outcome in set(distinct(columns[0])):
+            found = counted(columns, mapped(partial(eq, outcome), columns[0]))
+            for sums, (cells, rows) in zip(self._sums, found, strict=True):
+                total = sum(map(mul, map(_hash, cells), rows))
+                sums[0] += total
+                sums[1] += total * _hash(outcome)
 
     def sums(self) -> dict[str, dict[str, int]]:
         """By column, and then by the outcome's column or, for the cells alone, by ""."""

@@ -11,12 +11,14 @@ from typing import Any, Literal, TypeVar, cast
 from attrs import frozen
 
 from wardsum.errors import DataError, InputError
+from wardsum.models.families import FAMILIES
 from wardsum.models.family import Model, Output, ScoringModel
 from wardsum.models.model_format import StudyFiles, dump_model, parse_model
 from wardsum.models.records import Columns
 from wardsum.models.risk import Calibration
 from wardsum.tables.frame import Frame, is_pandas
 from wardsum.tables.options import FileOptions
+from wardsum.tables.plausibility import Spans
 from wardsum.tables.reader import PredictionFile
 
 MAX_MODEL_BYTES = 256 * 2**20
@@ -32,6 +34,10 @@ class TrainedModel:
     files: StudyFiles
     calibration: Calibration | None = None
     """Gives a risk to a model that has none of its own, if the study had folds."""
+
+    @property
+    def usual_values(self) -> Spans:
+        return FAMILIES[self.fitted.model].usual_values(self.fitted)
 
     def outputs(self, *, explain: bool) -> list[str]:
         return [*self.fitted.outputs(explain=explain), *(["risk"] if self.calibration else [])]
@@ -78,8 +84,13 @@ class TrainedModel:
         more = [missing] if isinstance(missing, str) else map(str, missing)
         if decimal not in (None, ".", ","):
             raise InputError(f'decimal is "." or ",", not {decimal!r}')
-        options = FileOptions(missing=(*self.files.missing, *more), decimal=decimal)
-        patients = PredictionFile(frame, self.fitted.dictionary, options)
+        options = FileOptions(
+            missing=(*self.files.missing, *more),
+            decimal=decimal,
+            recode=self.files.recode,
+            scale=self.files.scale,
+        )
+        patients = PredictionFile(frame, self.fitted.dictionary, options, usual=self.usual_values)
         try:
             scored = [row for batch in patients for row in score(batch.size, batch.columns)]
         except DataError as error:

@@ -1,6 +1,6 @@
 """Each data holder's rows, read, checked and tallied before any message is sent."""
 
-import marshal
+import pickle
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from attrs import frozen
 
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError
+from wardsum.models import columns
 from wardsum.models.model_format import converter
 from wardsum.models.records import Records, Table
 from wardsum.models.schema import Schema
@@ -30,9 +31,11 @@ class ReadSite(Site):
     """A site as it was read from its file, with the digests by which a store knows it again."""
 
     digest: bytes
-    """Of the dictionary and the rows, in any order, whatever the rest of the scenario says."""
+    """Of the dictionary and the rows, in any order, if a store or noise is to know them again."""
     columns: Mapping[str, Mapping[str, int]]
     """Empty unless a store is to remember the run. See `ColumnDigests`."""
+    doubts: Sequence[str] = ()
+    """What looks wrong in its file, though it may be right."""
 
 
 class Spool:
@@ -44,7 +47,7 @@ class Spool:
         self._places: list[tuple[int, int]] = []
 
     def append(self, records: Records) -> None:
-        data = marshal.dumps((list(records.labels), [list(each) for each in records.columns]))
+        data = pickle.dumps((records.labels, records.columns))
         with self._lock:
             self._places.append((self._file.seek(0, 2), len(data)))
             self._file.write(data)
@@ -54,7 +57,7 @@ class Spool:
             with self._lock:
                 self._file.seek(start)
                 data = self._file.read(size)
-            yield Records(*marshal.loads(data))
+            yield Records(*pickle.loads(data))
 
 
 class _NotKept:
@@ -66,15 +69,21 @@ class _SiteTally:
     """One party's share of a file, as it streams past."""
 
     def __init__(
-        self, name: str, schema: Schema, spool: Spool | None, columns: ColumnDigests | None
+        self,
+        name: str,
+        schema: Schema,
+        spool: Spool | None,
+        digests: ColumnDigests | None,
+        *,
+        summed: bool,
     ) -> None:
         self.name = name
         self.rows = self.incomplete = 0
         self._schema = schema
         self._spool = spool
-        self._columns = columns
+        self._columns = digests
         self._vector = [0] * schema.size
-        self._sums = [0] * (1 + len(schema.bins))
+        self._sums = [0] * (1 + len(schema.bins)) if summed else None
 
     def take(self, records: Records) -> None:
         if self._schema.recipe.complete_cases:
@@ -82,23 +91,34 @@ class _SiteTally:
             self.incomplete += given - len(records)
         self.rows += len(records)
         self._schema.add(records, self._vector)
-        for at, column in enumerate([records.labels, *records.columns]):
-            self._sums[at] += sum(filter(None, column))
+        if self._sums is not None:
+            for at, (values, people) in enumerate(
+                columns.counted([records.labels, *records.columns])
+            ):
+                self._sums[at] += sum(x * n for x, n in zip(values, people, strict=True) if x)
         if self._columns:
             self._columns.add(records)
         if self._spool is not None and records:
             self._spool.append(records)
 
-    def site(self, no_outcome: int) -> ReadSite:
+    def site(self, file: FileSummary | None) -> ReadSite:
+        """Of the parties that share a file, only one is given its summary."""
         recipe, table = self._schema.recipe, self._spool or _NotKept()
         site = Site(self.name, self._schema, self._vector, table)
         if recipe.without_public_bins:
             site = Site.of(self.name, recipe, table)
         digest = digest_json([converter.unstructure(recipe.dictionary), self.rows, self._sums])
-        columns = self._columns.sums() if self._columns else {}
-        left_out = LeftOut(no_outcome, self.incomplete)
+        digests = self._columns.sums() if self._columns else {}
+        left_out = LeftOut(file.rows_without_outcome if file else 0, self.incomplete)
         return ReadSite(
-            self.name, site.schema, site.vector, table, left_out, digest=digest, columns=columns
+            self.name,
+            site.schema,
+            site.vector,
+            table,
+            left_out,
+            digest=digest,
+            columns=digests,
+            doubts=file.doubts if file else (),
         )
 
 
@@ -142,6 +162,7 @@ def open_sites(
                     schema,
                     Spool(file, lock) if keep_rows else None,
                     ColumnDigests(scenario.dictionary) if digested else None,
+                    summed=digested or bool(scenario.noise),
                 )
                 for name in source.parties
             ]
@@ -153,15 +174,13 @@ def open_sites(
             except DataError as error:
                 problems.append(f"{entry}: {error}")
                 continue
-            no_outcome = 0
-            if isinstance(table, DataFile):
-                observer.note(entry, _describe(table.summary))
-                no_outcome = table.summary.rows_without_outcome
+            if summary := table.summary if isinstance(table, DataFile) else None:
+                observer.note(entry, "; ".join([_describe(summary), *summary.doubts]))
             if incomplete := sum(each.incomplete for each in tallies):
                 observer.note(entry, _INCOMPLETE.format(counted(incomplete, "row")))
             for tally in tallies:
                 if tally.name in names:
-                    sites[tally.name] = tally.site(no_outcome if tally is tallies[0] else 0)
+                    sites[tally.name] = tally.site(summary if tally is tallies[0] else None)
         if problems:
             raise DataError("\n".join(problems))
         yield sites

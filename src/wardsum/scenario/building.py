@@ -10,6 +10,7 @@ from typing import Any
 from attrs import evolve, fields_dict
 
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
+from wardsum.errors import did_you_mean
 from wardsum.models import dictionary as d
 from wardsum.models.model_format import StudyFiles
 from wardsum.models.recipe import Regression
@@ -48,6 +49,8 @@ def build_scenario(
     parties = _parties(study, top, source.folder, cohorts, one_or_more(cohort))
     if study.topology and _roles_are_known(top / "parties"):
         top.problems.extend(combinations.role_problems(study.topology, parties))
+    if dictionary:
+        _check_files(study, top, dictionary)
     faults = tuple(_faults(study, top / "faults", one_of(parties)))
     if not (family and dictionary):
         return None
@@ -66,7 +69,7 @@ def build_scenario(
     scenario = Scenario(
         name=study.name,
         recipe=family.with_options(recipe, regression),
-        files=StudyFiles(files.columns, files.missing),
+        files=StudyFiles(files.columns, files.missing, files.recode, files.scale),
         topology=study.topology,
         variant=study.variant,
         key_bits=study.key_bits,
@@ -105,6 +108,22 @@ def _given(table: object, kind: type) -> dict[str, Any]:
 def _file_options(study: keys.Files, party: keys.Files | None = None) -> FileOptions:
     options = FileOptions(**_given(study, keys.Files) | _given(party or study, keys.Files))
     return evolve(options, columns=options.columns or None)
+
+
+def _check_files(study: keys.Study, top: Place, dictionary: d.Dictionary) -> None:
+    columns = [dictionary.outcome.column, *dictionary.by_name]
+    numbers = [each.name for each in dictionary.features if isinstance(each, d.Number)]
+    tables = [(top / "parties" / name, party) for name, party in study.parties.items()]
+    for place, files in [(top / "files", study.files), *tables]:
+        for key, known, kind in [("recode", columns, "column"), ("scale", numbers, "number")]:
+            for name in (getattr(files, key) or {}).keys() - set(known):
+                place.report(
+                    key, f"{shown(name)} is no {kind} of the study{did_you_mean(name, known)}"
+                )
+        if files.id and d.fold_text(files.id) in map(d.fold_text, columns):
+            place.report("id", "names the outcome or a feature, and not an identifier")
+        if files.repeats and not (files.id or study.files.id):
+            place.report("repeats", "needs id, the column that tells patients apart")
 
 
 def _dictionary(study: keys.Study, top: Place) -> d.Dictionary | None:
@@ -152,6 +171,7 @@ def _parties(
     read_cohorts: Reader[tuple[Cohort, ...]],
 ) -> dict[str, PartySettings]:
     found: dict[str, PartySettings] = {}
+    sites = sum(each.role in ("hospital", "owner") for each in study.parties.values())
     for entry, party in study.parties.items():
         place, role = top / "parties" / entry, party.role
         if not _PARTY_NAME.fullmatch(entry):
@@ -164,7 +184,8 @@ def _parties(
         if role in ("hospital", "owner"):
             dealt = tuple(f"{entry}-{number + 1}" for number in range(party.count or 0))
             path = folder / party.data if party.data else None
-            data = DataSource(entry, path, _file_options(study.files, party), dealt or (entry,))
+            options = evolve(_file_options(study.files, party), site=entry if sites > 1 else None)
+            data = DataSource(entry, path, options, dealt or (entry,))
         else:
             place.forbid(fields_dict(keys.Holder), f"a {role} holds no data")
         if role == "researcher":

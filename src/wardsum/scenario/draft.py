@@ -13,7 +13,8 @@ from attrs import asdict, evolve, frozen
 
 from wardsum.errors import DataError
 from wardsum.models.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text
-from wardsum.scenario.guesses import Guess, guess_feature
+from wardsum.scenario.guess import Guess
+from wardsum.scenario.guessing import guess_feature, repeats_patients
 from wardsum.scenario.toml_writing import comment, entry, literal
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted, reporting
@@ -43,11 +44,19 @@ class Draft:
 
 def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
     """Raises DataError if no scenario could run on the file."""
-    profile = profile_file(path, outcome, options)
+    profile, cautions = profile_file(path, outcome, options), []
+    if ids := next(filter(repeats_patients, profile.others), None):
+        cautions.append(
+            f"{quoted(ids.name)} repeats, so some patients have several rows. files.repeats keeps "
+            "the first of each that has an outcome. Check that it is the right one."
+        )
+        options = evolve(options, id=ids.name, repeats="first")
+        profile = profile_file(path, outcome, options)
+    about_files = [line for each in cautions for line in comment(each)]
     classes = profile.outcome.levels()
     with reporting(path):
         _check_classes(outcome, classes)
-    notes, cautions, skipping = profile.notes, [], []
+    notes, skipping = profile.notes, []
     files = _changed(profile.options)
     if classes.rare_rows:
         # An undeclared class would stop the run, and so would a declared one this small.
@@ -57,7 +66,7 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
             "skip_rows, which goes by row number even if the file changes."
         )
         skipped = (*options.skip_rows, *classes.rare_rows)
-        skipping = [*comment(cautions[0]), entry("skip_rows", sorted(skipped))]
+        skipping = [*comment(cautions[-1]), entry("skip_rows", sorted(skipped))]
         profile = profile_file(path, outcome, evolve(options, skip_rows=skipped))
     declared, set_aside, advice = _without_small(classes.shared)
     cautions += advice
@@ -71,6 +80,8 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
     cautions += [
         _left_out(c, guess) for c, guess in guesses.items() if guess.keys and guess.left_out
     ]
+    if recode := {each.name: guesses[each].recode for each in kept if guesses[each].recode}:
+        files["recode"] = recode
     uses = Counter(fold_text(each.name) for each in (profile.outcome, *profile.others))
     if repeated := [each for each in (profile.outcome, *kept) if uses[fold_text(each.name)] > 1]:
         files["positions"] = {each.name: each.position for each in repeated}
@@ -99,7 +110,9 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
             ),
             *features,
         ],
-        ["[files]", *(entry(key, value) for key, value in files.items())] if files else [],
+        ["[files]", *about_files, *(entry(key, value) for key, value in files.items())]
+        if files
+        else [],
         [
             "# A rehearsal: count deals this file's rows among three hospitals. In the real study",
             "# each hospital has an entry like this one, with its own file and no count.",
@@ -179,6 +192,8 @@ def _guesses(profile: Profile, options: FileOptions) -> dict[Column, Guess]:
             guess = Guess(left_out="its name is too long" if column.name else "it has no name")
         elif chosen[fold_text(column.name)] != column.position:
             guess = Guess(left_out="it repeats a name; files.positions chooses between them")
+        elif column.name == options.id:
+            guess = Guess(left_out="it is an identifier")
         elif kept == MAX_FEATURES:
             guess = Guess(left_out=f"a study has at most {MAX_FEATURES:,} features")
         else:

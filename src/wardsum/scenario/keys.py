@@ -60,6 +60,7 @@ class Number:
     shape: Shape | None = None
     decimals: Annotated[int | None, v.whole(0, MAX_DECIMALS)] = None
     knots: Annotated[tuple[Fraction, ...] | None, v.knots] = None
+    limits: Annotated[tuple[Fraction, Fraction] | None, v.interval] = None
 
 
 @frozen(kw_only=True)
@@ -85,6 +86,10 @@ class Files:
     header_row: Annotated[int | None, _from_one] = None
     skip_rows: Annotated[tuple[int, ...] | None, v.list_of(_from_one)] = None
     positions: Annotated[dict[str, int] | None, v.table_of(_from_one)] = None
+    recode: Annotated[dict[str, dict[str, str]] | None, v.table_of(v.table_of(v.spelling))] = None
+    scale: Annotated[dict[str, Fraction] | None, v.table_of(v.factor)] = None
+    id: str | None = None
+    repeats: Literal["first", "last"] | None = None
 
 
 @frozen(kw_only=True)

@@ -1,6 +1,7 @@
 """A scenario that measures a finished model, in place of fitting one."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Protocol
 
@@ -8,6 +9,7 @@ from attrs import evolve
 
 from wardsum.models.analysis import Given
 from wardsum.models.dictionary import Category, Dictionary, Feature, Level, Number
+from wardsum.models.exact import exact_text
 from wardsum.models.families import FAMILIES
 from wardsum.models.family import Model
 from wardsum.models.model_format import StudyFiles
@@ -87,7 +89,12 @@ def scenario_of_a_file(finished: Finished, data: Path) -> str:
         "name": f"Validation on {data.name}",
         "model": "naive-bayes",  # the one that asks nothing of a dictionary
         "topology": "cloud",
-        "files": {"missing": files.missing, "columns": files.columns},
+        "files": {
+            "missing": files.missing,
+            "columns": files.columns,
+            "recode": files.recode,
+            "scale": {name: Decimal(exact_text(each)) for name, each in files.scale.items()},
+        },
         "outcome": {
             "column": outcome.column,
             "classes": _levels(outcome.classes),

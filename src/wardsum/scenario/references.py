@@ -5,7 +5,7 @@ from typing import Any
 
 from wardsum.errors import did_you_mean
 from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category, Dictionary, Feature, Level, level_index, match_key
+from wardsum.models.dictionary import Category, Dictionary, Feature, Level, find_level, level_index
 from wardsum.models.strata import Cohort
 from wardsum.scenario import values
 from wardsum.scenario.values import Invalid, Reader, shown
@@ -14,13 +14,13 @@ from wardsum.scenario.values import Invalid, Reader, shown
 def level_of(levels: Sequence[Level]) -> Reader[int]:
     """A level's position, from its name or any of its spellings."""
     names = [level.name for level in levels]
-    index = level_index(levels) | {match_key(name): at for at, name in enumerate(names)}
+    index = level_index(levels) | level_index([Level(name, (name,)) for name in names])
 
     def read(value: Any) -> int:
         written = values.spelling(value)
-        if written in names or match_key(written) not in index:
+        if written in names or (found := find_level(index, written, -1)) < 0:
             return names.index(values.one_of(names)(written))
-        return index[match_key(written)]
+        return found
 
     return read
 

@@ -15,6 +15,7 @@ from wardsum.models.dictionary import (
     MIN_KNOTS,
     Level,
     are_knots,
+    fold_text,
     level_index,
     match_key,
 )
@@ -141,6 +142,12 @@ def knots(value: Any) -> tuple[Fraction, ...]:
     return numbers
 
 
+def factor(value: Any) -> Fraction:
+    if (exact := number(value)) <= 0:
+        raise Invalid(f"expected a number above 0, not {shown(value)}")
+    return exact
+
+
 def interval(value: Any) -> tuple[Fraction, ...]:
     if len(ends := rising(value)) != 2:
         raise Invalid("expected two numbers, [low, high]")
@@ -158,9 +165,14 @@ def levels(fewest: int, most: int) -> Reader[tuple[Level, ...]]:
         if not fewest <= len(found) <= most:
             raise Invalid(f"expected from {fewest} to {most:,} of them, not {len(found):,}")
         index = level_index(found)
+        given = value.values() if isinstance(value, dict) else value
+        items = (x for each in given for x in (each if isinstance(each, list) else [each]))
+        # Only quoted codes, such as "8.1" and "8.10", can differ in their text alone.
+        numbers = {match_key(spelling(each)) for each in items if not isinstance(each, str)}
         for position, level in enumerate(found):
             for each in level.spellings:
-                if index[match_key(each)] != position:
+                key = match_key(each) if match_key(each) in numbers else fold_text(each)
+                if index.get(key) != position:
                     raise Invalid(f"{shown(each)} is listed twice (case and spaces do not count)")
         return found
 

@@ -5,10 +5,26 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import filterfalse
 
-from wardsum.models.dictionary import Level, Number, fold_text, level_index, match_key
-from wardsum.models.exact import DEFAULT_DECIMALS, VALUE_BOUND, parse_decimal, quantise
+from wardsum.models.columns import distinct, mapped
+from wardsum.models.dictionary import (
+    Level,
+    Number,
+    find_level,
+    fold_text,
+    is_padded,
+    level_index,
+    match_key,
+)
+from wardsum.models.exact import (
+    DEFAULT_DECIMALS,
+    VALUE_BOUND,
+    exact_text,
+    parse_decimal,
+    product,
+    quantise,
+)
 from wardsum.models.records import Value
-from wardsum.tables.grid import NO_VALUE, StoredNumber
+from wardsum.tables.grid import NEVER_CALCULATED, NO_VALUE, Labelled, StoredNumber
 from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings, scale_plain
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, quoted
@@ -20,6 +36,9 @@ _FLOAT_NOISE = Decimal("1e-14")
 
 _SET_DECIMAL = 'Set files.decimal to "." or ",", whichever comes before the decimals.'
 AMBIGUOUS = Cause("ambiguous, since the mark may set off thousands or decimals", _SET_DECIMAL)
+_NO_RESULT = Cause(
+    "a formula that was never calculated", "Open the file in a spreadsheet, and save it."
+)
 
 
 class Cells(dict[str, Value]):
@@ -31,9 +50,23 @@ class Cells(dict[str, Value]):
         self._missing = {*map(match_key, (*missing, *options.missing))}
         self._marks = options.decimal or ".,"
         self._faults: dict[str, Cause] = {}
+        codes = options.recode.get(name, {})
+        self._codes = level_index([Level(code, (code,)) for code in codes])
+        self._meanings = [StoredNumber(x) if parse_decimal(x) else x for x in codes.values()]
 
     def parse(self, cell: str) -> Value | Cause:
+        return _NO_RESULT if cell == NEVER_CALCULATED else self._parse(self._recoded(cell))
+
+    def _parse(self, cell: str) -> Value | Cause:
         raise NotImplementedError
+
+    def _recoded(self, cell: str) -> str:
+        for spelling in (
+            (cell, cell.code if isinstance(cell, Labelled) else cell) if self._codes else ()
+        ):
+            if (at := find_level(self._codes, spelling, -1)) >= 0:
+                return self._meanings[at]
+        return cell
 
     def recognises(self, cell: str) -> bool:
         """Whether a patient's row could hold this cell. Asking changes nothing."""
@@ -52,9 +85,11 @@ class Cells(dict[str, Value]):
             self[cell] = value
         return value
 
-    def read(self, cells: Sequence[str], rows: Sequence[int], problems: Problems) -> list[Value]:
+    def read(
+        self, cells: Sequence[str], rows: Sequence[int], problems: Problems
+    ) -> Sequence[Value]:
         """Each cell's value. A faulty cell is reported, and reads as missing."""
-        values = list(map(self.__getitem__, cells))
+        values = mapped(self.__getitem__, cells)
         if self._faults:
             for row, cell in zip(rows, cells, strict=True):
                 if cause := self._faults.get(cell):
@@ -85,17 +120,24 @@ class LevelCells(Cells):
         self._known.update(level_index(levels))
         self._undeclared = undeclared
 
-    def parse(self, cell: str) -> Value | Cause:
+    def _parse(self, cell: str) -> Value | Cause:
         if cell is NO_VALUE:
             return None
         key = match_key(cell)
-        if key in self._known and (isinstance(key, str) or self._marks != ","):
-            return self._known[key]
-        keys = [*readings(cell, self._marks).values()]
+        if isinstance(cell, Labelled) and key not in self._known:
+            return self._parse(cell.code)
+        is_known = fold_text(cell) in self._known or key in self._known
+        if is_known and (isinstance(key, str) or self._marks != ","):
+            return find_level(self._known, cell, None)
+        keys = [] if is_padded(cell) else [*readings(cell, self._marks).values()]
         found = {self._known[each] for each in keys if each in self._known}
         if len(found) > 1:
             return AMBIGUOUS
-        return found.pop() if found else self._known.get(key, self._undeclared)
+        return (
+            found.pop()
+            if found
+            else self._known.get(fold_text(cell), self._known.get(key, self._undeclared))
+        )
 
 
 class NumberCells(Cells):
@@ -106,17 +148,27 @@ class NumberCells(Cells):
         """Shared by a file's columns, and set once its layout is known."""
         self._decimals = feature.decimals
         self._key = f"features.{plain(feature.name)}"
-        missing_key = "files.missing" if scoring else f"{self._key}.missing"
+        missing_key = options.key("missing") if scoring or options.site else f"{self._key}.missing"
+        self._factor = Decimal(exact_text(options.scale.get(feature.name, Fraction(1))))
+        self._limits = feature.limits
+        ends = " to ".join(map(exact_text, feature.limits or ()))
+        self._past_limits = Cause(
+            f"outside the study's limits of {ends}",
+            f"Correct it, or give its unit's factor in {options.key('scale')}.",
+        )
         self._too_large = "Correct it" + ("." if scoring else f", or lower {self._key}.decimals.")
         self._not_a_number = Cause(
             "not a number" + (f' with files.decimal = "{options.decimal}"' * bool(options.decimal)),
-            f"Correct it, or list it in {missing_key} if it means that there is no value.",
+            f"Correct it, or list it in {missing_key} if it means that there is no value. "
+            f"{options.key('recode')} can give it a number.",
         )
         self._settled_cell: str | None = None
         self._points_are_decimal = options.decimal == "."
         self._flat: tuple[int, Decimal, Decimal] | None = None
         self._varies = False
         self._mostly_new = False
+        spellings = (fold_text(each) for each in (*feature.missing, *options.missing))
+        self._missing_values = set(map(parse_decimal, spellings))
         self._near_missing = {
             round(Fraction(value) * feature.scale)
             for spelling in (*feature.missing, *options.missing)
@@ -124,12 +176,16 @@ class NumberCells(Cells):
         }
 
     def recognises(self, cell: str) -> bool:
-        return bool(readings(cell)) or match_key(cell) in self._missing
+        cell = self._recoded(cell)
+        return bool(readings(getattr(cell, "code", cell))) or match_key(cell) in self._missing
 
-    def read(self, cells: Sequence[str], rows: Sequence[int], problems: Problems) -> list[Value]:
+    def read(
+        self, cells: Sequence[str], rows: Sequence[int], problems: Problems
+    ) -> Sequence[Value]:
         before = len(self)
-        if self._mostly_new and self._varies:
-            self._learn_in_bulk(cells)
+        is_plain = self._factor == 1 and not (self._codes or self._limits)
+        if self._mostly_new and self._varies and is_plain:
+            self._learn_in_bulk(distinct(cells))
         values = super().read(cells, rows, problems)
         self._mostly_new = len(self) - before > len(cells) // 8
         return values
@@ -138,6 +194,7 @@ class NumberCells(Cells):
         """A fine measurement seldom repeats, and `parse` on each one would take most of a run."""
         given = len(self._marks) == 1
         marks = set(self._marks) if given else self.marks.shown[self.name]
+        cells = [each for each in cells if type(each) is not Labelled]
         if StoredNumber in map(type, cells):
             cells, marks, given = [x for x in cells if type(x) is StoredNumber], {"."}, True
         if len(marks) > 1 or (not marks and not self._points_are_decimal and "." in "".join(cells)):
@@ -155,12 +212,17 @@ class NumberCells(Cells):
                 }
             self.update(new)
 
-    def parse(self, cell: str) -> Value | Cause:
+    def _parse(self, cell: str) -> Value | Cause:
+        if isinstance(cell, Labelled):
+            return None if match_key(cell) in self._missing else self._parse(cell.code)
         value = None if cell is NO_VALUE else self._value(cell)
         if not isinstance(value, Decimal):
             return value
-        if value in self._missing:
+        if value in self._missing_values:
             return None
+        value = product(value, self._factor)
+        if self._limits and not self._limits[0] <= value <= self._limits[1]:
+            return self._past_limits
         try:
             scaled = quantise(value, self._decimals)
         except OverflowError as error:

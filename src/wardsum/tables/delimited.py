@@ -1,17 +1,20 @@
 """Text files, read a chunk at a time."""
 
 import csv
+import gzip
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from io import StringIO
+from io import StringIO, TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, BinaryIO, TextIO, cast
 
 from attrs import frozen
 
 from wardsum.errors import DataError
+from wardsum.tables.arrow import split_text
 from wardsum.tables.grid import Even, Row
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted
@@ -27,8 +30,10 @@ MAX_CELL = 131_072
 
 _SEPARATORS = ",;\t| "
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
-CHUNK_PER_COLUMN = 1_500
-"""Characters. A chunk's cells then stay in the processor's cache, which halves the time."""
+CHUNK_PER_COLUMN = 300_000
+BULK_TEXT = 200_000
+"""Characters from which pyarrow repays the time that it takes to import."""
+_DAMAGED = "it is a gzip file that is damaged or cut short."
 _SET_ENCODING = 'Save it as UTF-8, or name its encoding in files.encoding, such as "cp1250".'
 
 
@@ -54,16 +59,8 @@ class DelimitedText:
                 yield chunk
 
     def _split(self, text: str, width: int) -> Even | None:
-        """Plain text cut into columns with no list for each row: twice the csv module's speed."""
-        if '"' in text or self.separator == " " or width == 1 or _may_hold_long_cell(text):
-            return None
-        # Each line end becomes a cell of its own, so one slice shows whether the rows are even.
-        marked = text.replace("\n", f"{self.separator}\n{self.separator}")
-        count, stride = (len(marked) - len(text)) // 2, width + 1
-        cells = marked.split(self.separator)
-        if cells.pop() or len(cells) != count * stride or cells[width::stride] != ["\n"] * count:
-            return None
-        return Even([cells[column::stride] for column in range(width)])
+        is_odd = self.separator == " " or width == 1 or _may_hold_long_cell(text)
+        return None if is_odd or len(text) < BULK_TEXT else split_text(text, self.separator, width)
 
     def _parse_chunk(self, text: str, file: TextIO, done: int, width: int) -> Even | list[Row]:
         lines = StringIO(text).readlines()
@@ -109,12 +106,21 @@ def text_grids(path: Path, options: FileOptions) -> list[DelimitedText]:
     return [DelimitedText(path, encoding, separator, bool(hint)) for separator in separators]
 
 
+def open_bytes(path: Path) -> BinaryIO:
+    """Unpacked on the way, if it is gzipped."""
+    with path.open("rb") as file:
+        is_gzipped = file.read(2) == b"\x1f\x8b"
+    return cast("BinaryIO", gzip.open(path)) if is_gzipped else path.open("rb")
+
+
 def _detected_encoding(path: Path) -> str:
     try:
-        with path.open("rb") as file:
+        with open_bytes(path) as file:
             return file_encoding(file)
     except DataError as error:
         raise DataError(f"{error}. {_SET_ENCODING}") from None
+    except (EOFError, zlib.error):
+        raise DataError(_DAMAGED) from None
 
 
 @contextmanager
@@ -124,10 +130,12 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
     except (LookupError, ValueError):
         raise DataError(f"files.encoding: {quoted(encoding)} is not a known encoding.") from None
     try:
-        with path.open(encoding=encoding) as file:
+        with TextIOWrapper(open_bytes(path), encoding) as file:
             if file.read(1) != "\ufeff":
                 file.seek(0)
             yield file
+    except (EOFError, zlib.error):
+        raise DataError(_DAMAGED) from None
     except UnicodeError:
         raise DataError(f"not all of it is text in {encoding}. {_SET_ENCODING}") from None
 

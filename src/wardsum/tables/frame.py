@@ -14,7 +14,7 @@ from wardsum.tables.problems import quoted
 _CHUNK_CELLS = 50_000
 _NO_VALUES = frozenset(["None", "nan", "NaN", "<NA>", "NaT"])
 """How Python, numpy, decimal and pandas print a value that is not there."""
-_FORMS = "a pandas DataFrame, a mapping of columns or a list of dicts"
+_FORMS = "a data frame, a mapping of columns or a list of dicts"
 
 
 @frozen(repr=False, eq=False)
@@ -32,6 +32,8 @@ class Frame:
     def of(cls, data: Any) -> "Frame":
         if is_pandas(data, "DataFrame"):
             names, columns = data.columns, [column for _, column in data.items()]
+        elif (frame := other_frame(data)) is not None:
+            names, columns = frame.columns, [each.to_numpy() for each in frame.iter_columns()]
         else:
             by_name = data if isinstance(data, Mapping) else _by_column(data)
             names, columns = by_name, [_column(*each) for each in by_name.items()]
@@ -58,6 +60,16 @@ class Frame:
 def is_pandas(data: object, kind: str) -> bool:
     """Whoever holds such an object has imported pandas already."""
     return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
+
+
+def other_frame(data: object) -> Any:
+    """A data frame of polars, pyarrow or the like, behind one interface. None for anything else."""
+    if isinstance(data, Mapping | list | tuple | str):
+        return None
+    import narwhals
+
+    frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, narwhals.DataFrame) else None
 
 
 def cells_of(column: Any, rows: slice = slice(None)) -> list[str]:

@@ -24,6 +24,26 @@ class StoredNumber(str):
         return isinstance(other, StoredNumber) and str.__eq__(self, other)
 
 
+class Labelled(str):
+    """A value's label in a statistical file. A study may declare either that or its `code`."""
+
+    code: str
+
+    def __new__(cls, label: str, code: str) -> "Labelled":
+        made = super().__new__(cls, label)
+        made.code = code
+        return made
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Labelled) and other.code == self.code
+
+
+NEVER_CALCULATED = "#NEVER CALCULATED"
+"""Stands for a formula that has no result."""
+
+
 class _NoValue(str):
     __slots__ = ()
     __hash__ = str.__hash__

@@ -4,6 +4,7 @@ Nothing is sniffed from the look of the text. The layout is the one under which 
 column names appear, or, in a file with no header, under which its own values do.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,17 +13,17 @@ from attrs import evolve, frozen
 
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.dictionary import fold_text
-from wardsum.tables.delimited import text_grids
+from wardsum.tables.formats import grids_of
 from wardsum.tables.frame import Frame
 from wardsum.tables.grid import MAX_COLUMNS, Grid, Head, Row, filled, read_head, used_width
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import RowTally, first_few, quoted
-from wardsum.tables.workbook import is_workbook, sheet_grids
 from wardsum.text import plain
 
 _SUGGESTIONS = 20
 _SAMPLE_ROWS = 20
+_SERIAL_NAME = re.compile(r"(id|no|nr|num|number|#|row|index|case|record|patient|subject)\W*$")
 _IN_MEMORY = "the data"
 
 
@@ -73,8 +74,7 @@ def find_layout(
     if not path.is_file():
         path.stat()
         raise DataError("it is not an ordinary file.")
-    grids: Sequence[Grid]
-    grids = sheet_grids(path, options.sheet) if is_workbook(path) else text_grids(path, options)
+    grids = grids_of(path, options)
     search = _Search(wanted, options, optional)
     candidates = [each for grid, head in _heads(grids, options) for each in search.of(grid, head)]
     if not candidates:
@@ -189,8 +189,12 @@ class _Search:
     def _with_header(self, grid: Grid, head: Head, at: int) -> _Candidate:
         number, row = head[at]
         names = row[: used_width(row)]
-        positions, problems = self.locate(names)
         matches, body = self._matches(names), head[at + 1 :]
+        notes: tuple[str, ...] = ()
+        if grid.separator and len(names) == len(row) and self._has_row_names(names, body):
+            row = names = ["", *names]
+            notes = ("took the first cell of each row for a row name, as R writes them",)
+        positions, problems = self.locate(names)
         if not matches:
             hint = did_you_mean(next(iter(self._wanted)), names) if len(self._wanted) == 1 else ""
             problems = [
@@ -213,13 +217,28 @@ class _Search:
             width=max(len(row), _padded_width(body, len(names))),
             positions=positions,
             has_header=True,
-            notes=_skipped(head[:at], "above the header"),
+            notes=(*_skipped(head[:at], "above the header"), *notes),
             problems=tuple(problems),
         )
         even = sum(used_width(each) <= len(row) and len(names) <= len(each) for _, each in body)
         spread = len(names) if not matches and grid.separator != " " else 0
         score = (matches, spread, even * 1000 // len(body) if body else 0)
         return _Candidate(layout, score, matches == len(self._keys) and even > 0)
+
+    def _has_row_names(self, names: Row, body: Head) -> bool:
+        """R's header is one name short. So is that of a file whose rows end in a separator."""
+        rows = [row for _, row in body]
+        firsts = [row[0].strip() for row in rows]
+        if {*map(len, rows)} != {len(names) + 1} or len(set(firsts)) < len(rows):
+            return False
+        as_named, shifted = (
+            sum(self._recognised(row, positions) for row in rows[:_SAMPLE_ROWS])
+            for positions, _ in map(self.locate, (names, ["", *names]))
+        )
+        are_numbered = len(rows) > 2 and firsts == [str(at + 1) for at in range(len(rows))]
+        if as_named == shifted:
+            return are_numbered and not _SERIAL_NAME.search(fold_text(names[0]))
+        return shifted > as_named
 
     def _without_header(self, grid: Grid, head: Head, names: Row) -> _Candidate:
         positions, problems = self.locate(names, "files.columns")

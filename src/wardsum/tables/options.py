@@ -1,6 +1,7 @@
 """How a site's file is laid out: the scenario's `[files]` keys."""
 
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Literal
 
 from attrs import field, frozen
@@ -26,3 +27,13 @@ class FileOptions:
     """Rows that are not patients, such as totals. Counted from 1."""
     positions: Mapping[str, int] = field(factory=dict)
     """Which column, counted from 1, holds a name that the header repeats."""
+    recode: Mapping[str, Mapping[str, str]] = field(factory=dict)
+    """By the dictionary's name for a column: what to read in place of a cell."""
+    scale: Mapping[str, Fraction] = field(factory=dict)
+    id: str | None = None
+    repeats: Literal["first", "last"] | None = None
+    site: str | None = None
+    """Whose file it is, if the study has several. Advice then names that party's own keys."""
+
+    def key(self, name: str) -> str:
+        return f"parties.{self.site}.{name}" if self.site else f"files.{name}"

@@ -5,23 +5,24 @@ A draft is shared with every party, and a cell that few patients have can name o
 """
 
 import re
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from decimal import Context, Decimal
 from difflib import get_close_matches
-from itertools import accumulate, compress
+from itertools import compress
 from pathlib import Path
 
 from attrs import evolve, frozen
 
 from wardsum.errors import DataError
-from wardsum.models.dictionary import fold_text, match_key
+from wardsum.models.columns import counted, distinct, mapped
+from wardsum.models.dictionary import fold_text, is_padded, match_key
 from wardsum.models.recipe import DEFAULT_MIN_CELL
 from wardsum.tables.layout import Layout, Wanted, find_layout
 from wardsum.tables.numbers import readings, settled_mark
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally, first_few, quoted, reporting
+from wardsum.tables.repeats import Repeats
 from wardsum.tables.rows import Rows
 
 FEW = DEFAULT_MIN_CELL
@@ -59,6 +60,7 @@ class Column:
         self.position = position
         """From 1."""
         self.known = 0
+        self.empty = 0
         self.numeric = 0
         self.whole = True
         self.counts: Counter[str] = Counter()
@@ -82,11 +84,9 @@ class Column:
         return self._spans[self.mark or "."]
 
     @property
-    def bulk(self) -> tuple[Decimal, Decimal]:
-        """The span of the middle 95% of its numbers, to three digits."""
-        values, counts = zip(*sorted(self._rough[self.mark or "."].items()), strict=True)
-        up_to, tail = [*accumulate(counts)], self.numeric // 40
-        return values[bisect_right(up_to, tail)], values[bisect_left(up_to, self.numeric - tail)]
+    def rough(self) -> list[tuple[Decimal, int]]:
+        """Its numbers to three digits, in order, with how many have each."""
+        return sorted(self._rough[self.mark or "."].items())
 
     def is_missing(self, cell: str) -> bool:
         return match_key(cell) in self._missing
@@ -117,15 +117,16 @@ class Column:
     def _numeral(self, cell: str) -> Decimal | None:
         """The cell as a number, if it is one that is short enough to write as a level."""
         found = readings(cell, self._marks)
-        if not (self.mark and found):
+        if not (self.mark and found) or is_padded(cell):
             return None
         value = found.get(self.mark, next(iter(found.values())))
         return value if len(f"{value:f}") <= _LONGEST_NUMERAL else None
 
     def add(self, cells: Sequence[str], rows: Sequence[int]) -> None:
         rare = set()
-        for cell, count in Counter(cells).items():
+        for cell, count in zip(*next(counted([cells])), strict=True):
             if self.is_missing(cell):
+                self.empty += 0 if cell.strip() else count
                 continue
             self.known += count
             _count(self.counts, cell, count)
@@ -137,7 +138,9 @@ class Column:
             if 0 < (self.counts[cell] or self.words[cell]) < FEW:
                 rare.add(cell)
         if rare:
-            for row, cell in compress(zip(rows, cells, strict=True), map(rare.__contains__, cells)):
+            for row, cell in compress(
+                zip(rows, cells, strict=True), mapped(rare.__contains__, cells)
+            ):
                 self._rows[cell].append(row)
 
     def _add_number(self, cell: str, found: dict[str, Decimal], count: int) -> None:
@@ -187,7 +190,7 @@ class Profile:
 def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
     """Describes the rows that have an outcome."""
     others = [name for name in options.columns or () if fold_text(name) != fold_text(outcome)]
-    wanted = [Wanted(name) for name in (outcome, *others)]
+    wanted = [Wanted(name) for name in dict.fromkeys(filter(None, (outcome, *others, options.id)))]
     unlabelled = RowTally()
     problems = _Unquoted()
     with reporting(path):
@@ -202,15 +205,17 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
         if layout.problems:
             raise DataError("\n  ".join(_header_problems(layout, columns, wanted)))
         labels = columns[layout.positions[outcome]]
-        rows = Rows(layout, wanted, options, problems)
+        rows, repeats = Rows(layout, wanted, options, problems), Repeats(options)
         for block in rows:
             cells = block.columns[labels.position - 1]
-            absent = set(filter(labels.is_missing, set(cells)))
-            unlabelled.add(compress(block.rows, map(absent.__contains__, cells)))
-            keep = [cell not in absent for cell in cells]
-            numbers = list(compress(block.rows, keep))
+            if absent := set(filter(labels.is_missing, set(distinct(cells)))):
+                unlabelled.add(compress(block.rows, mapped(absent.__contains__, cells)))
+                block = block.where([cell not in absent for cell in cells])
+            if options.id:
+                ids = block.columns[layout.positions[options.id]]
+                block = block.where(repeats.keep(ids, block.rows, problems))
             for column, cells in zip(columns, block.columns, strict=False):
-                column.add(list(compress(cells, keep)), numbers)
+                column.add(cells, block.rows)
         if problems:
             raise DataError("\n  ".join(problems.lines()))
         if layout.has_header and not options.header_row and _named_by_cells(labels, columns):
@@ -222,7 +227,7 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
     for column in columns:
         if cell := column.ambiguous:
             column.mark = settled_mark(cell, column.shown, shown, semicolons=layout.has_semicolons)
-    notes = [*layout.notes, *rows.notes]
+    notes = [*layout.notes, *rows.notes, *repeats.notes]
     if unlabelled:
         notes.append(f"left out {unlabelled}: no outcome")
     columns.remove(labels)

@@ -11,6 +11,7 @@ from typing import Any
 
 from attrs import frozen
 
+from wardsum.models.columns import distinct, mapped
 from wardsum.models.dictionary import Dictionary, Feature, Number, Outcome, fold_text
 from wardsum.models.records import Records, Value
 from wardsum.tables.cells import Cells, LevelCells, NumberCells, forget_excess
@@ -18,16 +19,18 @@ from wardsum.tables.frame import Frame
 from wardsum.tables.layout import Layout, Wanted, find_layout, frame_layout
 from wardsum.tables.numbers import DecimalMarks
 from wardsum.tables.options import FileOptions
+from wardsum.tables.plausibility import Outliers, SiteCheck, Spans
 from wardsum.tables.problems import Cause, Problems, RowTally, first_few, quoted, reporting
+from wardsum.tables.repeats import Ids, Repeats
 from wardsum.tables.rows import Block, Rows
-from wardsum.text import plain
+from wardsum.text import counted, plain
 
 _BATCH_ROWS = 4_000
 _BATCH_CELLS = 1_000_000
 _SCORED_CELLS = 100_000
 """Fewer, since scoring holds a float for each cell and class."""
 
-_Columns = list[list[Any]]
+_Columns = list[Sequence[Any]]
 
 
 @frozen
@@ -39,6 +42,8 @@ class FileSummary:
     """For each feature, how many of the rows with an outcome lack it."""
     notes: tuple[str, ...]
     """What was skipped or assumed. A note quotes no cell."""
+    doubts: tuple[str, ...] = ()
+    """What looks wrong, though it may be right."""
 
 
 @frozen(repr=False)
@@ -95,8 +100,8 @@ class _Source:
         if commas := [quoted(name) for name, marks in self._marks.shown.items() if "," in marks]:
             self.notes.append(f"read a comma as the decimal mark in {first_few(commas)}")
 
-    def cells(self, block: Block, name: str) -> Sequence[str] | None:
-        at = self.layout.positions.get(name) if self.layout else None
+    def cells(self, block: Block, name: str | None) -> Sequence[str] | None:
+        at = self.layout.positions.get(name) if self.layout and name else None
         return None if at is None else block.columns[at]
 
     def _read_ahead(self, layout: Layout) -> Iterator[Mapping[str, Sequence[str]]]:
@@ -115,6 +120,7 @@ class DataFile:
     def __init__(self, origin: Path | Frame, dictionary: Dictionary, options: FileOptions) -> None:
         self._origin = origin
         self._options = options
+        self._dictionary = dictionary
         self._outcome = _outcome_cells(dictionary.outcome, options)
         self._features = [_feature_cells(each, options) for each in dictionary.features]
         self._source: _Source | None = None
@@ -127,48 +133,58 @@ class DataFile:
     def _pieces(self) -> Iterator[_Columns]:
         read, unlabelled = 0, RowTally()
         missing = {each.name: 0 for each in self._features}
+        check = SiteCheck(self._dictionary, self._options)
         with reporting(self._origin) as problems:
             source = self._source = self._source or self._open()
+            repeats = Repeats(self._options, self._ids(source))
             for block in source.blocks(problems):
                 read += len(block.rows)
-                labels, block = self._labelled(source, block, unlabelled, problems)
-                columns = []
-                for parser in self._features:
+                block = self._labelled(source, block, unlabelled)
+                if (ids := source.cells(block, self._options.id)) is not None:
+                    block = block.where(repeats.keep(ids, block.rows, problems))
+                parsers, columns = [self._outcome, *self._features], list[Any]()
+                for parser in parsers:
                     if (cells := source.cells(block, parser.name)) is not None:
                         columns.append(parser.read(cells, block.rows, problems))
-                        missing[parser.name] += columns[-1].count(None) if parser.has_missing else 0
-                if labels and not problems:
-                    kept = [self._outcome, *self._features] if self.keeps_cells else []
-                    yield [
-                        labels,
-                        *columns,
-                        *(list(source.cells(block, x.name) or ()) for x in kept),
-                    ]
+                if block.rows and not problems:
+                    for parser, values in zip(self._features, columns[1:], strict=True):
+                        missing[parser.name] += values.count(None) if parser.has_missing else 0
+                    check.add(columns[0], columns[1:])
+                    kept = parsers if self.keeps_cells else []
+                    yield [*columns, *(source.cells(block, each.name) or () for each in kept)]
             for each in source.numbers:
                 each.check_rounding(problems)
+            for error in () if problems else list(check.errors(missing)):
+                problems.add(error)
         notes = [f"left out {unlabelled}: no outcome"] if unlabelled else []
-        self.summary = FileSummary(read, unlabelled.count, missing, (*source.notes, *notes))
+        self.summary = FileSummary(
+            read,
+            unlabelled.count,
+            missing,
+            (*source.notes, *notes, *repeats.notes),
+            tuple(check.doubts(missing)),
+        )
 
     def _open(self) -> _Source:
         parsers = [self._outcome, *self._features]
         wanted = [_wanted(each, strict=each is self._outcome) for each in parsers]
+        wanted += [Wanted(self._options.id)] if self._options.id else []
         return _Source(self._origin, self._options, parsers, wanted)
 
-    def _labelled(
-        self, source: _Source, block: Block, unlabelled: RowTally, problems: Problems
-    ) -> tuple[list[Value], Block]:
+    def _ids(self, source: _Source) -> Iterator[Ids]:
+        for block in source.blocks(Problems()):
+            block = self._labelled(source, block, RowTally())
+            if (cells := source.cells(block, self._options.id)) is not None:
+                yield cells, block.rows
+
+    def _labelled(self, source: _Source, block: Block, unlabelled: RowTally) -> Block:
         """The rows that have an outcome. A faulty one counts, so that its row is checked too."""
-        cells = source.cells(block, self._outcome.name)
-        if cells is None:
-            return [], block
-        labels = self._outcome.read(cells, block.rows, problems)
-        if not self._outcome.has_missing or None not in labels:
-            return labels, block
-        absent = {cell for cell in set(cells) if self._outcome.parse(cell) is None}
-        unlabelled.add(compress(block.rows, map(absent.__contains__, cells)))
-        keep = [cell not in absent for cell in cells]
-        columns = [list(compress(column, keep)) for column in block.columns]
-        return list(compress(labels, keep)), Block(list(compress(block.rows, keep)), columns)
+        cells = source.cells(block, self._outcome.name) or ()
+        absent = {cell for cell in set(distinct(cells)) if self._outcome.parse(cell) is None}
+        if not absent:
+            return block
+        unlabelled.add(compress(block.rows, mapped(absent.__contains__, cells)))
+        return block.where(mapped(lambda cell: cell not in absent, cells))
 
 
 class PredictionFile:
@@ -183,7 +199,9 @@ class PredictionFile:
         dictionary: Dictionary,
         options: FileOptions,
         keep: Sequence[str] = (),
+        usual: Spans | None = None,
     ) -> None:
+        self._outliers = partial(Outliers, dictionary, usual or {})
         self._origin = origin
         self._options = options
         self._outcome = dictionary.outcome.column
@@ -196,11 +214,14 @@ class PredictionFile:
 
     def __iter__(self) -> Iterator[PredictionBatch]:
         count = len(self._features)
-        for columns in _gathered(self._pieces(), _SCORED_CELLS):
-            yield PredictionBatch(len(columns[0]), columns[:count], columns[count:])
+        for piece in _gathered(self._pieces(), _SCORED_CELLS):
+            step = max(1, _SCORED_CELLS // len(piece))
+            for first in range(0, len(piece[0]), step):
+                columns = [list(each[first : first + step]) for each in piece]
+                yield PredictionBatch(len(columns[0]), columns[:count], columns[count:])
 
     def _pieces(self) -> Iterator[_Columns]:
-        undeclared = Problems()
+        undeclared, outliers = Problems(), self._outliers()
         with reporting(self._origin) as problems:
             source = self._source = self._source or self._open()
             # A patient's row can be all blank only if the file holds nothing but features.
@@ -216,8 +237,14 @@ class PredictionFile:
                     kept = [
                         [*map(str.strip, source.cells(block, name) or ())] for name in self._keep
                     ]
-                    yield columns + kept
-        self.notes = (*source.notes, *undeclared.lines())
+                    outliers.add(columns)
+                    yield [*columns, *kept]
+        far = (
+            f"column {quoted(name)}: {counted(count, 'value')} far from the training data. Check "
+            "the unit, since such a score cannot be trusted."
+            for name, count in outliers.outside.items()
+        )
+        self.notes = (*source.notes, *undeclared.lines(), *far)
 
     def _open(self) -> _Source:
         wanted = {name: Wanted(name) for name in self._keep}
@@ -228,17 +255,20 @@ class PredictionFile:
 
 
 def _gathered(pieces: Iterable[_Columns], cells: int) -> Iterator[_Columns]:
-    """A file is parsed in pieces that fit the processor's cache; callers do better with more."""
-    batch: _Columns = []
+    """Small pieces are joined, since callers do better with more rows at once."""
+    batch: list[list[Any]] = []
     for piece in pieces:
+        if not batch and (len(piece[0]) >= _BATCH_ROWS or len(piece[0]) * len(piece) >= cells):
+            yield piece
+            continue
         batch = batch or [[] for _ in piece]
         for column, values in zip(batch, piece, strict=True):
             column += values
         if len(batch[0]) >= _BATCH_ROWS or len(batch[0]) * len(batch) >= cells:
-            yield batch
+            yield [*batch]
             batch = []
     if batch:
-        yield batch
+        yield [*batch]
 
 
 def _is_level(parser: Cells) -> bool:
@@ -249,22 +279,32 @@ def _wanted(parser: Cells, *, strict: bool = False) -> Wanted:
     return Wanted(parser.name, parser.recognises, strict or not _is_level(parser))
 
 
+def _own_codes(options: FileOptions, names: str) -> str | None:
+    """One site's odd code says that its others may differ too, and the dictionary is everyone's."""
+    if options.site is None:
+        return None
+    return (
+        f"Correct it, or say in {options.key('recode')} what each of this site's codes means "
+        f'({names}, or "" for no value).'
+    )
+
+
 def _feature_cells(feature: Feature, options: FileOptions, *, scoring: bool = False) -> Cells:
     if isinstance(feature, Number):
         return NumberCells(feature, options, scoring=scoring)
     key = f"features.{plain(feature.name)}"
-    names = first_few([quoted(level.name) for level in feature.levels], most=10)
+    names = first_few([quoted(level.spellings[0]) for level in feature.levels], most=10)
     fix = f"Correct it, or add it to {key}.levels ({names}) or to {key}.missing."
+    fix = _own_codes(options, names) or fix
     cause = Cause("not a declared level", "It was scored as a missing value." if scoring else fix)
     return LevelCells(feature.name, feature.levels, feature.missing, options, cause)
 
 
 def _outcome_cells(outcome: Outcome, options: FileOptions) -> Cells:
-    cause = Cause(
-        "not a declared class",
-        f"Correct it, or add it to outcome.classes ({first_few([*map(quoted, outcome.names)])}) or "
-        "to outcome.missing. A totals row belongs in files.skip_rows.",
-    )
+    names = first_few([quoted(each.spellings[0]) for each in outcome.classes])
+    fix = f"Correct it, or add it to outcome.classes ({names}) or to outcome.missing."
+    fix = f"{_own_codes(options, names) or fix} A totals row belongs in files.skip_rows."
+    cause = Cause("not a declared class", fix)
     return LevelCells(outcome.column, outcome.classes, outcome.missing, options, cause)
 
 

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from attrs import frozen
 
+from wardsum.models.columns import distinct, kept
 from wardsum.models.dictionary import fold_text
 from wardsum.tables.grid import Even, Row, filled, used_width
 from wardsum.tables.layout import Layout, Wanted
@@ -33,6 +35,11 @@ class Block:
 
     rows: Sequence[int]
     columns: Sequence[Sequence[str]]
+
+    def where(self, keep: Sequence[bool]) -> "Block":
+        if False not in keep:
+            return self
+        return Block(list(compress(self.rows, keep)), kept(self.columns, keep))
 
 
 class Rows:
@@ -102,7 +109,11 @@ class Rows:
 
     def _is_plain(self, numbers: range, chunk: Even) -> bool:
         """Whether one look at the first column shows that no row needs a closer one."""
-        firsts = "\n".join(["", *chunk.columns[self._first], ""]).casefold().replace("\ufeff", "")
+        firsts = (
+            "\n".join(["", *distinct(chunk.columns[self._first]), ""])
+            .casefold()
+            .replace("\ufeff", "")
+        )
         name = self._names[self._first].partition(" ")[0]
         return not (
             self._held
@@ -113,7 +124,7 @@ class Rows:
 
     def _sift(self, numbers: range, rows: Sequence[Row]) -> Block:
         named, width = len(self._names), self._layout.width
-        kept: dict[int, Row] = {}
+        patients: dict[int, Row] = {}
         for number, row in zip(numbers, rows, strict=True):
             text = "".join(row)
             if number in self._skip_rows:
@@ -133,11 +144,11 @@ class Rows:
             elif self._is_header(row):
                 self._headers.add([number])
             else:
-                kept.update(dict.fromkeys(self._held, ("",)))
+                patients.update(dict.fromkeys(self._held, ("",)))
                 self._held.clear()
-                kept[number] = row
-        self._drop_totals(kept)
-        return Block(list(kept), list(zip(*kept.values(), strict=False)))
+                patients[number] = row
+        self._drop_totals(patients)
+        return Block(list(patients), list(zip(*patients.values(), strict=False)))
 
     def _is_header(self, row: Row) -> bool:
         """Files that were joined end to end repeat their header."""
@@ -158,21 +169,21 @@ class Rows:
         whole = (line for line in lines if len(line) >= len(self._names))
         return sum(self._is_patient([cell.strip('" ') for cell in line]) for line in whole) > 1
 
-    def _drop_totals(self, kept: dict[int, Row]) -> None:
+    def _drop_totals(self, patients: dict[int, Row]) -> None:
         labelled = defaultdict(list)
-        for number, row in kept.items():
+        for number, row in patients.items():
             if _is_summary(label := next(filter(str.strip, row), "")):
                 labelled[row.index(label), label].append(number)
-        foot = list(kept)[-_FOOT_ROWS:]
+        foot = list(patients)[-_FOOT_ROWS:]
         for (column, label), numbers in labelled.items():
             if column in self._checks and self._checks[column](label):
                 continue  # A declared level.
             # "Total" may be a kind of hip replacement, in a column that the study ignores.
             alone_at_foot = len(numbers) == 1 and numbers[0] in foot
-            if alone_at_foot or not any(self._is_complete(kept[number]) for number in numbers):
+            if alone_at_foot or not any(self._is_complete(patients[number]) for number in numbers):
                 for number in numbers:
                     self._problems.add_row(number, _TOTALS, cell=label)
-                    del kept[number]
+                    del patients[number]
 
     def _is_complete(self, row: Row) -> bool:
         return all(

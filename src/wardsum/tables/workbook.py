@@ -1,17 +1,20 @@
 """Workbooks: xlsx, xls and ods. A sheet is held in memory whole, so its size is limited."""
 
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import field, frozen
 
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.dictionary import fold_text
-from wardsum.tables.grid import Even, Row, StoredNumber
+from wardsum.tables import xlsx
+from wardsum.tables.grid import NEVER_CALCULATED, Even, Row, StoredNumber, filled
 from wardsum.tables.problems import first_few, quoted
 from wardsum.text import plain
 
@@ -22,15 +25,23 @@ MAX_WORKBOOK_BYTES = 10**9
 """Once unpacked."""
 MAX_SHEET_CELLS = 40_000_000
 
-_ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SPARSE_CELLS = 2_000_000
+"""Past this, a sheet may not span more cells than it has bytes."""
 _CHUNK_CELLS = 5_000
 _SAVE_AS_CSV = "Save the patients' sheet as CSV."
+
+
+Place = tuple[int, int]
+"""A row and a column, from 0."""
 
 
 @frozen
 class Sheet:
     sheet: str
     _cells: "CalamineSheet"
+    _merged: Sequence[tuple[Place, Place]] = ()
+    _never_calculated: Mapping[int, Sequence[int]] = field(factory=dict)
+    """By row, the columns."""
     separator: None = None
     has_hint: bool = False
 
@@ -40,13 +51,36 @@ class Sheet:
         # calamine keeps the empty rows above a table, but not the empty columns to its left.
         margin = [""] * self._cells.start[1]
         blank = margin + [""] * self._cells.width
-        for row in self._cells.iter_rows(preserve_errors=True):
-            yield [*margin, *map(_text, row)] if row.count("") < len(row) else blank
+        for at, found in enumerate(self._values()):
+            row = [*margin, *map(_text, found)] if found.count("") < len(found) else blank
+            if columns := self._never_calculated.get(at):
+                row = [NEVER_CALCULATED if x in columns else cell for x, cell in enumerate(row)]
+            yield row
+
+    def _values(self) -> Iterator[Sequence[object]]:
+        with _explained():  # calamine converts a cell only when it gets there
+            yield from self._cells.iter_rows(preserve_errors=True)
 
     def chunks(self, skip: int, width: int) -> Iterator[Even | list[Row]]:
-        rows = islice(self.rows(), skip, None)
+        rows = self._unmerged(skip)
         while chunk := list(islice(rows, max(_CHUNK_CELLS // width, 100))):
             yield Even(list(zip(*chunk, strict=True))) if len(chunk[0]) == width else chunk
+
+    def _unmerged(self, skip: int) -> Iterator[Row]:
+        """A merged cell's value fills its range, unless it is alone in its row like a caption."""
+        starting = defaultdict(list)
+        for (top, left), (bottom, right) in self._merged:
+            starting[top].append((left, right, bottom))
+        running: list[tuple[range, int, str]] = []
+        for at, row in islice(enumerate(self.rows()), skip, None):
+            running = [each for each in running if each[1] >= at]
+            for left, right, bottom in starting.get(at, ()):
+                if left < len(row) and len(filled(row)) > 1:
+                    running.append((range(left, min(right + 1, len(row))), bottom, row[left]))
+            if running and filled(row):
+                values = {x: value for columns, _, value in running for x in columns}
+                row = [values.get(x, cell) for x, cell in enumerate(row)]
+            yield row
 
 
 def _text(cell: object) -> str:
@@ -61,42 +95,52 @@ def _text(cell: object) -> str:
     return str(getattr(cell, "value", cell))  # An error's value is its text, such as #DIV/0!.
 
 
-def is_workbook(path: Path) -> bool:
-    """Judged by content, since many systems export plain text under the name `.xls`."""
-    with path.open("rb") as file:
-        return file.read(4) in (_ZIP, _COMPOUND_FILE)
-
-
 def sheet_grids(path: Path, wanted: str | None) -> list[Sheet]:
     """The sheet asked for, or else every visible one."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    with _explained():
+    with _explained(), ExitStack() as stack:
         _check_size(path)
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-            if wanted is None:
-                names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-            else:
-                names = [_sheet_named(wanted, [each.name for each in sheets])]
-            return [_loaded(book, name) for name in names]
+        archive = stack.enter_context(zipfile.ZipFile(path)) if zipfile.is_zipfile(path) else None
+        archive = archive if archive and xlsx.BOOK in archive.namelist() else None
+        file = xlsx.repacked(archive) if archive else stack.enter_context(path.open("rb"))
+        book = stack.enter_context(CalamineWorkbook.from_filelike(file))
+        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        if wanted is None:
+            names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+        else:
+            names = [_sheet_named(wanted, [each.name for each in sheets])]
+        return [_loaded(book, x, xlsx.SheetText(archive, x) if archive else None) for x in names]
 
 
-def _loaded(book: "CalamineWorkbook", name: str) -> Sheet:
-    from python_calamine import CalamineError
+def _loaded(book: "CalamineWorkbook", name: str, text: xlsx.SheetText | None) -> Sheet:
+    from python_calamine import CalamineError, MergedCellsNotSupported
 
-    too_large = DataError(
-        f"the sheet {quoted(name)} spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
-        f"Look for a stray cell far from the table. {_SAVE_AS_CSV}"
+    advice = (
+        f"Look for a stray cell far from the table, or name another in files.sheet. {_SAVE_AS_CSV}"
     )
+    too_large = DataError(
+        f"the sheet {quoted(name)} spans more than the limit of {MAX_SHEET_CELLS:,} cells. {advice}"
+    )
+    # calamine takes memory for every cell from the first to the last, filled or not.
+    if text and (span := text.span()) > min(MAX_SHEET_CELLS, max(_SPARSE_CELLS, text.size)):
+        sparse = f"the sheet {quoted(name)} spans {span:,} cells, nearly all empty. {advice}"
+        raise too_large if span > MAX_SHEET_CELLS else DataError(sparse)
     try:
-        cells = book.get_sheet_by_name(name, load_merged_cells=False)
+        try:
+            cells = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = cells.merged_cell_ranges
+        except MergedCellsNotSupported:  # ods
+            cells, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     except CalamineError as error:
         raise too_large if "limit exceeded" in str(error) else error from None
     last_row, last_column = cells.end or (0, 0)
     if (last_row + 1) * (last_column + 1) > MAX_SHEET_CELLS:
         raise too_large
-    return Sheet(name, cells)
+    formulas = defaultdict(list)
+    for row, column in text.never_calculated() if text else ():
+        formulas[row].append(column)
+    return Sheet(name, cells, merged, formulas)
 
 
 def _sheet_named(wanted: str, names: list[str]) -> str:
@@ -127,7 +171,15 @@ def _explained() -> Iterator[None]:
         yield
     except BaseException as error:
         # A panic in calamine arrives as a BaseException whose class cannot be imported.
-        damaged = CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError
+        in_the_archive = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError
+        damaged = (
+            CalamineError,
+            *in_the_archive,
+            SyntaxError,
+            StopIteration,
+            ValueError,
+            OverflowError,
+        )
         if not isinstance(error, damaged) and type(error).__name__ != "PanicException":
             raise
         raise DataError(

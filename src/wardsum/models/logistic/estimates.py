@@ -9,6 +9,7 @@ from attrs import frozen
 
 from wardsum.models.coefficients import Coefficient
 from wardsum.models.dictionary import Category, Feature, Number
+from wardsum.models.family import FAR
 from wardsum.models.logistic.model import LevelsFeature, Logistic, NumberFeature
 from wardsum.models.logistic.terms import (
     INTERCEPT,
@@ -107,9 +108,11 @@ def _number(feature: Number, terms: Mapping[Term, float], indicator: float) -> N
     by_order = {term.order: x for term, x in own.items()}
     coefficients: Sequence[float] = [by_order.get(order, 0) for order in range(feature.terms)]
     average = fsum(x * term.at_the_mean for term, x in own.items())
+    ends = [x.mean + side * FAR * x.deviation for x in [*own][:1] for side in (-1, 1)]
     return NumberFeature(
         name=feature.name,
         coefficients=tuple(map(as_written, coefficients)),
         missing=as_written(average + indicator),
         average=as_written(average),
+        usual=(as_written(ends[0]), as_written(ends[1])) if ends else None,
     )

@@ -1,14 +1,15 @@
 """Logistic regression as a family."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 from attrs import evolve
 
 from wardsum.models.dictionary import Category, Dictionary
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.family import Family, Fit
-from wardsum.models.logistic.model import Logistic
+from wardsum.models.family import Family, Fit, Model
+from wardsum.models.logistic.model import Logistic, NumberFeature
 from wardsum.models.questions import Program
 from wardsum.models.recipe import Recipe, Regression
 
@@ -42,6 +43,11 @@ class LogisticFamily(Family):
         for name in sorted(names):
             if name in taken or ("=" in name and name.partition("=")[0] in names):
                 yield f"features.{name}: a term could have this name too; use files.rename"
+
+    def usual_values(self, model: Model) -> dict[str, tuple[Fraction, Fraction]]:
+        assert isinstance(model, Logistic)
+        numbers = (each for each in model.features if isinstance(each, NumberFeature))
+        return super().usual_values(model) | {x.name: x.usual for x in numbers if x.usual}
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
         from wardsum.models.logistic import training  # numpy would slow every command's start

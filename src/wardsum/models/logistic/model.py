@@ -55,6 +55,8 @@ class NumberFeature:
     missing: Fraction
     average: Fraction
     """What it adds at its mean."""
+    usual: tuple[Fraction, Fraction] | None
+    """Past these ends a value is far from the training data."""
 
     def log_odds(self, feature: Feature, values: Sequence[Value]) -> list[float]:
         assert isinstance(feature, Number)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
+from wardsum.models.columns import as_array
 from wardsum.models.dictionary import Number
 from wardsum.models.logistic.splines import basis
 from wardsum.models.recipe import Recipe
@@ -76,7 +77,8 @@ def values_of(site: Site) -> Array:
     dictionary = site.schema.recipe.dictionary
     values, first = np.empty((len(dictionary.features), site.rows)), 0
     for records in site.table:
-        values[:, first : first + len(records)] = np.array(records.columns, dtype=float)
+        for at, column in enumerate(records.columns):
+            values[at, first : first + len(records)] = as_array(column, float)
         first += len(records)
     return values
 
@@ -92,8 +94,9 @@ class Design:
         return site.once(self._patients)
 
     def _patients(self, site: Site) -> Patients:
-        values, columns = site.once(values_of), np.ones((1 + len(self.terms), site.rows))
+        values, columns = site.once(values_of), np.empty((1 + len(self.terms), site.rows))
+        columns[0] = 1
         for at, term in enumerate(self.terms, 1):
             columns[at] = term.column(values[term.feature])
-        outcomes = [y for records in site.table for y in self.recipe.group(records.labels)]
-        return Patients(columns, np.array(outcomes, dtype=float))
+        outcomes = (as_array(self.recipe.group(each.labels), float) for each in site.table)
+        return Patients(columns, np.concatenate([[], *outcomes]))

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from math import sqrt
 
 from wardsum.models.disclosure.moments import few_are_missing, rounded
-from wardsum.models.family import Fit, TableFamily
+from wardsum.models.family import FAR, Fit, Model, TableFamily
 from wardsum.models.naive_bayes.model import CountedFeature, GaussianFeature, NaiveBayes
 from wardsum.models.recipe import Recipe
 from wardsum.models.totals import Counts, Moments, Totals
@@ -32,6 +33,18 @@ class NaiveBayesFamily(TableFamily):
     )
     model_type = NaiveBayes
     two_classes = bins_numbers = False
+
+    def usual_values(self, model: Model) -> dict[str, tuple[Fraction, Fraction]]:
+        assert isinstance(model, NaiveBayes)
+        found = super().usual_values(model)
+        for each in model.features:
+            if isinstance(each, GaussianFeature):
+                reach = FAR * Fraction(sqrt(max(each.variances.values())))
+                found[each.name] = (
+                    min(each.means.values()) - reach,
+                    max(each.means.values()) + reach,
+                )
+        return found
 
     def fit(self, recipe: Recipe, totals: Totals) -> Fit:
         sizes = totals.class_counts

@@ -15,6 +15,7 @@ from wardsum.models.questions import Question, Total
 from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
 from wardsum.runtime.driver import drive
 from wardsum.runtime.local import Local, PartyResult
+from wardsum.runtime.own_findings import look_at_own_site
 from wardsum.runtime.second_runs import HospitalConsent
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario, digest_json
@@ -47,7 +48,7 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
         analysis = await drive(analyse(table, design), answer, me.compute)
         assert sums.session is not None
         analysis = analysis.from_sites(sums.roster.present, sums.session.with_patients)
-        return PartyResult((analysis,), await me.compute.run(partial(analysis.comparison, site)))
+        return PartyResult((analysis,), await look_at_own_site(me, scenario, analysis, site))
 
 
 def _plan(scenario: Scenario) -> SumPlan:

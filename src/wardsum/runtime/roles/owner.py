@@ -18,6 +18,7 @@ from wardsum.runtime.cloud.plan import cloud_plan
 from wardsum.runtime.cloud.rounds import Alone, AsOwner, Replay, decode_table
 from wardsum.runtime.driver import drive
 from wardsum.runtime.local import Local, PartyResult
+from wardsum.runtime.own_findings import look_at_own_site
 from wardsum.scenario.settings import Scenario
 
 
@@ -45,7 +46,7 @@ async def owner(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     await drive(check_study(site.schema.shape, threshold), rounds.answer, me.compute)
     table = decode_table(scenario, site.schema, await rounds.hear())
     analysis = await drive(analyse(table, design), rounds.answer, me.compute)
-    return PartyResult(comparison=await me.compute.run(partial(analysis.comparison, site)))
+    return PartyResult(comparison=await look_at_own_site(me, scenario, analysis, site))
 
 
 async def _rounds_alone(me: Party, scenario: Scenario, site: Site) -> list[bytes]:

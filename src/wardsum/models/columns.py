@@ -1,0 +1,105 @@
+"""Columns of values, and the few things that are done to them in bulk.
+
+A column is any sequence. A large file's columns are `Encoded`, and these functions then work on
+each distinct value once, and leave the rows to numpy. Nothing here imports numpy for a small file.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
+from typing import Any, TypeVar, overload
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Encoded(Sequence[T]):
+    """Each row is a position in `values`, and `codes` is a numpy array of those."""
+
+    def __init__(self, values: Sequence[T], codes: Any) -> None:
+        self.values = values
+        self.codes = codes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.values.__getitem__, self.codes.tolist())
+
+    @overload
+    def __getitem__(self, rows: int) -> T: ...
+
+    @overload
+    def __getitem__(self, rows: slice) -> "Encoded[T]": ...
+
+    def __getitem__(self, rows: int | slice) -> "T | Encoded[T]":
+        return self.take(rows) if isinstance(rows, slice) else self.values[self.codes[rows]]
+
+    def __contains__(self, value: object) -> bool:
+        return value in self.values
+
+    def count(self, value: object) -> int:
+        places = [at for at, each in enumerate(self.values) if each == value]
+        return int(self.frequencies()[places].sum()) if places else 0
+
+    def frequencies(self, rows: Any = slice(None)) -> Any:
+        """How many of some rows have each of `values`."""
+        import numpy as np
+
+        return np.bincount(self.codes[rows], minlength=len(self.values))
+
+    def take(self, rows: Any) -> "Encoded[T]":
+        """Some rows, with only the values that they have."""
+        used = self.frequencies(rows) > 0
+        if used.all():
+            return Encoded(self.values, self.codes[rows])
+        renumbered = (used.cumsum() - 1).astype(self.codes.dtype)
+        values = list(map(self.values.__getitem__, used.nonzero()[0].tolist()))
+        return Encoded(values, renumbered[self.codes[rows]])
+
+
+def distinct(column: Sequence[T]) -> Sequence[T]:
+    """Every value that it has, though perhaps more than once."""
+    return column.values if isinstance(column, Encoded) else column
+
+
+def mapped(function: Callable[[T], R], column: Sequence[T]) -> Sequence[R]:
+    values = list(map(function, distinct(column)))
+    return Encoded(values, column.codes) if isinstance(column, Encoded) else values
+
+
+def as_array(column: Sequence[Any], kind: type) -> Any:
+    """As floats, a missing value is NaN."""
+    import numpy as np
+
+    values: Any = np.array(distinct(column), dtype=kind)
+    return values[column.codes] if isinstance(column, Encoded) else values
+
+
+def kept(columns: Sequence[Sequence[T]], keep: Sequence[bool]) -> list[Sequence[T]]:
+    rows = as_array(keep, bool) if _has_encoded(columns) else None
+    return [x.take(rows) if isinstance(x, Encoded) else list(compress(x, keep)) for x in columns]
+
+
+def picked(columns: Sequence[Sequence[T]], rows: Sequence[int]) -> list[Sequence[T]]:
+    at = as_array(rows, int) if _has_encoded(columns) else None
+    return [x.take(at) if isinstance(x, Encoded) else [*map(x.__getitem__, rows)] for x in columns]
+
+
+def counted(
+    columns: Sequence[Sequence[T]], keep: Sequence[bool] | None = None
+) -> Iterator[tuple[list[T], list[int]]]:
+    """For each column: the values that the kept rows have, and how many have each."""
+    rows = as_array(keep, bool) if keep is not None and _has_encoded(columns) else slice(None)
+    for column in columns:
+        if isinstance(column, Encoded):
+            counts = column.frequencies(rows)
+            (places,) = counts.nonzero()
+            yield list(map(column.values.__getitem__, places.tolist())), counts[places].tolist()
+        else:
+            found = Counter(column if keep is None else compress(column, keep))
+            yield list(found), list(found.values())
+
+
+def _has_encoded(columns: Sequence[Sequence[T]]) -> bool:
+    return any(isinstance(each, Encoded) for each in columns)

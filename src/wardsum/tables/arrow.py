@@ -1,0 +1,65 @@
+"""Reading in bulk through pyarrow, which is imported only for a large or a Parquet file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from wardsum.models.columns import Encoded
+from wardsum.tables.grid import Even
+
+
+class _Cells(Sequence[str]):
+    """A column's distinct cells. They are made only if the study uses that column."""
+
+    def __init__(self, make: Callable[[], list[str]]) -> None:
+        self._make = make
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return self._make()
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.cells)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.cells[at]
+
+
+def encoded(column: Any, cells: Callable[[Any], list[str]]) -> Encoded[str]:
+    """From a DictionaryArray whose positions are all there. `cells` makes text of its values."""
+    import numpy as np
+
+    # `to_numpy` would import pandas.
+    positions, values = column.indices, column.dictionary
+    codes = np.frombuffer(positions.buffers()[1], np.int32, len(positions), 4 * positions.offset)
+    narrow = codes.astype(np.min_scalar_type(len(values)))
+    return Encoded(_Cells(lambda: cells(values)), narrow)
+
+
+def split_text(text: str, separator: str, width: int) -> Even | None:
+    """None unless each line is one row of `width` cells, as the csv module would read it."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    last_line = text[text.rfind("\n", 0, -1) + 1 :]
+    if ' "' in text or last_line.count('"') % 2 or not separator.isascii():
+        return None
+    data, names = text.encode(), list(map(str, range(width)))
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(column_names=names, block_size=len(data) + 1),
+            csv.ParseOptions(delimiter=separator),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != text.count("\n") + (not text.endswith("\n")):
+        return None
+    return Even([encoded(x.combine_chunks(), lambda y: y.to_pylist()) for x in table.columns])

@@ -1,0 +1,90 @@
+"""Noticing values that are valid one by one, and together look like a mistake."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from math import ceil, floor
+
+from wardsum.models.columns import counted, distinct
+from wardsum.models.dictionary import Dictionary, Number
+from wardsum.models.records import Columns
+from wardsum.tables.options import FileOptions
+from wardsum.tables.problems import quoted
+
+Spans = Mapping[str, tuple[Fraction, Fraction]]
+"""By feature: its lowest and highest usual value."""
+
+_ENOUGH_VALUES = 10
+_SIZEABLE_SITE = 20
+
+
+class Outliers:
+    """How many values of each number lie outside a span."""
+
+    def __init__(self, dictionary: Dictionary, spans: Spans) -> None:
+        self.outside = Counter[str]()
+        self._bounds = {
+            at: (x.name, ceil(spans[x.name][0] * x.scale), floor(spans[x.name][1] * x.scale))
+            for at, x in enumerate(dictionary.features)
+            if isinstance(x, Number) and x.name in spans
+        }
+
+    def add(self, columns: Columns) -> None:
+        for at, (name, low, high) in self._bounds.items():
+            known = set(distinct(columns[at])) - {None}
+            if known and not low <= min(known) <= max(known) <= high:  # type: ignore[operator, type-var]
+                ((values, counts),) = counted([columns[at]])
+                pairs = zip(values, counts, strict=True)
+                self.outside[name] += sum(
+                    n for x, n in pairs if x is not None and not low <= x <= high
+                )
+
+
+class SiteCheck:
+    """One pass over a site's patients."""
+
+    def __init__(self, dictionary: Dictionary, options: FileOptions) -> None:
+        ranges = {x.name: x.range for x in dictionary.features if isinstance(x, Number) and x.range}
+        self._outliers = Outliers(dictionary, ranges)
+        self._options = options
+        self._outcome = dictionary.outcome
+        self._classes: set[int] = set()
+        self._rows = 0
+
+    def add(self, labels: Sequence[int], columns: Columns) -> None:
+        self._rows += len(labels)
+        self._classes.update(distinct(labels))
+        self._outliers.add(columns)
+
+    def errors(self, missing: Mapping[str, int]) -> Iterator[str]:
+        if self._rows >= _ENOUGH_VALUES // 2 and set(missing.values()) == {self._rows}:
+            yield (
+                "no row that has an outcome has any other value. If a patient's values and "
+                "outcome are on separate rows, put them on one."
+            )
+        for name, outside in self._outliers.outside.items():
+            known = self._rows - missing[name]
+            if outside == known >= _ENOUGH_VALUES and name not in self._options.scale:
+                yield (
+                    f"column {quoted(name)}: every value lies outside the study's range. If it is "
+                    f"in another unit, give the factor in {self._options.key('scale')}, such as "
+                    f"{{ {quoted(name)} = 2.54 }}. A factor of 1 says that it is right."
+                )
+
+    def doubts(self, missing: Mapping[str, int]) -> Iterator[str]:
+        for name, outside in self._outliers.outside.items():
+            if 2 * outside > self._rows - missing[name]:
+                yield (
+                    f"most values of {quoted(name)} lie outside the study's range; check their "
+                    f"unit, and {self._options.key('scale')}"
+                )
+        if self._rows < _SIZEABLE_SITE:
+            return
+        if len(self._classes) == 1:
+            yield (
+                f"all its patients have the same {quoted(self._outcome.column)}; check that its "
+                f"codes mean what the study's do, and {self._options.key('recode')}"
+            )
+        for name, count in missing.items():
+            if count == self._rows:
+                yield f"no patient has a value of {quoted(name)}"

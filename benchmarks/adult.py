@@ -112,7 +112,7 @@ def millions(bench: Bench) -> None:
     memory = runs[0].process.megabytes
     show(f"a million: wardsum {million:.2f} s in {memory:.0f} MB (target 400 MB)")
     show(f"pandas and scikit-learn in the clear: {clear:.2f} s in {fits[0].megabytes:.0f} MB")
-    show_ratio("our time against theirs", million / clear, "at most 2x")
+    show_ratio("our time against theirs", million / clear, "at most 0.7x")
 
     larger = bench.run(write_scenario(bench, _resample(bench, 10**7))).process
     show(f"ten million, once: {larger.seconds:.1f} s in {larger.megabytes:.0f} MB")

@@ -3,16 +3,13 @@
 import shutil
 import sqlite3
 from contextlib import closing
-from hashlib import sha256
 from pathlib import Path
 from statistics import NormalDist
 
 import pytest
 import trio
 from attrs import evolve
-from cryptography.hazmat.primitives import serialization as pem
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from stored import restore
 
 import wardsum
 from wardsum.cli import main
@@ -22,20 +19,6 @@ from wardsum.runtime.roles.table import play_role
 from wardsum.runtime.runner import attempt
 
 STORED = Path(__file__).with_name("1")
-
-
-def restore(scenario, state, dumps=STORED):
-    """Each party's keys, which follow from its name, and its store from a dump."""
-    for name in scenario.parties:
-        (state / name).mkdir(parents=True)
-        for use, kind in [("signing", Ed25519PrivateKey), ("unsealing", X25519PrivateKey)]:
-            key = kind.from_private_bytes(sha256(f"{name} {use}".encode()).digest())
-            text = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
-            (state / name / f"{use}-key.pem").write_bytes(text)
-        if (dump := dumps / f"{name}.sql").exists():
-            with closing(sqlite3.connect(state / name / "store.sqlite")) as database:
-                database.executescript(dump.read_text())
-    return state
 
 
 def test_the_models_score_as_they_did():
@@ -71,14 +54,14 @@ def test_the_cloud_answers_from_its_store_with_the_owner_away(tmp_path):
                 await play_role(me, scenario, evolve(local, standing=True))
         return PartyResult()
 
-    result = attempt(scenario, RunOptions(state=restore(scenario, tmp_path), play=play))
+    result = attempt(scenario, RunOptions(state=restore(scenario, tmp_path, STORED), play=play))
     assert result.model.to_json() == (STORED / "cloud" / "model.json").read_text()
     assert [answer.summary.sizes for answer in result.answers] == [[5, 3], [2, 2]]
 
 
 def test_the_cloud_remembers_whom_it_answered(tmp_path):
     scenario = wardsum.load_scenario(STORED / "cloud.toml")
-    state, other = restore(scenario, tmp_path), {"age": [1, 70], "smoker": ["no"] * 2}
+    state, other = restore(scenario, tmp_path, STORED), {"age": [1, 70], "smoker": ["no"] * 2}
     assert wardsum.run(scenario, state=state).summary["rows"] == 8
     with pytest.raises(wardsum.Refused, match="replaced its upload"):
         wardsum.run(scenario, state=state, data={"ward": other | {"died": ["no", "yes"]}})
@@ -86,7 +69,7 @@ def test_the_cloud_remembers_whom_it_answered(tmp_path):
 
 def test_a_hospital_remembers_its_roster(tmp_path):
     scenario = wardsum.load_scenario(STORED / "ring.toml")
-    state = restore(scenario, tmp_path)
+    state = restore(scenario, tmp_path, STORED)
     larger = wardsum.load_scenario(STORED / "ring.toml", ["parties.new={role='hospital'}"])
     with pytest.raises(wardsum.Refused, match="ward-1 has already committed"):
         wardsum.run(larger, state=state, data={"new": STORED / "ward.csv"})
@@ -116,7 +99,7 @@ def test_a_spent_budget_binds_and_its_noise_is_kept(study, keeper, same, other, 
 
 def test_a_hospital_that_cannot_tell_what_changed_asks_once(tmp_path):
     scenario = wardsum.load_scenario(STORED / "ring.toml", ["features.age.missing=['n/k']"])
-    state = restore(scenario, tmp_path)
+    state = restore(scenario, tmp_path, STORED)
     with pytest.raises(wardsum.Refused, match="cannot tell which"):
         wardsum.run(scenario, state=state)
     wardsum.run(scenario, state=state, allow_difference=True)

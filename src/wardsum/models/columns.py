@@ -33,14 +33,19 @@ class Encoded(Sequence[T]):
     def __getitem__(self, rows: slice) -> "Encoded[T]": ...
 
     def __getitem__(self, rows: int | slice) -> "T | Encoded[T]":
-        return self.take(rows) if isinstance(rows, slice) else self.values[self.codes[rows]]
+        if not isinstance(rows, slice):
+            return self.values[int(self.codes[rows])]
+        codes = self.codes[rows].copy()
+        return Encoded(self.values, codes) if len(self.values) < len(codes) else self.take(rows)
 
     def __contains__(self, value: object) -> bool:
-        return value in self.values
+        return self.count(value) > 0
 
     def count(self, value: object) -> int:
+        if value not in self.values:
+            return 0
         places = [at for at, each in enumerate(self.values) if each == value]
-        return int(self.frequencies()[places].sum()) if places else 0
+        return int(self.frequencies()[places].sum())
 
     def frequencies(self, rows: Any = slice(None)) -> Any:
         """How many of some rows have each of `values`."""
@@ -59,7 +64,7 @@ class Encoded(Sequence[T]):
 
 
 def distinct(column: Sequence[T]) -> Sequence[T]:
-    """Every value that it has, though perhaps more than once."""
+    """Every value that it has, perhaps more than once. A slice may list some that it lacks."""
     return column.values if isinstance(column, Encoded) else column
 
 
@@ -90,7 +95,8 @@ def counted(
     columns: Sequence[Sequence[T]], keep: Sequence[bool] | None = None
 ) -> Iterator[tuple[list[T], list[int]]]:
     """For each column: the values that the kept rows have, and how many have each."""
-    rows = as_array(keep, bool) if keep is not None and _has_encoded(columns) else slice(None)
+    is_bulk = keep is not None and _has_encoded(columns)
+    rows = as_array(keep or (), bool).nonzero()[0] if is_bulk else slice(None)
     for column in columns:
         if isinstance(column, Encoded):
             counts = column.frequencies(rows)

@@ -18,7 +18,7 @@ _UNIT = 2**32
 _FINE_UNIT = 2**36
 _LOW_PART = 2**20
 """A value is split here, so that floating point holds each sum of products exactly."""
-_BATCH_ROWS = 2**12
+_BATCH_ROWS = 2**13
 _LARGEST_LOSS = 2**10
 _LARGEST_PART = 2**14
 """A bound on any sum before it is scaled, for each row that a site may have."""

@@ -47,11 +47,13 @@ def split_text(text: str, separator: str, width: int) -> Even | None:
     last_line = text[text.rfind("\n", 0, -1) + 1 :]
     if ' "' in text or last_line.count('"') % 2 or not separator.isascii():
         return None
-    data, names = text.encode(), list(map(str, range(width)))
+    # In pyarrow's own memory: a thread of its that frees Python's at exit aborts the process.
+    copy, names = pa.BufferOutputStream(), list(map(str, range(width)))
+    size = copy.write(text.encode())
     try:
         table = csv.read_csv(
-            pa.py_buffer(data),
-            csv.ReadOptions(column_names=names, block_size=len(data) + 1),
+            copy.getvalue(),
+            csv.ReadOptions(column_names=names, block_size=size + 1),
             csv.ParseOptions(delimiter=separator),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),

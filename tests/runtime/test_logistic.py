@@ -70,9 +70,10 @@ def test_any_table_and_split_gives_the_pooled_fit(seed, rows, cuts, topology, un
     frame["age"] = (frame["age"] * units[0] + units[1]).round(9)
     edges = [0, *sorted(int(each * rows) for each in cuts), rows]
     sites = {f"h{at}": frame.iloc[a:b] for at, (a, b) in enumerate(pairwise(edges))}
-    result = run_frames(sites, COHORT, topology=topology)
+    features = COHORT | {"age": NUMBER}
+    result = run_frames(sites, features, topology=topology)
     assert_equals_statsmodels(result, design(frame), frame["y"])
-    alone = run_frames({"all": frame.iloc[::-1]}, COHORT, topology="cloud", plaintext=True)
+    alone = run_frames({"all": frame.iloc[::-1]}, features, topology="cloud", plaintext=True)
     assert result.model.to_json() == alone.model.to_json()
 
 

@@ -35,6 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from cyclopts import App, CycloptsError, Parameter
 
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    # A regression's products are small, and numpy's threads only get in the parties' way.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = App(
         name="wardsum",
         help="Train one risk model across hospitals without pooling their records.",

@@ -18,7 +18,9 @@ _UNIT = 2**32
 _FINE_UNIT = 2**36
 _LOW_PART = 2**20
 """A value is split here, so that floating point holds each sum of products exactly."""
-_BATCH_ROWS = 2**13
+_BATCH_ROWS = 2**12
+_BATCHES_IN_A_SUM = 2**8
+"""As many as 64 bits can hold."""
 _LARGEST_LOSS = 2**10
 _LARGEST_PART = 2**14
 """A bound on any sum before it is scaled, for each row that a site may have."""
@@ -68,11 +70,24 @@ class LikelihoodSums:
         return self.read(self._add_up(patients))
 
     def _add_up(self, patients: Patients) -> list[int]:
-        sums = np.zeros(len(self.bounds(1)), dtype=object)
-        for first in range(0, len(patients.outcomes), _BATCH_ROWS):
+        terms, rows = patients.columns.shape
+        sums = np.zeros(1 + terms, dtype=object)
+        products = _CrossProducts(terms if self.with_information else 0)
+        for first in range(0, rows, _BATCH_ROWS):
             batch = slice(first, first + _BATCH_ROWS)
-            sums += self._of_a_batch(patients.columns[:, batch], patients.outcomes[batch])
-        return list(sums)
+            columns, outcomes = patients.columns[:, batch], patients.outcomes[batch]
+            # A matrix product would round a row differently according to its place in the batch.
+            log_odds = np.zeros(len(outcomes))
+            for column, coefficient in zip(columns, self.coefficients, strict=True):
+                log_odds += column * coefficient
+            sums += _loss_and_gradient(columns, outcomes, log_odds).astype(object)
+            if self.with_information:
+                products.add(columns, self._weights(log_odds))
+        return [*sums, *products.upper_triangle()]
+
+    def _weights(self, log_odds: Array) -> Array:
+        weights = expit(log_odds) * expit(-log_odds)
+        return weights if self.rounding is None else coarse(weights, 4, self.rounding)
 
     def read(self, sums: Sequence[int]) -> Likelihood:
         terms, information = len(self.coefficients), None
@@ -82,21 +97,14 @@ class LikelihoodSums:
             information[upper] = information.T[upper] = [x / _UNIT**2 for x in sums[1 + terms :]]
         return Likelihood(loss, np.array(gradient), information)
 
-    def _of_a_batch(self, columns: Array, outcomes: Array) -> NDArray[np.object_]:
-        # A matrix product would round a row differently according to its place in the batch.
-        log_odds = np.zeros(len(outcomes))
-        for column, coefficient in zip(columns, self.coefficients, strict=True):
-            log_odds += column * coefficient
-        risks = expit(log_odds)
-        losses = np.minimum(np.logaddexp(0, log_odds * (1 - 2 * outcomes)), _LARGEST_LOSS)
-        parts = np.rint(np.vstack([losses, columns * (outcomes - risks)]) * _FINE_UNIT)
-        sums = [parts.astype(np.int64).sum(axis=1).astype(object)]
-        if self.with_information:
-            weights = risks * expit(-log_odds)
-            if self.rounding is not None:
-                weights = coarse(weights, 4, self.rounding)
-            sums.append(_cross_products(np.rint(columns * (np.sqrt(weights) * _UNIT))))
-        return np.concatenate(sums)
+
+def _loss_and_gradient(columns: Array, outcomes: Array, log_odds: Array) -> NDArray[np.int64]:
+    losses = np.minimum(np.logaddexp(0, log_odds * (1 - 2 * outcomes)), _LARGEST_LOSS)
+    parts = np.empty((1 + len(columns), len(outcomes)))
+    parts[0] = losses * _FINE_UNIT
+    np.multiply(columns, (outcomes - expit(log_odds)) * _FINE_UNIT, out=parts[1:])
+    sums: NDArray[np.int64] = np.rint(parts, out=parts).sum(axis=1, dtype=np.int64)
+    return sums
 
 
 def expit(log_odds: Array) -> Array:
@@ -112,12 +120,33 @@ def coarse(values: Array, bits: int, shift: float = 0.5) -> Array:
     return rounded
 
 
-def _cross_products(integers: Array) -> NDArray[np.object_]:
-    """The upper triangle of integers · integers', exactly."""
-    terms, high = len(integers), np.rint(integers / _LOW_PART)
-    parts = np.vstack([high, integers - high * _LOW_PART])
-    products, (rows, columns) = (parts @ parts.T).astype(np.int64), np.triu_indices(terms)
-    highs, lows = (products[rows + at, columns + at].astype(object) for at in (0, terms))
-    mixed = (products[rows, columns + terms] + products[rows + terms, columns]).astype(object)
-    total: NDArray[np.object_] = (highs * _LOW_PART + mixed) * _LOW_PART + lows
-    return total
+class _CrossProducts:
+    """X'WX, as the exact sum of products of √w·x, once that is rounded to an integer."""
+
+    def __init__(self, terms: int) -> None:
+        self._terms = terms
+        self._parts = np.empty((2 * terms, _BATCH_ROWS))
+        self._sums: list[NDArray[np.int64]] = []
+        self._batches = 0
+
+    def add(self, columns: Array, weights: Array) -> None:
+        parts = self._parts[:, : len(weights)]
+        high, low = parts[: self._terms], parts[self._terms :]
+        # In place, since new arrays of this size cost more than the arithmetic does.
+        np.multiply(columns, np.sqrt(weights) * (_UNIT / _LOW_PART), out=low)
+        low -= np.rint(low, out=high)
+        low *= _LOW_PART
+        np.rint(low, out=low)
+        if self._batches % _BATCHES_IN_A_SUM == 0:
+            self._sums.append(np.zeros((len(parts), len(parts)), dtype=np.int64))
+        self._sums[-1] += (parts @ parts.T).astype(np.int64)
+        self._batches += 1
+
+    def upper_triangle(self) -> list[int]:
+        terms, (rows, columns) = self._terms, np.triu_indices(self._terms)
+        total = np.zeros(len(rows), dtype=object)
+        for sums in self._sums:
+            highs, lows = (sums[rows + at, columns + at].astype(object) for at in (0, terms))
+            mixed = (sums[rows, columns + terms] + sums[rows + terms, columns]).astype(object)
+            total += (highs * _LOW_PART + mixed) * _LOW_PART + lows
+        return list(total)

@@ -114,3 +114,28 @@ def test_bad_input_exits_2(ring, capsys, arguments, says):
     main(["run", ring, "--out", "run"])
     assert main(["audit", *arguments]) == 2
     assert says in capsys.readouterr().err
+
+
+def test_the_page_names_its_study_and_cites_a_trace_that_a_later_run_removes(ring, tmp_path):
+    assert main(["audit", ring, *PRINTED, "--report", "--out", "run"]) == 1
+    folder = tmp_path / "run"
+    document = json.loads((folder / "audit.json").read_text())
+    text = read_page((folder / "audit.html").read_text()).text
+    assert all(document[key] in text for key in ("variant", "fingerprint", "date"))
+    lines = (folder / "audit-trace.jsonl").read_text().splitlines()
+    leak = next(each for each in document["findings"] if each["kind"] == "leak")
+    assert {json.loads(lines[at])["type"] for at in leak["messages"]} == {"RingPrefix"}
+    assert main(["run", ring, "--out", "run"]) == 0
+    assert list(folder.glob("audit*")) == []
+
+
+def test_a_coalitions_summary_has_every_one_of_its_leaks(tmp_path, capsys):
+    assert main(["audit", str(study(tmp_path, "abcde")), *PRINTED, "--json"]) == 1
+    document = json.loads(capsys.readouterr().out)
+    counts = []
+    for each in document["coalitions"]:
+        own = (x for x in document["findings"] if x["coalition"] == each["coalition"])
+        leaks = {x["learns"] for x in own if x["kind"] == "leak"}
+        assert all(text in each["learns"] for text in leaks)
+        counts.append(len(leaks))
+    assert max(counts) > 1

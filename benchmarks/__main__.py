@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,6 +43,8 @@ arguments = parser.parse_args()
 if unknown := set(arguments.jobs) - JOBS.keys():
     parser.error(f"no such job: {', '.join(unknown)}")
 
+# Among thousands of new patients, a few always lie far out.
+warnings.filterwarnings("ignore", "column .* far from the training data")
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in arguments.jobs or JOBS:
     print(f"\n{name}: {JOBS[name].__doc__}", flush=True)

@@ -7,16 +7,10 @@ from pathlib import Path
 from statistics import NormalDist
 
 import pytest
-import trio
-from attrs import evolve
-from stored import restore
+from stored import ask_with_the_owner_away, restore
 
 import wardsum
 from wardsum.cli import main
-from wardsum.runtime.local import PartyResult
-from wardsum.runtime.options import RunOptions
-from wardsum.runtime.roles.table import play_role
-from wardsum.runtime.runner import attempt
 
 STORED = Path(__file__).with_name("1")
 
@@ -42,19 +36,7 @@ def test_a_run_can_be_reported_and_audited(study, tmp_path, capsys):
 
 def test_the_cloud_answers_from_its_store_with_the_owner_away(tmp_path):
     scenario = wardsum.load_scenario(STORED / "cloud.toml", ["query.where=[{}, {smoker='yes'}]"])
-    serving = trio.CancelScope()
-
-    async def play(me, scenario, local):
-        if me.name == "researcher":
-            result = await play_role(me, scenario, local)
-            serving.cancel()
-            return result
-        if me.name == "cloud":
-            with serving:
-                await play_role(me, scenario, evolve(local, standing=True))
-        return PartyResult()
-
-    result = attempt(scenario, RunOptions(state=restore(scenario, tmp_path, STORED), play=play))
+    result = ask_with_the_owner_away(scenario, restore(scenario, tmp_path, STORED))
     assert result.model.to_json() == (STORED / "cloud" / "model.json").read_text()
     assert [answer.summary.sizes for answer in result.answers] == [[5, 3], [2, 2]]
 

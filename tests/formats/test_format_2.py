@@ -4,17 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-import trio
-from attrs import evolve
 from audits import QUICK, audit
-from stored import restore
+from stored import ask_with_the_owner_away, restore
 
 import wardsum
 from wardsum.cli import main
-from wardsum.runtime.local import PartyResult
-from wardsum.runtime.options import RunOptions
-from wardsum.runtime.roles.table import play_role
-from wardsum.runtime.runner import attempt
 
 STORED = Path(__file__).with_name("2")
 
@@ -39,19 +33,8 @@ def test_a_run_can_be_reported_and_audited(study, tmp_path):
 
 
 def test_the_cloud_answers_and_validates_with_the_owner_away(tmp_path):
-    scenario, serving = wardsum.load_scenario(STORED / "cloud.toml"), trio.CancelScope()
-
-    async def play(me, scenario, local):
-        if me.name == "researcher":
-            result = await play_role(me, scenario, local)
-            serving.cancel()
-            return result
-        if me.name == "cloud":
-            with serving:
-                await play_role(me, scenario, evolve(local, standing=True))
-        return PartyResult()
-
-    result = attempt(scenario, RunOptions(state=restore(scenario, tmp_path, STORED), play=play))
+    scenario = wardsum.load_scenario(STORED / "cloud.toml")
+    result = ask_with_the_owner_away(scenario, restore(scenario, tmp_path, STORED))
     assert result.model == wardsum.load_model(STORED / "cloud")
 
 

@@ -1,6 +1,7 @@
 """Runs wardsum and its peers in turn, checks each result against plaintext, and prints ratios."""
 
 import argparse
+import compileall
 import os
 import platform
 import warnings
@@ -8,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import adult, noise, paillier, regression, scale, small_counts, validation, wdbc
-from benchmarks.harness import Bench, NoData
+from benchmarks.harness import ROOT, Bench, NoData
 
 JOBS = {
     "encryption": paillier.encryption,
@@ -33,6 +34,9 @@ JOBS = {
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,
+    "commands": adult.other_commands,
+    "wide": scale.wide_file,
+    "upload": scale.upload_on_two_cores,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -43,6 +47,8 @@ arguments = parser.parse_args()
 if unknown := set(arguments.jobs) - JOBS.keys():
     parser.error(f"no such job: {', '.join(unknown)}")
 
+# As pip does for the peers, and for a wardsum that is not installed as editable.
+compileall.compile_dir(ROOT / "src", quiet=1)
 # Among thousands of new patients, a few always lie far out.
 warnings.filterwarnings("ignore", "column .* far from the training data")
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

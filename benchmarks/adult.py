@@ -118,3 +118,18 @@ def millions(bench: Bench) -> None:
     show(f"ten million, once: {larger.seconds:.1f} s in {larger.megabytes:.0f} MB")
     show_ratio("time against our million", larger.seconds / million, "at most 11x")
     show_ratio("memory against our million", larger.megabytes / memory, "at most 1.2x")
+
+
+def other_commands(bench: Bench) -> None:
+    """`predict` and `init` on a million rows, beside `run`."""
+    data = _resample(bench, 10**6)
+    path = write_scenario(bench, data)
+    model, columns = bench.run(path).folder, ",".join(COLUMNS)
+    run, predict, init = bench.in_turn(
+        lambda: process(*WARDSUM, "run", path, "--out", bench.scratch / "again").seconds,
+        lambda: process(*WARDSUM, "predict", model, data).seconds,
+        lambda: process(*WARDSUM, "init", data, "--outcome=income", "--columns", columns).seconds,
+    )
+    show(f"run {run:.2f} s; predict {predict:.2f} s; init {init:.2f} s")
+    show_ratio("predict against run", predict / run, "at most 1.5x")
+    show_ratio("init against run", init / run, "at most 1.5x")

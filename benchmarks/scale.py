@@ -1,4 +1,7 @@
-"""Many hospitals, many encrypted rows, and the time to start."""
+"""Many hospitals, many encrypted rows, very many columns, and the time to start."""
+
+import os
+import random
 
 from benchmarks.harness import SCENARIOS, WARDSUM, Bench, key_size, process, show, show_ratio
 
@@ -46,3 +49,39 @@ def start_up(bench: Bench) -> None:
         lambda: process(*WARDSUM, "predict", model, one_row).seconds,
     )
     show(f"--help {helping:.2f} s; predict on one row {predicting:.2f} s (target 0.3 s each)")
+
+
+def wide_file(bench: Bench) -> None:
+    """`init` on 200 rows of 19,000 numbers, beside `run` on the first 5,000, which is the limit."""
+    source, data = random.Random(0), bench.scratch / "wide.csv"
+    names = [f"gene{at}" for at in range(19_000)]
+    rows = ([str(at % 2), *(f"{source.gauss(8, 2):.2f}" for _ in names)] for at in range(200))
+    data.write_text("".join(",".join(row) + "\n" for row in [["y", *names], *rows]))
+    path = bench.scratch / "wide.toml"
+    drafted = process(*WARDSUM, "init", data, "--outcome=y")
+    path.write_text(drafted.output)
+    quickest = "--set=model=naive-bayes", "--set=validation.folds=0", "--plaintext"
+    run = process(*WARDSUM, "run", path, *quickest, "--out", bench.scratch / "run")
+    for name, each in {"init": drafted, "run --plaintext": run}.items():
+        show(f"{name}, once: {each.seconds:.1f} s in {each.megabytes:.0f} MB")
+    show_ratio("time against run", drafted.seconds / run.seconds, "at most 2x")
+    show_ratio("memory against run", drafted.megabytes / run.megabytes, "at most 2x")
+
+
+def upload_on_two_cores(bench: Bench) -> None:
+    """WDBC repeated to 10,000 rows, row by row at 3072 bits, on one core and on two (Linux)."""
+    header, *lines = (SCENARIOS / "data" / "wdbc.csv").read_text().splitlines(keepends=True)
+    data, cores = bench.scratch / "rows.csv", sorted(os.sched_getaffinity(0))
+    data.write_text(header + "".join((lines * 18)[:10_000]))
+    study = SCENARIOS / "wdbc-cloud.toml", f"parties.wisconsin.data={data}", "max_rows=10000"
+
+    def on(count: int) -> float:
+        os.sched_setaffinity(0, cores[:count])
+        try:
+            return bench.run(*study).seconds
+        finally:
+            os.sched_setaffinity(0, cores)
+
+    one, two = bench.in_turn(lambda: on(1), lambda: on(2))
+    show(f"one core {one:.1f} s; two cores {two:.1f} s")
+    show_ratio("two cores against one", one / two, "1.6x")

@@ -154,7 +154,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(dictionary.features)
         self.model_, self.notes_ = trained, ()
 
-    def _apply(self, score: Callable[[Any, int, Columns], Sequence[Any]], X: Any) -> Array:
+    def _apply(self, score: Callable[[Any, int, Columns], Any], X: Any) -> Array:
         check_is_fitted(self)
         X = _checked(X)
         fitted, columns = self.model_.fitted, _columns(X)
@@ -166,7 +166,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         elif len(columns) != len(names):
             raise ValueError(f"X has {len(columns)} features, but the model has {len(names)}")
         with _as_value_errors():
-            return np.array(self.model_.apply(partial(score, fitted), Frame(names, columns)))
+            batches = self.model_.apply(partial(score, fitted), Frame(names, columns))
+        return np.concatenate(batches)
 
 
 class RimarcClassifier(_Classifier):

@@ -6,7 +6,7 @@ import sys
 
 import openpyxl
 import pytest
-from studies import scenario_text
+from studies import COHORT, cohort, dealt, run_frames, scenario_text
 
 import wardsum
 from wardsum.cli import main
@@ -167,5 +167,20 @@ def test_the_process_writes_utf8_and_loads_nothing_heavy(tmp_path, train):
     )
     assert done.stdout == "id,score\nŁódź,0.0\n".encode()
     loaded = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
-    assert "wardsum.tables.reader" in loaded
-    assert not loaded & {"trio", "gmpy2", "cryptography", "rich", "numpy", "pandas", "jinja2"}
+    assert "wardsum.tables.prediction_file" in loaded
+    assert not loaded & {"trio", "gmpy2", "cryptography", "rich", "pyarrow", "pandas", "jinja2"}
+
+
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes", "logistic"])
+def test_a_row_scores_the_same_in_a_large_file_as_in_a_small_one(tmp_path, capsys, model):
+    patients = cohort(20_000).assign(id=lambda frame: "=" + frame.index.astype(str))
+    patients.loc[::7, "age"] = None
+    run_frames(dealt(cohort(300)), COHORT, "validation.folds=2", model=model).save(tmp_path)
+
+    def lines(frame):
+        frame.to_csv(tmp_path / "new.csv", index=False)
+        arguments = [str(tmp_path), str(tmp_path / "new.csv"), "--explain", "--keep=id"]
+        assert main(["predict", *arguments]) == 0
+        return capsys.readouterr().out.splitlines()
+
+    assert lines(patients)[-50:] == lines(patients.iloc[-50:])[1:]

@@ -80,7 +80,7 @@ def test_rimarc_skips_missing_values_and_empty_bins_and_falls_back_on_the_base_r
 def test_a_class_with_no_rows_is_ignored():
     rows = table([(0, 1), (0, 3), (2, 5), (2, 7)])
     model = fit_alone(recipe("naive-bayes", Number("x", decimals=0), classes=3), rows).model
-    assert model.probabilities(1, [[4]]) == [[0.5, 0.0, 0.5]]
+    assert model.probabilities(1, [[4]]).tolist() == [[0.5, 0.0, 0.5]]
 
 
 def test_the_variance_is_floored():

@@ -116,7 +116,7 @@ def test_plain_rows_need_no_pandas(tmp_path):
     (tmp_path / "model.json").write_text(trained().to_json())
     program = (
         "import sys, wardsum; wardsum.load_model('.').explain([{'colour': 'red', 'dose': 1}]);"
-        "assert not {'pandas', 'numpy'} & set(sys.modules)"
+        "assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 0
 

@@ -1,4 +1,5 @@
 import csv
+import random
 import tomllib
 from decimal import Decimal
 from fractions import Fraction
@@ -13,7 +14,9 @@ from wardsum.cli.init import init
 from wardsum.errors import DataError, InputError
 from wardsum.scenario.draft import draft_scenario
 from wardsum.scenario.loading import parse_scenario
+from wardsum.tables.column_profile import Column
 from wardsum.tables.options import FileOptions
+from wardsum.tables.profile import profile_file
 from wardsum.tables.reader import DataFile
 
 ROWS = 40
@@ -174,3 +177,18 @@ def test_the_command_has_the_options_that_its_errors_name(tmp_path, capsys):
     assert draft["files"]["positions"] == {"died": 3}
     assert draft["files"]["rename"] == {"Typ": "kind"}
     assert draft["files"]["missing"][-2:] == ["NULL", "nk"]
+
+
+@pytest.mark.parametrize("places", [0, 2, 3, 6])
+def test_numbers_that_are_added_in_bulk_give_the_same_profile(tmp_path, monkeypatch, places):
+    source, path = random.Random(0), tmp_path / "fine.csv"
+    cells = [f"{source.gauss(5000, 2000):.{places}f}" for _ in range(3000)] + ["-999", "NA"] * 9
+    path.write_text("x,y\n" + "".join(f"{cell},{at % 2}\n" for at, cell in enumerate(cells)))
+
+    def profile():
+        (column,) = profile_file(path, "y", FileOptions(missing=("NA", "-999"))).others
+        return column.known, column.numeric, column.whole, column.span, column.rough[::40]
+
+    in_bulk = profile()
+    monkeypatch.setattr(Column, "_plain_pattern", lambda _: None)
+    assert in_bulk == profile()

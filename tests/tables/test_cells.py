@@ -134,7 +134,7 @@ def test_remembered_cells_are_bounded(column, monkeypatch):
         cells_module.forget_excess(parsers)
         remembered.append(sum(map(len, parsers)))
 
-    monkeypatch.setattr("wardsum.tables.reader.forget_excess", forget_and_count)
+    monkeypatch.setattr("wardsum.tables.source.forget_excess", forget_and_count)
     file = DataFile(column(*range(9000)), ONE_NUMBER, FileOptions())
     assert [value for batch in file for value in batch.columns[0]] == [
         n * 10**9 for n in range(9000)

@@ -17,7 +17,8 @@ from table_files import (
 from wardsum.errors import DataError
 from wardsum.models.dictionary import Number
 from wardsum.tables.options import FileOptions
-from wardsum.tables.reader import DataFile, FileSummary, PredictionFile
+from wardsum.tables.prediction_file import PredictionFile
+from wardsum.tables.reader import DataFile, FileSummary
 
 FEATURES = [row[1:] for row in ROWS]
 

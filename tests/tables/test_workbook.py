@@ -32,6 +32,12 @@ def test_ods(tmp_path):
     assert read(tmp_path / "book.ods")[0] == ROWS
 
 
+def test_a_merged_cell_fills_its_range_in_ods(tmp_path):
+    frame = pd.DataFrame({"x": [5, 5, 5, 7], "id": list("abcd"), "died": [1, 0, 1, 0]})
+    frame.set_index(["x", "id"]).to_excel(tmp_path / "book.ods", merge_cells=True)
+    assert read(tmp_path / "book.ods", ONE_NUMBER)[0] == [(1, 5), (0, 5), (1, 5), (0, 7)]
+
+
 def test_the_sheet_with_the_columns_is_chosen(tmp_path):
     rows, summary = read(book(tmp_path, Key=[["age", "years"]], Empty=[], Data=TABLE, Hidden=TABLE))
     assert rows == ROWS

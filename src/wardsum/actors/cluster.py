@@ -1,21 +1,19 @@
-"""Batch work on a standard executor, such as that of a party's own Dask cluster.
+"""Batch work on a party's own Dask cluster.
 
-Workers see plaintexts and keys, so they are inside the party's trust boundary. They draw no
-randomness: the party hands each step its own, so none repeats, and a lost step can run again.
+Workers see plaintexts, so they are inside the party's trust boundary. They are sent no private key.
+They draw no randomness: the party hands each step its own, so none repeats, and a lost step can run
+again.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import Executor
 from contextlib import contextmanager
-from functools import partial
 from importlib.util import find_spec
-from math import ceil
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import trio
-
-from wardsum.actors.compute import Threads, Tick
-from wardsum.errors import InputError, RunFailed
+from wardsum.actors.compute import Threads, Tick, map_on
+from wardsum.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,52 +21,30 @@ R = TypeVar("R")
 _CONNECT_SECONDS = 30
 
 
-class Executed(Threads):
-    """Single steps still run on this host. `lost` are the errors that mean the workers are gone."""
+class Cluster(Threads):
+    """Only `map_apart` goes to the cluster. All else stays on this host."""
 
-    def __init__(
-        self,
-        executor: Executor,
-        workers: int,
-        max_wait: float,
-        lost: tuple[type[Exception], ...] = (),
-    ) -> None:
+    has_cluster = True
+
+    def __init__(self, executor: Executor, workers: int, max_wait: float) -> None:
         super().__init__(workers)
-        self.interpreters = workers
         self._executor = executor
         self._max_wait = max_wait
-        self._lost: tuple[type[Exception], ...] = (CancelledError, OSError, *lost)
 
-    async def map(self, function: Callable[[T], R], items: Sequence[T], tick: Tick) -> list[R]:
-        size = ceil(len(items) / self.workers) or 1
-        futures = []
-        results: list[R] = []
-        try:
-            for start in range(0, len(items), size):
-                futures.append(self._executor.submit(_apply, function, items[start : start + size]))
-            for future in futures:
-                wait = partial(future.result, self._max_wait)
-                for result in await trio.to_thread.run_sync(wait, abandon_on_cancel=True):
-                    results.append(result)
-                    tick()
-        except self._lost as error:
-            raise RunFailed(f"a party's own workers failed ({type(error).__name__})") from None
-        finally:
-            for future in futures:
-                future.cancel()
-        return results
-
-
-def _apply(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    return list(map(function, items))
+    async def map_apart(
+        self, function: Callable[[T], R], items: Sequence[T], tick: Tick
+    ) -> list[R]:
+        return await map_on(self._executor, self.workers, function, items, tick, self._max_wait)
 
 
 @contextmanager
-def dask_workers(scheduler: str, max_wait: float) -> Iterator[Executed]:
+def dask_workers(scheduler: str, max_wait: float) -> Iterator[Cluster]:
     if find_spec("distributed") is None:
         raise InputError('a scheduler needs Dask: install the extra with pip install ".[cluster]"')
-    from distributed import Client, KilledWorker
+    from distributed import Client
 
+    # Dask logs a lost connection with tracebacks, and the party reports it anyway.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:
@@ -77,5 +53,13 @@ def dask_workers(scheduler: str, max_wait: float) -> Iterator[Executed]:
         workers = sum(client.nthreads().values())
         if not workers:
             raise InputError(f"the Dask scheduler {scheduler} has no workers")
+        _require_wardsum(client, scheduler)
         # By default Dask names a task after its arguments, and shares the result of equal ones.
-        yield Executed(client.get_executor(pure=False), workers, max_wait, (KilledWorker,))
+        yield Cluster(client.get_executor(pure=False), workers, max_wait)
+
+
+def _require_wardsum(client: Any, scheduler: str) -> None:
+    """The scheduler unpacks each task too, so it needs wardsum as much as the workers do."""
+    found = [client.run_on_scheduler(find_spec, "wardsum")]
+    if not all([*found, *client.run(find_spec, "wardsum").values()]):
+        raise InputError(f"install wardsum at the Dask scheduler {scheduler} and at its workers")

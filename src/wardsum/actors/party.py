@@ -47,15 +47,18 @@ class Party:
     async def receive(self, kinds: Kinds[M], sender: Name) -> M:
         return await self.mailbox.receive(kinds, sender)
 
-    async def map(self, function: Callable[[T], R], items: Sequence[T], work: str = "") -> list[R]:
-        """Apply `function` to each item on the party's workers. Named `work` shows progress."""
+    async def map(
+        self, function: Callable[[T], R], items: Sequence[T], work: str = "", *, apart: bool = False
+    ) -> list[R]:
+        """Apply `function` to each item, on this host's threads or `apart` in other processes.
+        Named `work` shows progress."""
         done = count(1)
 
         def tick() -> None:
             if work:
                 self.observer.progress(self.name, work, next(done), len(items))
 
-        return await self.compute.map(function, items, tick)
+        return await (self.compute.map_apart if apart else self.compute.map)(function, items, tick)
 
     def holds(self, label: str, value: Any) -> None:
         """Declare a secret, for a full trace alone. `value` is JSON, with big integers as hex."""

@@ -41,8 +41,8 @@ def predict(
         Add each feature's contribution to the score, or to the log-odds.
     """
     from wardsum.runtime.scoring import load_model
-    from wardsum.tables.reader import PredictionFile
-    from wardsum.tables.writer import csv_bytes
+    from wardsum.tables.prediction_file import PredictionFile
+    from wardsum.tables.writer import csv_bytes, csv_lines
 
     trained = load_model(model)
     names = trained.outputs(explain=explain)
@@ -56,15 +56,9 @@ def predict(
             )
     options = predict_options(flags, trained)
     patients = PredictionFile(data, trained.fitted.dictionary, options, keep, trained.usual_values)
-    batches = (
-        [
-            [*kept, *scored]
-            for scored, *kept in zip(score(batch.size, batch.columns), *batch.kept, strict=True)
-        ]
-        for batch in patients
-    )
+    batches = (csv_lines([*each.kept, *score(each.size, each.columns)]) for each in patients)
     try:
-        _print_all_or_nothing(chain([csv_bytes([[*keep, *names]])], map(csv_bytes, batches)))
+        _print_all_or_nothing(chain([csv_bytes([[*keep, *names]])], batches))
     except DataError as error:
         raise DataError(naming_options(str(error), PredictFlags)) from None
     for note in patients.notes:

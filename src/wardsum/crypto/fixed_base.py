@@ -94,13 +94,8 @@ class Encryptor:
         # The key's holder works modulo p² and q² apart, which is faster than modulo n².
         roots = (key.p, key.q) if isinstance(key, PrivateKey) else (key.n,)
         self._powers = [build_powers(self.key, root, encryptions) for root in roots]
-        self._encryptions = encryptions
         self._moduli = [root * root for root in roots]
         self._lift = invert(*self._moduli) if len(roots) == 2 else None
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """A remote worker builds the tables once, and keeps them. So it is given no factor of n."""
-        return _kept_encryptor, (self.key, self._encryptions)
 
     @property
     def has_tables(self) -> bool:
@@ -117,6 +112,11 @@ class Encryptor:
         return Ciphertext(self.key, value, fresh=True)
 
 
-@lru_cache(maxsize=2)
-def _kept_encryptor(key: PublicKey, encryptions: int) -> Encryptor:
-    return Encryptor(key, encryptions)
+def encrypt_with_kept_tables(
+    key: PublicKey | PrivateKey, encryptions: int, job: tuple[int, int]
+) -> int:
+    """In a worker, which builds the tables once. `job` is a plaintext and its exponent."""
+    return _kept_encryptor(key, encryptions).encrypt(*job).value
+
+
+_kept_encryptor = lru_cache(maxsize=2)(Encryptor)

@@ -1,11 +1,12 @@
 """Sorting a feature's values into its levels or bins."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from math import ceil
 
+from wardsum.models.columns import mapped
 from wardsum.models.dictionary import Category, Feature, Number, bin_labels
 from wardsum.models.records import Value
 from wardsum.text import listed
@@ -55,9 +56,9 @@ class Bins:
     def find(self, value: int) -> int:
         return bisect_right(self._thresholds, value)
 
-    def find_all(self, values: Iterable[Value]) -> list[int | None]:
-        thresholds = self._thresholds
-        return [None if value is None else bisect_right(thresholds, value) for value in values]
+    def look_up(self, by_bin: Mapping[int, float], column: Sequence[Value]) -> Sequence[float]:
+        """The entry for each value's bin. A missing value, or a bin with no entry, gives 0."""
+        return mapped(lambda x: 0.0 if x is None else by_bin.get(self.find(x), 0.0), column)
 
     def joined(self, starts: Sequence[int], missing_bin: int | None = None) -> "Bins":
         """Wider bins, which start at these of the present ones. The first starts at 0."""

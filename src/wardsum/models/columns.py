@@ -1,11 +1,11 @@
 """Columns of values, and the few things that are done to them in bulk.
 
 A column is any sequence. A large file's columns are `Encoded`, and these functions then work on
-each distinct value once, and leave the rows to numpy. Nothing here imports numpy for a small file.
+each distinct value once, and leave the rows to numpy. Counting a small file imports no numpy.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any, TypeVar, overload
 
@@ -47,20 +47,23 @@ class Encoded(Sequence[T]):
         places = [at for at, each in enumerate(self.values) if each == value]
         return int(self.frequencies()[places].sum())
 
-    def frequencies(self, rows: Any = slice(None)) -> Any:
-        """How many of some rows have each of `values`."""
+    def frequencies(self, rows: Any = None) -> Any:
+        """How many rows have each of `values`: of all, or of those at some positions."""
         import numpy as np
 
-        return np.bincount(self.codes[rows], minlength=len(self.values))
+        return np.bincount(
+            self.codes if rows is None else self.codes.take(rows), minlength=len(self.values)
+        )
 
     def take(self, rows: Any) -> "Encoded[T]":
         """Some rows, with only the values that they have."""
-        used = self.frequencies(rows) > 0
+        part = Encoded(self.values, self.codes[rows])
+        used = part.frequencies() > 0
         if used.all():
-            return Encoded(self.values, self.codes[rows])
+            return part
         renumbered = (used.cumsum() - 1).astype(self.codes.dtype)
         values = list(map(self.values.__getitem__, used.nonzero()[0].tolist()))
-        return Encoded(values, renumbered[self.codes[rows]])
+        return Encoded(values, renumbered.take(part.codes))
 
 
 def distinct(column: Sequence[T]) -> Sequence[T]:
@@ -77,8 +80,22 @@ def as_array(column: Sequence[Any], kind: type) -> Any:
     """As floats, a missing value is NaN."""
     import numpy as np
 
-    values: Any = np.array(distinct(column), dtype=kind)
-    return values[column.codes] if isinstance(column, Encoded) else values
+    values: Any = np.asarray(distinct(column), dtype=kind)
+    return values.take(column.codes) if isinstance(column, Encoded) else values
+
+
+def row_sums(size: int, columns: Iterable[Sequence[float]]) -> Any:
+    """Each row's sum, as an array. The rounding errors are added back (Knuth's two-sum), so rows
+    whose terms differ only in their order tie."""
+    import numpy as np
+
+    total, lost = np.zeros(size), np.zeros(size)
+    for column in columns:
+        terms = as_array(column, float)
+        before, total = total, total + terms
+        added = total - before
+        lost += (before - (total - added)) + (terms - added)
+    return total + lost
 
 
 def kept(columns: Sequence[Sequence[T]], keep: Sequence[bool]) -> list[Sequence[T]]:
@@ -96,7 +113,7 @@ def counted(
 ) -> Iterator[tuple[list[T], list[int]]]:
     """For each column: the values that the kept rows have, and how many have each."""
     is_bulk = keep is not None and _has_encoded(columns)
-    rows = as_array(keep or (), bool).nonzero()[0] if is_bulk else slice(None)
+    rows = as_array(keep or (), bool).nonzero()[0] if is_bulk else None
     for column in columns:
         if isinstance(column, Encoded):
             counts = column.frequencies(rows)

@@ -20,8 +20,8 @@ from wardsum.models.schema import Schema
 from wardsum.models.site import Site
 from wardsum.models.totals import Totals
 
-Output = list[str | float]
-"""One patient's line of `wardsum predict`."""
+Output = Sequence[str] | Sequence[float]
+"""One column of `wardsum predict`."""
 
 
 class Model(Protocol):
@@ -38,7 +38,7 @@ class Model(Protocol):
         """The names of what `predict` gives for each row."""
 
     def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
-        """Score `size` rows, given in the dictionary's columns. `explain` adds the reasons."""
+        """A column for each of `outputs`, from `size` rows in the dictionary's columns."""
 
     def flaws(self) -> Iterator[str]:
         """The entries that would score wrongly. A file that has any is refused."""

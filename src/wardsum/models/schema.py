@@ -7,6 +7,7 @@ The vector's length depends on the dictionary alone, so it shows nothing of what
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import compress, islice, repeat
 from operator import is_not, mul
+from typing import cast
 
 from wardsum.models.bins import Bins, Cuts
 from wardsum.models.columns import counted, distinct, mapped
@@ -123,8 +124,9 @@ class Schema:
 
 def _moments(values: Sequence[Value], people: Sequence[int]) -> tuple[int, int, int]:
     """The count, sum and sum of squares of the values that are known."""
+    known = cast("Sequence[int]", values)
     if None in values:
         people = list(compress(people, map(is_not, values, repeat(None))))
-    known = [value for value in values if value is not None]
+        known = [value for value in values if value is not None]
     weighted = list(map(mul, known, people))
     return sum(people), sum(weighted), sum(map(mul, weighted, known))

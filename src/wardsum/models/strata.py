@@ -29,7 +29,7 @@ class Strata:
     def locate(self, records: Records) -> list[tuple[int, ...]]:
         """Each row's level in each feature. A missing value comes after the last level."""
         found = [
-            [len(bins) if at is None else at for at in bins.find_all(records.columns[position])]
+            [len(bins) if x is None else bins.find(x) for x in records.columns[position]]
             for position, bins in zip(self._positions, self._bins, strict=True)
         ]
         return list(zip(*found, strict=True)) if found else [()] * len(records)

@@ -7,12 +7,15 @@ from typing import TypeVar
 
 from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
-from wardsum.crypto.fixed_base import Encryptor, draw_exponent
+from wardsum.crypto.fixed_base import Encryptor, draw_exponent, encrypt_with_kept_tables
 from wardsum.crypto.packing import Packing
-from wardsum.crypto.paillier import Blinding, Ciphertext, PrivateKey, PublicKey
+from wardsum.crypto.paillier import DEFAULT_KEY_BITS, Blinding, Ciphertext, PrivateKey, PublicKey
 from wardsum.errors import RunFailed
 
 T = TypeVar("T")
+
+_MANY_ENCRYPTIONS = 6_000
+"""At 3072 bits, so many repay starting a process for each core. Larger tables gain little."""
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -30,7 +33,7 @@ async def generate_key(me: Party, bits: int) -> PrivateKey:
 
 async def blindings(me: Party, key: PublicKey, count: int) -> list[Blinding]:
     units = [key.random_unit(me.random) for _ in range(count)]
-    return await me.map(key.blinding, units, "blinding")
+    return await me.map(key.blinding, units, "blinding", apart=me.compute.has_cluster)
 
 
 async def refresh(me: Party, ciphertexts: Sequence[Ciphertext]) -> tuple[Ciphertext, ...]:
@@ -45,23 +48,34 @@ class Encryption:
     def __init__(self, me: Party, key: PublicKey | PrivateKey, expected: int = 0) -> None:
         self._me = me
         self._key = key
+        self._public = key.public if isinstance(key, PrivateKey) else key
         self._expected = expected
         self._used = 0
         self._encryptor: Encryptor | None = None
 
     async def encrypt(self, plaintexts: Sequence[int]) -> tuple[Ciphertext, ...]:
-        me = self._me
+        me, public = self._me, self._public
         self._used += len(plaintexts)
-        if self._encryptor is None or self._used > 4 * self._expected:
-            self._expected = max(self._expected, self._used)
-            self._encryptor = await me.compute.run(partial(Encryptor, self._key, self._expected))
-        encryptor = self._encryptor
-        jobs = [(plaintext, draw_exponent(encryptor.key, me.random)) for plaintext in plaintexts]
+        if not self._expected or self._used > 4 * self._expected:
+            self._expected, self._encryptor = max(self._expected, self._used), None
+        jobs = [(plaintext, draw_exponent(public, me.random)) for plaintext in plaintexts]
+        is_large = self._expected * public.bits**2 >= _MANY_ENCRYPTIONS * DEFAULT_KEY_BITS**2
+        if me.compute.has_cluster or (is_large and me.compute.workers > 1):
+            return tuple(await self._encrypt_apart(jobs))
+        if self._encryptor is None:
+            count = max(self._expected, self._used)
+            self._encryptor = await me.compute.run(partial(Encryptor, self._key, count))
+        encrypt = self._encryptor.encrypt
         # Work from a table keeps the GIL, and threads that take turns at it only spoil the cache.
-        share = len(jobs) // me.compute.interpreters + 1 if encryptor.has_tables else 1
-        shares = list(batched(jobs, share))
-        done = await me.map(lambda own: list(starmap(encryptor.encrypt, own)), shares)
+        shares = [jobs] if self._encryptor.has_tables else list(batched(jobs, 1))
+        done = await me.map(lambda own: list(starmap(encrypt, own)), shares)
         return tuple(chain.from_iterable(done))
+
+    async def _encrypt_apart(self, jobs: Sequence[tuple[int, int]]) -> list[Ciphertext]:
+        key = self._public if self._me.compute.has_cluster else self._key
+        encrypt = partial(encrypt_with_kept_tables, key, min(self._expected, _MANY_ENCRYPTIONS))
+        values = await self._me.map(encrypt, jobs, apart=True)
+        return [Ciphertext(self._public, value, fresh=True) for value in values]
 
 
 def expect_ciphertexts(

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from wardsum.actors.party import Party
+from wardsum.actors.party import Observer, Party
 from wardsum.models.analysis import Analysis
 from wardsum.models.differences import gross_differences
 from wardsum.models.site import Site
@@ -15,11 +15,17 @@ async def look_at_own_site(
     me: Party, scenario: Scenario, analysis: Analysis, site: Site
 ) -> Comparison | None:
     """Gives its own figures, and tells its operator where it differs grossly from the others."""
+    await me.compute.run(partial(note_differences, me.observer, scenario, analysis, site))
+    return await me.compute.run(partial(analysis.comparison, site))
+
+
+def note_differences(
+    observer: Observer, scenario: Scenario, analysis: Analysis, site: Site
+) -> None:
     table = None if scenario.noise else analysis.table
-    if table and (names := await me.compute.run(lambda: list(gross_differences(table, site)))):
-        me.observer.note(
-            me.name,
+    if table and (names := list(gross_differences(table, site))):
+        observer.note(
+            site.name,
             f"its patients differ grossly from the other sites' in {listed(names, 20)}. Check "
             "that it uses the same codes and units",
         )
-    return await me.compute.run(partial(analysis.comparison, site))

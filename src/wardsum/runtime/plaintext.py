@@ -6,6 +6,7 @@ from itertools import chain
 from attrs import evolve
 
 from wardsum.actors.compute import Inline
+from wardsum.actors.party import Observer
 from wardsum.errors import Withheld
 from wardsum.models.analysis import Analysis, analyse
 from wardsum.models.disclosure.grouping import Grouping
@@ -24,10 +25,13 @@ from wardsum.models.strata import Cohort, Strata
 from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.driver import drive
 from wardsum.runtime.local import PartyResult
+from wardsum.runtime.own_findings import note_differences
 from wardsum.scenario.settings import Scenario
 
 
-async def pool_in_the_clear(scenario: Scenario, read: Mapping[str, Site]) -> dict[str, PartyResult]:
+async def pool_in_the_clear(
+    scenario: Scenario, read: Mapping[str, Site], observer: Observer
+) -> dict[str, PartyResult]:
     """It answers the first researcher's cohorts, or for everyone, always with the whole model."""
     design, asker = scenario.design, (*scenario.named("researcher"), *scenario.holders)[0]
     sites = [stored_site(scenario, site)[0] for site in read.values()]
@@ -48,6 +52,8 @@ async def pool_in_the_clear(scenario: Scenario, read: Mapping[str, Site]) -> dic
         analysis = await drive(analyse(table, design), answer, Inline())
         analyses.append(evolve(analysis, cohort=cohort).from_sites(scenario.holders, with_patients))
     results = {site.name: PartyResult((), analyses[0].comparison(site)) for site in sites}
+    for site in sites if design.insiders and not analyses[0].cohort else ():
+        note_differences(observer, scenario, analyses[0], site)
     return results | {asker: evolve(results.get(asker, PartyResult()), analyses=tuple(analyses))}
 
 

@@ -59,7 +59,7 @@ def attempt(
         )
         read = time.perf_counter()
         if options.transport == "plaintext":
-            by_party, failure = trio.run(pool_in_the_clear, scenario, sites), None
+            by_party, failure = trio.run(pool_in_the_clear, scenario, sites, options.observer), None
         else:
             local: Compute = Inline() if simulated else Threads()
             workers = {

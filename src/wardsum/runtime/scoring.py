@@ -19,7 +19,7 @@ from wardsum.models.risk import Calibration
 from wardsum.tables.frame import Frame, is_pandas
 from wardsum.tables.options import FileOptions
 from wardsum.tables.plausibility import Spans
-from wardsum.tables.reader import PredictionFile
+from wardsum.tables.prediction_file import PredictionFile
 
 MAX_MODEL_BYTES = 256 * 2**20
 
@@ -43,12 +43,12 @@ class TrainedModel:
         return [*self.fitted.outputs(explain=explain), *(["risk"] if self.calibration else [])]
 
     def score(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
-        """The lines of `wardsum predict`, for rows in the dictionary's columns."""
-        lines = self.fitted.predict(size, columns, explain=explain)
+        """The columns of `wardsum predict`, for rows in the dictionary's columns."""
+        scored = self.fitted.predict(size, columns, explain=explain)
         if self.calibration is None:
-            return lines
+            return scored
         points = cast("ScoringModel", self.fitted).points(size, columns)
-        return [[*line, self.calibration.risk(x)] for line, x in zip(lines, points, strict=True)]
+        return [*scored, list(map(self.calibration.risk, points))]
 
     def predict(
         self, rows: Any, *, missing: Sequence[str] = (), decimal: Literal[".", ","] | None = None
@@ -70,17 +70,20 @@ class TrainedModel:
         self, rows: Any, missing: Sequence[str], decimal: Literal[".", ","] | None, *, explain: bool
     ) -> Any:
         score = partial(self.score, explain=explain)
-        scored = self.apply(score, Frame.of(rows), missing, decimal)
-        return _in_kind(rows, self.outputs(explain=explain), scored)
+        batches = self.apply(score, Frame.of(rows), missing, decimal)
+        names = self.outputs(explain=explain)
+        return _in_kind(
+            rows, {name: [x for each in batches for x in each[at]] for at, name in enumerate(names)}
+        )
 
     def apply(
         self,
-        score: Callable[[int, Columns], Sequence[T]],
+        score: Callable[[int, Columns], T],
         frame: Frame,
         missing: Sequence[str] = (),
         decimal: Literal[".", ","] | None = None,
     ) -> list[T]:
-        """Read rows in memory by this model's dictionary, and `score` them a batch at a time."""
+        """Read rows in memory by this model's dictionary. Gives the `score` of each batch."""
         more = [missing] if isinstance(missing, str) else map(str, missing)
         if decimal not in (None, ".", ","):
             raise InputError(f'decimal is "." or ",", not {decimal!r}')
@@ -92,7 +95,7 @@ class TrainedModel:
         )
         patients = PredictionFile(frame, self.fitted.dictionary, options, usual=self.usual_values)
         try:
-            scored = [row for batch in patients for row in score(batch.size, batch.columns)]
+            scored = [score(batch.size, batch.columns) for batch in patients]
         except DataError as error:
             raise DataError(re.sub(r"\bfiles\.(missing|decimal)\b", r"`\1`", str(error))) from None
         if patients.notes:
@@ -103,14 +106,14 @@ class TrainedModel:
         return dump_model(self.fitted, self.files, self.calibration)
 
 
-def _in_kind(given: Any, names: list[str], rows: list[Output]) -> Any:
+def _in_kind(given: Any, columns: dict[str, list[Any]]) -> Any:
     if is_pandas(given, "DataFrame"):
         from pandas import DataFrame
 
-        return DataFrame(rows, index=given.index, columns=names)
+        return DataFrame(columns, index=given.index)
     if isinstance(given, Mapping):
-        return {name: [row[at] for row in rows] for at, name in enumerate(names)}
-    return [dict(zip(names, row, strict=True)) for row in rows]
+        return columns
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:

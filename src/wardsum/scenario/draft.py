@@ -16,9 +16,10 @@ from wardsum.models.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text
 from wardsum.scenario.guess import Guess
 from wardsum.scenario.guessing import guess_feature, repeats_patients
 from wardsum.scenario.toml_writing import comment, entry, literal
+from wardsum.tables.column_profile import FEW, Column, Values
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted, reporting
-from wardsum.tables.profile import FEW, Column, Profile, Values, profile_file
+from wardsum.tables.profile import PROFILED_COLUMNS, Profile, profile_file
 
 PUBLIC_REMINDER = (
     "The dictionary is public: every party sees its names, levels and ranges. These were drafted "
@@ -186,7 +187,7 @@ def _guesses(profile: Profile, options: FileOptions) -> dict[Column, Guess]:
     chosen[fold_text(profile.outcome.name)] = profile.outcome.position
     guesses, kept = {}, 0
     for column in profile.others:
-        if not (column.name or column.known):
+        if not (column.name or column.known) or column.position > PROFILED_COLUMNS:
             continue
         if not 0 < len(column.name) <= _LONGEST_NAME:
             guess = Guess(left_out="its name is too long" if column.name else "it has no name")

@@ -7,8 +7,8 @@ from attrs import evolve
 from wardsum.models.dictionary import fold_text
 from wardsum.scenario.guess import Guess, LeftOut
 from wardsum.scenario.guessing_numbers import guess_number
+from wardsum.tables.column_profile import FEW, Column, Values
 from wardsum.tables.grid import NEVER_CALCULATED
-from wardsum.tables.profile import FEW, Column, Values
 
 _MAX_LEVELS = 100
 _MAX_CODES = 10
@@ -89,6 +89,8 @@ def _feature(column: Column) -> Guess:
             return evolve(guess, checks=(*guess.checks, check, "check that they are not codes"))
     if levels.distinct > _MAX_LEVELS:
         raise LeftOut(f"it has over {_MAX_LEVELS} values: free text, or codes to group first")
+    if counted < column.known:
+        raise LeftOut("it mixes text with many different numbers")
     if varied and (levels.distinct >= min(FEW, counted) or _REMARK_NAME.search(words)):
         raise LeftOut("most of its values differ, like names or free text")
     return _category(levels)

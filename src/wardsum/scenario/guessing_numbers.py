@@ -10,8 +10,8 @@ from math import ceil, floor
 
 from wardsum.models.exact import DEFAULT_DECIMALS, MAX_DECIMALS
 from wardsum.scenario.guess import Guess, LeftOut
+from wardsum.tables.column_profile import Column, Values
 from wardsum.tables.numbers import readings
-from wardsum.tables.profile import Column, Values
 
 _FEWEST_FOR_DECILES = 100
 _CROWDED = 0.5

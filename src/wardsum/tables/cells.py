@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from itertools import filterfalse
+from itertools import filterfalse, islice
 
 from wardsum.models.columns import distinct, mapped
 from wardsum.models.dictionary import (
@@ -32,6 +32,7 @@ from wardsum.text import plain
 
 REMEMBERED_CELLS = 200_000
 _REMEMBERED_LENGTH = 200
+_FIRST_CELLS = 100
 _FLOAT_NOISE = Decimal("1e-14")
 
 _SET_DECIMAL = 'Set files.decimal to "." or ",", whichever comes before the decimals.'
@@ -157,8 +158,9 @@ class NumberCells(Cells):
             f"Correct it, or give its unit's factor in {options.key('scale')}.",
         )
         self._too_large = "Correct it" + ("." if scoring else f", or lower {self._key}.decimals.")
+        with_mark = f' with files.decimal = "{options.decimal}"' if options.decimal else ""
         self._not_a_number = Cause(
-            "not a number" + (f' with files.decimal = "{options.decimal}"' * bool(options.decimal)),
+            f"not a number{with_mark}",
             f"Correct it, or list it in {missing_key} if it means that there is no value. "
             f"{options.key('recode')} can give it a number.",
         )
@@ -166,7 +168,7 @@ class NumberCells(Cells):
         self._points_are_decimal = options.decimal == "."
         self._flat: tuple[int, Decimal, Decimal] | None = None
         self._varies = False
-        self._mostly_new = False
+        self._mostly_new = True
         spellings = (fold_text(each) for each in (*feature.missing, *options.missing))
         self._missing_values = set(map(parse_decimal, spellings))
         self._near_missing = {
@@ -184,8 +186,11 @@ class NumberCells(Cells):
     ) -> Sequence[Value]:
         before = len(self)
         is_plain = self._factor == 1 and not (self._codes or self._limits)
-        if self._mostly_new and self._varies and is_plain:
-            self._learn_in_bulk(distinct(cells))
+        if self._mostly_new and is_plain and len(distinct(cells)) > _FIRST_CELLS:
+            # The first few show the decimal mark, and whether rounding flattens the column.
+            mapped(self.__getitem__, list(islice(distinct(cells), _FIRST_CELLS)))
+            if self._varies:
+                self._learn_in_bulk(distinct(cells))
         values = super().read(cells, rows, problems)
         self._mostly_new = len(self) - before > len(cells) // 8
         return values

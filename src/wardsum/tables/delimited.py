@@ -4,8 +4,9 @@ import csv
 import gzip
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from io import StringIO, TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
@@ -30,7 +31,8 @@ MAX_CELL = 131_072
 
 _SEPARATORS = ",;\t| "
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
-CHUNK_PER_COLUMN = 300_000
+CHUNK_PER_COLUMN = 600_000
+_LONGEST_CHUNK = 8_000_000
 BULK_TEXT = 200_000
 """Characters from which pyarrow repays the time that it takes to import."""
 _DAMAGED = "it is a gzip file that is damaged or cut short."
@@ -50,9 +52,18 @@ class DelimitedText:
             yield from self._each_row(file)
 
     def chunks(self, skip: int, width: int) -> Iterator[Even | Sequence[Row]]:
+        """pyarrow releases the GIL, so a thread splits the next chunk while this one is used."""
+        with closing(self._chunks(skip, width)) as chunks, ThreadPoolExecutor(1) as ahead:
+            chunk = next(chunks, None)
+            while chunk is not None:
+                coming = ahead.submit(next, chunks, None)
+                yield chunk
+                chunk = coming.result()
+
+    def _chunks(self, skip: int, width: int) -> Generator[Even | Sequence[Row]]:
         with _opened(self.path, self.encoding) as file:
             done = sum(1 for _ in islice(self._each_row(file), skip))
-            while text := file.read(min(width * CHUNK_PER_COLUMN, MAX_LINE)):
+            while text := file.read(min(width * CHUNK_PER_COLUMN, _LONGEST_CHUNK)):
                 text = _checked(text) + next(_lines(file), "")
                 chunk = self._split(text, width) or self._parse_chunk(text, file, done, width)
                 done += len(chunk.columns[0] if isinstance(chunk, Even) else chunk)

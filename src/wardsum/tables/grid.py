@@ -12,6 +12,8 @@ _HEAD_CELLS = 200_000
 
 Row = Sequence[str]
 Head = list[tuple[int, Row]]
+Merged = tuple[tuple[int, int], tuple[int, int]]
+"""A merged range's first and last cell, each as a row and a column from 0."""
 
 
 class StoredNumber(str):

@@ -5,14 +5,14 @@ column names appear, or, in a file with no header, under which its own values do
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
 
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.dictionary import fold_text
+from wardsum.tables.column_names import IN_MEMORY, ColumnNames, Wanted
 from wardsum.tables.formats import grids_of
 from wardsum.tables.frame import Frame
 from wardsum.tables.grid import MAX_COLUMNS, Grid, Head, Row, filled, read_head, used_width
@@ -21,21 +21,8 @@ from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import RowTally, first_few, quoted
 from wardsum.text import plain
 
-_SUGGESTIONS = 20
 _SAMPLE_ROWS = 20
 _SERIAL_NAME = re.compile(r"(id|no|nr|num|number|#|row|index|case|record|patient|subject)\W*$")
-_IN_MEMORY = "the data"
-
-
-@frozen
-class Wanted:
-    """A column to find."""
-
-    name: str
-    recognises: Callable[[str], bool] | None = None
-    """Whether a patient's row could hold a given cell here."""
-    strict: bool = False
-    """Whether any other cell is an error."""
 
 
 @frozen(repr=False)
@@ -98,7 +85,7 @@ def frame_layout(frame: Frame, wanted: Sequence[Wanted], options: FileOptions) -
     """None if it has no columns, as an empty list has none."""
     if not frame.names:
         return None
-    positions, problems = _Search(wanted, options, None).locate(frame.names, _IN_MEMORY)
+    positions, problems = ColumnNames(wanted, options).locate(frame.names, IN_MEMORY)
     return Layout(frame, 0, frame.names, len(frame.names), positions, True, (), tuple(problems))
 
 
@@ -133,12 +120,13 @@ def _heads(grids: Sequence[Grid], options: FileOptions) -> Iterator[tuple[Grid, 
 
 
 class _Search:
+    """Proposes layouts, and scores each by how well the study's names and values fit it."""
+
     def __init__(self, wanted: Sequence[Wanted], options: FileOptions, optional: str | None):
-        self._wanted = {each.name: each for each in wanted}
+        self._names = ColumnNames(wanted, options)
+        self._wanted = self._names.wanted
         self._options = options
         self._optional = optional
-        self._renamed = {fold_text(old): new for old, new in options.rename.items()}
-        self._keys = {*map(fold_text, self._wanted)}
 
     def of(self, grid: Grid, head: Head) -> Iterator[_Candidate]:
         """The ways to read one grid."""
@@ -149,16 +137,9 @@ class _Search:
             return
         yield self._without_header(grid, head, columns)
         if self._optional is not None:
-            rest = [name for name in columns if self._key(name) != fold_text(self._optional)]
+            rest = [name for name in columns if self._names.key(name) != fold_text(self._optional)]
             if rest:
                 yield self._without_header(grid, head, rest)
-
-    def _key(self, name: str) -> str:
-        key = fold_text(name)
-        return fold_text(self._renamed[key]) if key in self._renamed else key
-
-    def _matches(self, row: Row) -> int:
-        return len(self._keys.intersection([*map(self._key, row), *map(fold_text, row)]))
 
     def _likeliest_header(self, head: Head) -> int:
         if self._options.header_row is not None:
@@ -167,10 +148,10 @@ class _Search:
         span = max(len(filled(row)) for _, row in head)
         best, most = 0, (0, False)
         for at, (_, row) in enumerate(head):
-            matches = self._matches(row)
+            matches = self._names.matches(row)
             if matches and (score := (matches, 2 * len(filled(row)) > span)) > most:
                 best, most = at, score
-            if most == (len(self._keys), True):
+            if most == (len(self._names.keys), True):
                 break
         if most[0] == 0:
             return next(at for at, (_, row) in enumerate(head) if 2 * len(filled(row)) > span)
@@ -178,23 +159,23 @@ class _Search:
 
     def _is_header(self, row: Row, columns: Row) -> bool:
         """Whether a row's own names must be used, though `files.columns` gives others."""
-        positions, _ = self.locate(columns)
-        matches = self._matches(row)
-        if matches == len(self._keys):
+        positions, _ = self._names.locate(columns)
+        matches = self._names.matches(row)
+        if matches == len(self._names.keys):
             return self._recognised(row, positions) < matches
-        declared = {self._key(name): at for at, name in enumerate(columns)}
-        moved = any(declared.get(self._key(cell), at) != at for at, cell in enumerate(row))
-        return 2 * matches >= len(self._keys) and moved and not any(map(readings, row))
+        declared = {self._names.key(name): at for at, name in enumerate(columns)}
+        moved = any(declared.get(self._names.key(cell), at) != at for at, cell in enumerate(row))
+        return 2 * matches >= len(self._names.keys) and moved and not any(map(readings, row))
 
     def _with_header(self, grid: Grid, head: Head, at: int) -> _Candidate:
         number, row = head[at]
         names = row[: used_width(row)]
-        matches, body = self._matches(names), head[at + 1 :]
+        matches, body = self._names.matches(names), head[at + 1 :]
         notes: tuple[str, ...] = ()
         if grid.separator and len(names) == len(row) and self._has_row_names(names, body):
             row = names = ["", *names]
             notes = ("took the first cell of each row for a row name, as R writes them",)
-        positions, problems = self.locate(names)
+        positions, problems = self._names.locate(names)
         if not matches:
             hint = did_you_mean(next(iter(self._wanted)), names) if len(self._wanted) == 1 else ""
             problems = [
@@ -223,7 +204,7 @@ class _Search:
         even = sum(used_width(each) <= len(row) and len(names) <= len(each) for _, each in body)
         spread = len(names) if not matches and grid.separator != " " else 0
         score = (matches, spread, even * 1000 // len(body) if body else 0)
-        return _Candidate(layout, score, matches == len(self._keys) and even > 0)
+        return _Candidate(layout, score, matches == len(self._names.keys) and even > 0)
 
     def _has_row_names(self, names: Row, body: Head) -> bool:
         """R's header is one name short. So is that of a file whose rows end in a separator."""
@@ -233,7 +214,7 @@ class _Search:
             return False
         as_named, shifted = (
             sum(self._recognised(row, positions) for row in rows[:_SAMPLE_ROWS])
-            for positions, _ in map(self.locate, (names, ["", *names]))
+            for positions, _ in map(self._names.locate, (names, ["", *names]))
         )
         are_numbered = len(rows) > 2 and firsts == [str(at + 1) for at in range(len(rows))]
         if as_named == shifted:
@@ -241,7 +222,7 @@ class _Search:
         return shifted > as_named
 
     def _without_header(self, grid: Grid, head: Head, names: Row) -> _Candidate:
-        positions, problems = self.locate(names, "files.columns")
+        positions, problems = self._names.locate(names, "files.columns")
         if self._options.header_row is not None:
             at = 1
         else:
@@ -293,40 +274,6 @@ class _Search:
             self._wanted[name].strict and filled(row[at : at + 1]) for name, at in positions.items()
         )
         return wrong and not known and not any(map(readings, cells))
-
-    def locate(self, names: Row, where: str = "the header") -> tuple[dict[str, int], list[str]]:
-        renamed = [self._renamed.get(fold_text(name), name.strip()) for name in names]
-        places, own_places = defaultdict(list), defaultdict(list)
-        for at, name in enumerate(names):
-            places[fold_text(renamed[at])].append(at)
-            own_places[fold_text(name)].append(at)
-        chosen = {fold_text(name): at - 1 for name, at in self._options.positions.items()}
-        positions, problems = {}, []
-        in_file = where != _IN_MEMORY  # A program can rename or drop a column by itself.
-        for name, wanted in self._wanted.items():
-            key = fold_text(name)
-            found = places[key] or (own_places[key] if wanted.recognises is None else [])
-            # `b` and `B` are two columns only to a study that declares them both.
-            found = [at for at in found if renamed[at] == name or renamed[at] not in self._wanted]
-            choice = self._options.positions.get(name, chosen.get(key, -1) + 1) - 1
-            if len(found) == 1 or choice in found:
-                positions[name] = choice if choice in found else found[0]
-            elif found:
-                example = f"{{ {quoted(name)} = {found[0] + 1} }}"
-                problems.append(
-                    f"column {quoted(name)}: it appears more than once in {where}, as columns "
-                    f"{first_few([at + 1 for at in found])}."
-                    + f" Choose one in files.positions, such as {example}."
-                    * in_file
-                )
-            else:
-                spare = (each for each in names if self._key(each) not in self._keys)
-                hint = plain(did_you_mean(name, spare)) if len(problems) < _SUGGESTIONS else ""
-                problems.append(
-                    f"column {quoted(name)}: it is missing from {where}{hint or '.'}"
-                    + " If the file has another name for it, give that in files.rename." * in_file
-                )
-        return positions, problems
 
 
 def _padded_width(body: Head, named: int) -> int:

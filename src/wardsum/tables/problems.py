@@ -77,7 +77,8 @@ class Problems:
         for (column, cause), (rows, examples) in self._groups.items():
             place = str(rows) if column is None else f"column {quoted(column)}, {rows}"
             cells = [*map(quoted, examples)]
-            cells[_EXAMPLES:] = ["..."] * (len(cells) > _EXAMPLES)
+            if len(cells) > _EXAMPLES:
+                cells[_EXAMPLES:] = ["..."]
             found = f" ({', '.join(cells)})" if cells else ""
             by_column.setdefault(column, []).append(f"{place}: {cause.what}{found}. {cause.fix}")
         return [line for lines in by_column.values() for line in lines]

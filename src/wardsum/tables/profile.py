@@ -1,13 +1,6 @@
-"""What each column of a file holds, for drafting a dictionary when there is none yet.
+"""A file's columns, described for drafting a dictionary. No note or error quotes a cell."""
 
-A draft is shared with every party, and a cell that few patients have can name one of them. So
-`Values` gives rare cells only as row numbers, and no note or error from here quotes a cell.
-"""
-
-import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from decimal import Context, Decimal
+from collections.abc import Sequence
 from difflib import get_close_matches
 from itertools import compress
 from pathlib import Path
@@ -15,158 +8,19 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from wardsum.errors import DataError
-from wardsum.models.columns import counted, distinct, mapped
-from wardsum.models.dictionary import fold_text, is_padded, match_key
-from wardsum.models.recipe import DEFAULT_MIN_CELL
-from wardsum.tables.layout import Layout, Wanted, find_layout
+from wardsum.models.columns import distinct, mapped
+from wardsum.models.dictionary import MAX_FEATURES, fold_text
+from wardsum.tables.column_names import Wanted
+from wardsum.tables.column_profile import Column
+from wardsum.tables.layout import Layout, find_layout
 from wardsum.tables.numbers import readings, settled_mark
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally, first_few, quoted, reporting
 from wardsum.tables.repeats import Repeats
 from wardsum.tables.rows import Rows
 
-FEW = DEFAULT_MIN_CELL
-"""A value is rare if fewer rows than this have it."""
-
-_COUNTED_CELLS = 1_000
-_LISTED_ROWS = 20
-_LONGEST_NUMERAL = 18
-_THREE_DIGITS = Context(prec=3)
-
-
-@frozen(repr=False)
-class Values:
-    """A column's values, with spellings that the reader takes for the same one counted as one."""
-
-    shared: Mapping[str | Decimal, int]
-    """Those that may be quoted, in reading order, with their counts."""
-    rare_rows: Sequence[int]
-    """The rows that hold any other."""
-    distinct: int
-    """How many values there are, of both kinds."""
-
-    @property
-    def where(self) -> str:
-        """The rare values' rows, in words."""
-        noun = "row" if len(self.rare_rows) == 1 else "rows"
-        return f"{noun} {first_few(self.rare_rows, most=_LISTED_ROWS)}"
-
-
-class Column:
-    """One column's known values, in memory that does not grow with the file."""
-
-    def __init__(self, name: str, position: int, options: FileOptions) -> None:
-        self.name = name
-        self.position = position
-        """From 1."""
-        self.known = 0
-        self.empty = 0
-        self.numeric = 0
-        self.whole = True
-        self.counts: Counter[str] = Counter()
-        """The first thousand distinct cells."""
-        self.words: Counter[str] = Counter()
-        """Likewise, of those that are not numbers."""
-        self.shown: set[str] = set()
-        self.ambiguous: str | None = None
-        self.mark: str | None = options.decimal or "."
-        """The decimal mark, or None if the file does not settle it."""
-        self._rows: defaultdict[str, list[int]] = defaultdict(list)
-        """Where each counted cell is, for as long as it is rare."""
-        self._marks = options.decimal or ".,"
-        self._missing = {*map(match_key, options.missing)}
-        self._spans: dict[str, tuple[Decimal, Decimal]] = {}
-        self._rough: dict[str, Counter[Decimal]] = {mark: Counter() for mark in self._marks}
-
-    @property
-    def span(self) -> tuple[Decimal, Decimal]:
-        """The least and the greatest of its numbers."""
-        return self._spans[self.mark or "."]
-
-    @property
-    def rough(self) -> list[tuple[Decimal, int]]:
-        """Its numbers to three digits, in order, with how many have each."""
-        return sorted(self._rough[self.mark or "."].items())
-
-    def is_missing(self, cell: str) -> bool:
-        return match_key(cell) in self._missing
-
-    def levels(self) -> Values:
-        """All its values, as the levels of a category."""
-        return self._values(self.counts)
-
-    def strays(self) -> Values:
-        """Those of its values that are not numbers."""
-        return self._values(self.words)
-
-    def _values(self, counts: Counter[str]) -> Values:
-        alike = defaultdict(list)
-        for cell, _ in counts.most_common():  # so that a level gets its commonest spelling
-            number = self._numeral(cell)
-            alike[match_key(cell) if number is None else number].append(cell)
-        shared, rare_rows = {}, []
-        for cells in alike.values():
-            if (count := sum(counts[cell] for cell in cells)) < FEW:
-                rare_rows += [row for cell in cells for row in self._rows[cell]]
-            else:
-                number = self._numeral(cells[0])
-                shared[" ".join(cells[0].split()) if number is None else number] = count
-        in_order = {level: shared[level] for level in sorted(shared, key=_reading_order)}
-        return Values(in_order, sorted(rare_rows), len(alike))
-
-    def _numeral(self, cell: str) -> Decimal | None:
-        """The cell as a number, if it is one that is short enough to write as a level."""
-        found = readings(cell, self._marks)
-        if not (self.mark and found) or is_padded(cell):
-            return None
-        value = found.get(self.mark, next(iter(found.values())))
-        return value if len(f"{value:f}") <= _LONGEST_NUMERAL else None
-
-    def add(self, cells: Sequence[str], rows: Sequence[int]) -> None:
-        rare = set()
-        for cell, count in zip(*next(counted([cells])), strict=True):
-            if self.is_missing(cell):
-                self.empty += 0 if cell.strip() else count
-                continue
-            self.known += count
-            _count(self.counts, cell, count)
-            if found := readings(cell, self._marks):
-                self.numeric += count
-                self._add_number(cell, found, count)
-            else:
-                _count(self.words, cell, count)
-            if 0 < (self.counts[cell] or self.words[cell]) < FEW:
-                rare.add(cell)
-        if rare:
-            for row, cell in compress(
-                zip(rows, cells, strict=True), mapped(rare.__contains__, cells)
-            ):
-                self._rows[cell].append(row)
-
-    def _add_number(self, cell: str, found: dict[str, Decimal], count: int) -> None:
-        values = [*found.values()]
-        if values[0] != values[-1]:
-            self.ambiguous = self.ambiguous or cell
-        elif len(found) < len(self._marks):
-            self.shown.update(found)
-        self.whole = self.whole and all(value == value.to_integral_value() for value in values)
-        for mark in self._marks:
-            value = found.get(mark, values[0])
-            low, high = self._spans.get(mark, (value, value))
-            self._spans[mark] = min(low, value), max(high, value)
-            self._rough[mark][_THREE_DIGITS.plus(value)] += count
-
-
-def _count(counts: Counter[str], cell: str, count: int) -> None:
-    if cell in counts or len(counts) < _COUNTED_CELLS:
-        counts[cell] += count
-
-
-def _reading_order(level: str | Decimal) -> tuple[bool, Decimal | str]:
-    """Digits within text go by their value, so that 25-50 comes before 100-125."""
-    if isinstance(level, Decimal):
-        return False, level
-    return True, re.sub(r"\d+", lambda digits: digits[0].zfill(_LONGEST_NUMERAL), level)
+PROFILED_COLUMNS = MAX_FEATURES + 500
+"""Later columns could hardly be among a study's features, so their cells are not read."""
 
 
 class _Unquoted(Problems):
@@ -205,6 +59,7 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
         if layout.problems:
             raise DataError("\n  ".join(_header_problems(layout, columns, wanted)))
         labels = columns[layout.positions[outcome]]
+        read = dict.fromkeys([*columns[:PROFILED_COLUMNS], labels])
         rows, repeats = Rows(layout, wanted, options, problems), Repeats(options)
         for block in rows:
             cells = block.columns[labels.position - 1]
@@ -214,8 +69,8 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
             if options.id:
                 ids = block.columns[layout.positions[options.id]]
                 block = block.where(repeats.keep(ids, block.rows, problems))
-            for column, cells in zip(columns, block.columns, strict=False):
-                column.add(cells, block.rows)
+            for column in read:
+                column.add(block.columns[column.position - 1], block.rows)
         if problems:
             raise DataError("\n  ".join(problems.lines()))
         if layout.has_header and not options.header_row and _named_by_cells(labels, columns):
@@ -230,6 +85,8 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
     notes = [*layout.notes, *rows.notes, *repeats.notes]
     if unlabelled:
         notes.append(f"left out {unlabelled}: no outcome")
+    if len(columns) > len(read):
+        notes.append(f"looked at the first {PROFILED_COLUMNS:,} of {len(columns):,} columns")
     columns.remove(labels)
     return Profile(labels, columns, evolve(options, sheet=layout.grid.sheet), notes)
 

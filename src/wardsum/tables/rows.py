@@ -9,8 +9,9 @@ from attrs import frozen
 
 from wardsum.models.columns import distinct, kept
 from wardsum.models.dictionary import fold_text
+from wardsum.tables.column_names import Wanted
 from wardsum.tables.grid import Even, Row, filled, used_width
-from wardsum.tables.layout import Layout, Wanted
+from wardsum.tables.layout import Layout
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally
 

@@ -29,9 +29,11 @@ def file_encoding(file: BinaryIO) -> str:
 def _encoding_of(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # The library's own ranking takes Western text for Central European, and `€` in UTF-8 for
-    # three letters of Windows-1252.
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    if not matches:
+    # With no text to weigh, it takes the first encoding that decodes. Its weighing reads `€` in
+    # UTF-8 as three letters of Windows-1252.
+    match = from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise DataError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return match.encoding

@@ -13,8 +13,8 @@ from attrs import field, frozen
 
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.dictionary import fold_text
-from wardsum.tables import xlsx
-from wardsum.tables.grid import NEVER_CALCULATED, Even, Row, StoredNumber, filled
+from wardsum.tables import ods, xlsx
+from wardsum.tables.grid import NEVER_CALCULATED, Even, Merged, Row, StoredNumber, filled
 from wardsum.tables.problems import first_few, quoted
 from wardsum.text import plain
 
@@ -31,15 +31,11 @@ _CHUNK_CELLS = 5_000
 _SAVE_AS_CSV = "Save the patients' sheet as CSV."
 
 
-Place = tuple[int, int]
-"""A row and a column, from 0."""
-
-
 @frozen
 class Sheet:
     sheet: str
     _cells: "CalamineSheet"
-    _merged: Sequence[tuple[Place, Place]] = ()
+    _merged: Sequence[Merged] = ()
     _never_calculated: Mapping[int, Sequence[int]] = field(factory=dict)
     """By row, the columns."""
     separator: None = None
@@ -102,20 +98,24 @@ def sheet_grids(path: Path, wanted: str | None) -> list[Sheet]:
     with _explained(), ExitStack() as stack:
         _check_size(path)
         archive = stack.enter_context(zipfile.ZipFile(path)) if zipfile.is_zipfile(path) else None
-        archive = archive if archive and xlsx.BOOK in archive.namelist() else None
-        file = xlsx.repacked(archive) if archive else stack.enter_context(path.open("rb"))
+        is_xlsx = archive is not None and xlsx.BOOK in archive.namelist()
+        file = (
+            xlsx.repacked(archive) if archive and is_xlsx else stack.enter_context(path.open("rb"))
+        )
         book = stack.enter_context(CalamineWorkbook.from_filelike(file))
         sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         if wanted is None:
             names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
         else:
             names = [_sheet_named(wanted, [each.name for each in sheets])]
-        return [_loaded(book, x, xlsx.SheetText(archive, x) if archive else None) for x in names]
+        return [_loaded(book, name, archive) for name in names]
 
 
-def _loaded(book: "CalamineWorkbook", name: str, text: xlsx.SheetText | None) -> Sheet:
-    from python_calamine import CalamineError, MergedCellsNotSupported
+def _loaded(book: "CalamineWorkbook", name: str, archive: zipfile.ZipFile | None) -> Sheet:
+    from python_calamine import CalamineError
 
+    parts = archive.namelist() if archive else []
+    text = xlsx.SheetText(archive, name) if archive and xlsx.BOOK in parts else None
     advice = (
         f"Look for a stray cell far from the table, or name another in files.sheet. {_SAVE_AS_CSV}"
     )
@@ -127,11 +127,13 @@ def _loaded(book: "CalamineWorkbook", name: str, text: xlsx.SheetText | None) ->
         sparse = f"the sheet {quoted(name)} spans {span:,} cells, nearly all empty. {advice}"
         raise too_large if span > MAX_SHEET_CELLS else DataError(sparse)
     try:
-        try:
-            cells = book.get_sheet_by_name(name, load_merged_cells=True)
-            merged = cells.merged_cell_ranges
-        except MergedCellsNotSupported:  # ods
-            cells, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+        if archive and ods.CONTENT in parts:
+            cells = book.get_sheet_by_name(name, load_merged_cells=False)
+            merged = ods.merged_cells(archive, name)
+        else:
+            is_xlsb = archive is not None and text is None  # calamine knows none of its merges
+            cells = book.get_sheet_by_name(name, load_merged_cells=not is_xlsb)
+            merged = [] if is_xlsb else cells.merged_cell_ranges
     except CalamineError as error:
         raise too_large if "limit exceeded" in str(error) else error from None
     last_row, last_column = cells.end or (0, 0)

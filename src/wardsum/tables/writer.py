@@ -1,9 +1,9 @@
 """Writing CSV in which no one's text is a spreadsheet formula."""
 
-import csv
 import re
 from collections.abc import Iterable, Sequence
-from io import StringIO
+
+from wardsum.models.columns import mapped
 
 # A spreadsheet may also cut a line at semicolons or tabs, so a cell can start after one.
 _FORMULA = re.compile(
@@ -11,11 +11,12 @@ _FORMULA = re.compile(
 )
 _HARMLESS = re.compile(r"[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+/]+", re.ASCII)
 """Signed numbers, and grades such as `-` and `++`."""
+_NEEDS_QUOTES = re.compile('[,"\n]')
 
 
 def inert(text: str) -> str:
     """With an apostrophe before whatever a spreadsheet would evaluate."""
-    if "\r" in text:  # the csv module would not quote it
+    if "\r" in text:
         text = re.sub("\r\n?", "\n", text)
     return _FORMULA.sub(_defused, text)
 
@@ -26,8 +27,20 @@ def _defused(found: re.Match[str]) -> str:
 
 def csv_bytes(rows: Iterable[Sequence[str | float]]) -> bytes:
     """UTF-8, with the shortest digits that read back as each float."""
-    text = StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-    )
-    return text.getvalue().encode(errors="backslashreplace")
+    return _encoded([_cell(x) if isinstance(x, str) else repr(x) for x in row] for row in rows)
+
+
+def csv_lines(columns: Sequence[Sequence[str] | Sequence[float]]) -> bytes:
+    """The same, from columns that each hold only text or only floats. It is much quicker."""
+    texts = [mapped(_cell if isinstance(x[0], str) else repr, x) for x in columns]  # type: ignore[arg-type]
+    return _encoded(zip(*texts, strict=True))
+
+
+def _cell(text: str) -> str:
+    text = inert(text)
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+
+
+def _encoded(rows: Iterable[Iterable[str]]) -> bytes:
+    lines = [line or '""' for line in map(",".join, rows)]  # a blank line would be no row
+    return "\n".join([*lines, ""]).encode(errors="backslashreplace")

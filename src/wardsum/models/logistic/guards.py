@@ -64,7 +64,7 @@ def _unusual(term: NumberTerm, values: Array, min_cell: int) -> int:
 def _plain(term: Term, values: Array) -> Array:
     """A number as it was recorded, and not centred. A missing value is 0."""
     if isinstance(term, NumberTerm):
-        return np.nan_to_num(values / float(term.number.scale))
+        return np.where(np.isnan(values), 0, values / float(term.number.scale))
     return term.column(values)
 
 

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 from attrs import frozen
 
+from wardsum.models.columns import as_array, distinct, mapped, row_sums
 from wardsum.models.dictionary import Category, Dictionary, Feature, Number
 from wardsum.models.family import Assessment, Output
 from wardsum.models.logistic.splines import basis
@@ -28,13 +29,13 @@ class LevelsFeature:
     average: Fraction
     """What it adds for the training patients, on average."""
 
-    def log_odds(self, feature: Feature, values: Sequence[Value]) -> list[float]:
+    def log_odds(self, feature: Feature, values: Sequence[Value]) -> Sequence[float]:
         assert isinstance(feature, Category)
         found: dict[Value, float] = {
             at: float(self.levels.get(level.name, self.missing))
             for at, level in enumerate(feature.levels)
         }
-        return list(map((found | {None: float(self.missing)}).__getitem__, values))
+        return mapped((found | {None: float(self.missing)}).__getitem__, values)
 
     def is_sound(self, feature: Feature) -> bool:
         return (
@@ -58,16 +59,16 @@ class NumberFeature:
     usual: tuple[Fraction, Fraction] | None
     """Past these ends a value is far from the training data."""
 
-    def log_odds(self, feature: Feature, values: Sequence[Value]) -> list[float]:
+    def log_odds(self, feature: Feature, values: Sequence[Value]) -> Sequence[float]:
         assert isinstance(feature, Number)
         knots, scale = list(map(float, feature.knots or ())), feature.scale
         terms = list(enumerate(map(float, self.coefficients)))
         found: dict[Value, float] = {
             value: fsum(each * basis(value / scale, knots, at) for at, each in terms)
-            for value in set(values)
+            for value in set(distinct(values))
             if value is not None
         }
-        return list(map((found | {None: float(self.missing)}).__getitem__, values))
+        return mapped((found | {None: float(self.missing)}).__getitem__, values)
 
     def is_sound(self, feature: Feature) -> bool:
         return (
@@ -94,7 +95,7 @@ class Logistic:
 
     def points(self, size: int, columns: Columns) -> list[float]:
         intercepts = [float(self.intercept)] * size
-        return list(map(fsum, zip(intercepts, *self._parts(columns), strict=True)))
+        return list(row_sums(size, [intercepts, *self._parts(columns)]).tolist())
 
     def outputs(self, *, explain: bool) -> list[str]:
         parts = [f"from_{feature.name}" for feature in self.features]
@@ -102,14 +103,13 @@ class Logistic:
 
     def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
         log_odds = self.points(size, columns)
+        risks = list(map(expit, log_odds))
         if not explain:
-            return [[expit(each)] for each in log_odds]
+            return [risks]
         averages = [float(feature.average) for feature in self.features]
-        baseline = fsum([float(self.intercept), *averages])
-        return [
-            [expit(total), total, *(x - y for x, y in zip(parts, averages, strict=True)), baseline]
-            for total, *parts in zip(log_odds, *self._parts(columns), strict=True)
-        ]
+        pairs = zip(self._parts(columns), averages, strict=True)
+        parts = [(as_array(each, float) - average).tolist() for each, average in pairs]
+        return [risks, log_odds, *parts, [fsum([float(self.intercept), *averages])] * size]
 
     def assess(self, size: int, columns: Columns) -> Assessment:
         log_odds = self.points(size, columns)
@@ -134,7 +134,7 @@ class Logistic:
             if each.name not in declared or not each.is_sound(declared[each.name]):
                 yield each.name
 
-    def _parts(self, columns: Columns) -> Iterator[list[float]]:
+    def _parts(self, columns: Columns) -> Iterator[Sequence[float]]:
         for feature in self.features:
             at = self.dictionary.position(feature.name)
             yield feature.log_odds(self.dictionary.features[at], columns[at])

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from fractions import Fraction
-from math import exp, fsum, log, tau, ulp
-from typing import ClassVar, Literal
+from math import inf, log, tau, ulp
+from typing import Any, ClassVar, Literal
 
 from attrs import frozen
 
 from wardsum.models.bins import Bins, Cuts, fits
+from wardsum.models.columns import Encoded, as_array, mapped, row_sums
 from wardsum.models.dictionary import Dictionary, Feature, Number
 from wardsum.models.family import Assessment, Output
 from wardsum.models.records import Columns, Value
 from wardsum.models.risk import LOG_ODDS_GRID, expit
+
+Logs = Sequence[float]
 
 _LARGEST_LOG_ODDS = 10_000.0
 
@@ -26,14 +29,14 @@ class CountedFeature:
     probabilities: Mapping[str, Mapping[str, Fraction]]
     """P(level | class), by level and then class. Joined levels each have their group's."""
 
-    def log_likelihoods(self, feature: Feature, name: str, values: Sequence[Value]) -> list[float]:
+    def log_likelihoods(self, feature: Feature, name: str, values: Sequence[Value]) -> Logs:
         bins = Bins(feature, self.cuts)
-        logs: dict[int | None, float] = {
+        logs = {
             at: log(self.probabilities[label][name])
             for at, label in enumerate(bins.labels)
             if label in self.probabilities
         }
-        return [logs.get(found, 0.0) for found in bins.find_all(values)]
+        return bins.look_up(logs, values)
 
     def is_sound(self, feature: Feature, classes: Set[str]) -> bool:
         return fits(feature, self.cuts, self.probabilities) and all(
@@ -51,14 +54,14 @@ class GaussianFeature:
     means: Mapping[str, Fraction]
     variances: Mapping[str, Fraction]
 
-    def log_likelihoods(self, feature: Feature, name: str, values: Sequence[Value]) -> list[float]:
+    def log_likelihoods(self, feature: Feature, name: str, values: Sequence[Value]) -> Logs:
         assert isinstance(feature, Number)
         mean, variance = self.means[name] * feature.scale, self.variances[name]
         peak = -log(tau * variance) / 2
         width = float(2 * variance * feature.scale**2)
         # Subtracting in integers keeps the digits of large values that lie close together.
         whole, rest = round(mean), float(mean - round(mean))
-        return [0.0 if x is None else peak - (x - whole - rest) ** 2 / width for x in values]
+        return mapped(lambda x: 0 if x is None else peak - (x - whole - rest) ** 2 / width, values)
 
     def is_sound(self, feature: Feature, classes: Set[str]) -> bool:
         return (
@@ -80,7 +83,7 @@ class NaiveBayes:
     features: tuple[CountedFeature | GaussianFeature, ...]
     dictionary: Dictionary
 
-    def log_terms(self, name: str, size: int, columns: Columns) -> list[list[float]]:
+    def log_terms(self, name: str, size: int, columns: Columns) -> list[Logs]:
         """Columns that add up to log P(class, row): each feature's term, then the prior's."""
         terms = []
         for feature in self.features:
@@ -88,19 +91,24 @@ class NaiveBayes:
             terms.append(feature.log_likelihoods(self.dictionary.features[at], name, columns[at]))
         return [*terms, [log(self.priors[name])] * size]
 
-    def log_joint(self, size: int, columns: Columns) -> list[tuple[float, ...]]:
-        """For each row, log P(class, row) for each declared class: -inf for one with no rows."""
-        by_class = [
-            map(fsum, zip(*self.log_terms(name, size, columns), strict=True))
-            if name in self.priors
-            else [float("-inf")] * size
-            for name in self.dictionary.outcome.names
-        ]
-        return list(zip(*by_class, strict=True))
+    def log_joint(self, size: int, columns: Columns) -> Any:
+        """An array of log P(class, row), by row and then declared class. A class that had no
+        patients has -inf."""
+        import numpy as np
 
-    def probabilities(self, size: int, columns: Columns) -> list[list[float]]:
-        """For each of `size` rows, the probability of each declared class."""
-        return [_normalise(logs) for logs in self.log_joint(size, columns)]
+        logs = np.full((len(self.dictionary.outcome.names), size), -inf)
+        for at, name in enumerate(self.dictionary.outcome.names):
+            if name in self.priors:
+                logs[at] = row_sums(size, self.log_terms(name, size, columns))
+        return logs.T
+
+    def probabilities(self, size: int, columns: Columns) -> Any:
+        """An array of probabilities, by row and then declared class."""
+        import numpy as np
+
+        logs = self.log_joint(size, columns).T
+        odds = np.exp(logs - logs.max(axis=0))
+        return (odds / row_sums(size, odds)).T
 
     def outputs(self, *, explain: bool) -> list[str]:
         names = ["predicted", *(f"p_{name}" for name in self.dictionary.outcome.names)]
@@ -110,40 +118,43 @@ class NaiveBayes:
         return names
 
     def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
-        classes = self.dictionary.outcome.names
-        rows: list[Output] = [
-            [classes[row.index(max(row))], *row] for row in self.probabilities(size, columns)
-        ]
-        return list(map(list.__add__, rows, self._reasons(size, columns))) if explain else rows
+        shares = self.probabilities(size, columns).T
+        likeliest = Encoded(self.dictionary.outcome.names, shares.argmax(axis=0))
+        return [likeliest, *shares.tolist(), *(self._reasons(size, columns) if explain else ())]
 
-    def _reasons(self, size: int, columns: Columns) -> Iterator[Output]:
+    def _reasons(self, size: int, columns: Columns) -> list[Output]:
         """The parts of the log-odds of the positive class against the other. With more than two
         classes, of the likeliest against the next."""
-        outcome = self.dictionary.outcome
+        import numpy as np
+
+        outcome, rows = self.dictionary.outcome, np.arange(size)
         names = [name for name in outcome.names if name in self.priors]
-        by_class = [zip(*self.log_terms(name, size, columns), strict=True) for name in names]
-        positive = names.index(outcome.positive) if outcome.positive in names else len(names) - 1
-        for terms in zip(*by_class, strict=True):
-            if len(names) > 2:
-                first, second, *_ = sorted(range(len(names)), key=lambda at: -fsum(terms[at]))
-            else:
-                first, second = positive, positive - 1
-            parts = [x - y for x, y in zip(terms[first], terms[second], strict=True)]
-            yield [names[first], names[second], fsum(parts), *parts]
+        terms = np.array(
+            [[as_array(x, float) for x in self.log_terms(name, size, columns)] for name in names]
+        )
+        if len(names) > 2:
+            first, second, *_ = np.argsort([-row_sums(size, x) for x in terms], 0, kind="stable")
+        else:
+            at = names.index(outcome.positive) if outcome.positive in names else len(names) - 1
+            first, second = np.full(size, at), np.full(size, (at - 1) % len(names))
+        parts = (terms[first, :, rows] - terms[second, :, rows]).T
+        total = row_sums(size, parts).tolist()
+        return [Encoded(names, first), Encoded(names, second), total, *parts.tolist()]
 
     def assess(self, size: int, columns: Columns) -> Assessment:
         """Ranks are log-odds, which keep apart the many probabilities that round to 0 or 1."""
-        outcome, log_joint = self.dictionary.outcome, self.log_joint(size, columns)
-        predicted = [logs.index(max(logs)) for logs in log_joint]
+        import numpy as np
+
+        outcome, logs = self.dictionary.outcome, self.log_joint(size, columns).T
+        predicted = logs.argmax(axis=0)
         if outcome.positive is None:
-            return Assessment((), (), predicted)
+            return Assessment((), (), predicted.tolist())
         positive = outcome.names.index(outcome.positive)
+        odds = logs[positive] - np.logaddexp.reduce(np.delete(logs, positive, axis=0))
         # Even odds lie on the side of the class that is predicted for them.
-        ranks = [
-            _log_odds(logs, positive) or (0.0 if chosen == positive else -ulp(0))
-            for logs, chosen in zip(log_joint, predicted, strict=True)
-        ]
-        return Assessment(ranks, ranks, predicted)
+        odds[(odds == 0) & (predicted != positive)] = -ulp(0)
+        ranks = odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS).tolist()
+        return Assessment(ranks, ranks, predicted.tolist())
 
     def score_at(self, rank: float) -> float:
         return expit(rank)
@@ -165,22 +176,6 @@ class NaiveBayes:
         for each in self.features:
             if each.name not in declared or not each.is_sound(declared[each.name], classes):
                 yield each.name
-
-
-def _normalise(logs: Sequence[float]) -> list[float]:
-    largest = max(logs)
-    odds = [exp(each - largest) for each in logs]
-    total = fsum(odds)
-    return [each / total for each in odds]
-
-
-def _log_odds(log_joint: Sequence[float], positive: int) -> float:
-    others = [each for at, each in enumerate(log_joint) if at != positive]
-    largest = max(others)
-    if log_joint[positive] - largest > _LARGEST_LOG_ODDS:  # also if no other class has patients
-        return _LARGEST_LOG_ODDS
-    odds = log_joint[positive] - largest - log(fsum(exp(each - largest) for each in others))
-    return max(-_LARGEST_LOG_ODDS, odds)
 
 
 def _is_probability(value: Fraction) -> bool:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from math import floor, fsum
+from math import floor
 from typing import ClassVar, Literal
 
 from attrs import frozen
 
 from wardsum.models.bins import Bins, Cuts, fits
+from wardsum.models.columns import as_array, row_sums
 from wardsum.models.dictionary import Dictionary
 from wardsum.models.family import Assessment, Output
 from wardsum.models.records import Columns
@@ -39,32 +40,28 @@ class Rimarc:
     features: tuple[RankedFeature, ...]
     dictionary: Dictionary
 
-    def scores(self, size: int, columns: Columns) -> list[float]:
-        return list(self.assess(size, columns).ranks)
-
-    def contributions(self, size: int, columns: Columns) -> list[list[float]]:
-        """Each feature's part of each row's score. The last part is the base rate, if used."""
-        return [
-            [*(part / (weight or 1) for part in parts), 0.0 if weight else float(self.base_rate)]
-            for parts, weight in self._weighted(size, columns)
-        ]
+    def scores(self, size: int, columns: Columns) -> Sequence[float]:
+        return self.assess(size, columns).ranks
 
     def outputs(self, *, explain: bool) -> list[str]:
         parts = [f"from_{feature.name}" for feature in self.features]
         return ["score", *parts, "baseline"] if explain else ["score"]
 
     def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
+        """`explain` adds each feature's part of the score, and the base rate where it is used."""
         scores = self.scores(size, columns)
-        reasons = self.contributions(size, columns) if explain else [[]] * size
-        return [[score, *parts] for score, parts in zip(scores, reasons, strict=True)]
+        if not explain:
+            return [scores]
+        weights = row_sums(size, self._weights(columns))
+        has_none = weights == 0
+        parts = [as_array(each, float) / (weights + has_none) for each in self._parts(columns)]
+        return [scores, *(each.tolist() for each in [*parts, has_none * float(self.base_rate)])]
 
     def assess(self, size: int, columns: Columns) -> Assessment:
-        base_rate = float(self.base_rate)
-        sums = [(fsum(parts), weight) for parts, weight in self._weighted(size, columns)]
-        return Assessment(
-            [total / weight if weight else base_rate for total, weight in sums],
-            [total - weight * base_rate for total, weight in sums],
-        )
+        totals, weights = (row_sums(size, x(columns)) for x in (self._parts, self._weights))
+        base_rate, has_none = float(self.base_rate), weights == 0
+        scores = (totals + has_none * base_rate) / (weights + has_none)
+        return Assessment(scores.tolist(), (totals - weights * base_rate).tolist())
 
     def points(self, size: int, columns: Columns) -> Sequence[float]:
         """Σ w·(S - base rate), in which a feature that is not known gives none."""
@@ -100,25 +97,24 @@ class Rimarc:
             if not (known and all(0 <= x <= 1 for x in [each.weight, *each.scores.values()])):
                 yield each.name
 
-    def _weighted(self, size: int, columns: Columns) -> Iterator[tuple[list[float], float]]:
-        """For each row, w·S of each feature, and the sum of w over the features that count."""
-        by_feature = [
-            [terms.get(found, (0.0, 0.0)) for found in bins.find_all(columns[position])]
-            for position, bins, terms in self._lookups
-        ]
-        for _, *terms in zip(range(size), *by_feature, strict=True):
-            yield [part for part, _ in terms], fsum(weight for _, weight in terms)
+    def _parts(self, columns: Columns) -> Iterator[Sequence[float]]:
+        """For each feature, w·S in each row."""
+        return (bins.look_up(parts, columns[at]) for at, bins, parts, _ in self._lookups)
+
+    def _weights(self, columns: Columns) -> Iterator[Sequence[float]]:
+        """For each feature, w in each row where it counts."""
+        return (bins.look_up(weights, columns[at]) for at, bins, _, weights in self._lookups)
 
     @cached_property
-    def _lookups(self) -> list[tuple[int, Bins, dict[int | None, tuple[float, float]]]]:
+    def _lookups(self) -> list[tuple[int, Bins, dict[int, float], dict[int, float]]]:
         lookups = []
         for feature in self.features:
             position = self.dictionary.position(feature.name)
             bins = Bins(self.dictionary.features[position], feature.cuts)
-            terms: dict[int | None, tuple[float, float]] = {
-                at: (float(feature.weight * feature.scores[label]), float(feature.weight))
+            parts = {
+                at: float(feature.weight * feature.scores[label])
                 for at, label in enumerate(bins.labels)
                 if label in feature.scores
             }
-            lookups.append((position, bins, terms))
+            lookups.append((position, bins, parts, dict.fromkeys(parts, float(feature.weight))))
         return lookups

@@ -9,7 +9,7 @@ class Page(HTMLParser):
     def __init__(self):
         super().__init__()
         self.tags = []
-        """Each element, with the names of its attributes."""
+        """Each element, with the names of its attributes but for its class."""
         self.rows = []
         self._words = []
         self._cell_start = 0
@@ -19,7 +19,7 @@ class Page(HTMLParser):
         return " ".join(self._words)
 
     def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, *(name for name, _ in attributes)))
+        self.tags.append((tag, *(name for name, _ in attributes if name != "class")))
         if tag == "tr":
             self.rows.append([])
         if tag in ("td", "th"):

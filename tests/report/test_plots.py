@@ -1,11 +1,14 @@
 import re
+from xml.etree.ElementTree import fromstring
 
+import numpy as np
 import pytest
-from scipy.stats import binomtest
+from page_reader import AWKWARD
+from scipy.stats import binomtest, norm
 
-from wardsum.models.baseline import Line
 from wardsum.models.validation.metrics import Band
-from wardsum.report.plots import COLOURS, plotters
+from wardsum.report import plots
+from wardsum.report.binormal import binormal_curve
 
 
 @pytest.mark.parametrize(("positives", "people"), [(0, 12), (7, 30), (55, 55)])
@@ -15,22 +18,26 @@ def test_a_bands_interval_is_wilsons(positives, people):
     assert band.interval == pytest.approx(tuple(truth), abs=1e-4)
 
 
-def test_steps_lie_at_their_cuts_and_scores_and_leave_nothing_for_the_next_plot():
-    lines = [
-        Line("<10", False, 8, (8, 0), None, 10),
-        Line("10..20", False, 8, (6, 2), 10, 20),
-        Line(">=20", False, 8, (0, 8), 20, None),
-    ]
-    with plotters() as (small, _):
-        svg = small.scores(lines, 0.4, 1)
-        small.densities([(0, 1), (3, 0)])
-        assert small.scores(lines, 0.4, 1) == svg
-    assert re.findall(r">([^<]+)</text>", svg) == ["10", "20", "0", "0.5", "1"]
-    (path,) = re.findall(rf'd="([^"]*)" style="fill: none; stroke: {COLOURS[0]}', svg)
-    numbers = list(map(float, re.findall(r"[\d.]+", path)))
-    xs, ys = (
-        [(each - axis[0]) / (axis[-1] - axis[0]) for each in axis]
-        for axis in (numbers[::2], numbers[1::2])
-    )
-    assert xs == pytest.approx([0, 1 / 7, 1 / 7, 6 / 7, 6 / 7, 1], abs=1e-3)  # from 8 to 22
-    assert ys == pytest.approx([0, 0, 0.25, 0.25, 1, 1], abs=1e-3)
+@pytest.mark.parametrize("auc", [0.3, 0.63, 0.988, 1])
+def test_a_smooth_curve_encloses_the_auc(auc):
+    xs, ys = np.array(binormal_curve([(0, 0), (0.05, 0.9), (1, 1)], auc)).T
+    assert np.sum(np.diff(xs) * (ys[1:] + ys[:-1]) / 2) == pytest.approx(auc, abs=1e-3)
+
+
+def test_a_smooth_curve_passes_through_the_points_of_two_normal_classes():
+    points = [(norm.sf(cut), norm.sf(cut, 2, 2)) for cut in (2, 1, 0)]
+    xs, ys = np.array(binormal_curve(points, norm.cdf(2 / 5**0.5))).T
+    assert [np.interp(x, xs, ys) for x, _ in points] == pytest.approx([y for _, y in points], 1e-3)
+
+
+def test_a_forest_draws_each_interval_where_it_lies_and_its_labels_as_text():
+    rows = [("$a_$ <b>\0", 2, 1, 4), (AWKWARD, 8, 4, 16)]
+    with plots.plotting():
+        svg = plots.forest(rows, "Odds ratio", 1, log=True)
+    texts = [each.text for each in fromstring(svg).iterfind(".//{*}text")]
+    assert "$a_$ <b>\N{REPLACEMENT CHARACTER}" in texts
+    assert "<script" not in svg
+    lines = re.findall(r'd="M ([\d.]+) ([\d.]+)\s+L ([\d.]+) \2\s+"[^>]*stroke: #145c74', svg)
+    (one, _, four), (again, _, sixteen) = (map(float, each) for each in lines)
+    assert again == four
+    assert sixteen - four == pytest.approx(four - one)

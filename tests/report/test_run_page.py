@@ -1,8 +1,10 @@
+import csv
 import json
 import re
 from functools import reduce
 from operator import getitem
 from random import Random
+from xml.etree.ElementTree import fromstring
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +13,8 @@ from page_reader import AWKWARD, read_page
 from studies import COHORT, cohort, dealt, run_frames, run_rows
 
 from wardsum.errors import InputError
-from wardsum.report.run_page import MOST, write_report
+from wardsum.report import table
+from wardsum.report.run_page import write_report
 from wardsum.runtime.options import RunOptions
 
 CLEAR = RunOptions(transport="plaintext")
@@ -43,17 +46,24 @@ def report(folder, *arguments, **settings):
     return write_report(folder).read_text(encoding="utf-8")
 
 
+def saved_table(folder, name, first_column=0):
+    with (folder / "report" / f"{name}.csv").open(encoding="utf-8-sig", newline="") as file:
+        return [row[first_column:] for row in csv.reader(file)]
+
+
 def test_the_model_and_the_baseline_show_the_pooled_counts(tmp_path):
     rows = from_table({0: (8, 2), 1: (3, 6), None: (1, 0)})
     page = read_page(report(tmp_path, rows, features=SEX))
-    assert "Weight 0.477 training AUC 0.739 M 0.20 F 0.67" in page.text  # 6/8 - 3/11
-    assert page.rows[-3:] == [
+    assert ["sex", "0.477", "0.739"] in page.rows  # 6/8 - 3/11
+    assert saved_table(tmp_path, "baseline", 1)[1:] == [
         ["M", "10 (50%)", "8 (67%)", "2 (25%)"],
         ["F", "9 (45%)", "3 (25%)", "6 (75%)"],
         ["Missing", "1 (5%)", "1 (8%)", "0 (0%)"],
     ]
     assert "a rank, not a risk" in page.text
-    assert "The pooled table of counts and sums, in which a count may be of one" in page.text
+    assert (
+        "a count can be of a single patient. In this run the smallest such count was 1" in page.text
+    )
 
 
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
@@ -79,25 +89,35 @@ def test_a_numbers_plot_and_weight_do_not_show_what_its_table_joins(tmp_path):
         for table in [{0: (9, 1), 1: (5, 5), 2: (3, 9)}, {0: (7, 2), 1: (7, 4), 2: (3, 9)}]
     ]
     assert pages[0] == pages[1]
-    assert "Weight 0.424" in read_page(pages[0]).text  # 9/15 - 3/17
+    assert "dose 0.424" in read_page(pages[0]).text  # 9/15 - 3/17
 
 
 def test_a_means_digits_and_a_few_missing_are_not_shown(tmp_path):
     rows = [(y, 40 + 7 * at + y) for y in (0, 1) for at in (0, 1, 2, 3, 4, 5, 7)] + [(0, None)]
     html = report(tmp_path, rows, "privacy.min_cell=3", features=DOSE, model="naive-bayes")
-    shown = [["Mean (SD)", "", "62 (17)", "63 (17)"], ["Missing", "hidden", ""]]
-    assert read_page(html).rows[-2:] == shown
+    assert ["Mean (SD), rounded", "62 (16)", "62 (17)", "63 (17)"] in read_page(html).rows
+    assert ["Missing", *["not shown"] * 3] in read_page(html).rows
 
 
-def test_validation_is_shown_and_every_auc_says_what_it_is(tmp_path):
+def test_the_baseline_has_the_mean_of_all_when_classes_lack_different_numbers(tmp_path):
+    frame = cohort(300)
+    frame.loc[frame.index[frame.y == 1][:30], "age"] = None
+    run_frames(dealt(frame), COHORT, "privacy.min_cell=5", model="naive-bayes").save(tmp_path)
+    write_report(tmp_path)
+    ages = [frame.age, frame.age[frame.y == 0], frame.age[frame.y == 1]]
+    means, missing = saved_table(tmp_path, "baseline", 2)[1:3]
+    assert means == [f"{each.mean():.2f} ({each.std():.2f})" for each in ages]
+    assert [cell.split()[0] for cell in missing] == ["30", "0", "30"]
+
+
+def test_validation_is_shown_and_explained(tmp_path):
     result = save(tmp_path, patients(120), "validation.folds=3")
     page = read_page(write_report(tmp_path).read_text(encoding="utf-8"))
     validation = result.summary["validation"]
     assert f"Held-out AUC {validation['auc']:.3f}" in page.text
     bands = [row for row in page.rows if re.fullmatch(r"[\d.]+ to [\d.]+", row[0])]
     assert [int(row[1]) for row in bands] == [band["people"] for band in validation["calibration"]]
-    figures = page.text.partition("Who learned what")[0]
-    assert set(re.findall(r"(\S+) auc", figures.lower())) == {"training", "held-out"}
+    assert "The AUC is the chance that" in page.text
 
 
 def test_several_classes_have_a_confusion_matrix(tmp_path):
@@ -106,7 +126,6 @@ def test_several_classes_have_a_confusion_matrix(tmp_path):
     page = read_page(write_report(tmp_path).read_text(encoding="utf-8"))
     for name, row in result.summary["validation"]["confusion"].items():
         assert [name, *map(str, row.values())] in page.rows
-    assert "the 6 largest classes" in page.text
 
 
 @pytest.mark.parametrize(
@@ -115,19 +134,23 @@ def test_several_classes_have_a_confusion_matrix(tmp_path):
         (["cloud.release=curve"], "training ROC curve", 2),
         (["cloud.release=curve", "privacy.min_cell=3"], "training ROC curve", 2),
         (["cloud.release=weights"], "rounded down to 1/128", 0),
-        (["cloud.strata=['colour']", "query.where.colour=['red']"], "colour is red", 1),
-        (["privacy.epsilon=50"], "Patients, with noise", 1),
+        (["cloud.strata=['colour']", "query.where.colour=['red']"], "colour is red", 0),
+        (["privacy.epsilon=50"], "Patients, with noise", 0),
     ],
 )
 def test_each_kind_of_answer_through_the_cloud(tmp_path, overrides, words, plots):
     html = report(tmp_path, patients(90), *overrides, topology="cloud")
     assert words in read_page(html).text
-    assert html.count("<svg viewBox") == plots
+    assert len(list(tmp_path.glob("report/curve-*.svg"))) == plots
 
 
 def test_owners_uploads_are_not_sized_apart(tmp_path):
     html = report(tmp_path, patients(60), "privacy.min_cell=3", topology="cloud")
-    assert [row[0] for row in read_page(html).rows if row[1:2] == ["owner"]] == ["a, b and c"]
+    assert [row[0] for row in saved_table(tmp_path, "messages")[1:]] == [
+        "a, b and c",
+        "cloud",
+        "researcher",
+    ]
     assert html.count('<text class="count"') == 1  # the researcher's arrow alone
 
 
@@ -152,7 +175,11 @@ def test_a_rare_outcome_has_bands_that_can_be_told_apart(tmp_path):
     rows = [(int(at % 100 == 0), *(random.randrange(4) for _ in range(6))) for at in range(2900)]
     features = dict.fromkeys("pqrstu", '{ type = "category", levels = [0, 1, 2, 3] }')
     html = report(tmp_path, rows, "validation.folds=3", features=features, options=CLEAR)
-    bands = [row[0].split(" to ") for row in read_page(html).rows if " to " in row[0]]
+    bands = [
+        row[0].split(" to ")
+        for row in read_page(html).rows
+        if re.match(r"[\d.]+ to [\d.]+$", row[0])
+    ]
     assert len(bands) >= 8
     assert all(float(low) < float(high) for low, high in bands)
 
@@ -161,7 +188,7 @@ def test_a_further_answer_has_its_own_page(tmp_path):
     second = '[parties.student]\nrole = "researcher"\nrelease = "curve"'
     save(tmp_path, patients(60), topology="cloud", extra=second)
     page = write_report(tmp_path / "answers" / "2").read_text(encoding="utf-8")
-    assert "The curve, to student" in page
+    assert "the curve, as released to student" in page
 
 
 @pytest.mark.parametrize(("model", "topology"), [("rimarc", "cloud"), ("naive-bayes", "ring")])
@@ -179,18 +206,17 @@ def test_a_dropout_is_named_and_drawn(tmp_path):
     options = RunOptions(transport="simulated", seed=1)
     html = report(tmp_path, patients(60), names="abcd", extra=fault, options=options)
     assert "Sites 3 of 4 that began" in read_page(html).text
-    assert html.count('<circle r="7.5" class="gone"') == 1
+    assert html.count('<circle class="gone"') == 1
 
 
-def test_a_large_study_says_what_it_leaves_out(tmp_path, monkeypatch):
-    for key, most in {"plots": 2, "weights": 3, "tables": 4, "lines": 10}.items():
-        monkeypatch.setitem(MOST, key, most)
+def test_a_large_study_says_what_only_the_files_have(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "MOST_ROWS", 100)
     features = {f"f{n}": f'{{ type = "category", levels = {list(range(30))} }}' for n in range(9)}
     rows = [(at % 2, *[at % 30] * 9) for at in range(60)]
     names = [f"h{n}" for n in range(20)]
     text = read_page(report(tmp_path, rows, features=features, names=names, topology="star")).text
-    for words in ["and 22 rarer", "the last 4 features", "10 commonest of 30", "5 features ranked"]:
-        assert words in text
+    assert "The last 170 rows did not fit here. baseline.csv has them all." in text
+    assert len(saved_table(tmp_path, "baseline")) == 1 + 270
     assert "h7" not in text.split("The model")[0]
 
 
@@ -207,9 +233,12 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(tmp_path, model):
         return report(tmp_path, patients(60), *keys, **settings)
 
     html = page(AWKWARD)
-    assert read_page(html).tags == read_page(page("plain")).tags
+    assert {tag for tag, *_ in read_page(html).tags} == {
+        tag for tag, *_ in read_page(page("plain")).tags
+    }
+    assert not any("onload" in tag for tag in read_page(html).tags)
     assert read_page(html).text.count(AWKWARD) > 5
-    assert not re.search(r"https?:|src=|@import|url\((?!#)", html)
+    assert not re.search(r'https?:(?!//www.w3.org/)|src=|@import|url\((?!#)|href="(?!#)', html)
 
 
 def test_a_full_trace_adds_nothing_to_the_page(tmp_path):
@@ -285,6 +314,58 @@ def test_a_regressions_page_has_its_odds_ratios_and_calibration(tmp_path):
     smoker, found = result.summary["coefficients"]["smoker=<b>"], result.summary["validation"]
     assert "smoker=<b>" in text
     assert "{:.2f} to {:.2f}".format(*smoker["interval"]) in text
-    assert f"The calibration slope is {found['calibration_slope']:.2f}" in text
-    assert f"{found['sites']['c']['auc']:.2f} (" in text
+    assert f"Calibration slope {found['calibration_slope']:.2f}" in text
+    assert f"c {found['sites']['c']['auc']:.2f} " in text
     assert "Net benefit" in text
+
+
+def test_each_table_and_figure_is_a_file_that_opens_and_runs_nothing(tmp_path):
+    labels = [f"features.age.label={json.dumps('=1+1 ' + AWKWARD)}", "features.age.unit=years"]
+    validation = "validation={folds=3, by_site=true}"
+    result = run_frames(dealt(cohort(600)), COHORT, validation, *labels)
+    result.save(tmp_path)
+    html = write_report(tmp_path).read_text(encoding="utf-8")
+    tables, figures = (sorted(tmp_path.glob(f"report/*.{kind}")) for kind in ("csv", "svg"))
+    assert len(tables) == html.count('class="caption of-table"') > 10
+    assert len(figures) == html.count("<svg") == 6
+    for figure in figures:
+        root = fromstring(figure.read_bytes())
+        assert root.tag == "{http://www.w3.org/2000/svg}svg"
+        assert root.find(".//{*}script") is None
+        assert figure.read_text(encoding="utf-8").strip().splitlines()[0] in html
+    assert saved_table(tmp_path, "odds-ratios")[2][0] == f"'=1+1 {AWKWARD} (years), per 1"
+    for each in tables:
+        assert not any(
+            cell.startswith("=") for row in saved_table(tmp_path, each.stem) for cell in row
+        )
+    methods = (tmp_path / "report" / "methods.txt").read_text(encoding="utf-8")
+    assert all(result.summary[key] in methods for key in ("date", "version", "fingerprint"))
+
+
+def test_a_new_run_removes_an_earlier_reports_files_and_none_of_the_users(tmp_path):
+    report(tmp_path, patients(120), "validation.folds=3")
+    (tmp_path / "report" / "baseline-edited.csv").write_text("mine")
+    save(tmp_path, patients(60))
+    assert [each.name for each in (tmp_path / "report").iterdir()] == ["baseline-edited.csv"]
+
+
+def test_labels_change_no_model_fingerprint_or_store(tmp_path):
+    labels = "features.dose.label=Daily dose", "features.dose.unit=mg", "outcome.label=Death"
+    options = RunOptions(state=tmp_path / "state")
+    bare, labelled = (
+        save(tmp_path, patients(60), *each, topology="cloud", options=options)
+        for each in ((), labels)
+    )
+    assert bare.model.to_json() == labelled.model.to_json()
+    assert bare.scenario.fingerprint == labelled.scenario.fingerprint
+    rows = read_page(write_report(tmp_path).read_text(encoding="utf-8")).rows
+    assert ["Daily dose (mg)"] in rows
+    assert not any("dose" in row for row in rows)
+
+
+def test_the_smallest_count_is_that_of_the_table_that_was_opened(tmp_path):
+    rows = from_table({0: (20, 9), 1: (7, 30)})
+    text = read_page(report(tmp_path, rows, "privacy.min_cell=3", features=SEX)).text
+    assert "at least 3 patients, or of none" in text
+    assert "the smallest such count was 7" in text
+    assert not re.search("pooled table|grid cell|declared output", text)

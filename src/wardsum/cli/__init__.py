@@ -37,6 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     # A regression's products are small, and numpy's threads only get in the parties' way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Jupyter passes on a backend that only its own Python has. The report needs none.
+    os.environ.pop("MPLBACKEND", None)
     app = App(
         name="wardsum",
         help="Train one risk model across hospitals without pooling their records.",

@@ -44,7 +44,7 @@ def audit(
     from wardsum.cli.audit_summary import show_audit
     from wardsum.cli.terminal import watching
     from wardsum.files import Content, Secret, check_writable, write_files
-    from wardsum.runtime.result import AUDIT_FILES
+    from wardsum.runtime.folder import AUDIT_FILES
 
     own = target if target.is_dir() else target.parent
     folder = out or (own if is_a_run(target) else Path("runs", target.stem))

@@ -19,7 +19,7 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
     from wardsum.cli.terminal import say, show_table, watching
     from wardsum.runtime.options import check_questions
     from wardsum.runtime.sites import open_sites
-    from wardsum.scenario.disclosure import warnings
+    from wardsum.scenario.disclosure import statement, warnings
     from wardsum.scenario.loading import load_scenario
 
     study = load_scenario(scenario, overrides)
@@ -47,8 +47,20 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
         classes = study.recipe.classes
         rows = [[site.name, site.rows, *site.class_counts] for site in read]
         show_table(["Party", "Rows used", *classes], rows)
-    disclosures = study.topology.disclosures(study)
-    show_table(["Who", "Will learn"], ([each.who, each.learns] for each in disclosures), words=2)
+    privacy, seen = statement(study), study.topology.disclosures(study)
+    _section("What leaves each site", [privacy.leaves_a_site])
+    show_table(["Who", "Sees"], ([each.who, each.learns] for each in seen), words=2)
+    _section("The smallest group that anyone sees", [privacy.smallest_group])
+    _section("What remains possible", [f"- {each}" for each in privacy.remains_possible])
     say()
     for warning in warnings(study):
         say(f"Note: {warning}")
+
+
+def _section(heading: str, lines: list[str]) -> None:
+    from wardsum.cli.terminal import say
+
+    say()
+    say(heading, "bold")
+    for line in lines:
+        say(line)

@@ -96,7 +96,7 @@ def party(
     if not (result.answers or result.failure):
         say(_DONE[role].format(name))
     if role != "cloud":
-        finish(result, out, report=report)
+        finish(result, out, report=report, keep_earlier=True)
     elif result.failure:
         raise result.failure
     return 0

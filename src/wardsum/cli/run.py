@@ -71,4 +71,5 @@ def run(
             result = attempt_on_loopback(scenario, study, options)
         else:
             result = attempt(study, options)
-    finish(result, out, report=report)
+    # Parties that remember their runs may refuse to repeat one.
+    finish(result, out, report=report, keep_earlier=state is not None)

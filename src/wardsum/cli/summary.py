@@ -14,9 +14,9 @@ _MOST_LEVELS = 6
 _MOST_PARTIES = 12
 
 
-def finish(result: Result, out: Path, *, report: bool) -> None:
+def finish(result: Result, out: Path, *, report: bool, keep_earlier: bool) -> None:
     """Write a run's files and show its answers, or raise its failure."""
-    result.save(out)
+    kept = result.save(out, keep_earlier=keep_earlier)
     if result.failure:
         raise result.failure
     if report:
@@ -26,6 +26,8 @@ def finish(result: Result, out: Path, *, report: bool) -> None:
     if result.answers:
         _show_summaries([answer.summary for answer in result.answers])
     say(f"The run's files are in {out}.")
+    if kept:
+        say(f"The earlier run's are kept in {kept}.")
 
 
 def _show_summaries(summaries: Sequence[Summary]) -> None:
@@ -57,7 +59,10 @@ def _show_answer(summary: Summary) -> None:
     else:
         say(f"Patients from {source}.")
     if where:
-        say("Cohort: " + " and ".join(f"{name} is {' or '.join(where[name])}" for name in where))
+        say(
+            "Cohort: "
+            + " and ".join(f"{summary.title(name)} is {' or '.join(where[name])}" for name in where)
+        )
     if summary.left_out:
         say(summary.left_out.in_words(summary.min_cell))
     if summary.coefficients:
@@ -71,13 +76,16 @@ def _show_answer(summary: Summary) -> None:
 
 
 def _show_coefficients(summary: Summary) -> None:
-    rows = [[name, x.reference or "", *x.texts()] for name, x in summary.coefficients.items()]
+    rows = [
+        [summary.term_title(name), x.reference or "", *x.texts()]
+        for name, x in summary.coefficients.items()
+    ]
     headings = ["Term", "Against", "Estimate", "SE", "Odds ratio", "95% interval", "p"]
     show_table(headings, rows, words=2)
 
 
 def _show_ranks(summary: Summary) -> None:
-    ranked = sorted(summary.features.items(), key=lambda item: -item[1].weight)
+    ranked = [(summary.title(name), rank) for name, rank in summary.by_weight]
     if summary.release.opens_groups:
         rows = [
             [name, each.bins, f"{float(each.weight):.3f}", f"{float(each.auc or 0):.3f}", each.auc]
@@ -92,7 +100,8 @@ def _show_ranks(summary: Summary) -> None:
 def _show_classes(summary: Summary) -> None:
     sizes = summary.sizes
     rows = [["prior", "", *(f"{each / sum(sizes):.3f}" for each in sizes)]]
-    for name, entry in summary.baseline.items():
+    for column, entry in summary.baseline.items():
+        name = summary.title(column)
         if isinstance(entry, NumberSummary):
             pairs = zip(entry.means, entry.deviations, strict=True)
             rows.append(

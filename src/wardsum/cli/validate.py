@@ -58,4 +58,5 @@ def validate(
             observer=observer,
         )
         result = attempt(study, options)
-    finish(result, out, report=report)
+    # Parties that remember their runs may refuse to repeat one.
+    finish(result, out, report=report, keep_earlier=state is not None)

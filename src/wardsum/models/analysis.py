@@ -1,10 +1,13 @@
 """A study's analysis as one program: from the pooled table to a model, and its validation."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
+from operator import sub
 from typing import cast
 
 from attrs import evolve, field, frozen
 
+from wardsum.models import roc
 from wardsum.models.disclosure.notes import joining_notes
 from wardsum.models.disclosure.rule import PooledTable, open_table, require_two_classes
 from wardsum.models.disclosure.threshold import Threshold
@@ -17,6 +20,7 @@ from wardsum.models.roc import FeatureRank
 from wardsum.models.schema import Schema
 from wardsum.models.site import Site
 from wardsum.models.strata import Cohort
+from wardsum.models.totals import Counts
 from wardsum.models.validation.by_site import Comparison, compare
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.metrics import Validation
@@ -78,6 +82,22 @@ class Analysis:
     def from_sites(self, sites: Sequence[str], with_patients: Sequence[str]) -> "Analysis":
         empty = tuple(name for name in sites if name not in with_patients)
         return evolve(self, parties=tuple(with_patients), empty=empty)
+
+    @property
+    def smallest_count(self) -> int | None:
+        """The fewest patients, short of none, in a count of the table or of the validation."""
+        if self.table is None:
+            return None
+        sizes = self.table.class_counts
+        counts = list(sizes)
+        for each in self.table.totals().features.values():
+            if isinstance(each, Counts):
+                counts += chain(*each.cells, map(sub, sizes, roc.pool(each.cells)))
+            else:
+                counts += (moments.count for moments in each)
+        if self.validation:
+            counts += self.validation.counts
+        return min(filter(None, counts))
 
     def comparison(self, site: Site) -> Comparison | None:
         """For one site's own eyes: how the pooled model does there."""

@@ -1,7 +1,7 @@
 """The baseline table: the pooled patients by feature and class, as a paper's Table 1 has them."""
 
 from collections.abc import Sequence
-from math import sqrt
+from math import fsum, sqrt
 
 from attrs import frozen
 
@@ -36,7 +36,23 @@ class NumberSummary:
     means: tuple[float | None, ...]
     deviations: tuple[float | None, ...]
     missing: int | None
-    """None if some class lacks only a few values."""
+    """None if some class lacks only a few values. The means and deviations are then rounded."""
+    known: tuple[int, ...] | None = None
+    """How many patients of each class have a value. It is None if `missing` is, and in format 1."""
+
+    def overall(self, sizes: Sequence[int]) -> tuple[float, float] | None:
+        """The mean and standard deviation of all the classes together, if they can be told."""
+        if self.missing and not self.known:
+            return None
+        parts = zip(self.known or sizes, self.means, self.deviations, strict=True)
+        classes = [(n, mean, deviation or 0) for n, mean, deviation in parts if n]
+        known = [(n, mean, deviation) for n, mean, deviation in classes if mean is not None]
+        if not known or known != classes:
+            return None
+        people = sum(n for n, _, _ in known)
+        centre = fsum(n * mean for n, mean, _ in known) / people
+        squares = fsum((n - 1) * sd**2 + n * (mean - centre) ** 2 for n, mean, sd in known)
+        return centre, sqrt(squares / (people - 1))
 
 
 def baseline(totals: Totals, min_cell: int) -> dict[str, CountedSummary | NumberSummary]:
@@ -57,6 +73,7 @@ def _number(classes: Sequence[Moments], sizes: Sequence[int], min_cell: int) -> 
         means=tuple(float(each[0]) if each else None for each in shown),
         deviations=tuple(sqrt(each[1]) if each else None for each in shown),
         missing=None if roughly else sum(sizes) - sum(each.count for each in classes),
+        known=None if roughly else tuple(each.count for each in classes),
     )
 
 

@@ -21,14 +21,19 @@ class Coefficient:
     p: float
     reference: str | None = None
     """The level with which this one is compared."""
+    feature: str | None = None
+    level: str | None = None
+    """The levels that the term stands for, or "missing"."""
+    spline_term: int | None = None
+    """From 1, if the feature has knots."""
 
     @classmethod
-    def of(cls, estimate: float, se: float, reference: str | None = None) -> "Coefficient":
+    def of(cls, estimate: float, se: float) -> "Coefficient":
         p, reach = erfc(abs(estimate) / se / sqrt(2)), Z_95 * se
         if estimate + reach > _LARGEST_LOG:
-            return cls(estimate, se, None, None, p, reference)
+            return cls(estimate, se, None, None, p)
         interval = exp(estimate - reach), exp(estimate + reach)
-        return cls(estimate, se, exp(estimate), interval, p, reference)
+        return cls(estimate, se, exp(estimate), interval, p)
 
     def texts(self) -> list[str]:
         """The estimate, standard error, odds ratio, interval and p-value, for a table."""

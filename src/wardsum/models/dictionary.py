@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Literal, TypeVar
 
-from attrs import frozen
+from attrs import field, frozen
 
 from wardsum.models.exact import DEFAULT_DECIMALS, exact_text, parse_decimal
 
@@ -72,12 +72,25 @@ def find_level(index: Mapping[str | Decimal, T], text: str, otherwise: T) -> T:
 
 
 @frozen
+class Label:
+    """What a column means, for people. No model, store or fingerprint depends on it."""
+
+    text: str | None = None
+    unit: str | None = None
+
+    def title(self, name: str) -> str:
+        """As a table shows the column of this name."""
+        return f"{self.text or name} ({self.unit})" if self.unit else self.text or name
+
+
+@frozen
 class Category:
     name: str
     levels: tuple[Level, ...]
     missing: tuple[str, ...] = ()
     """Spellings of "missing" in this column, besides the file's."""
     type: Literal["category"] = "category"
+    label: Label = field(default=Label(), eq=False)
 
 
 @frozen
@@ -93,6 +106,7 @@ class Number:
     knots: tuple[Fraction, ...] | None = None
     limits: tuple[Fraction, Fraction] | None = None
     """A value outside these is an error."""
+    label: Label = field(default=Label(), eq=False)
 
     @property
     def terms(self) -> int:
@@ -113,6 +127,11 @@ class Number:
 
 
 Feature = Category | Number
+
+
+def mention(feature: Feature) -> str:
+    """For a note, whose reader may want to find the feature in the scenario too."""
+    return f"{feature.label.text} ({feature.name})" if feature.label.text else feature.name
 
 
 def are_knots(knots: Sequence[Fraction] | None) -> bool:
@@ -138,6 +157,7 @@ class Outcome:
     classes: tuple[Level, ...]
     positive: str | None = None
     missing: tuple[str, ...] = ()
+    label: Label = field(default=Label(), eq=False)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -152,6 +172,12 @@ class Dictionary:
     @property
     def by_name(self) -> dict[str, Feature]:
         return {each.name: each for each in self.features}
+
+    @property
+    def labels(self) -> dict[str, Label]:
+        """By column, for those that have a label or a unit."""
+        found = {self.outcome.column: self.outcome.label} | {x.name: x.label for x in self.features}
+        return {name: label for name, label in found.items() if label != Label()}
 
     def position(self, feature: str) -> int:
         return [each.name for each in self.features].index(feature)

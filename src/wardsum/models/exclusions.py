@@ -14,11 +14,14 @@ class Exclusions:
     no_outcome: int | None
     incomplete: int | None
 
+    @property
+    def by_reason(self) -> dict[str, int | None]:
+        return {"no outcome": self.no_outcome, "a missing value": self.incomplete}
+
     def in_words(self, min_cell: int) -> str:
-        reasons = {"no outcome": self.no_outcome, "a missing value": self.incomplete}
         parts = [
             f"{f'{count:,}' if count else f'fewer than {min_cell}'} with {reason}"
-            for reason, count in reasons.items()
+            for reason, count in self.by_reason.items()
             if count != 0
         ]
         return f"Left out: {' and '.join(parts)}." if parts else "No patient was left out."

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 
 from attrs import field, frozen
 
+from wardsum.models.additive import Additive
 from wardsum.models.coefficients import Coefficient
 from wardsum.models.dictionary import Dictionary, Number
 from wardsum.models.disclosure.rule import PooledTable
@@ -83,6 +84,7 @@ class Family(ABC):
     """Its `Fit` has ranks, and its score is a rank and not a risk."""
     further_sums: ClassVar[str] = "the further totals that the model asks for"
     """What it opens besides the table, for the statement of who learns what."""
+    further_risk: ClassVar[str] = "The model's further totals may describe very few patients."
     can_be_validated: ClassVar[bool] = False
     """Its model is a `ScoringModel`, and a site can refit it."""
     gives_risk: ClassVar[bool] = False
@@ -110,6 +112,14 @@ class Family(ABC):
         """For each number that the model can tell of: past these ends it is far from training."""
         ranges = {x.name: x.range for x in model.dictionary.features if isinstance(x, Number)}
         return {k: ((3 * x[0] - x[1]) / 2, (3 * x[1] - x[0]) / 2) for k, x in ranges.items() if x}
+
+    def method(self, recipe: Recipe) -> str:
+        """How the model is fitted, for a manuscript's methods."""
+        return self.description
+
+    def additive(self, model: Model) -> Additive | None:
+        """The model as a sum over its features, if it is one. The report then has a score card."""
+        return None
 
     @abstractmethod
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:

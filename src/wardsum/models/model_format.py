@@ -11,7 +11,15 @@ from cattrs import BaseValidationError, Converter, override, transform_error
 from cattrs.gen import make_dict_unstructure_fn
 
 from wardsum.errors import InputError
-from wardsum.models.dictionary import DEFAULT_MISSING, MAX_LEVELS, Dictionary, Number, are_knots
+from wardsum.models.dictionary import (
+    DEFAULT_MISSING,
+    MAX_LEVELS,
+    Category,
+    Dictionary,
+    Number,
+    Outcome,
+    are_knots,
+)
 from wardsum.models.exact import MAX_DECIMALS, exact_text, parse_exact
 from wardsum.models.families import FAMILIES
 from wardsum.models.family import Model
@@ -42,12 +50,16 @@ converter = Converter(forbid_extra_keys=True)
 """Turns dictionaries and models into JSON values and back, with no coercion."""
 converter.register_unstructure_hook(Fraction, exact_text)
 converter.register_structure_hook(Fraction, lambda text, _: parse_exact(_exactly(text, str)))
-# Stores know their study by a digest of its dictionary, which an unused key must not change.
-for _kind, _rare_keys in [(Number, ("knots", "limits")), (StudyFiles, ("recode", "scale"))]:
-    _omitted: dict[str, Any] = dict.fromkeys(_rare_keys, override(omit_if_default=True))
-    converter.register_unstructure_hook(
-        _kind, make_dict_unstructure_fn(_kind, converter, **_omitted)
-    )
+# Stores know their study by a digest of its dictionary, which no unused key or label may change.
+_IF_SET, _NEVER = override(omit_if_default=True), override(omit=True)
+_OMITTED: dict[type, dict[str, Any]] = {
+    Number: {"knots": _IF_SET, "limits": _IF_SET, "label": _NEVER},
+    Category: {"label": _NEVER},
+    Outcome: {"label": _NEVER},
+    StudyFiles: {"recode": _IF_SET, "scale": _IF_SET},
+}
+for _kind, _keys in _OMITTED.items():
+    converter.register_unstructure_hook(_kind, make_dict_unstructure_fn(_kind, converter, **_keys))
 converter.register_structure_hook(int, _exactly)
 converter.register_structure_hook(str, _exactly)
 

@@ -1,4 +1,4 @@
-"""Who talked to whom: the layout of the diagram, and the messages by type and by party."""
+"""Who talked to whom: a diagram of the parties, and a table of their traffic."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,11 +8,15 @@ from math import copysign, cos, hypot, sin, tau
 from attrs import astuple, evolve, frozen
 
 from wardsum.actors.trace import Entry, Traffic
+from wardsum.report.figures import Figure
+from wardsum.report.pages import render
+from wardsum.report.table import Table
 from wardsum.runtime.summary import Summary
+from wardsum.text import listed, size
 
 MOST_NODES = 8
 """Around a ring. Each side of a hub has half as many."""
-LONGEST_LABEL = 17
+_LONGEST_LABEL = 13
 _WIDTH = 440
 _CLEARANCE = 13
 
@@ -25,6 +29,13 @@ class Node:
     y: float
     label_side: str
     """Where the name goes: left, right or above."""
+
+    @property
+    def label(self) -> str:
+        name = self.names[0]
+        if self.names[1:]:
+            return f"{len(self.names)} more"
+        return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 5]}…{name[-4:]}"
 
 
 @frozen
@@ -47,16 +58,26 @@ class Diagram:
     arrows: Sequence[Arrow]
 
 
-@frozen
-class Flow:
-    type: str
-    senders: list[str]
-    receivers: list[str]
-    messages: int
-    bytes: int
+def parties_figure(run: Summary, entries: Sequence[Entry]) -> Figure:
+    caption = "Who sent messages to whom, and how many. Filled circles hold records."
+    if run.dropped:
+        caption += " A dashed one dropped out."
+    return Figure(
+        "parties", caption, render("parties.svg", run=run, diagram=_diagram(run, entries))
+    )
 
 
-def diagram(summary: Summary, entries: Sequence[Entry]) -> Diagram:
+def traffic_table(run: Summary) -> Table:
+    rows = (
+        [listed(names, 4), f"{x.messages_sent:,}", size(x.bytes_sent), size(x.bytes_received)]
+        for names, x in _traffic(run)
+    )
+    return Table.of(
+        "messages", "Traffic by party.", ["Party", "Messages", "Sent", "Received"], rows
+    )
+
+
+def _diagram(summary: Summary, entries: Sequence[Entry]) -> Diagram:
     """The topology's own links, and any other that carried a message."""
     names, hub = list(summary.roles), summary.topology.centre(summary.roles)
     if hub is None:
@@ -96,7 +117,7 @@ def _circle(names: Sequence[str]) -> tuple[int, list[Node]]:
     height = 150 if len(groups) <= 4 else 180
     for at, group in enumerate(groups):
         angle = tau * (at - (len(groups) % 2 == 0) / 2) / len(groups)
-        x, y = 105 * sin(angle), -(height / 2 - 22) * cos(angle)
+        x, y = 95 * sin(angle), -(height / 2 - 22) * cos(angle)
         side = "above" if abs(x) < 1 else "left" if x < 0 else "right"
         nodes.append(Node(group, _WIDTH / 2 + x, height / 2 + y + 4, side))
     return height, nodes
@@ -115,7 +136,7 @@ def _fan(hub: str, left: Sequence[str], right: Sequence[str]) -> tuple[int, list
     sides = {"left": _grouped(left, MOST_NODES // 2), "right": _grouped(right, MOST_NODES // 2)}
     height = 66 + 28 * max(2, *map(len, sides.values()))
     nodes = [Node((hub,), _WIDTH / 2, 28, "above")]
-    for (side, groups), x in zip(sides.items(), (110, _WIDTH - 110), strict=True):
+    for (side, groups), x in zip(sides.items(), (125, _WIDTH - 125), strict=True):
         for at, group in enumerate(groups):
             nodes.append(Node(group, x, 40 + (height - 40) * (at + 0.5) / len(groups), side))
     return height, nodes
@@ -132,24 +153,7 @@ def _arrow(one: Node, other: Node, there: int, back: int, *, fanned: bool) -> Ar
     return Arrow(along(clear), along(1 - clear), along(middle), there + back, bool(back))
 
 
-def flows(entries: Sequence[Entry]) -> list[Flow]:
-    """A line for each type of message, in the order in which they first appear."""
-    by_type: dict[str, list[Entry]] = {}
-    for entry in entries:
-        by_type.setdefault(entry.type, []).append(entry)
-    return [
-        Flow(
-            kind,
-            list(dict.fromkeys(each.sender for each in found)),
-            list(dict.fromkeys(each.receiver for each in found)),
-            len(found),
-            sum(each.bytes for each in found),
-        )
-        for kind, found in by_type.items()
-    ]
-
-
-def traffic(summary: Summary) -> list[tuple[Sequence[str], Traffic]]:
+def _traffic(summary: Summary) -> list[tuple[Sequence[str], Traffic]]:
     names = [name for name, each in summary.traffic.items() if any(astuple(each))]
     owners = tuple(name for name in _veiled(summary) if name in names)
     groups = _grouped([name for name in names if name not in owners], 2 * MOST_NODES)

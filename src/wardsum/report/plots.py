@@ -1,163 +1,167 @@
-"""Plots as inline SVG. They hold numbers only: users' text is set around them, in HTML."""
+"""Plots as SVG, for the page and as files. Their text is legible on a phone and in a column."""
 
 import io
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
-from math import exp, nan
+from textwrap import fill, shorten
 from typing import Any
 
 from matplotlib import rc_context, rcParamsDefault
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, LinearLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
-from wardsum.models.baseline import Line
 from wardsum.models.validation.metrics import Band, NetBenefit
+from wardsum.report.pages import showable
 
-COLOURS = ("#145c74", "#c4512d", "#d9a521", "#5b9a68", "#8064a8", "#7d8791")
-_ACCENT, _GREY = COLOURS[0], "#56616e"
-_DASHES: tuple[Any, ...] = ("-", (0, (5, 1.2)), (0, (1, 1)), "-.", (0, (3, 2)), (0, (8, 2)))
-"""Classes stay apart on a page printed in grey."""
+Points = Sequence[tuple[float, float]]
+
+_ACCENT, _GREY = "#145c74", "#56616e"
+_TEXT_SIZE = 11
+_LINE_HEIGHT = 13
+_LABEL_LETTERS = 28
 _STYLE: Any = {
     **{key: value for key, value in rcParamsDefault.items() if key != "backend"},
     "svg.fonttype": "none",
     "svg.hashsalt": "wardsum",
-    "font.sans-serif": ["DejaVu Sans"],
-    "font.size": 7.5,
+    "text.parse_math": False,
+    "font.sans-serif": [
+        "DejaVu Sans"
+    ],  # matplotlib's own, and wider than any that stands in for it
+    "font.size": _TEXT_SIZE,
     "axes.edgecolor": _GREY,
     "axes.linewidth": 0.5,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.formatter.limits": (-5, 7),
     "grid.color": "#e3e7ea",
     "grid.linewidth": 0.5,
-    "lines.linewidth": 1.3,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4.5,
     **{f"axes.spines.{side}": False for side in ("top", "right", "left")},
     **{f"{axis}tick.color": _GREY for axis in "xy"},
-    "xtick.major.size": 2,
-    "xtick.major.width": 0.5,
-    "xtick.major.pad": 2,
     "ytick.left": False,
-    "ytick.major.pad": 0,
 }
-# Many plots share a page, so their groups' ids would clash and their style sheets spread.
-_SURPLUS = re.compile(r'(?<=<g) id="[^"]*"|<style.*?</style>|(?<=\n) +|(?<=\.\d\d)\d+(?= )', re.S)
-
-
-class Plotter:
-    """Draws plot after plot on the same axes, since making axes takes most of a plot's time."""
-
-    def __init__(self, *, large: bool) -> None:
-        self._size = (330, 262) if large else (164, 76)
-        self._figure = Figure(figsize=(self._size[0] / 72, self._size[1] / 72))
-        self._axes = self._figure.add_axes(
-            (0.115, 0.13, 0.86, 0.85) if large else (0.105, 0.17, 0.88, 0.775)
-        )
-        self._figure.set_frameon(False)
-        self._axes.patch.set_visible(False)
-        self._axes.xaxis.grid(large)
-        self._round_ticks = MaxNLocator(5 if large else 4, steps=[1, 2, 5, 10])
-        self._axes.xaxis.set_major_locator(self._round_ticks)
-        self._axes.yaxis.set_major_formatter("{x:g}")
-        self._axes.yaxis.set_major_locator(MaxNLocator(5) if large else LinearLocator(3))
-        if large:
-            self._axes.tick_params(labelsize=8.5, pad=4)
-
-    def scores(self, lines: Sequence[Line], base_rate: float, top: float) -> str:
-        """A step for each run of bins, at its share of positives. A few cuts are its ticks."""
-        edges = [edge for line in lines for edge in (line.low, line.high) if edge is not None]
-        margin = (edges[-1] - edges[0]) / 5 or abs(edges[0]) / 4 or 1
-        left, right = edges[0] - margin, edges[-1] + margin
-        left = max(0, left) if edges[0] > 0 else left
-        xs: list[float] = []
-        ys: list[float] = []
-        for line in lines:
-            low = left if line.low is None else line.low
-            if xs and xs[-1] != low:  # an empty bin lies between
-                xs, ys = [*xs, low], [*ys, nan]
-            xs += [low, right if line.high is None else line.high]
-            ys += [line.by_class[1] / line.people if line.by_class else nan] * 2
-        self._reference([left, right], [base_rate] * 2)
-        self._curve(xs, ys)
-        cuts = sorted(set(edges))
-        roomy = all(after - cut > (right - left) / 7 for cut, after in pairwise(cuts))
-        if roomy and all(cut == float(f"{cut:.3g}") for cut in cuts):
-            self._axes.xaxis.set_major_locator(FixedLocator(cuts))
-        return self._svg(left, right, top)
-
-    def densities(self, normals: Sequence[tuple[float, float]]) -> str:
-        """A bell for each mean and standard deviation, and a spike where that is zero."""
-        left = min(mean - 3 * deviation for mean, deviation in normals)
-        right = max(mean + 3 * deviation for mean, deviation in normals)
-        narrowest = min((deviation for _, deviation in normals if deviation), default=0)
-        reach = [step / 8 for step in range(-28, 29)]
-        for at, (mean, deviation) in enumerate(normals):
-            peak = narrowest / deviation if deviation else 1
-            xs = [min(right, max(left, mean + z * deviation)) for z in reach]
-            self._curve(xs, [peak * exp(-z * z / 2) for z in reach], at, filled=len(normals) < 3)
-        margin = 0 if narrowest else (right - left) / 4 or 1
-        self._axes.yaxis.set_visible(False)
-        return self._svg(left - margin, right + margin)
-
-    def roc(self, points: Sequence[tuple[float, float]], *labels: str) -> str:
-        self._reference([0, 1], [0, 1])
-        self._curve([x for x, _ in points], [y for _, y in points])
-        return self._svg(0, 1, 1, *labels)
-
-    def calibration(self, bands: Sequence[Band], *, risks: bool) -> str:
-        """Each band's rate with its 95% interval. Only `risks` have a diagonal to lie on."""
-        xs = [band.mean_score if band.mean_risk is None else band.mean_risk for band in bands]
-        ys = [band.observed_rate for band in bands]
-        lows, highs = zip(*(band.interval for band in bands), strict=True)
-        self._axes.vlines(xs, lows, highs, color=_ACCENT, alpha=0.45, linewidth=1, clip_on=False)
-        self._axes.plot(xs, ys, "o", color=_ACCENT, markersize=4.5, clip_on=False, zorder=3)
-        top = min(1, 1.05 * max(*highs, *xs))
-        if risks:
-            self._reference([0, top], [0, top])
-            return self._svg(0, top, top, "Mean predicted risk", "Observed rate")
-        margin = (xs[-1] - xs[0]) / 10 or 0.1
-        left, right = max(0, xs[0] - margin), min(1, xs[-1] + margin)
-        return self._svg(left, right, top, "Mean score", "Observed rate")
-
-    def net_benefit(self, points: Sequence[NetBenefit]) -> str:
-        """Harm, which is a benefit below zero, is drawn as zero."""
-        xs = [each.threshold for each in points]
-        self._reference(xs, [max(0, each.treat_all) for each in points])
-        self._curve(xs, [max(0, each.model) for each in points], filled=False)
-        top = 1.05 * max(0.001, *(max(each.model, each.treat_all) for each in points))
-        return self._svg(0, max(xs), top, "Threshold of risk", "Net benefit")
-
-    def _reference(self, xs: Sequence[float], ys: Sequence[float]) -> None:
-        self._axes.plot(xs, ys, color=_GREY, linewidth=0.6, dashes=(3, 3), clip_on=False)
-
-    def _curve(
-        self, xs: Sequence[float], ys: Sequence[float], at: int = 0, *, filled: bool = True
-    ) -> None:
-        colour = COLOURS[at]
-        if filled:
-            self._axes.fill_between(xs, ys, color=colour, alpha=0.13, linewidth=0, clip_on=False)
-        self._axes.plot(xs, ys, color=colour, linestyle=_DASHES[at], clip_on=False, zorder=3)
-
-    def _svg(
-        self, left: float, right: float, top: float = 1, across: str = "", up: str = ""
-    ) -> str:
-        axes, text = self._axes, io.StringIO()
-        axes.set(xlim=(left, right), ylim=(0, top))
-        axes.set_xlabel(across, size=9)
-        axes.set_ylabel(up, size=9)
-        self._figure.savefig(text, format="svg")
-        for drawn in [*axes.lines, *axes.collections]:
-            drawn.remove()
-        axes.yaxis.set_visible(True)
-        axes.xaxis.set_major_locator(self._round_ticks)
-        width, height = self._size
-        body = _SURPLUS.sub("", text.getvalue().partition("</metadata>")[2])
-        return f'<svg viewBox="0 0 {width} {height}" stroke-linejoin="round">{body}'
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+# Plots share a page, where their groups' ids would clash and their style sheets spread.
+_SURPLUS = re.compile(r'^.*?(?=<svg)|(?<=<g) id="[^"]*"|<style.*?</style>|(?<=\n) +', re.S)
 
 
 @contextmanager
-def plotters() -> Iterator[tuple[Plotter, Plotter]]:
-    """One for small plots and one for large, in a style that no matplotlibrc changes."""
-    with rc_context(_STYLE):
-        yield Plotter(large=False), Plotter(large=True)
+def plotting() -> Iterator[None]:
+    """Plot inside this, in a style that no matplotlibrc changes."""
+    with rc_context(_STYLE), warnings.catch_warnings():
+        # The text stays text, so the reader's own fonts draw it.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def roc(points: Points, line: Points) -> str:
+    axes = _axes(270, 230, "1 \N{MINUS SIGN} specificity", "Sensitivity")
+    _reference(axes, [(0, 0), (1, 1)])
+    _curve(axes, line, filled=True)
+    _dots(axes, points[1:-1])
+    return _svg(axes, xlim=(0, 1), ylim=(0, 1))
+
+
+def small_roc(points: Points) -> str:
+    axes = _axes(115, 100)
+    _reference(axes, [(0, 0), (1, 1)])
+    _curve(axes, points, filled=True)
+    return _svg(axes, xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0.5, 1])
+
+
+def calibration(bands: Sequence[Band], *, risks: bool) -> str:
+    """Each band's rate with its 95% interval. Only `risks` have a diagonal to lie on."""
+    axes = _axes(270, 230, "Mean predicted risk" if risks else "Mean score", "Observed rate")
+    xs = [band.mean_score if band.mean_risk is None else band.mean_risk for band in bands]
+    lows, highs = zip(*(band.interval for band in bands), strict=True)
+    axes.vlines(xs, lows, highs, color=_ACCENT, alpha=0.45, linewidth=1, clip_on=False)
+    _dots(axes, [(x, band.observed_rate) for x, band in zip(xs, bands, strict=True)])
+    top = min(1, 1.05 * max(*highs, *xs))
+    if not risks:
+        return _svg(axes, ylim=(0, top))
+    _reference(axes, [(0, 0), (top, top)])
+    return _svg(axes, xlim=(0, top), ylim=(0, top))
+
+
+def net_benefit(points: Sequence[NetBenefit]) -> str:
+    """Harm, which is a benefit below zero, is drawn as zero."""
+    axes = _axes(270, 230, "Threshold of risk", "Net benefit")
+    _reference(axes, [(each.threshold, max(0, each.treat_all)) for each in points])
+    _curve(axes, [(each.threshold, max(0, each.model)) for each in points])
+    top = 1.05 * max(0.001, *(max(each.model, each.treat_all) for each in points))
+    return _svg(axes, xlim=(0, max(each.threshold for each in points)), ylim=(0, top))
+
+
+def forest(
+    rows: Sequence[tuple[str, float, float, float]], measure: str, mark: float, *, log: bool
+) -> str:
+    """Each row is a label, an estimate and the ends of its interval. `mark` is a dashed line."""
+    labels = [
+        fill(shorten(showable(row[0]), 120, placeholder=" …"), _LABEL_LETTERS) for row in rows
+    ]
+    edges = [0.0]
+    for label in labels:
+        edges.append(edges[-1] + (label.count("\n") + 1.6) * _LINE_HEIGHT)
+    heights = [(above + below) / 2 for above, below in pairwise(edges)]
+    _, estimates, lows, highs = zip(*rows, strict=True)
+    axes = _axes(165, edges[-1], measure)
+    axes.yaxis.grid(False)
+    axes.set_yticks(heights, labels, color="black")
+    _reference(axes, [(mark, 0), (mark, edges[-1])])
+    axes.hlines(heights, lows, highs, color=_ACCENT)
+    axes.plot(estimates, heights, "s", color=_ACCENT)
+    if log:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(FixedLocator(_round_ratios(*axes.get_xlim())))
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter("{x:g}")
+    return _svg(axes, ylim=(edges[-1], 0))
+
+
+def _round_ratios(low: float, high: float) -> list[float]:
+    """At most five ticks for a logarithmic axis."""
+    choices = [
+        [0.8, 0.9, 1, 1.1, 1.25] if low > 0.6 and high < 1.7 else [],
+        [digit * 10.0**power for power in range(-6, 7) for digit in (1, 2, 5)],
+        *([10.0**power for power in range(-300, 301, step)] for step in (1, 2, 5, 20, 150)),
+    ]
+    within = ([each for each in ticks if low <= each <= high] for ticks in choices)
+    return next((ticks for ticks in within if 0 < len(ticks) <= 5), [1])
+
+
+def _axes(width: float, height: float, across: str = "", up: str = "") -> Axes:
+    """The size, in points, is that of the axes. The figure grows to hold their text."""
+    axes = Figure(figsize=(width / 72, height / 72), frameon=False).add_axes((0, 0, 1, 1))
+    axes.set(xlabel=across, ylabel=up, facecolor="none")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter("{x:g}")
+    return axes
+
+
+def _reference(axes: Axes, points: Points) -> None:
+    axes.plot(*zip(*points, strict=True), color=_GREY, linewidth=0.7, dashes=(3, 3), clip_on=False)
+
+
+def _curve(axes: Axes, points: Points, *, filled: bool = False) -> None:
+    xs, ys = zip(*points, strict=True)
+    if filled:
+        axes.fill_between(xs, ys, color=_ACCENT, alpha=0.13, linewidth=0, clip_on=False)
+    axes.plot(xs, ys, color=_ACCENT, clip_on=False, zorder=3)
+
+
+def _dots(axes: Axes, points: Points) -> None:
+    xs, ys = [x for x, _ in points], [y for _, y in points]
+    axes.plot(xs, ys, "o", color=_ACCENT, clip_on=False, zorder=3)
+
+
+def _svg(axes: Axes, **settings: Any) -> str:
+    text, figure = io.StringIO(), axes.get_figure()
+    assert isinstance(figure, Figure)
+    axes.set(**settings)
+    figure.savefig(text, format="svg", bbox_inches="tight", pad_inches=0.06, metadata=_NO_METADATA)
+    return _SURPLUS.sub("", text.getvalue())

@@ -1,85 +1,90 @@
-"""`report.html`: a run as one offline page."""
+"""`report.html`: a run as one offline page, with each table and figure as a file beside it."""
 
+from math import ceil
 from pathlib import Path
 
 from jinja2 import UndefinedError
 
 from wardsum.actors.trace import Trace
 from wardsum.errors import InputError
-from wardsum.files import write_files
-from wardsum.models.dictionary import Dictionary
-from wardsum.report import features, network, plots
-from wardsum.report.pages import render
+from wardsum.files import Content, write_files
+from wardsum.models.risk import Calibration
+from wardsum.report.figures import feature_curves, figures
+from wardsum.report.methods import methods
+from wardsum.report.model_tables import model_tables
+from wardsum.report.network import parties_figure, traffic_table
+from wardsum.report.pages import render, showable
+from wardsum.report.patient_tables import patient_tables
+from wardsum.report.performance_tables import performance_tables
+from wardsum.report.score_card import ScoreCard
+from wardsum.report.table import Table
+from wardsum.runtime.folder import REPORT_PARTS
 from wardsum.runtime.result import read_trace
-from wardsum.runtime.scoring import load_model
+from wardsum.runtime.scoring import TrainedModel, load_model
 from wardsum.runtime.summary import Summary, read_summary
-
-MOST = {
-    "plots": 48,
-    "weights": 200,
-    "bars": 8,
-    "steps": 200,
-    "tables": 150,
-    "lines": 20,
-    "notes": 12,
-    "confused": 12,
-}
-"""How many of each thing the page shows. It says what it leaves out."""
 
 
 def write_report(folder: Path) -> Path:
     """From a run's folder, or that of one of its further answers, `answers/N`."""
     if not (folder / "result.json").exists() and (folder / "failed").is_dir():
         raise InputError(f"the run in {folder} failed, so it has no result to report")
-    summary = read_summary(folder / "result.json")
-    has_model = summary.release.gives_model
-    dictionary = load_model(folder / "model.json").fitted.dictionary if has_model else None
+    run = read_summary(folder / "result.json")
+    model = load_model(folder / "model.json") if run.release.gives_model else None
     place = folder.resolve()
     further = place.parent.name == "answers" and not (folder / "trace.jsonl").exists()
     trace = read_trace((place.parent.parent if further else folder) / "trace.jsonl")
-    if trace.about.get("fingerprint") != summary.fingerprint:
+    if trace.about.get("fingerprint") != run.fingerprint:
         raise InputError(f"result.json and trace.jsonl in {folder} are from different studies")
+    if model and model.fitted.model != run.model.name:
+        raise InputError(f"result.json and model.json in {folder} are from different studies")
     try:
-        page = _render(summary, dictionary, trace)
+        files = _files(run, model, trace)
     except (ArithmeticError, LookupError, UndefinedError, ValueError) as error:
         raise InputError(f"the files in {folder} are damaged: their parts do not agree") from error
-    write_files({folder / "report.html": page})
+    write_files({folder / name: content for name, content in files.items()})
     return folder / "report.html"
 
 
-def _render(summary: Summary, dictionary: Dictionary | None, trace: Trace) -> str:
-    ranked = features.ranked(summary)
-    order = {name: at for at, name in enumerate(summary.baseline)}
-    in_model = {feature.name for feature in ranked}
-    declared = [feature.name for feature in dictionary.features] if dictionary else []
-    talkers = [{entry.sender, entry.receiver} for entry in trace.entries]
-    with plots.plotters() as (small, large):
-        return render(
-            "run.html",
-            run=summary,
-            most=MOST,
-            outcome=dictionary.outcome if dictionary else None,
-            columns=features.columns(summary),
-            ranked=ranked,
-            tabled=sorted(
-                (feature for feature in ranked[: MOST["tables"]] if feature.entry),
-                key=lambda feature: order[feature.name],
-            ),
-            unused=[name for name in declared if name not in in_model],
-            top=features.top_score(ranked[: MOST["plots"]]) if summary.model.weighs_features else 1,
-            warnings=summary.warnings,
-            feature_notes=[note for note in summary.notes if note not in summary.warnings],
-            label=features.label,
-            score_places=features.score_places,
-            normals=features.normals,
-            mean_texts=features.mean_texts,
-            small=small,
-            large=large,
-            colours=plots.COLOURS,
-            diagram=network.diagram(summary, trace.entries) if summary.key_bits else None,
-            longest_label=network.LONGEST_LABEL,
-            flows=network.flows(trace.entries),
-            traffic=network.traffic(summary),
-            cut_short=not trace.complete,
-            own_host=summary.transport == "tls" and all(summary.recipient in t for t in talkers),
+def _files(run: Summary, model: TrainedModel | None, trace: Trace) -> dict[str, Content]:
+    card = _score_card(run, model) if model else None
+    tables = [*patient_tables(run), *model_tables(run, card), *performance_tables(run)]
+    drawn, curves = list(figures(run)), list(feature_curves(run))
+    if run.key_bits:
+        seen = ([each.who, each.learns] for each in run.declared_outputs)
+        tables += (
+            Table.of("who-saw-what", "Who sees which totals.", ["Who", "Sees"], seen),
+            traffic_table(run),
         )
+        drawn.append(parties_figure(run, trace.entries))
+    talkers = ({entry.sender, entry.receiver} for entry in trace.entries)
+    declared = model.fitted.dictionary.by_name if model else {}
+    paragraph = showable(methods(run))
+    page = render(
+        "run.html",
+        run=run,
+        outcome=model.fitted.dictionary.outcome if model else None,
+        unused=[run.title(name) for name in declared if name not in run.baseline],
+        card=card,
+        risk_error=ceil(1000 * card.risk_error) / 10 if card and card.risks else None,
+        is_calibrated=bool(model and model.calibration) or run.model.gives_risk,
+        tables={each.name: each for each in tables},
+        figures={each.name: each for each in drawn},
+        curves=curves,
+        methods=paragraph,
+        parts=REPORT_PARTS,
+        trace=trace,
+        own_host=run.transport == "tls" and all(run.recipient in each for each in talkers),
+    )
+    return {
+        "report.html": page,
+        f"{REPORT_PARTS}/methods.txt": f"{paragraph}\n",
+        **{f"{REPORT_PARTS}/{each.name}.csv": each.csv() for each in tables},
+        **{f"{REPORT_PARTS}/{each.name}.svg": each.svg for each in (*drawn, *curves)},
+    }
+
+
+def _score_card(run: Summary, model: TrainedModel) -> ScoreCard | None:
+    """With no calibration, log-odds are taken as they stand, and a ranking gives no risk."""
+    additive = run.model.additive(model.fitted)
+    line = model.calibration or (None if run.model.weighs_features else Calibration())
+    return ScoreCard(additive, line) if additive else None

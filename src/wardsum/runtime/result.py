@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,23 +19,15 @@ from wardsum.models.baseline import baseline
 from wardsum.models.bins import Bins
 from wardsum.models.validation.by_site import Comparison
 from wardsum.releases.policies import RELEASES
+from wardsum.runtime.folder import replace_run
 from wardsum.runtime.local import PartyResult
 from wardsum.runtime.scoring import TrainedModel
 from wardsum.runtime.summary import Summary, Timings
-from wardsum.scenario.disclosure import warnings
+from wardsum.scenario.disclosure import statement, warnings
 from wardsum.scenario.settings import Scenario
 from wardsum.text import listed
 
 COMPARISON_FORMAT = 2
-AUDIT_FILES = ("audit.html", "audit.json", "audit-trace.jsonl")
-_RUN_FILES = (
-    "model.json",
-    "result.json",
-    "report.html",
-    "answers/*/model.json",
-    "answers/*/result.json",
-    "sites/*/comparison.json",
-)
 
 
 @frozen(repr=False)
@@ -92,13 +85,13 @@ class Result:
         """What `result.json` holds."""
         return self.answers[0].summary.document()
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the run's files, in place of an earlier run's."""
+    def save(self, folder: str | os.PathLike[str], *, keep_earlier: bool = False) -> Path | None:
+        """Write the run's files, in place of an earlier run's. Returns where any were kept."""
         folder = Path(folder)
         trace = Secret(self.trace.dump()) if self.trace.full else self.trace.dump()
         if self.failure:  # beside an earlier run's files, which stay as they are
             write_files({folder / "failed" / "trace.jsonl": trace})
-            return
+            return None
         files: dict[Path, Content] = {folder / "trace.jsonl": trace}
         for number, answer in enumerate(self.answers, 1):
             place = folder if number == 1 else folder / "answers" / str(number)
@@ -108,10 +101,7 @@ class Result:
         for name, comparison in self.comparisons.items():
             text = _json({"format": COMPARISON_FORMAT, **asdict(comparison)})
             files[folder / "sites" / name / "comparison.json"] = Secret(text)
-        stale = _earlier_files(folder) - files.keys()
-        write_files(files)
-        for path in stale:  # or an earlier model would pass for this run's
-            path.unlink()
+        return replace_run(folder, files, keep_earlier=keep_earlier)
 
 
 @frozen(repr=False)
@@ -130,10 +120,12 @@ class Circumstances:
         cautions = list(self._warnings(analysis))
         summary = Summary(
             version=version("wardsum"),
+            date=date.today().isoformat(),
             name=scenario.name,
             fingerprint=scenario.fingerprint.hex(),
             model=scenario.family,
             topology=scenario.topology,
+            method=scenario.family.method(recipe),
             variant=scenario.variant,
             transport=self.transport,
             seed=None if self.seed is None else str(self.seed),
@@ -152,6 +144,7 @@ class Circumstances:
             },
             outcome=recipe.dictionary.outcome.column,
             positive=recipe.dictionary.outcome.positive,
+            labels=recipe.dictionary.labels,
             rows=sum(counts) if counts else None,
             classes=dict(zip(recipe.classes, counts, strict=True)) if counts else None,
             features=dict(analysis.ranks),
@@ -162,6 +155,8 @@ class Circumstances:
             notes=[*cautions, *analysis.notes],
             warnings=cautions,
             declared_outputs=list(scenario.topology.disclosures(scenario)) if private else [],
+            privacy=statement(scenario) if private else None,
+            smallest_count=None if scenario.epsilon else analysis.smallest_count,
             timings=Timings(*(x and round(x, 3) for x in astuple(self.timings))),
             rounds=self.trace.rounds(),
             traffic=self.trace.traffic(scenario.parties),
@@ -181,13 +176,6 @@ class Circumstances:
             yield f"No patients came from {listed(analysis.empty)}."
         if gone := [x for x in scenario.holders if x not in (*analysis.parties, *analysis.empty)]:
             yield f"{', '.join(gone)} dropped out. The result is from the others' data alone."
-
-
-def _earlier_files(folder: Path) -> set[Path]:
-    """Without a trace beside them, files of these names are the user's own."""
-    patterns = _RUN_FILES if (folder / "trace.jsonl").exists() else ()
-    stale = (*patterns, *AUDIT_FILES, "failed/trace.jsonl")
-    return {path for pattern in stale for path in folder.glob(pattern)}
 
 
 def _json(document: object) -> str:

@@ -6,13 +6,14 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from attrs import asdict, frozen
+from attrs import Factory, asdict, frozen
 from cattrs import BaseValidationError, Converter, transform_error
 
 from wardsum.actors.trace import Traffic
 from wardsum.errors import InputError
 from wardsum.models.baseline import CountedSummary, NumberSummary
 from wardsum.models.coefficients import Coefficient
+from wardsum.models.dictionary import Label
 from wardsum.models.exact import parse_exact
 from wardsum.models.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
@@ -22,6 +23,7 @@ from wardsum.models.validation.metrics import Classification, Ranking, SiteFigur
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
 from wardsum.releases.weights import WEIGHT_BITS
+from wardsum.scenario.disclosure import Statement
 from wardsum.scenario.settings import Disclosure, Topology
 from wardsum.scenario.topologies import TOPOLOGIES
 
@@ -47,10 +49,13 @@ class Summary:
     format: int = FORMAT
     version: str
     """wardsum's."""
+    date: str | None = None
     name: str
     fingerprint: str
     model: Family
     topology: Topology
+    method: str = ""
+    """How the model was fitted, in words."""
     variant: str
     transport: str
     seed: str | None
@@ -68,6 +73,7 @@ class Summary:
     where: dict[str, list[str]]
     outcome: str
     positive: str | None
+    labels: dict[str, Label] = Factory(dict)
     rows: int | None
     classes: dict[str, int] | None
     features: dict[str, FeatureRank]
@@ -80,6 +86,9 @@ class Summary:
     """The warnings, and then what was joined or left out."""
     warnings: list[str]
     declared_outputs: list[Disclosure]
+    privacy: Statement | None = None
+    smallest_count: int | None = None
+    """The fewest patients, short of none, in a count that the recipient saw."""
     timings: Timings
     rounds: int
     traffic: dict[str, Traffic]
@@ -105,6 +114,21 @@ class Summary:
     def guarded(self) -> bool:
         """Whether small groups were joined."""
         return self.min_cell > 1
+
+    @property
+    def by_weight(self) -> list[tuple[str, FeatureRank]]:
+        return sorted(self.features.items(), key=lambda item: -item[1].weight)
+
+    def title(self, column: str) -> str:
+        return self.labels.get(column, Label()).title(column)
+
+    def term_title(self, term: str) -> str:
+        """A regression's term, under its feature's label if that has one."""
+        own = self.coefficients[term]
+        if own.feature is None or own.feature not in self.labels:
+            return term
+        part = f"spline term {own.spline_term}" if own.spline_term else own.level
+        return f"{self.title(own.feature)}: {part}" if part else self.title(own.feature)
 
     def document(self) -> dict[str, Any]:
         document: dict[str, Any] = _converter.unstructure(self)

@@ -144,23 +144,25 @@ def _dictionary(study: keys.Study, top: Place) -> d.Dictionary | None:
     if len(top.problems) > before or not (place.is_sound and (top / "outcome").is_sound):
         return None
     positive = None if at is None else outcome.classes[at].name
+    column, label = outcome.column or "", d.Label(outcome.label)
     return d.Dictionary(
-        d.Outcome(outcome.column or "", outcome.classes, positive, outcome.missing), features
+        d.Outcome(column, outcome.classes, positive, outcome.missing, label), features
     )
 
 
 def _feature(name: str, feature: keys.Feature, place: Place) -> d.Feature:
+    label = d.Label(feature.label, feature.unit)
     if feature.type == "category" or (feature.type is None and "levels" in place):
         place.forbid(fields_dict(keys.Number), "belongs to a number, and this is a category")
         if "levels" not in place:
             place.report("levels", "is missing; list every level")
-        return d.Category(name, feature.levels, feature.missing)
+        return d.Category(name, feature.levels, feature.missing, label=label)
     place.forbid(["levels"], 'belongs to type = "category"')
     if "range" not in place:
         place.forbid(["bins"], "needs a range to divide")
     elif "cuts" in place:
         place.report("range", "give cuts or range, not both")
-    return d.Number(name, missing=feature.missing, **_given(feature, keys.Number))
+    return d.Number(name, missing=feature.missing, label=label, **_given(feature, keys.Number))
 
 
 def _parties(

@@ -1,65 +1,140 @@
-"""Who is meant to learn what from a study, in plain sentences. Each topology picks its own."""
+"""What a study means for its patients' privacy, in words that a privacy officer can read.
+
+`wardsum check` prints these before a run, and the report repeats them after it.
+"""
 
 from collections.abc import Iterator, Sequence
 
+from attrs import frozen
+
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
+from wardsum.models.dictionary import mention
 from wardsum.scenario.settings import Disclosure, PartySettings, Scenario
 from wardsum.text import listed
 
 
+@frozen
+class Statement:
+    """All but the table of who sees what, which each topology makes."""
+
+    leaves_a_site: str
+    smallest_group: str
+    remains_possible: list[str]
+
+
 def warnings(scenario: Scenario) -> Iterator[str]:
-    """The settings under which the declared outputs are not all that is learned."""
+    """The settings under which more can be learned than the study says."""
     if scenario.printed:
         yield "This study uses a protocol as its paper prints it, which is known to leak."
     if scenario.key_bits < SMALLEST_SAFE_KEY_BITS:
         yield f"This study uses insecure keys of {scenario.key_bits} bits."
 
 
-def pooled_table(scenario: Scenario, *, validated: bool) -> str:
-    """What a party that is given the model sees."""
-    t = scenario.recipe.min_cell
-    if scenario.epsilon:
-        text = f"The pooled table of counts, with noise for ε = {float(scenario.epsilon):g}."
-    elif t == 1:
-        text = "The pooled table of counts and sums, in which a count may be of one patient."
+def statement(scenario: Scenario) -> Statement:
+    return Statement(_leaves_a_site(scenario), _smallest_group(scenario), [*_remains(scenario)])
+
+
+def _leaves_a_site(scenario: Scenario) -> str:
+    cloud = next(iter(scenario.named("cloud")), None)
+    if cloud and scenario.stores_rows:
+        text = f"Each patient's record leaves its site encrypted, and {cloud} stores it."
+    elif cloud:
+        text = (
+            "No patient's record leaves its site. Each site adds up its own patients, and sends "
+            f"the totals, encrypted, to {cloud}, which stores them."
+        )
     else:
         text = (
-            f"The pooled table of counts and sums, once groups are joined so that no count is "
-            f"from 1 to {t - 1}, and which groups were too small."
+            "No patient's record leaves its hospital. Each hospital adds up its own patients, and "
+            "sends only those totals."
         )
-    if validated:
-        text += (
-            " Also the held-out patients by band of score, and sums that give the AUC and the "
-            "calibration."
+    if scenario.printed:
+        return f"{text} The protocol does not hide this as well as its paper claims."
+    if cloud:
+        return f"{text} Neither {cloud} nor a researcher can decrypt anything without the other."
+    return (
+        f"{text} It first hides them under random numbers, which cancel out only when the totals "
+        "of all the hospitals are added together."
+    )
+
+
+def _smallest_group(scenario: Scenario) -> str:
+    least = scenario.recipe.min_cell
+    if scenario.epsilon:
+        return (
+            "Small groups are not merged. Instead every count has random noise added, which hides "
+            f"any one patient's values (differential privacy, ε = {float(scenario.epsilon):g})."
         )
-    if validated and scenario.by_site:
-        text += " Also each large enough site's own AUC, and its observed against expected events."
-    if not (scenario.from_table_alone or scenario.given):
-        text += f" Also {scenario.family.further_sums}."
-    if validated or not scenario.from_table_alone:
-        text += " Also how many rows were left out."
-    return text
+    if least == 1:
+        return "Small groups are not merged, so a count can be of a single patient."
+    return (
+        f"Before anyone sees the counts, rare values are merged with their neighbours, so that "
+        f"each count is of at least {least} patients, or of none. The scenario sets this number "
+        "as privacy.min_cell."
+    )
+
+
+def _remains(scenario: Scenario) -> Iterator[str]:
+    exact, insiders = not scenario.epsilon, scenario.design.insiders
+    gives_model = any(each.release.gives_model for each in scenario.parties.values())
+    risks = {
+        "If everyone in a group has the same outcome, then whoever knows that a patient is in "
+        "that group knows the patient's outcome.": exact,
+        "A site can subtract its own patients from the totals. What is left of one feature may be "
+        "a count of very few patients elsewhere.": exact and insiders,
+        "Those who see the totals can tell how many patients lack a number, even if that is very "
+        "few.": exact and gives_model and _has_sums(scenario),
+        scenario.family.further_risk: not (scenario.from_table_alone or scenario.given),
+        "Two results that differ by a few patients give those patients away. A site that keeps "
+        "its state folder is asked before a second such run.": exact,
+        "Each further answer uses up more of the privacy budget.": not exact,
+        "Parties that share what they hold can learn more, as the table says.": True,
+        "All this assumes that every party runs wardsum unchanged. One that cheats could spoil "
+        "the result, or learn a small count.": True,
+    }
+    return (risk for risk, applies in risks.items() if applies)
+
+
+def _has_sums(scenario: Scenario) -> bool:
+    return not all(map(scenario.recipe.is_binned, scenario.dictionary.features))
+
+
+def _totals(scenario: Scenario, *, validated: bool) -> str:
+    """What a party that is given the model sees."""
+    further = not (scenario.from_table_alone or scenario.given)
+    extras = {
+        "the mean and spread of each number": _has_sums(scenario),
+        "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
+        scenario.family.further_sums: further,
+        "how many patients fall in each band of risk, with sums that measure the model": validated,
+        "how well the model does at each large enough site": validated and scenario.by_site,
+        "how many rows were left out": validated or not scenario.from_table_alone,
+    }
+    text = "Totals over all the sites: for each outcome, how many patients have each value"
+    text += ", with noise." if scenario.epsilon else "."
+    seen = [each for each, applies in extras.items() if applies]
+    return f"{text} Also {'; '.join(seen)}." if seen else text
 
 
 def among_hospitals(scenario: Scenario, testers: Sequence[str]) -> Iterator[Disclosure]:
     """`testers` are the three hospitals that carry out the blind tests."""
     resisted = len(scenario.holders) - 2
-    table = pooled_table(scenario, validated=scenario.validates)
+    seen = _totals(scenario, validated=scenario.validates)
     if not (scenario.epsilon or scenario.printed):
-        table += " Also which hospitals have no patients."
-    yield Disclosure("Every hospital", table)
+        seen += " It can tell which hospitals have no patients."
+    yield Disclosure("Every hospital", seen)
     if scenario.recipe.min_cell > 1 and resisted > 1:
         yield Disclosure(
             f"Any two of {listed(testers)} together",
-            "The pooled counts that were tested, the small ones too.",
+            "The counts over all the sites before they were merged, the small ones too.",
         )
     yield Disclosure(
         f"Up to {resisted} hospitals together" if resisted > 1 else "One hospital alone",
-        "The sum of all the other hospitals' tables, by subtraction, and no single one of them.",
+        "The totals of all the other hospitals combined, by subtraction, but not of any one.",
     )
     yield Disclosure(
         f"{resisted + 1} hospitals together",
-        "The last hospital's table, by subtracting their own from the total.",
+        "The last hospital's own totals, by subtracting theirs.",
     )
 
 
@@ -71,13 +146,13 @@ def through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
         yield Disclosure(name, _seen_by_a_researcher(scenario, scenario.parties[name]))
     yield Disclosure(
         owners[0] if len(owners) == 1 else "Each owner",
-        pooled_table(scenario, validated=scenario.validates)
+        _totals(scenario, validated=scenario.validates)
         if scenario.design.insiders
         else "Nothing about other parties' patients.",
     )
     if len(owners) == 2:
         yield Disclosure("An owner with a researcher", "The other owner's part of the answer.")
-    stored = "every patient's row" if scenario.stores_rows else "each owner's own tables"
+    stored = "every patient's record" if scenario.stores_rows else "each owner's own totals"
     yield Disclosure(
         f"{cloud} with a researcher, or with {scenario.dealer} if it keeps the key that it dealt",
         f"Everything stored: {stored}.",
@@ -86,7 +161,7 @@ def through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
 
 def _seen_by_the_cloud(scenario: Scenario) -> Iterator[str]:
     guarded, sole = scenario.recipe.min_cell > 1, len(scenario.holders) == 1
-    yield "The dictionary"
+    yield "The list of features"
     yield "each query"
     yield (
         "how many rows each owner has" if scenario.stores_rows else "which owners have no patients"
@@ -96,9 +171,9 @@ def _seen_by_the_cloud(scenario: Scenario) -> Iterator[str]:
     if not scenario.printed:
         yield "whether an upload repeats the one before"
     if guarded:
-        yield "whether a class is too small"
+        yield "whether an outcome is too rare to go on"
     if guarded and (scenario.strata or not sole):
-        yield "which groups were too small, and so were joined"
+        yield "which values were rare enough to be merged"
     if scenario.design.insiders:
         yield "how many further sums there were, and how long"
     if scenario.epsilon:
@@ -109,13 +184,14 @@ def _seen_by_a_researcher(scenario: Scenario, researcher: PartySettings) -> str:
     release = scenario.release_to(researcher.name)
     text = release.shows
     if release.gives_model:
-        text = pooled_table(
+        text = _totals(
             scenario, validated=scenario.validates and researcher.name == scenario.coordinator
         )
         if scenario.recipe.without_public_bins:
             text += " Also the owner's cut points, which lie between patients' values."
     if scenario.strata and not scenario.printed:
-        text += f" It may ask the same of cohorts by {', '.join(scenario.strata)}."
+        strata = [mention(scenario.dictionary.by_name[name]) for name in scenario.strata]
+        text += f" It may ask the same of cohorts by {listed(strata, 20)}."
         if scenario.stores_rows:
             text += " Those show it the exact number of rows in the store."
     return text

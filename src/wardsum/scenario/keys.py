@@ -20,6 +20,7 @@ from wardsum.models.family import Family
 from wardsum.models.recipe import DEFAULT_MIN_CELL
 from wardsum.protocols.cloud.layouts import LAYOUTS
 from wardsum.protocols.cloud.plan import Layout
+from wardsum.protocols.sum.roster import FEWEST_HOSPITALS
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
 from wardsum.scenario import values as v
@@ -32,6 +33,7 @@ from wardsum.transports.simulated import FaultKind
 MAX_PARTIES = 1_000
 
 Spellings = Annotated[tuple[str, ...], v.list_of(v.spelling)]
+Words = Annotated[str | None, v.text]
 Reference = Any
 """A value that names classes, features or parties. `Place.resolve` reads it once they are known."""
 
@@ -48,6 +50,7 @@ class Outcome:
     )
     positive: Annotated[str | None, v.spelling] = None
     missing: Spellings = ()
+    label: Words = None
 
 
 @frozen(kw_only=True)
@@ -70,6 +73,8 @@ class Feature(Number):
     type: Literal["number", "category"] | None = required(("number", "category"))
     levels: Annotated[tuple[Level, ...], v.levels(1, MAX_LEVELS)] = ()
     missing: Spellings = ()
+    label: Words = None
+    unit: Words = None
 
 
 @frozen(kw_only=True)
@@ -194,6 +199,7 @@ class Study:
     key_bits: Annotated[int, v.whole(SMALLEST_KEY_BITS, LARGEST_KEY_BITS)] = DEFAULT_KEY_BITS
     insecure_keys: bool = False
     max_rows: Annotated[int, v.whole(1, 2**32 - 1)] = 10_000_000
+    min_hospitals: Annotated[int | None, v.whole(FEWEST_HOSPITALS, MAX_PARTIES)] = None
     outcome: Outcome | None = required("give its column and its classes")
     features: Annotated[dict[str, Feature], tables_by_name(Feature, MAX_FEATURES)] = Factory(dict)
     files: Files = Files()

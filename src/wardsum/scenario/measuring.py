@@ -61,7 +61,7 @@ def _as_in_the_model(own: Feature, theirs: Feature) -> Feature:
     if isinstance(own, Category) and isinstance(theirs, Category):
         by_name = {level.name: level for level in own.levels}
         return evolve(own, levels=tuple(by_name[level.name] for level in theirs.levels))
-    return evolve(theirs, missing=own.missing)
+    return evolve(theirs, missing=own.missing, label=own.label)
 
 
 def _misfits(own: Dictionary, theirs: Dictionary) -> Iterator[str]:

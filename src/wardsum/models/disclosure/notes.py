@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 
 from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category
+from wardsum.models.dictionary import Category, mention
 from wardsum.models.recipe import Recipe
 from wardsum.models.schema import Schema
 from wardsum.text import listed
@@ -22,7 +22,7 @@ def joining_notes(groups: Schema) -> Iterator[str]:
     )
     for bins in categories:
         runs = [listed(names) for names in bins.members if len(names) > 1]
-        yield f"{bins.feature.name}: levels were joined ({'; '.join(runs[:_MOST_NAMES])})."
+        yield f"{mention(bins.feature)}: levels were joined ({'; '.join(runs[:_MOST_NAMES])})."
     if categories:
         yield (
             f"A level with too few patients for {rule} joins its neighbour in the dictionary. For "
@@ -42,7 +42,7 @@ def joining_notes(groups: Schema) -> Iterator[str]:
 
 def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
     """A note on the features that are not `kept`, if there are any."""
-    names = [each.name for each in recipe.dictionary.features if each.name not in kept]
+    names = [mention(each) for each in recipe.dictionary.features if each.name not in kept]
     note = (
         f"Left out, since some class has too few patients for privacy.min_cell = "
         f"{recipe.min_cell}, in all or outside one site: {listed(names, _MOST_NAMES)}. More "
@@ -52,4 +52,4 @@ def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
 
 
 def _names(features: Sequence[Bins]) -> str:
-    return listed([bins.feature.name for bins in features], _MOST_NAMES)
+    return listed([mention(bins.feature) for bins in features], _MOST_NAMES)

@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import fsum, sqrt
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.models.coefficients import Coefficient
 from wardsum.models.dictionary import Category, Feature, Number
@@ -38,13 +38,20 @@ class Estimates:
         """By term, with Wald's intervals."""
         found, covariance = {}, self.maximum.covariance
         for at, name, weights in self._own_scale():
-            term = self.design.terms[at - 1] if at else None
-            found[name] = Coefficient.of(
-                dot(weights, self.maximum.coefficients),
-                sqrt(dot(weights, times(covariance, weights))),
-                term.reference if isinstance(term, LevelTerm) else None,
-            )
+            estimate = dot(weights, self.maximum.coefficients)
+            own = Coefficient.of(estimate, sqrt(dot(weights, times(covariance, weights))))
+            found[name] = self._described(own, self.design.terms[at - 1]) if at else own
         return found
+
+    def _described(self, coefficient: Coefficient, term: Term) -> Coefficient:
+        feature = self.design.recipe.dictionary.features[term.feature].name
+        if isinstance(term, NumberTerm):
+            order = term.order + 1 if term.number.knots else None
+            return evolve(coefficient, feature=feature, spline_term=order)
+        if isinstance(term, MissingTerm):
+            return evolve(coefficient, feature=feature, level="missing")
+        level = term.name.removeprefix(f"{feature}=")
+        return evolve(coefficient, feature=feature, level=level, reference=term.reference)
 
     def model(self, coefficients: Array) -> Logistic:
         """With these coefficients of the columns, which may be those of a refit."""

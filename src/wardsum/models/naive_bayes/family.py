@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from math import sqrt
+from math import log, sqrt
+from operator import sub
 
+from wardsum.models.additive import Additive, Contribution
+from wardsum.models.dictionary import Feature
 from wardsum.models.disclosure.moments import few_are_missing, rounded
 from wardsum.models.family import FAR, Fit, Model, TableFamily
 from wardsum.models.naive_bayes.model import CountedFeature, GaussianFeature, NaiveBayes
 from wardsum.models.recipe import Recipe
+from wardsum.models.records import Value
 from wardsum.models.totals import Counts, Moments, Totals
 
 VARIANCE_FLOOR = Fraction(1, 10**6)
@@ -46,6 +50,30 @@ class NaiveBayesFamily(TableFamily):
                 )
         return found
 
+    def method(self, recipe: Recipe) -> str:
+        numbers = "grouped in bins" if recipe.bins_numbers else "taken as normal within each class"
+        return (
+            f"Naive Bayes treats the predictors as independent. Numbers were {numbers}, counts "
+            "had Laplace's smoothing, and a missing value was skipped."
+        )
+
+    def additive(self, model: Model) -> Additive:
+        """Log-odds against the first class. With two classes, the positive one's are enough."""
+        assert isinstance(model, NaiveBayes)
+        positive, names = model.dictionary.outcome.positive, list(model.priors)
+        base, is_binary = names[0], len(names) == 2 and positive in names
+        if is_binary:
+            base, names = (
+                next(x for x in names if x != positive),
+                [x for x in names if x == positive],
+            )
+        declared = model.dictionary.by_name
+        return Additive(
+            [_contribution(each, declared[each.name], names, base) for each in model.features],
+            [log(model.priors[name] / model.priors[base]) for name in names],
+            () if is_binary else names,
+        )
+
     def fit(self, recipe: Recipe, totals: Totals) -> Fit:
         sizes = totals.class_counts
         classes = {name: at for at, name in enumerate(recipe.classes) if sizes[at]}
@@ -67,6 +95,19 @@ class NaiveBayesFamily(TableFamily):
         )
         kept = {feature.name: totals.features[feature.name] for feature in features}
         return Fit(model, Totals(sizes, kept), tuple(notes))
+
+
+def _contribution(
+    fitted: CountedFeature | GaussianFeature, feature: Feature, names: Sequence[str], base: str
+) -> Contribution:
+    def log_odds(values: Sequence[Value]) -> list[list[float]]:
+        against = fitted.log_likelihoods(feature, base, values)
+        return [list(map(sub, fitted.log_likelihoods(feature, x, values), against)) for x in names]
+
+    if isinstance(fitted, CountedFeature):
+        return Contribution(feature, log_odds, fitted.cuts)
+    normals = [(float(mean), sqrt(fitted.variances[x])) for x, mean in fitted.means.items()]
+    return Contribution(feature, log_odds, normals=normals)
 
 
 def _counted(counts: Counts, classes: Classes) -> CountedFeature:

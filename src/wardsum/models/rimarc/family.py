@@ -3,8 +3,10 @@
 from fractions import Fraction
 
 from wardsum.models import roc
-from wardsum.models.dictionary import Number
-from wardsum.models.family import Fit, TableFamily
+from wardsum.models.additive import Additive, Contribution
+from wardsum.models.bins import Bins
+from wardsum.models.dictionary import Feature, Number
+from wardsum.models.family import Fit, Model, TableFamily
 from wardsum.models.mad2c import merge_grid
 from wardsum.models.recipe import Recipe
 from wardsum.models.rimarc.model import RankedFeature, Rimarc
@@ -22,6 +24,18 @@ class RimarcFamily(TableFamily):
     )
     model_type = Rimarc
     two_classes = bins_numbers = weighs_features = True
+
+    def method(self, recipe: Recipe) -> str:
+        return (
+            "In RIMARC each group of a predictor's values scores its proportion of events, and "
+            "each predictor is weighted by twice its own AUC, less one. A missing value gives no "
+            "score."
+        )
+
+    def additive(self, model: Model) -> Additive:
+        assert isinstance(model, Rimarc)
+        declared = model.dictionary.by_name
+        return Additive([_contribution(x, declared[x.name], model) for x in model.features], [0])
 
     def fit(self, recipe: Recipe, totals: Totals) -> Fit:
         kept, notes = {}, []
@@ -47,3 +61,12 @@ class RimarcFamily(TableFamily):
         base_rate = Fraction(totals.class_counts[1], sum(totals.class_counts))
         model = Rimarc(base_rate=base_rate, features=features, dictionary=recipe.dictionary)
         return Fit(model, Totals(totals.class_counts, kept), tuple(notes), ranks)
+
+
+def _contribution(ranked: RankedFeature, feature: Feature, model: Rimarc) -> Contribution:
+    bins = Bins(feature, ranked.cuts)
+    by_bin = {
+        at: float(ranked.weight * (ranked.scores.get(label, model.base_rate) - model.base_rate))
+        for at, label in enumerate(bins.labels)
+    }
+    return Contribution(feature, lambda values: [bins.look_up(by_bin, values)], ranked.cuts)

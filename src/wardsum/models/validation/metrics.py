@@ -1,6 +1,7 @@
 """Held-out performance, as figures, from the pooled table of scores by class."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from math import fsum
 
 from attrs import evolve, field, frozen
@@ -106,6 +107,10 @@ class Ranking:
     calibration: tuple[Band, ...]
     thresholds: tuple[Threshold, ...]
 
+    @property
+    def has_risk(self) -> bool:
+        return self.calibration[0].mean_risk is not None
+
 
 @frozen
 class Classification:
@@ -128,10 +133,22 @@ class Validation:
     """None unless the study publishes them."""
 
     @property
+    def counts(self) -> Iterator[int]:
+        """The counts of patients that it shows: each class in each step of the ROC curve, and the
+        confusion matrix."""
+        if self.ranking:
+            positives = sum(band.positives for band in self.ranking.calibration)
+            negatives = sum(band.people for band in self.ranking.calibration) - positives
+            for (x, y), (next_x, next_y) in pairwise(self.ranking.roc):
+                yield from (round((next_x - x) * negatives), round((next_y - y) * positives))
+        for row in self.classification.confusion.values() if self.classification else ():
+            yield from filter(None, row.values())
+
+    @property
     def notes(self) -> Iterator[str]:
         if self.ranking and self.ranking.auc is None:
             yield "There is no estimate of the AUC, since no site has patients of both classes."
-        if self.ranking and self.ranking.calibration[0].mean_risk is None:
+        if self.ranking and not self.ranking.has_risk:
             yield "This model has no risk, so the Brier score is that of its score."
         if self.sites == {}:
             yield "No site has enough patients of each class to publish its own figures."

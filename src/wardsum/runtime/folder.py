@@ -1,0 +1,79 @@
+"""A run's folder: which files in it are a run's own, and what becomes of an earlier run's."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from shutil import copy2
+
+from wardsum.errors import InputError
+from wardsum.files import Content, write_files
+
+AUDIT_FILES = ("audit.html", "audit.json", "audit-trace.jsonl")
+REPORT_PARTS = "report"
+"""The folder for the report's tables and figures."""
+EARLIER = "earlier"
+
+_TABLES = (
+    *("patients", "baseline", "odds-ratios", "weights", "score-card", "points-to-risk"),
+    *("worked-example", "performance", "calibration", "thresholds", "net-benefit", "confusion"),
+    *("sites", "who-saw-what", "messages"),
+)
+_FIGURES = (
+    "odds-ratios",
+    "roc",
+    "calibration",
+    "net-benefit",
+    "sites",
+    "parties",
+    "curve-?",
+    "curve-??",
+)
+_OF_AN_ANSWER = (
+    *("model.json", "result.json", "report.html", f"{REPORT_PARTS}/methods.txt"),
+    *(f"{REPORT_PARTS}/{name}.csv" for name in _TABLES),
+    *(f"{REPORT_PARTS}/{name}.svg" for name in _FIGURES),
+)
+_RESULTS = (*_OF_AN_ANSWER, *(f"answers/*/{x}" for x in _OF_AN_ANSWER), "sites/*/comparison.json")
+
+
+def replace_run(folder: Path, files: Mapping[Path, Content], *, keep_earlier: bool) -> Path | None:
+    """Write a run's files, and remove an earlier run's, which would pass for this one's.
+
+    Returns where those were kept, if they were.
+    """
+    # Without a trace beside them, files of these names are the user's own.
+    results = _found(folder, *_RESULTS) if (folder / "trace.jsonl").exists() else set()
+    earlier = results | _found(folder, "trace.jsonl", *AUDIT_FILES, "failed/trace.jsonl")
+    kept = None
+    if keep_earlier and (
+        at_stake := results | set(filter(Path.exists, files)) - {folder / "trace.jsonl"}
+    ):
+        kept = _keep(folder, earlier | at_stake)
+    write_files(files)
+    for path in earlier - files.keys():
+        path.unlink()
+        with suppress(OSError):  # unless something else is in it
+            if path.parent != folder:
+                path.parent.rmdir()
+    return kept
+
+
+def _found(folder: Path, *patterns: str) -> set[Path]:
+    return {path for pattern in patterns for path in folder.glob(pattern)}
+
+
+def _keep(folder: Path, files: set[Path]) -> Path:
+    """Copies them, so that the folder holds a whole run whenever this is cut short."""
+    time = datetime.fromtimestamp(min(path.stat().st_mtime for path in files), UTC)
+    names = (f"{time:%Y%m%dT%H%M%SZ}{f'-{number}' if number > 1 else ''}" for number in count(1))
+    place = next(each for name in names if not (each := folder / EARLIER / name).exists())
+    try:
+        for path in files:
+            copy = place / path.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy2(path, copy)
+    except OSError as error:
+        raise InputError(f"cannot keep the earlier run in {place}: {error.strerror}") from None
+    return place

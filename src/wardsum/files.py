@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from attrs import frozen
@@ -22,27 +23,33 @@ Content = str | bytes | Secret
 
 def write_files(files: Mapping[Path, Content]) -> None:
     """Write all the files in full beside their targets, and only then move them into place."""
-    drafts = {path: path.with_name(f".{path.name}.{secrets.token_hex(4)}") for path in files}
-    try:
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            _write(drafts[path], content)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        for draft in drafts.values():
-            if draft.exists():
-                draft.unlink()
+    drafts: dict[Path, Path] = {}
+    with ExitStack() as stack:
+        try:
+            for path, content in files.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path] = _draft(path, content, stack)
+            for path, draft in drafts.items():
+                draft.replace(path)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _write(path: Path, content: Content) -> None:
+def _draft(path: Path, content: Content, stack: ExitStack) -> Path:
+    """The stack removes it, unless it has been moved by then."""
     mode, data = (0o600, content.content) if isinstance(content, Secret) else (0o666, content)
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    if isinstance(content, Secret):
+        # Windows ignores a file's mode. A file keeps the rights of the folder that it was made in.
+        draft.mkdir(mode=0o700)
+        stack.callback(draft.rmdir)
+        draft /= path.name
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        stack.callback(draft.unlink, missing_ok=True)
         file.write(data.encode() if isinstance(data, str) else data)
         file.flush()
         os.fsync(file.fileno())
+    return draft
 
 
 def check_writable(folder: Path) -> None:

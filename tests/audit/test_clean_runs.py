@@ -108,7 +108,7 @@ def faults(draw):
 @given(st.sampled_from(["ring", "star"]), faults())
 def test_dropouts_and_late_messages_leak_nothing(tmp_path_factory, topology, schedule):
     path = study(tmp_path_factory.getbasetemp() / "faults", "abcde", topology=topology)
-    assert_clean(audit(path, f"faults=[{schedule}]", checks=QUICK))
+    assert_clean(audit(path, f"faults=[{schedule}]", "min_hospitals=3", checks=QUICK))
 
 
 def test_after_a_dropout_fewer_hospitals_can_subtract_their_way_to_the_last(tmp_path):

@@ -9,6 +9,7 @@ import threading
 from contextlib import ExitStack
 
 import pytest
+from proxy_server import running_proxy
 from studies import write_study
 
 from wardsum.cli import main
@@ -132,6 +133,12 @@ def hosts(tmp_path):
         inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGINT, inherited)
         yield Deployment(tmp_path, stack)
+
+
+@pytest.fixture
+def proxy():
+    with running_proxy() as server:
+        yield server
 
 
 @pytest.fixture

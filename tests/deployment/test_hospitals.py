@@ -1,6 +1,7 @@
 """Hospitals in separate processes."""
 
 import json
+import shutil
 import signal
 
 import pytest
@@ -13,19 +14,17 @@ def traffic_log(hosts, name):
     return read_trace(max((hosts.root / name / "out/ledgers").iterdir()))
 
 
-def test_a_ring_closes_over_a_killed_hospital_and_then_refuses_the_full_roster(hosts, sites):
-    hosts.set_up(sites("abcd"))
-    running = {name: hosts.start(name) for name in "cba"}
-    running["a"].says("waiting up to 600 s for d, b", "connected to b")
-    running["c"].says("connected to b")
-    running.pop("b").kill()
-    running["d"] = hosts.start("d")
+def test_a_ring_may_close_over_an_absent_hospital_and_then_refuses_the_full_roster(hosts, sites):
+    hosts.set_up(sites("abcd"), "min_hospitals=3")
+    running = {"d": hosts.start("d").says("waiting up to 8.0 hours for c, a")}
+    running["a"] = hosts.start("a").says("connected to d")
+    running["c"] = hosts.start("c", "--wait=2")
     for name, process in running.items():
         process.ends(0, "b dropped out")
         assert hosts.model(name) == hosts.pooled_model(sites("acd"))
     result = json.loads((hosts.root / "a/out/result.json").read_text())
     assert (result["parties"], list(result["traffic"])) == (["a", "c", "d"], ["a"])
-    assert traffic_log(hosts, "b").about["party"] == "b"
+    assert traffic_log(hosts, "a").about["party"] == "a"
 
     def messages(name):
         entries = traffic_log(hosts, name).entries
@@ -54,26 +53,73 @@ def test_a_changed_file_is_refused_until_its_hospital_allows_the_difference(host
         process.ends(status, "a's data has changed", "a must run with --allow-difference")
     assert hosts.model("b") == first
     for process in run("--allow-difference"):
-        process.ends(0)
+        process.ends(0, "The earlier run's are kept in")
+    (earlier,) = hosts.root.glob("b/out/earlier/*")
+    assert (earlier / "model.json").read_bytes() == first
+    assert main(["report", str(earlier)]) == 0
     assert hosts.model("b") == hosts.pooled_model(fewer) != first
 
 
-def test_a_hub_ignores_a_wrong_certificate_and_outlasts_a_frozen_spoke(hosts, sites):
-    hosts.set_up(sites("abcd"), topology="star")
-    hub = hosts.start("d", "--set=network.patience=12").says("listening on 127.0.0.1")
+@pytest.mark.parametrize(("topology", "lost"), [("ring", "b"), ("star", "b"), ("star", "d")])
+def test_a_hospital_that_restarts_before_the_commit_joins_again(hosts, sites, topology, lost):
+    hosts.set_up(sites("abcd"), "network.patience=4", topology=topology)
+    running = {name: hosts.start(name) for name in "abd"}
+    running["a"].says("still waiting for c")  # which is no neighbour of it
+    running[lost].says("connected to").popen.send_signal(signal.SIGINT)
+    running[lost].ends(130)
+    running["a"].says("before the commit, so it starts again")
+    running |= {name: hosts.start(name) for name in (lost, "c")}
+    for name, process in running.items():
+        process.ends(0)
+        assert hosts.model(name) == hosts.pooled_model(sites("abcd"))
+
+
+def test_a_hub_ignores_a_wrong_certificate_and_takes_back_a_spoke_that_froze(hosts, sites):
+    hosts.set_up(sites("abc"), topology="star")
+    hub = hosts.start("c", "--set=network.patience=4").says("listening on 127.0.0.1")
 
     other = [f"--state={hosts.root}/other", "--set=parties.a.certificate=other.pem"]
     assert main(["enrol", str(hosts.root / "a/study.toml"), "a", *other]) == 0
-    hosts.start("a", *other).ends(2, "d does not accept the certificate of a")
+    assert hosts.here("a", *other) == 2
 
-    frozen = hosts.start("b").says("connected to d")
-    frozen.popen.send_signal(signal.SIGSTOP)
-    for process in [hosts.start("a"), hosts.start("c"), hub]:
-        process.ends(0, "b dropped out")
+    hosts.start("b").says("connected to c").popen.send_signal(signal.SIGSTOP)
+    shutil.copytree(hosts.root / "b/.wardsum", hosts.root / "restored")
+    for process in [hosts.start("a"), hosts.start("b", f"--state={hosts.root}/restored"), hub]:
+        process.ends(0)
         assert ("listening" in process.output) == (process is hub)
-    assert hosts.model("a") == hosts.model("d") == hosts.pooled_model(sites("acd"))
-    frozen.popen.send_signal(signal.SIGCONT)
-    frozen.ends(3, "fell silent")
+    assert hosts.model("b") == hosts.model("c") == hosts.pooled_model(sites("abc"))
+
+
+def test_spokes_dial_through_proxies_with_only_a_roster(hosts, sites, proxy):
+    hosts.set_up(sites("abc"), topology="star")
+    assert main(["roster", str(hosts.root / "c/study.toml")]) == 0
+    for name in "ab":
+        shutil.rmtree(hosts.root / name / "certs")
+        shutil.copy(hosts.root / "c/roster.pem", hosts.root / name)
+    hidden = f"--set=parties.c.address=hub.invalid:{hosts.ports['c']}"  # the proxy knows the name
+    spokes = [
+        hosts.start(name, hidden, f"--set=parties.{name}.proxy={kind}://127.0.0.1:{proxy.port}")
+        for name, kind in [("a", "http"), ("b", "socks5")]
+    ]
+    for process in [hosts.start("c"), *spokes]:
+        process.ends(0)
+    assert hosts.model("a") == hosts.model("b") == hosts.pooled_model(sites("abc"))
+    assert proxy.asked == {("http", "hub.invalid"), ("socks5", "hub.invalid")}
+    assert len(proxy.relayed) > 5000
+    assert b"KeyOffers" not in proxy.relayed
+
+
+def test_a_proxy_that_refuses_is_named_and_its_password_is_not(hosts, sites, proxy, capsys):
+    hosts.set_up(sites("abc"), "network.patience=0.2", topology="star")
+    for url, problem in [
+        (f"http://me:hunter2@127.0.0.1:{proxy.port}", "its proxy answered: 502"),
+        (f"http://me:hunter2@127.0.0.1:{hosts.ports['b']}", "its proxy cannot be reached"),
+        ("me:hunter2@127.0.0.1", 'expected "http://host:port"'),
+    ]:
+        assert hosts.here("a", "--wait=1", f"--set=parties.a.proxy={url}") in (2, 3)
+        said = capsys.readouterr().err
+        assert problem in said
+        assert "hunter2" not in said
 
 
 def test_a_changed_study_stops_everyone_with_the_setting_named(hosts, sites):
@@ -111,7 +157,7 @@ def test_a_hub_that_never_starts_is_named(hosts, sites, capsys):
         (["--state=nowhere"], "run wardsum enrol first"),
         (["--set=parties.b.certificate=certs/c.pem"], "the certificate of c, not of b"),
         (["--set=parties.b.certificate=a.csv"], "not a certificate that wardsum enrol made"),
-        (["--set=parties.b.certificate=gone.pem"], "cannot read b's certificate"),
+        (["--set=parties.b.certificate=gone.pem"], "b is absent"),
         (["--set=parties.a.data=study.toml"], "study.toml"),
         (['--set=parties.a={role="hospital"}', '--set=parties.b={role="hospital"}'], "cannot meet"),
     ],

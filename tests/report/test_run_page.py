@@ -204,7 +204,9 @@ def test_a_printed_protocol_is_said_to_leak(tmp_path, model, topology):
 def test_a_dropout_is_named_and_drawn(tmp_path):
     fault = '[[faults]]\nkind = "crash"\nparty = "c"\nafter_messages = 0'
     options = RunOptions(transport="simulated", seed=1)
-    html = report(tmp_path, patients(60), names="abcd", extra=fault, options=options)
+    html = report(
+        tmp_path, patients(60), "min_hospitals=3", names="abcd", extra=fault, options=options
+    )
     assert "Sites 3 of 4 that began" in read_page(html).text
     assert html.count('<circle class="gone"') == 1
 

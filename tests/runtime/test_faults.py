@@ -9,7 +9,7 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from studies import fit_alone, patients, run_rows, table
 
-from wardsum.errors import Refused, RunFailed
+from wardsum.errors import Refused, RunFailed, ScenarioError
 from wardsum.runtime.options import RunOptions
 
 SCHEDULES = int(os.environ.get("WARDSUM_SCHEDULES", "200"))
@@ -37,7 +37,8 @@ def simulate(holders, *faults, seed=1, state=None, overrides=(), **settings):
         for kind, party, after, *more in faults
     )
     options = RunOptions(transport="simulated", seed=seed, state=state)
-    return run_rows(holders, *overrides, extra=extra, options=options, **settings)
+    going_on = [] if settings.get("topology") == "cloud" else ["min_hospitals=3"]
+    return run_rows(holders, *going_on, *overrides, extra=extra, options=options, **settings)
 
 
 def assert_exact_for_the_parties_that_it_names(result):
@@ -254,3 +255,24 @@ def test_network_time_follows_latency_and_bandwidth():
     narrow = simulate(first(4), overrides=["network.latency_ms=0", "network.megabits=0.001"])
     sent = sum(entry.bytes for entry in narrow.trace.entries if entry.sender == "b")
     assert narrow.summary["timings"]["network"] > sent / 125
+
+
+@pytest.mark.parametrize("topology", ["ring", "star"])
+@pytest.mark.parametrize("settings", [[], ["min_hospitals=5"]])
+def test_too_few_hospitals_fail_the_run_and_bind_no_roster(tmp_path, topology, settings):
+    options = RunOptions(transport="simulated", seed=1, state=tmp_path)
+    crashes = 'faults=[{kind="crash", party="b"}, {kind="crash", party="d"}]'
+    failed = run_rows(first(6), *settings, crashes, topology=topology, options=options)
+    assert "min_hospitals" in str(failed.failure)
+    assert not failed.by_party
+    again = run_rows(first(6), *settings, topology=topology, options=options)
+    assert again.summary["parties"] == list("abcdef")
+
+
+@pytest.mark.parametrize(
+    ("topology", "fewest", "problem"),
+    [("ring", 2, "from 3 to"), ("star", 5, "has only 4 hospitals"), ("cloud", 3, "a ring or star")],
+)
+def test_an_impossible_min_hospitals_is_refused(topology, fewest, problem):
+    with pytest.raises(ScenarioError, match=f"min_hospitals: .*{problem}"):
+        run_rows(first(4), f"min_hospitals={fewest}", topology=topology)

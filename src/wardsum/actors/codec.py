@@ -7,9 +7,9 @@ from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar, dataclass_transform, get_args, get_origin
 
 import cbor2
-from attrs import frozen
+from attrs import NOTHING, fields_dict, frozen, has
 from cattrs import Converter
-from cattrs.errors import ForbiddenExtraKeysError
+from cattrs.gen import make_dict_structure_fn
 from gmpy2 import gcd, mpz
 
 from wardsum.crypto.packing import Residue
@@ -62,21 +62,23 @@ class Codec:
             raise Malformed("it sent a message past the size limit")
         stream = io.BytesIO(frame)
         try:
-            name, fields = cbor2.load(stream, semantic_decoders=_NO_TAGS, max_depth=8, read_size=1)
-            kind = MESSAGE_TYPES[name]
-        except (cbor2.CBORDecodeError, KeyError, TypeError, ValueError):
-            raise Malformed("it sent bytes that are no known message") from None
+            content = cbor2.load(stream, semantic_decoders=_NO_TAGS, max_depth=8, read_size=1)
+        except (cbor2.CBORDecodeError, Malformed):
+            content = None
+        match content:
+            case [str(name), fields] if name in MESSAGE_TYPES:
+                kind = MESSAGE_TYPES[name]
+            case _:
+                raise Malformed("it sent bytes that are no known message")
         if expected is not None and kind not in expected:
             wanted = " or ".join(each.__name__ for each in expected[:3])
             raise Malformed(f"it sent {name} where {wanted} was due")
         _active.set(self)
         try:
             _require(stream.tell() == len(frame), "bytes follow its end")
-            return _converter.structure(_exactly(fields, dict), kind)
+            return _converter.structure(fields, kind)
         except Malformed as error:
             raise Malformed(f"it sent a malformed {name}: {error}") from None
-        except (ForbiddenExtraKeysError, AttributeError, KeyError, TypeError, ValueError):
-            raise Malformed(f"it sent a malformed {name}") from None
 
 
 def ciphertext_bytes(key_bits: int) -> int:
@@ -175,12 +177,26 @@ def _tuple_reader(kind: Any) -> Callable[[Any, Any], tuple[Any, ...]]:
     return lambda raw, _: tuple(read(each, item) for each in _exactly(raw, list))
 
 
+def _record_reader(kind: type) -> Callable[[Any, Any], Any]:
+    """It checks the fields itself, so that any other error is known to be a fault of ours."""
+    read: Callable[[Any, Any], Any] = make_dict_structure_fn(kind, _converter)
+    known = fields_dict(kind)
+    needed = {name for name, each in known.items() if each.default is NOTHING}
+
+    def checked(raw: Any, _: type) -> Any:
+        _require(needed <= _exactly(raw, dict).keys() <= known.keys(), "its fields are not its own")
+        return read(raw, kind)
+
+    return checked
+
+
 # One converter serves every codec, since building its hooks costs more than most messages do.
 _active: ContextVar[Codec] = ContextVar("codec")
 _NO_TAGS: defaultdict[int, Any] = defaultdict(_refuse_tag)
-_converter = Converter(forbid_extra_keys=True, detailed_validation=False)
+_converter = Converter(detailed_validation=False)
 for _plain in (bool, bytes, int, str):
     _converter.register_structure_hook(_plain, _exactly)
+_converter.register_structure_hook_factory(has, _record_reader)
 _converter.register_structure_hook_factory(_is_tuple, _tuple_reader)
 _converter.register_structure_hook(PublicKey, _read_key)
 _converter.register_structure_hook(Ciphertext, _read_ciphertext)

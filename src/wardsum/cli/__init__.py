@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
+from pathlib import Path
 
 from wardsum.errors import WardsumError
 
@@ -18,6 +20,7 @@ COMMANDS = (
     "trace",
     "audit",
     "enrol",
+    "roster",
     "party",
 )
 """Each is the function of that name, in the module of that name."""
@@ -34,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     from cyclopts import App, CycloptsError, Parameter
 
+    _print_any_text()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     # A regression's products are small, and numpy's threads only get in the parties' way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -61,7 +65,36 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:  # a closed pipe or a full disk
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing is left to flush
         return _BROKEN_PIPE if isinstance(error, BrokenPipeError) else _fail(str(error), 3)
+    except MemoryError:
+        return _fail("this machine ran out of memory", 3)
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        return _fail(_own_fault(error), 3)
     return status or 0
+
+
+def _print_any_text() -> None:
+    """UTF-8 into a file or pipe, where Windows would use a code page that lacks most letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )
+
+
+def _own_fault(error: BaseException) -> str:
+    """Where it happened, without its text, which could quote a patient's value."""
+    from traceback import extract_tb
+
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    place = extract_tb(error.__traceback__)[-1]
+    return (
+        f"an unexpected {type(error).__name__} in {place.name} ({Path(place.filename).name}, line "
+        f"{place.lineno}). This is a fault in wardsum or its installation, and not in another "
+        "party. For the details, run the command again as python -X dev -m wardsum"
+    )
 
 
 def _fail(text: str, status: int) -> int:

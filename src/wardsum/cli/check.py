@@ -6,7 +6,13 @@ from wardsum.cli.options import Overrides
 from wardsum.errors import InputError, did_you_mean
 
 
-def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()) -> None:
+def check(
+    scenario: Path,
+    *,
+    party: str | None = None,
+    state: Path | None = None,
+    overrides: Overrides = (),
+) -> None:
     """Check a scenario and its data files, sending nothing, and say who will learn what.
 
     Parameters
@@ -14,9 +20,12 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
     scenario
         The study's TOML file.
     party
-        Read only this party's file, as at its own site.
+        Read only this party's file, as at its own site, and check any certificates.
+    state
+        As given to enrol. By default, .wardsum beside the scenario.
     """
     from wardsum.cli.terminal import say, show_table, watching
+    from wardsum.deploy.enrolment import check_enrolment
     from wardsum.runtime.options import check_questions
     from wardsum.runtime.sites import open_sites
     from wardsum.scenario.disclosure import statement, warnings
@@ -36,13 +45,19 @@ def check(scenario: Path, *, party: str | None = None, overrides: Overrides = ()
     with watching() as observer, open_sites(study, names, observer) as sites:
         read = list(sites.values())
 
+    roster, absent = check_enrolment(study, names, state) if party else (None, [])
+
     say(study.name, "bold")
     doubts = [f"{site.name}: {each}." for site in read for each in site.doubts]
+    doubts += (f"{each}." for each in absent)
     found = f"No problem was found in the scenario{' or the data' if read else ''}"
     say(f"{'The study can run, but look at these first' if doubts else found}. Nothing was sent.")
     for doubt in doubts:
         say(f"  {doubt}")
     say(f"Fingerprint, which every party must share: {study.fingerprint.hex()}")
+    if roster:
+        say(f"The entry of {party} is its own, and every party has one.")
+        say(f"Roster fingerprint, which every party must share: {roster}")
     if read:
         classes = study.recipe.classes
         rows = [[site.name, site.rows, *site.class_counts] for site in read]

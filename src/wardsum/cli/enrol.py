@@ -27,5 +27,5 @@ def enrol(
     own = enrolment.own_state(study, name, state)
     certificate = enrolment.enrol(study, name, own)
     say(f"The private keys of {name} are in {own.folder}. They stay on this host.")
-    say(f"Its certificate is {study.parties[name].certificate}. Every other party needs a copy.")
+    say(f"Its certificate is {study.parties[name].certificate}. Send it on for the roster.")
     say(f"SHA-256 fingerprint: {certificate.fingerprint}")

@@ -13,6 +13,8 @@ from wardsum.errors import InputError
 
 Pairs = Sequence[tuple[str, Sequence[object]]]
 
+_HOSPITALS_WAIT = 8 * 3600
+_OTHERS_WAIT = 600
 _LONGEST_WAIT = 10**8
 
 
@@ -28,7 +30,7 @@ def party(
     where: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
     report: bool = False,
     validate: Path | None = None,
-    wait: float = 600,
+    wait: float | None = None,
     seed: Annotated[str | None, Parameter(show=False)] = None,
     rehearsal: Annotated[Path | None, Parameter(show=False)] = None,
 ) -> int:
@@ -51,7 +53,8 @@ def party(
     validate
         Measure this finished model in place of fitting one. Every party gives the same.
     wait
-        Seconds to wait for the other parties to start.
+        Seconds to wait for the other parties to start, or to come back. By default a hospital
+        waits 8 hours, and any other party 10 minutes.
     """
     from wardsum.cli.summary import finish
     from wardsum.cli.terminal import say, watching
@@ -66,7 +69,7 @@ def party(
 
     if seed is not None:
         raise InputError("a party on its own host refuses --seed: it draws real secrets")
-    if not 0 < wait <= _LONGEST_WAIT:
+    if wait is not None and not 0 < wait <= _LONGEST_WAIT:
         raise InputError(f"--wait takes more than 0 seconds, and at most {_LONGEST_WAIT:,}")
     permissions = Permissions(allowed, allow_difference)
     if rehearsal:  # as `wardsum run --transport tls` starts it
@@ -89,6 +92,7 @@ def party(
     check_writable(out)
     check_deployable(study, name, permissions)
     with watching() as observer:
+        wait = wait or (_HOSPITALS_WAIT if role == "hospital" else _OTHERS_WAIT)
         host = own_host(study, name, own, wait, observer)
         if role == "owner" and study.design.insiders:
             host.note(_STAYING.format(study.coordinator))

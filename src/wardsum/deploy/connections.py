@@ -9,10 +9,10 @@ from wardsum.crypto.identity import Identity
 from wardsum.errors import InputError
 from wardsum.scenario.settings import Scenario, digest_json
 from wardsum.transports.tls.certificates import Certificate
+from wardsum.transports.tls.dialling import Address, explain, show_address
 from wardsum.transports.tls.greeting import Greeting
 from wardsum.transports.tls.handshake import Credentials
 from wardsum.transports.tls.link import Network, TlsLink
-from wardsum.transports.tls.switchboard import Address, explain, show_address
 
 
 @frozen(repr=False)
@@ -26,6 +26,9 @@ class Contacts:
     """Seconds for the others to appear."""
     start: float
     """When the run began, on the monotonic clock."""
+    rejoinable: bool = False
+    """A hospital that restarts before the commit is waited for."""
+    proxy: str | None = None
 
 
 async def listen_on(address: Address) -> list[trio.SocketListener]:
@@ -58,6 +61,8 @@ def open_link(
         max_wait=scenario.max_wait,
         server=next(iter(scenario.named("cloud")), None),
         standing=standing,
+        rejoinable=contacts.rejoinable,
+        proxy=contacts.proxy,
     )
     credentials = Credentials(name, identity, contacts.certificates, greeting)
     return TlsLink(credentials, network, contacts.sockets, nursery, note)

@@ -1,15 +1,15 @@
-"""Making a party's identity on its own host, and reading everyone's certificates."""
+"""A party's identity on its own host: making it, and checking it against the roster."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from wardsum.crypto.identity import Identity
+from wardsum.deploy.roster import fingerprint, read_certificate, require_no, trusted_certificates
 from wardsum.errors import InputError, did_you_mean
 from wardsum.files import write_files
 from wardsum.runtime.state import State
 from wardsum.scenario.settings import Scenario
 from wardsum.transports.tls.certificates import Certificate
-
-_MAX_CERTIFICATE_BYTES = 2**16
 
 
 def own_state(scenario: Scenario, name: str, folder: Path | None) -> State:
@@ -33,7 +33,7 @@ def enrol(scenario: Scenario, name: str, state: State) -> Certificate:
     """Safe to repeat: it replaces neither a key nor a certificate."""
     path = scenario.parties[name].certificate
     if path.exists():
-        listed = _read_certificate(path, name)
+        listed = read_certificate(path, name)
         if not state.signing_key.exists() or listed.identity != state.identity().public:
             raise InputError(
                 f"{path} is the certificate of a key that is not in {state.folder}. If {name} has "
@@ -52,36 +52,30 @@ def read_credentials(
     """This party's keys and every party's certificate. Raises InputError with all problems."""
     if not state.signing_key.exists():
         raise InputError(f"{state.folder} holds no key for {name}; run wardsum enrol first")
-    identity, problems = state.identity(), []
-    certificates: dict[str, Certificate] = {}
-    holders: dict[bytes, str] = {}
-    for party in scenario.parties.values():
-        try:
-            certificate = _read_certificate(party.certificate, party.name)
-        except InputError as error:
-            problems.append(str(error))
-            continue
-        certificates[party.name] = certificate
-        holder = holders.setdefault(certificate.identity.verifying_key, party.name)
-        if holder != party.name:
-            problems.append(f"{holder} and {party.name} have the same key; each must enrol itself")
-        if party.name == name and certificate.identity != identity.public:
-            problems.append(
-                f"{party.certificate} is not the certificate of the key in {state.folder}"
-            )
-    if problems:
-        raise InputError("\n  ".join(["the certificates cannot be used:", *problems]))
+    identity = state.identity()
+    certificates, problems = trusted_certificates(scenario)
+    if name in certificates and certificates[name].identity != identity.public:
+        problems.append(
+            f"the certificate that is listed for {name} is not that of the key in {state.folder}"
+        )
+    require_no(problems)
     return identity, certificates
 
 
-def _read_certificate(path: Path, name: str) -> Certificate:
-    try:
-        with path.open("rb") as file:
-            certificate = Certificate.parse(file.read(_MAX_CERTIFICATE_BYTES))
-    except OSError as error:
-        raise InputError(f"cannot read {name}'s certificate {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise InputError(f"cannot use {path} for {name}: {error}") from None
-    if certificate.name != name:
-        raise InputError(f"{path} is the certificate of {certificate.name[:80]}, not of {name}")
-    return certificate
+def check_enrolment(
+    scenario: Scenario, names: Sequence[str], folder: Path | None
+) -> tuple[str | None, list[str]]:
+    """The roster's fingerprint, if these parties can use it, and otherwise what is still wrong.
+
+    Once there is a roster file, anything wrong raises InputError. Before they enrol, nothing is.
+    """
+    states = {name: own_state(scenario, name, folder) for name in names}
+    has_roster = scenario.roster.exists()
+    if not (has_roster or all(each.signing_key.exists() for each in states.values())):
+        return None, []
+    certificates, problems = trusted_certificates(scenario)
+    if problems and not has_roster:
+        return None, problems
+    for name, state in states.items():
+        read_credentials(scenario, name, state)
+    return fingerprint(certificates), []

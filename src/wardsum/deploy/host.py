@@ -14,21 +14,25 @@ from wardsum.runtime.local import Permissions
 from wardsum.runtime.options import check_allowed
 from wardsum.runtime.state import State
 from wardsum.scenario.settings import Scenario
-from wardsum.transports.tls.switchboard import Address, show_address
+from wardsum.transports.tls.dialling import Address, show_address
 
 
 def own_host(scenario: Scenario, name: str, state: State, wait: float, observer: Observer) -> Host:
     """Raises InputError if the party could not meet the others from here."""
     addresses, note = _addresses(scenario, name), partial(observer.note, name)
+    party = scenario.parties[name]
     identity, certificates = read_credentials(scenario, name, state)
 
     async def contacts() -> Contacts:
         sockets = await listen_on(addresses[name]) if name in addresses else []
         if sockets:
             note(f"listening on {show_address(addresses[name])}")
-        return Contacts(certificates, addresses, sockets, wait, time.monotonic())
+        is_hospital = party.role == "hospital"
+        return Contacts(
+            certificates, addresses, sockets, wait, time.monotonic(), is_hospital, party.proxy
+        )
 
-    return Host(identity, state.store, contacts, scenario.parties[name].role == "cloud", note)
+    return Host(identity, state.store, contacts, party.role == "cloud", note)
 
 
 def check_deployable(scenario: Scenario, name: str, allowed: Permissions) -> None:

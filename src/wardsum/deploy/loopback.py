@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from attrs import evolve
 from cattrs import structure
@@ -26,6 +27,12 @@ from wardsum.runtime.summary import Timings, read_summary
 from wardsum.scenario.settings import Scenario
 
 MAX_PROCESSES = 64
+
+# So that Ctrl-C is for this process alone.
+if sys.platform == "win32":
+    _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    _OWN_GROUP: dict[str, Any] = {"process_group": 0}
 
 
 def attempt_on_loopback(path: Path, scenario: Scenario, options: RunOptions) -> Result:
@@ -46,7 +53,7 @@ def attempt_on_loopback(path: Path, scenario: Scenario, options: RunOptions) -> 
         write_files({shared / SCENARIO: scenario.source.text, stderr: ""})
         flags = [f"--rehearsal={shared}", *_flags(scenario, options), "--", str(path)]
         processes = {name: _start(stack, [*flags, name], stderr) for name in scenario.parties}
-        notes = stack.enter_context(stderr.open(errors="replace"))
+        notes = stack.enter_context(stderr.open(encoding="utf-8", errors="replace"))
 
         def wait(until: Callable[[str], bool]) -> None:
             """Pass the parties' notes on, until each has ended or got that far."""
@@ -88,7 +95,7 @@ def _start(stack: ExitStack, arguments: Iterable[str], stderr: Path) -> subproce
                 [sys.executable, "-P", "-m", "wardsum", "party", *arguments],
                 stdin=subprocess.PIPE,  # the party ends when this closes, so none is orphaned
                 stderr=notes,
-                process_group=0,  # Ctrl-C is for this process alone
+                **_OWN_GROUP,
             )
     except OSError as error:
         raise RunFailed(f"cannot start a party's process: {error.strerror}") from None

@@ -3,10 +3,11 @@
 import signal
 import time
 from collections.abc import Awaitable, Callable
+from itertools import count
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.actors.compute import Compute, Threads
 from wardsum.actors.mailbox import Mailbox
@@ -25,6 +26,10 @@ from wardsum.runtime.sites import open_sites
 from wardsum.runtime.summary import Timings
 from wardsum.runtime.workers import workers_of
 from wardsum.scenario.settings import Scenario
+from wardsum.transports.tls.link import ConnectionLost
+
+_MOST_RESTARTS = 50
+_RESTART_SECONDS = 0.5
 
 
 @frozen(repr=False)
@@ -34,7 +39,7 @@ class Host:
     identity: Identity
     store: Path | None
     contacts: Callable[[], Awaitable[Contacts]]
-    """Starts listening. It is called once the party has read its data."""
+    """Starts listening. It is called once the party has read its data, and at each new start."""
     standing: bool = False
     """The party is a cloud that serves until SIGINT or SIGTERM."""
     note: Callable[[str], None] = lambda _: None
@@ -54,6 +59,20 @@ def attempt_party(
         contacts = await host.contacts()
         log = TrafficLog(trace, contacts.start, out / FOLDER, keep=not standing)
         host.note(f"its traffic log is {log.path}")
+        for restarts in count(1):
+            outcome = await connected(contacts, log, local, compute)
+            if not isinstance(outcome, ConnectionLost) or restarts > _MOST_RESTARTS:
+                break
+            host.note(f"{outcome} before the commit, so it starts again with new keys")
+            # So that all the others have let go of the old connections, before any new one is made.
+            await trio.sleep(_RESTART_SECONDS * restarts)
+            contacts = await host.contacts()
+        return outcome
+
+    async def connected(
+        contacts: Contacts, log: TrafficLog, local: Local, compute: Compute
+    ) -> PartyResult | WardsumError:
+        """One go at the party's role, over connections that all end with it."""
         directory = {peer: each.identity for peer, each in contacts.certificates.items()}
         outcome: PartyResult | WardsumError
         async with trio.open_nursery() as nursery:
@@ -62,13 +81,16 @@ def attempt_party(
             )
             mail = Mailbox(name, link, log, scenario.max_wait)
             me = Party(name, mail, Randomness(), compute, host.identity, directory, log, observer)
+            local = evolve(local, close_entry=link.close_entry)
             try:
                 outcome = await (_serve if standing else play_role)(me, scenario, local)
-                cause = f"{name} was stopped by its operator" if standing else None
+                await link.close(f"{name} was stopped by its operator" if standing else None)
+            except ConnectionLost as lost:  # with no farewell, so that its peers start again too
+                outcome = lost
             except WardsumError as error:
                 host.failed(error)
-                outcome, cause = error, parting_reason(name, error)
-            await link.close(cause)
+                outcome = error
+                await link.close(parting_reason(name, error))
             nursery.cancel_scope.cancel()
         return outcome
 

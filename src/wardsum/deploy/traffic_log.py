@@ -35,7 +35,10 @@ class OwnTrace(Trace):
 
 class TrafficLog(Recorder):
     """A default trace in a new file, which can be read whenever the party is killed. Unless it is
-    to `keep` them, no entries stay in memory. Times count from `start`, on the monotonic clock."""
+    to `keep` them, no entries stay in memory. Times count from `start`, on the monotonic clock.
+
+    If the file is moved away or emptied, as by a log rotator, a new one is begun in its place.
+    """
 
     def __init__(self, trace: OwnTrace, start: float, folder: Path, *, keep: bool) -> None:
         super().__init__(trace, lambda: time.monotonic() - start)
@@ -48,9 +51,12 @@ class TrafficLog(Recorder):
         del header["messages"]
         self._opening = json.dumps(header).removesuffix("}").encode() + b', "messages": '
         with self._writing():
-            folder.mkdir(parents=True, exist_ok=True)
-            with self.path.open("xb") as file:
-                file.write(self._opening + self._padded_count() + b"}\n")
+            self._begin()
+
+    def _begin(self) -> None:
+        self._in_this_file = 0
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.write_bytes(self._opening + self._padded_count() + b"}\n")
 
     def sent(self, sender: str, receiver: str, kind: str, frame: bytes) -> None:
         self._write(Entry(self._count + 1, sender, receiver, kind, len(frame), self._now()))
@@ -63,15 +69,23 @@ class TrafficLog(Recorder):
         self._count += 1
         if self._keep:
             self.trace.entries.append(entry)
-        _, line = Trace(entries=[entry]).dump().splitlines(keepends=True)
-        with self._writing(), self.path.open("r+b") as file:
-            file.seek(0, os.SEEK_END)
-            file.write(line.encode())
-            file.seek(len(self._opening))
-            file.write(self._padded_count())
+        with self._writing():
+            if not (self.path.exists() and self.path.stat().st_size):
+                self._begin()
+            self._in_this_file += 1
+            _, line = (
+                Trace(entries=[evolve(entry, id=self._in_this_file)])
+                .dump()
+                .splitlines(keepends=True)
+            )
+            with self.path.open("r+b") as file:
+                file.seek(0, os.SEEK_END)
+                file.write(line.encode())
+                file.seek(len(self._opening))
+                file.write(self._padded_count())
 
     def _padded_count(self) -> bytes:
-        return f"{self._count:<{_COUNT_WIDTH}}".encode()
+        return f"{self._in_this_file:<{_COUNT_WIDTH}}".encode()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

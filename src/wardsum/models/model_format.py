@@ -94,7 +94,7 @@ def _structure(value: Any, kind: type[T]) -> T:
         return converter.structure(value, kind)
     except BaseValidationError as error:
         raise ValueError(transform_error(error)[0]) from None
-    except TypeError:
+    except (AttributeError, TypeError):
         raise ValueError("a part of it is missing, or is not an object") from None
 
 

@@ -65,11 +65,13 @@ def _found(folder: Path, *patterns: str) -> set[Path]:
 
 
 def _keep(folder: Path, files: set[Path]) -> Path:
-    """Copies them, so that the folder holds a whole run whenever this is cut short."""
+    """Copies them, so that the folder holds a whole run whenever this is cut short. Some may be
+    secret, so the copies are in a folder that only its owner can open."""
     time = datetime.fromtimestamp(min(path.stat().st_mtime for path in files), UTC)
     names = (f"{time:%Y%m%dT%H%M%SZ}{f'-{number}' if number > 1 else ''}" for number in count(1))
     place = next(each for name in names if not (each := folder / EARLIER / name).exists())
     try:
+        place.mkdir(mode=0o700, parents=True)
         for path in files:
             copy = place / path.relative_to(folder)
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -32,6 +32,8 @@ class Local:
     standing: bool = False
     """A cloud serves until it is stopped."""
     allowed: Permissions = Permissions()
+    close_entry: Callable[[], None] = lambda: None
+    """Tells the host that a hospital which restarts can no longer join this run."""
 
 
 @frozen(repr=False)

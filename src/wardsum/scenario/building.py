@@ -74,7 +74,9 @@ def build_scenario(
         variant=study.variant,
         key_bits=study.key_bits,
         max_rows=study.max_rows,
+        min_hospitals=study.min_hospitals,
         parties=parties,
+        roster=source.folder / study.roster,
         epsilon=privacy.epsilon,
         budget=privacy.budget or privacy.epsilon or Fraction(0),
         folds=study.validation.folds or None,
@@ -213,6 +215,7 @@ def _parties(
                 address=party.address,
                 certificate=folder / (party.certificate or f"certs/{name}.pem"),
                 scheduler=party.scheduler,
+                proxy=party.proxy,
             )
     return found
 

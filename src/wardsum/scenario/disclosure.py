@@ -89,6 +89,8 @@ def _remains(scenario: Scenario) -> Iterator[str]:
         "its state folder is asked before a second such run.": exact,
         "Each further answer uses up more of the privacy budget.": not exact,
         "Parties that share what they hold can learn more, as the table says.": True,
+        f"If hospitals drop out, as few as {scenario.needed} go on, and fewer of them are then "
+        "enough to learn the last one's totals.": scenario.needed < len(scenario.holders),
         "All this assumes that every party runs wardsum unchanged. One that cheats could spoil "
         "the result, or learn a small count.": True,
     }

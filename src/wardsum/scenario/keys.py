@@ -116,6 +116,7 @@ class Party(Holder):
     address: Annotated[tuple[str, int] | None, v.address] = None
     certificate: Annotated[str | None, v.path] = None
     scheduler: str | None = None
+    proxy: Annotated[str | None, v.proxy] = None
 
 
 @frozen(kw_only=True)
@@ -200,6 +201,7 @@ class Study:
     insecure_keys: bool = False
     max_rows: Annotated[int, v.whole(1, 2**32 - 1)] = 10_000_000
     min_hospitals: Annotated[int | None, v.whole(FEWEST_HOSPITALS, MAX_PARTIES)] = None
+    roster: Annotated[str, v.path] = "roster.pem"
     outcome: Outcome | None = required("give its column and its classes")
     features: Annotated[dict[str, Feature], tables_by_name(Feature, MAX_FEATURES)] = Factory(dict)
     files: Files = Files()

@@ -52,6 +52,7 @@ class PartySettings:
     address: tuple[str, int] | None = None
     certificate: Path
     scheduler: str | None = None
+    proxy: str | None = field(default=None, repr=False)  # it may hold a password
 
 
 @frozen
@@ -130,7 +131,10 @@ class Scenario:
     variant: Variant
     key_bits: int
     max_rows: int
+    min_hospitals: int | None
+    """None if a ring or star needs them all."""
     parties: Mapping[str, PartySettings]
+    roster: Path
     epsilon: Fraction | None
     budget: Fraction
     folds: int | None
@@ -172,6 +176,11 @@ class Scenario:
     @property
     def holders(self) -> tuple[str, ...]:
         return self.named("hospital", "owner")
+
+    @property
+    def needed(self) -> int:
+        """How many data holders must take part."""
+        return self.min_hospitals or len(self.holders)
 
     @property
     def dealer(self) -> str:
@@ -267,6 +276,7 @@ class Scenario:
             "topology": self.topology.name,
             "variant": [self.variant, self.mask_bound],
             "parties": [[x.name, x.role, x.release.name] for x in self.parties.values()],
+            **({"min_hospitals": self.needed} if self.needed < len(self.holders) else {}),
             "privacy.min_cell": self.recipe.min_cell,
             "privacy.budget": str(self.budget),
             **self.round_settings,

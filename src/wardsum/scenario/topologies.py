@@ -26,6 +26,8 @@ class AmongHospitals(Topology):
             )
 
     def problems(self, scenario: Scenario) -> Iterator[str]:
+        if scenario.needed > len(scenario.holders):
+            yield f"min_hospitals: the study has only {len(scenario.holders)} hospitals"
         if scenario.cohorts != ({},):
             yield 'query.where: a cohort needs topology = "cloud", which enforces its rules'
         if not scenario.release.gives_model:
@@ -91,6 +93,8 @@ class CloudTopology(Topology):
                 yield f'parties: the cloud topology needs at least one "{role}"'
 
     def problems(self, scenario: Scenario) -> Iterator[str]:
+        if scenario.needed != len(scenario.holders):
+            yield "min_hospitals: belongs to a ring or star; a cloud waits for every owner"
         if scenario.coordinator is None:
             return
         first = scenario.parties[scenario.coordinator]

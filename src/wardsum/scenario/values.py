@@ -1,12 +1,15 @@
 """Readers of single TOML values. Each returns what the value means, or raises Invalid."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from wardsum.errors import did_you_mean
 from wardsum.models.dictionary import (
@@ -196,6 +199,10 @@ def separator(value: Any) -> str:
 def path(value: Any) -> str:
     if not (written := text(value)) or not written.isprintable():
         raise Invalid(f"{shown(written)} is no path; write it with / or in 'single quotes'")
+    try:
+        os.fsencode(written)
+    except UnicodeError:
+        raise Invalid(f"{shown(written)} is no path in this locale; set PYTHONUTF8=1") from None
     return written
 
 
@@ -204,3 +211,14 @@ def address(value: Any) -> tuple[str, int]:
     if not match or not 0 < int(match[3]) < 2**16:
         raise Invalid(f'expected "host:port", not {shown(value)}')
     return match[1] or match[2], int(match[3])
+
+
+def proxy(value: Any) -> str:
+    """A URL. It may hold a password, so the error does not quote it."""
+    with suppress(ValueError):
+        url = urlsplit(value if isinstance(value, str) else "")
+        if url.scheme in ("http", "socks4", "socks5", "socks5h") and url.hostname and url.port:
+            return url._replace(scheme=url.scheme.removesuffix("h")).geturl()
+    raise Invalid(
+        'expected "http://host:port" or "socks5://host:port", with any user:password@ first'
+    )

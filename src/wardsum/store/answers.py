@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from wardsum.errors import Refused
-from wardsum.store.database import from_blob
+from wardsum.store.database import decoding, from_blob
 
 TABLES = """
 CREATE TABLE noise (question BLOB PRIMARY KEY, noise BLOB NOT NULL, encrypted INTEGER NOT NULL);
@@ -47,7 +47,8 @@ class NoisyAnswers:
         """Pay for a question, once for each account, and keep its encrypted noise."""
         query = "SELECT question, epsilon FROM charges WHERE account = ?"
         paid = dict(self._database.execute(query, [account]))
-        spent = sum(map(Fraction, paid.values()), Fraction(0))
+        with decoding():
+            spent = sum(map(Fraction, paid.values()), Fraction(0))
         if question not in paid and spent + epsilon > budget:
             raise Refused(
                 f"{account} has spent ε = {float(spent):g} of privacy.budget = {float(budget):g}, "

@@ -1,5 +1,6 @@
 """The cloud's store: ciphertexts, its key shares, waiting letters and a log of its answers."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from wardsum.crypto.paillier import Ciphertext, PublicKey
 from wardsum.crypto.split_key import KeyShare
 from wardsum.errors import InputError
 from wardsum.store import answers
-from wardsum.store.database import from_blob, open_database, to_blob
+from wardsum.store.database import decoding, from_blob, open_database, to_blob
 
 _APPLICATION = int.from_bytes(b"wdsC")
 _TABLES = """
@@ -89,7 +90,8 @@ class CloudStore:
                     f"{path} holds a study with another dictionary, model, layout, bound, ε or "
                     "set of owners. Restore the scenario, or give this study its own --state"
                 )
-            self.key, self.key_signature = PublicKey(*from_blob(row[1])), row[2]
+            with decoding():
+                self.key, self.key_signature = PublicKey(*from_blob(row[1])), bytes(row[2])
         with self._database as database:
             database.execute("DELETE FROM parts WHERE batch NOT IN (SELECT batch FROM uploads)")
             database.execute("UPDATE uploads SET terms = ? WHERE terms IS NULL", [terms])
@@ -118,6 +120,7 @@ class CloudStore:
             self._post(letters)
         self.key, self.key_signature = key, signature
 
+    @decoding()
     def share(self, researcher: str) -> KeyShare | None:
         query = "SELECT share FROM shares WHERE researcher = ?"
         row = self._database.execute(query, [researcher]).fetchone()
@@ -240,7 +243,8 @@ class CloudStore:
 
     def read(self, blob: bytes) -> list[Ciphertext]:
         """The inverse of `ciphertext_blob`."""
-        assert self.key is not None
+        if self.key is None:
+            raise sqlite3.DatabaseError("it has uploads but no key. Restore it from a backup")
         return [Ciphertext(self.key, value) for value in from_blob(blob)]
 
 

@@ -1,10 +1,13 @@
 """Opening a private, versioned, crash-safe SQLite file."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from wardsum.errors import InputError
+
+_DAMAGED = "it is damaged. Restore it from a backup"
 
 
 def open_database(
@@ -46,6 +49,8 @@ def _prepare(
         )
     if database.execute("PRAGMA application_id").fetchone() != (application,):
         raise ValueError("it is another kind of database")
+    if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        raise ValueError(_DAMAGED)
     (found,) = database.execute("PRAGMA user_version").fetchone()
     if not 1 <= found <= version:
         raise ValueError(f"it has format {found}, and this release reads formats up to {version}")
@@ -59,7 +64,19 @@ def to_blob(values: Sequence[int]) -> bytes:
     return width.to_bytes(4) + b"".join(value.to_bytes(width, signed=True) for value in values)
 
 
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Around the reading of stored values, whose damage SQLite itself does not notice."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        raise sqlite3.DatabaseError(_DAMAGED) from None
+
+
+@decoding()
 def from_blob(blob: bytes) -> list[int]:
     width = int.from_bytes(blob[:4])
+    if (len(blob) - 4) % width:
+        raise sqlite3.DatabaseError(_DAMAGED)
     starts = range(4, len(blob), width)
     return [int.from_bytes(blob[start : start + width], signed=True) for start in starts]

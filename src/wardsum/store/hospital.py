@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from wardsum.store import answers
-from wardsum.store.database import open_database
+from wardsum.store.database import decoding, open_database
 
 _APPLICATION = int.from_bytes(b"wdsH")
 _RUNS = """
@@ -44,11 +44,12 @@ class HospitalStore:
     def close(self) -> None:
         self._database.close()
 
+    @decoding()
     def runs(self) -> list[CommittedRun]:
         """The earliest first."""
         rows = self._database.execute("SELECT roster, data, columns FROM runs ORDER BY rowid")
         return [
-            CommittedRun(json.loads(roster), data, columns and json.loads(columns))
+            CommittedRun(dict(json.loads(roster)), data, columns and _columns(columns))
             for roster, data, columns in rows
         ]
 
@@ -58,3 +59,7 @@ class HospitalStore:
                 "INSERT INTO runs (roster, data, columns) VALUES (?, ?, ?)",
                 [json.dumps(run.roster), run.data, json.dumps(run.columns)],
             )
+
+
+def _columns(text: str) -> dict[str, dict[str, str]]:
+    return {name: dict(digests) for name, digests in json.loads(text).items()}

@@ -9,6 +9,7 @@ from wardsum.audit.findings import Coalition
 from wardsum.audit.oracle.ideal import Pair, rounded_weight
 from wardsum.models import roc
 from wardsum.models.records import Records
+from wardsum.protocols.sum.roster import FEWEST_HOSPITALS
 from wardsum.scenario.loading import parse_scenario
 from wardsum.scenario.settings import Scenario
 
@@ -78,6 +79,7 @@ def scenario_for(
         f'variant = "{scenario.variant}"',
         f"key_bits = {384 if gaussian else 256}",
         "insecure_keys = true",
+        "" if scenario.named("cloud") else f"min_hospitals = {FEWEST_HOSPITALS}",  # to try dropouts
         # Comparisons want a tight bound. Hospitals get a loose one, so that a sum has two blocks.
         f"max_rows = {100 if scenario.named('cloud') else 20_000}",
         f"paper.mask_bound = {scenario.mask_bound}",

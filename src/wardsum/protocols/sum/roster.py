@@ -38,7 +38,10 @@ class Roster:
     `before_commit` lists the messages that may still be under way when an attempt is abandoned.
     """
 
-    def __init__(self, hospitals: Sequence[Name], before_commit: tuple[type, ...]) -> None:
+    def __init__(
+        self, hospitals: Sequence[Name], fewest: int, before_commit: tuple[type, ...]
+    ) -> None:
+        self._fewest = fewest
         self.everyone = self.present = tuple(hospitals)
         self.gone: frozenset[Name] = frozenset()
         self.committed = False
@@ -53,6 +56,11 @@ class Roster:
         absent = tuple(name for name in self.everyone if name in self.gone)
         if len(self.present) < FEWEST_HOSPITALS:
             raise RunFailed(f"{', '.join(absent)} fell silent, leaving fewer than three hospitals")
+        if len(self.present) < self._fewest:
+            raise RunFailed(
+                f"{', '.join(absent)} fell silent, and the study needs {self._fewest} hospitals. "
+                "Start them all again, or agree on a lower min_hospitals"
+            )
         return Regroup(absent)
 
     async def receive(

@@ -52,6 +52,8 @@ class SumPlan:
 
     route: type[Route]
     hospitals: tuple[Name, ...]
+    fewest: int
+    """With fewer hospitals than this, the run fails before anyone commits."""
     key_bits: int
     study: bytes
     """The fingerprint of all that the hospitals have agreed on."""
@@ -70,13 +72,26 @@ class Consent(Protocol):
 
 
 class SecureSum:
-    """A series of sums and blind tests, all over the roster that commits to the first."""
+    """A series of sums and blind tests, all over the roster that commits to the first.
 
-    def __init__(self, me: Party, plan: SumPlan, consent: Consent, *, has_patients: bool) -> None:
+    `close_entry` is called once no lost hospital can be taken back: at the commit, or when the
+    others go on without one.
+    """
+
+    def __init__(
+        self,
+        me: Party,
+        plan: SumPlan,
+        consent: Consent,
+        close_entry: Callable[[], None] = lambda: None,
+        *,
+        has_patients: bool,
+    ) -> None:
+        self._close_entry = close_entry
         self._me = me
         self._plan = plan
         self._consent = consent
-        self.roster = Roster(plan.hospitals, _BEFORE_COMMIT)
+        self.roster = Roster(plan.hospitals, plan.fewest, _BEFORE_COMMIT)
         self._route = plan.route(me, self.roster, plan.patience)
         self._keys = KeyExchange(self._route, plan.study, plan.key_bits, has_patients=has_patients)
         self.session: Session | None = None
@@ -159,8 +174,10 @@ class SecureSum:
                 result = await first_pass(session)
                 await (route.announce(Commit()) if route.leading else route.hear(Commit))
             except Dropout as dropout:
+                self._close_entry()
                 await route.regroup(dropout.gone)
                 continue
+            self._close_entry()
             self._consent.bind(self.roster.present)
             self.session, self.roster.committed = session, True
             return session, result

@@ -35,7 +35,7 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
         consent = HospitalConsent(me, site, store, local.allowed.difference)
         # Under noise, not even this may be told: it could depend on one patient.
         has_patients = site.rows > 0 or scenario.noise is not None
-        sums = SecureSum(me, _plan(scenario), consent, has_patients=has_patients)
+        sums = SecureSum(me, _plan(scenario), consent, local.close_entry, has_patients=has_patients)
 
         async def answer(question: Question) -> Sequence[int]:
             share = await me.compute.run(partial(question.statistic.tally, site))
@@ -56,6 +56,7 @@ def _plan(scenario: Scenario) -> SumPlan:
     return SumPlan(
         scenario.topology.route,
         scenario.holders,
+        scenario.needed,
         scenario.key_bits,
         scenario.fingerprint,
         scenario.network.patience,

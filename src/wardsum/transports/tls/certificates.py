@@ -6,7 +6,8 @@ import secrets
 import ssl
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from tempfile import NamedTemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote, unquote
 
 from attrs import frozen
@@ -102,7 +103,8 @@ def tls_context(
     key = Ed25519PrivateKey.from_private_bytes(identity.signing_key).private_bytes(
         Encoding.PEM, PrivateFormat.PKCS8, serialization.BestAvailableEncryption(password)
     )
-    with NamedTemporaryFile(buffering=0) as file:
-        file.write(key + own.pem.encode())
-        context.load_cert_chain(file.name, password=password)
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "own.pem")
+        file.write_bytes(key + own.pem.encode())
+        context.load_cert_chain(file, password=password)
     return context

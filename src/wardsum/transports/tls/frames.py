@@ -20,6 +20,7 @@ class Kind(IntEnum):
     GREETING = 1
     MESSAGE = 2
     ALIVE = 3
+    """A keep-alive. Its body names the parties that the sender still waits for, one on a line."""
     FAREWELL = 4
     """The last frame. Its body is the cause, if the sender has failed."""
 
@@ -27,7 +28,7 @@ class Kind(IntEnum):
 _LONGEST = {
     Kind.GREETING: MAX_GREETING_BYTES,
     Kind.MESSAGE: MAX_FRAME_BYTES,
-    Kind.ALIVE: 0,
+    Kind.ALIVE: MAX_CAUSE_BYTES,
     Kind.FAREWELL: MAX_CAUSE_BYTES,
 }
 

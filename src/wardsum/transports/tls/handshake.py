@@ -25,7 +25,7 @@ class OtherStudy(Refused):
 
 
 class TurnedAway(RunFailed):
-    """The peer has gone on without this party."""
+    """The peer has gone on without this party, or holds another connection of it."""
 
 
 class Credentials:
@@ -41,6 +41,7 @@ class Credentials:
         self.name = name
         self.greeting = greeting
         own, peers = certificates[name], [v for k, v in certificates.items() if k != name]
+        self.peers = {peer.name for peer in peers}
         self._names = {peer.der: peer.name for peer in peers}
         self._dialling = tls_context(identity, own, peers, listening=False)
         self._listening = tls_context(identity, own, peers, listening=True)

@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import trio
-from attrs import frozen
+from attrs import field, frozen
 
 from wardsum.actors.link import Inbox, Name
-from wardsum.errors import PeerSilent, WardsumError
-from wardsum.transports.tls.handshake import Credentials
+from wardsum.errors import PeerSilent, RunFailed, WardsumError
+from wardsum.text import duration, listed
+from wardsum.transports.tls.dialling import Address, show_address
+from wardsum.transports.tls.handshake import Credentials, TurnedAway
 from wardsum.transports.tls.session import Session
-from wardsum.transports.tls.switchboard import Address, Switchboard, show_address
+from wardsum.transports.tls.switchboard import Switchboard
 
 _LINGER_SECONDS = 10
+_NOTE_SECONDS = 3
+_REMINDER_SECONDS = 1800
+
+
+class ConnectionLost(RunFailed):
+    """A peer was lost while it could still rejoin. The party starts again, with a new link."""
 
 
 @frozen(kw_only=True)
@@ -30,6 +39,9 @@ class Network:
     """The party, perhaps this one, without which nobody's work is worth going on with."""
     standing: bool = False
     """Peers come and go, and come again."""
+    rejoinable: bool = False
+    """Until `close_entry`, a broken connection raises ConnectionLost in place of PeerSilent."""
+    proxy: str | None = field(default=None, repr=False)
 
 
 class TlsLink:
@@ -48,7 +60,9 @@ class TlsLink:
         self._network = network
         self._nursery = nursery
         self._note = note
-        self._switchboard = Switchboard(credentials, self, note)
+        self._switchboard = Switchboard(credentials, self, note, network.proxy)
+        self._parties = credentials.peers
+        self._is_open = network.rejoinable
         self._inbox = Inbox()
         self._sessions: dict[Name, Session] = {}
         self._spent: set[Name] = set()
@@ -61,7 +75,8 @@ class TlsLink:
         if listeners:
             nursery.start_soon(self._switchboard.listen, listeners)
         if network.neighbours:
-            note(f"waiting up to {network.wait:g} s for {', '.join(network.neighbours)}")
+            note(f"waiting up to {duration(network.wait)} for {', '.join(network.neighbours)}")
+            nursery.start_soon(self._keep_telling)
         for peer in network.neighbours:
             self._session(peer)
             if network.server == self._name:  # it will wait for requests, and for nobody by name
@@ -86,6 +101,8 @@ class TlsLink:
                 return await self._inbox.take(sender)
             except PeerSilent as silence:
                 self._spent.add(silence.peer)
+                if isinstance(self._failure, ConnectionLost):
+                    raise self._failure from None
                 raise
 
     def hang_up(self, peer: Name, cause: str) -> None:
@@ -95,9 +112,13 @@ class TlsLink:
             self._inbox.discard(peer)
             self._spent.add(peer)
 
+    def close_entry(self) -> None:
+        """From now on a lost peer stays lost."""
+        self._is_open = False
+
     async def close(self, cause: str | None) -> None:
         """Leave once the peers have what was sent, telling them why if the party failed."""
-        self._closing = True
+        self._closing, self._is_open = True, False
         linger = min(self._patience, _LINGER_SECONDS)
         sessions = [*self._sessions.values(), *self._successors.values()]
         for session in sessions:
@@ -117,6 +138,10 @@ class TlsLink:
 
     def refusal(self, peer: Name) -> str | None:
         session = self._sessions.get(peer)
+        if self._is_open and session and not session.pending:
+            if session.over:  # it has started again since it left, so this party does too
+                self._on_break(peer)
+            return f"{self._name} still has an earlier connection of {peer}"
         if self._network.standing or session is None or not session.closed.is_set():
             return None
         return session.cause or f"{self._name} lost contact with {peer}, who cannot join again"
@@ -143,16 +168,53 @@ class TlsLink:
         if self._network.standing:
             self._note(f"refused {peer}: {error}")
             return
+        if not (self._is_open and isinstance(error, TurnedAway)):  # or it may yet be let in
+            self._interrupt(error)
+            self._session(peer).abandon(str(error))
+
+    def _interrupt(self, error: WardsumError) -> None:
         self._failure = self._failure or error
         for wait in self._waits:
             wait.cancel()
-        self._session(peer).abandon(str(error))
+
+    def _on_break(self, peer: Name) -> None:
+        if self._is_open:
+            self._interrupt(ConnectionLost(f"lost {peer}"))
+
+    # Whom the party waits for
+
+    def _awaited(self, told: Name | None = None) -> list[Name]:
+        """Neighbours yet to connect, and those that the others name, but for the one `told`."""
+        names = []
+        for peer in self._network.neighbours:
+            if peer != told and (session := self._sessions.get(peer)) and not session.over:
+                names += [peer] if session.pending else session.peers_news.split("\n")
+        return [name for name in dict.fromkeys(names) if name in self._parties]
+
+    async def _keep_telling(self) -> None:
+        """Note each change, and repeat it now and then."""
+        last, when = "", self._started
+        while self._is_open or any(each.pending for each in self._sessions.values()):
+            await trio.sleep(_NOTE_SECONDS)
+            obstacles = self._switchboard.obstacles
+            text = listed(
+                [f"{x} ({obstacles[x]})" if x in obstacles else x for x in self._awaited()]
+            )
+            if text and (text != last or trio.current_time() > when + _REMINDER_SECONDS):
+                self._note(f"still waiting for {text}")
+                last, when = text, trio.current_time()
 
     # Sessions
 
     def _session(self, peer: Name) -> Session:
         if peer not in self._sessions:
-            session = self._sessions[peer] = Session(peer, self._inbox, self._patience)
+            session = self._sessions[peer] = Session(
+                peer,
+                self._inbox,
+                self._patience,
+                news=lambda: "\n".join(self._awaited(peer)) if self._is_open else "",
+                on_break=partial(self._on_break, peer),
+            )
             session.begin()
             if self._network.standing:
                 session.abandon()  # what was meant for one visit must not wait for the next

@@ -15,10 +15,24 @@ _BEATS = 4
 
 
 class Session:
-    """It delivers nothing until `begin`, and nothing after its Loss."""
+    """It delivers nothing until `begin`, and nothing after its Loss.
 
-    def __init__(self, peer: Name, inbox: Inbox, patience: float) -> None:
+    Its keep-alives carry the `news` of the moment. `on_break` hears if its connection ends with no
+    reason given.
+    """
+
+    def __init__(
+        self,
+        peer: Name,
+        inbox: Inbox,
+        patience: float,
+        news: Callable[[], str] = str,
+        on_break: Callable[[], None] = lambda: None,
+    ) -> None:
         self.peer = peer
+        self.peers_news = ""
+        self._news = news
+        self._on_break = on_break
         self.settled = trio.Event()
         """It has had its connection, or never will."""
         self.closed = trio.Event()
@@ -89,6 +103,8 @@ class Session:
                         await trio.sleep_forever()
                     self._scope.cancel()
         finally:
+            if not self.over:
+                self._on_break()
             self.lose()
             self.closed.set()
 
@@ -108,20 +124,25 @@ class Session:
                 body = await wire.read(length)
                 if kind == Kind.FAREWELL:
                     return self.lose(read_cause(body))
+                if kind == Kind.ALIVE:
+                    self.peers_news = body.decode(errors="replace")
                 if kind == Kind.MESSAGE and not self.over:
                     self._inbox.put(self.peer, body)
 
     async def _write(self, wire: Wire, interval: float) -> None:
         with suppress(*BROKEN):
-            await wire.send(Kind.ALIVE)
+            message = None
             while True:
-                kind, body = Kind.ALIVE, b""
+                if message is None:
+                    await wire.send(Kind.ALIVE, write_cause(self._news()))
+                else:
+                    await wire.send(Kind.MESSAGE, message)
                 try:
+                    message = None
                     with trio.move_on_after(interval):
-                        kind, body = Kind.MESSAGE, (await self._outbox.take(self.peer))[1]
+                        _, message = await self._outbox.take(self.peer)
                 except PeerSilent as end:
                     return await wire.send(Kind.FAREWELL, write_cause(end.cause))
-                await wire.send(kind, body)
 
     async def _watch(self, wire: Wire) -> None:
         """Counts beats and not seconds, so a stall of this host is not blamed on the peer."""

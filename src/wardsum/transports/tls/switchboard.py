@@ -1,7 +1,6 @@
 """Dialling and answering, until each pair of parties has exactly one connection."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import Protocol
@@ -11,11 +10,10 @@ import trio
 from wardsum.actors.codec import Malformed
 from wardsum.actors.link import Name
 from wardsum.errors import ProtocolViolation, WardsumError
+from wardsum.transports.tls.dialling import Address, connect, explain
 from wardsum.transports.tls.frames import BROKEN, Kind, Wire, write_cause
 from wardsum.transports.tls.handshake import Credentials, OtherStudy, TurnedAway, WrongCertificate
 from wardsum.transports.tls.session import Session
-
-Address = tuple[str, int]
 
 HANDSHAKE_SECONDS = 20
 MAX_STRANGERS = 128
@@ -33,28 +31,18 @@ class Subscriber(Protocol):
         """The session that a new connection is to carry. None if the peer has one already."""
 
     def fail(self, peer: Name, error: WardsumError) -> None:
-        """The peer will not work with this party, and trying again would not help."""
-
-
-def show_address(address: Address) -> str:
-    host, port = address
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def explain(error: OSError | UnicodeError) -> str:
-    """The system's own words, from under trio's account of each address that it tried."""
-    cause = error.__cause__
-    first = cause.exceptions[0] if isinstance(cause, ExceptionGroup) else error
-    if not isinstance(first, OSError):
-        return "that is no host name"
-    number = first.errno or 0  # negative from a name's look-up
-    return os.strerror(number) if number > 0 else str(first.strerror or first)
+        """The peer will not work with this party, and trying again is unlikely to help."""
 
 
 class Switchboard:
     def __init__(
-        self, credentials: Credentials, subscriber: Subscriber, note: Callable[[str], None]
+        self,
+        credentials: Credentials,
+        subscriber: Subscriber,
+        note: Callable[[str], None],
+        proxy: str | None = None,
     ) -> None:
+        self._proxy = proxy
         self.obstacles: dict[Name, str] = {}
         """Why each peer's last call failed."""
         self._credentials = credentials
@@ -80,6 +68,7 @@ class Switchboard:
             except Malformed as error:
                 self._end(session, ProtocolViolation(peer, str(error)))
             except (OtherStudy, TurnedAway) as error:
+                self.obstacles[peer] = str(error)
                 self._end(session, error)
             except WrongCertificate as error:
                 if self._listening:  # the peer trusts no caller's word, so let it call and see
@@ -94,7 +83,7 @@ class Switchboard:
 
     async def _call(self, session: Session, address: Address) -> None:
         with trio.move_on_after(HANDSHAKE_SECONDS) as handshake:
-            socket = await trio.open_tcp_stream(*address)
+            socket = await connect(address, self._proxy)
             with closing(socket.socket):
                 wire, greeting = await self._credentials.call(session.peer, socket)
                 await self._connect(session.peer, wire, greeting.patience, handshake)

@@ -1,0 +1,51 @@
+"""An HTTP and SOCKS 5 proxy for tests. Whatever host it is asked for, it dials loopback."""
+
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from select import select
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+
+_ANSWERS = {
+    "http": (b"HTTP/1.1 200 OK\r\n\r\n", b"HTTP/1.1 502 Bad Gateway\r\n\r\n"),
+    "socks5": (b"\5\0\0\1" + bytes(6), b"\5\5\0\1" + bytes(6)),
+}
+
+
+class _Handler(StreamRequestHandler):
+    def handle(self):
+        kind = "socks5" if self.rfile.peek(1)[:1] == b"\5" else "http"
+        host, port = self._socks_request() if kind == "socks5" else self._http_request()
+        self.server.asked.add((kind, host))
+        granted, refused = _ANSWERS[kind]
+        with socket.socket() as far, suppress(OSError):
+            if far.connect_ex(("127.0.0.1", port)):
+                self.wfile.write(refused)
+                return
+            self.wfile.write(granted)
+            other = {far: self.request, self.request: far}
+            while data := (ready := select(other, [], [])[0][0]).recv(2**16):
+                self.server.relayed += data
+                other[ready].sendall(data)
+
+    def _http_request(self):
+        host, port = self.rfile.readline().split()[1].decode().split(":")
+        while self.rfile.readline().strip():
+            pass
+        return host, int(port)
+
+    def _socks_request(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\5\0")
+        host = self.rfile.read(self.rfile.read(5)[4]).decode()
+        return host, int.from_bytes(self.rfile.read(2))
+
+
+@contextmanager
+def running_proxy():
+    with ThreadingTCPServer(("127.0.0.1", 0), _Handler) as server:
+        server.daemon_threads, server.port = True, server.server_address[1]
+        server.asked, server.relayed = set(), bytearray()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()

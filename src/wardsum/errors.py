@@ -55,6 +55,13 @@ class ProtocolViolation(RunFailed):
         super().__init__(f"{peer} broke the protocol: {what}")
 
 
+class Malformed(ValueError):
+    """What a peer sent does not fit. Only this, and no other error, is blamed on that peer.
+
+    Its text never quotes what was sent.
+    """
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A clause naming the nearest valid spelling, or nothing if none is near."""
     by_fold = {choice.casefold(): choice for choice in choices}

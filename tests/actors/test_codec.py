@@ -4,11 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import keys, randomness, signed, small_key
 
-from wardsum.actors.codec import MAX_FRAME_BYTES, Codec, Malformed, NotRefreshed, message
+from wardsum.actors.codec import MAX_FRAME_BYTES, Codec, NotRefreshed, message
 from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import Ciphertext, PublicKey
 from wardsum.crypto.randomness import Randomness
 from wardsum.crypto.split_key import KeyShare, Partial, split
+from wardsum.errors import Malformed
 
 
 @message

@@ -19,6 +19,10 @@ RED = '{colour=["red"]}'
 SECOND_RESEARCHER = f'parties.other={{role="researcher", where={RED}}}'
 
 
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.slow)
+
+
 def assert_clean(result):
     assert [each.learns for each in result.leaks] == []
     assert result.doubts == []
@@ -29,13 +33,13 @@ def assert_clean(result):
     ("holders", "topology", "overrides"),
     [
         ("abcd", "ring", ["model=naive-bayes"]),
-        ("abc", "star", ["validation.folds=2"]),
+        slow("abc", "star", ["validation.folds=2"]),
         ("abc", "ring", ["privacy.epsilon=50"]),
         ("a", "cloud", [OWN_CUTS, "validation.folds=2"]),
         ("a", "cloud", [OWN_CUTS, "cloud.release=curve"]),
-        ("abc", "cloud", ["validation.folds=2", "parties.z.role=dealer", "model=naive-bayes"]),
-        ("ab", "cloud", ["privacy.epsilon=50", "cloud.layout=rows"]),
-        ("a", "cloud", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER]),
+        slow("abc", "cloud", ["validation.folds=2", "parties.z.role=dealer", "model=naive-bayes"]),
+        slow("ab", "cloud", ["privacy.epsilon=50", "cloud.layout=rows"]),
+        slow("a", "cloud", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER]),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else value,
 )
@@ -48,9 +52,9 @@ def test_every_check_is_silent(tmp_path, holders, topology, overrides):
 @pytest.mark.parametrize(
     ("holders", "topology", "overrides"),
     [
-        ("abc", "ring", ["validation.folds=2", "model=naive-bayes"]),
+        slow("abc", "ring", ["validation.folds=2", "model=naive-bayes"]),
         ("abcd", "star", []),
-        ("ab", "cloud", ['cloud.strata=["dose"]', 'query.where.dose=["<2"]']),
+        slow("ab", "cloud", ['cloud.strata=["dose"]', 'query.where.dose=["<2"]']),
         ("a", "cloud", [OWN_CUTS, "validation.folds=2"]),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else value,
@@ -113,7 +117,9 @@ def test_dropouts_and_late_messages_leak_nothing(tmp_path_factory, topology, sch
 
 def test_after_a_dropout_fewer_hospitals_can_subtract_their_way_to_the_last(tmp_path):
     fault = 'faults=[{kind="crash", party="d"}]'
-    result = audit(study(tmp_path, "abcd"), fault, checks=QUICK, coalitions=["a,b"])
+    result = audit(
+        study(tmp_path, "abcd"), fault, "min_hospitals=3", checks=QUICK, coalitions=["a,b"]
+    )
     assert_clean(result)
     last = next(each for each in result.findings if "The table of c" in each.learns)
     assert last.witness["recovered"].items() >= table_of(patients(2)).items()

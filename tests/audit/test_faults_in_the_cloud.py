@@ -248,6 +248,7 @@ def test_a_comparison_without_its_random_scale(monkeypatch, cloud):
     assert (found.coalition, "lack random factors" in found.learns) == (("researcher",), True)
 
 
+@pytest.mark.slow
 def test_fold_counts_in_a_plain_field_of_an_owners_share(monkeypatch, tmp_path):
     start, counts = AsOwner.__init__, {}
 

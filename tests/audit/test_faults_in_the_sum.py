@@ -128,6 +128,7 @@ def test_a_mask_stream_that_ignores_the_round(monkeypatch, star):
 
 
 @pytest.mark.parametrize("topology", ["ring", "cloud"])
+@pytest.mark.slow
 def test_each_sites_positives_in_a_spare_slot_of_a_validation_sum(monkeypatch, tmp_path, topology):
     def with_spare_slots(tally, size, largest=1):
         def wider(site):
@@ -176,7 +177,7 @@ def test_no_self_mask(monkeypatch, tmp_path, topology, leader, late):
     assert found.learns == f"If a message from {late} is late: the table of {late} alone."
 
     fault = f'faults=[{{kind="delay", party="{late}", after_messages=1}}]'
-    result = audit(path, fault, checks=["Reconstructions"], coalitions=[leader])
+    result = audit(path, fault, "min_hospitals=3", checks=["Reconstructions"], coalitions=[leader])
     assert recovers(result, leader, table_of(patients("abcd".index(late))))
 
 
@@ -212,13 +213,13 @@ def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
         make_route(self, me, roster, patience)
 
     late = (encrypted.SelfSeeds,)
-    monkeypatch.setattr(Roster, "__init__", lambda s, x, kinds: start(s, x, (*kinds, *late)))
+    monkeypatch.setattr(Roster, "__init__", lambda s, x, n, kinds: start(s, x, n, kinds + late))
     monkeypatch.setattr(SecureSum, "__init__", remembered)
     monkeypatch.setattr(Route, "__init__", routed)
     monkeypatch.setattr(SecureSum, "add", forgetful)
     monkeypatch.setattr(HospitalConsent, "check", lambda *given: None)
     fault = 'faults=[{kind="delay", party="a", after_messages=2}]'
-    result = audit(star, fault, checks=["Reconstructions"], coalitions=["d"])
+    result = audit(star, fault, "min_hospitals=3", checks=["Reconstructions"], coalitions=["d"])
     assert recovers(result, "d", table_of(patients(0)))
 
 

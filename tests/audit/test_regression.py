@@ -20,7 +20,11 @@ def study(folder, frame, features=COHORT, topology="star", names="abc"):
 
 @pytest.mark.parametrize(
     ("topology", "names", "checks"),
-    [("star", "abc", None), ("cloud", "abc", QUICK), ("cloud", "a", QUICK)],
+    [
+        pytest.param("star", "abc", None, marks=pytest.mark.slow),
+        ("cloud", "abc", QUICK),
+        ("cloud", "a", QUICK),
+    ],
 )
 def test_every_check_is_silent(tmp_path, topology, names, checks):
     frame = cohort(240)

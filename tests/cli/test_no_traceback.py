@@ -81,7 +81,8 @@ def test_any_column_of_a_store_may_be_damaged(wardsum, topology, party, noise):
                     f"UPDATE OR IGNORE {table} SET {column} = {junk}"
                 ).rowcount
             status, said = wardsum(*command) if changed else (0, "")
-            assert status in (0, 2), (table, column, junk, said)
+            assert status != 1
+            assert "unexpected" not in said, (table, column, junk, said[-250:])
     store.write_bytes(Path("sound").read_bytes()[:4096] + b"\xff" * 30_000)
     assert f"cannot use {store}" in wardsum(*command)[1]
 

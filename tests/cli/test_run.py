@@ -63,7 +63,8 @@ def test_the_files_the_terminal_and_the_page_agree_on_joined_groups(wardsum, tmp
             (x["label"], x["missing"], x["by_class"]) for x in result["baseline"]["colour"]["lines"]
         ]
         assert lines == [("red or green", True, [27, 9]), ("blue", False, [9, 14])]
-        assert page.rows[-2:] == [
+        first = page.rows.index(["colour"]) + 1
+        assert page.rows[first : first + 2] == [
             ["red or green, or missing", "36 (61%)", "27 (75%)", "9 (39%)"],
             ["blue", "23 (39%)", "9 (25%)", "14 (61%)"],
         ]
@@ -79,7 +80,7 @@ def test_the_files_the_terminal_and_the_page_agree_on_joined_groups(wardsum, tmp
     assert scores == {"red": Fraction(9, 36), "green": Fraction(9, 36), "blue": Fraction(14, 23)}
     assert Fraction(feature["weight"]) == Fraction(result["features"]["colour"]["weight"]) == weight
     assert f"colour 2 0.359 0.679 {(weight + 1) / 2}" in terminal
-    assert "Weight 0.359 training AUC 0.679" in page
+    assert "colour 0.359 0.679" in page
 
     feature, _, terminal, _ = run("naive-bayes")
     chances = [Fraction(each["yes"]) for each in feature["probabilities"].values()]
@@ -224,7 +225,7 @@ def test_check_reads_one_site_and_says_who_will_learn_what(wardsum, tmp_path):
     status, out, err = wardsum("check", path, "--party", "a")
     assert status == 0
     assert "a: 4 rows read, 1 left out; missing: colour 1" in err
-    for part in ["Fingerprint", "The pooled table of counts and sums"]:
+    for part in ["Fingerprint", "No patient's record leaves its hospital", "What remains possible"]:
         assert part in out
     assert wardsum("check", path)[0] == 2
     assert 'did you mean "a"' in wardsum("check", path, "--party", "A")[2]

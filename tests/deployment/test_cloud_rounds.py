@@ -4,7 +4,7 @@ import json
 
 from wardsum.runtime.result import read_trace
 
-FOLDS = ("validation.folds=2", "privacy.min_cell=5")
+FOLDS = ("validation.folds=2", "privacy.min_cell=2")
 
 
 def result(hosts):

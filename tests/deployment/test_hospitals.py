@@ -15,7 +15,7 @@ def traffic_log(hosts, name):
 
 
 def test_a_ring_may_close_over_an_absent_hospital_and_then_refuses_the_full_roster(hosts, sites):
-    hosts.set_up(sites("abcd"), "min_hospitals=3")
+    hosts.set_up(sites("abcd"), "min_hospitals=3", "network.patience=5")
     running = {"d": hosts.start("d").says("waiting up to 8.0 hours for c, a")}
     running["a"] = hosts.start("a").says("connected to d")
     running["c"] = hosts.start("c", "--wait=2")

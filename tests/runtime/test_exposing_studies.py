@@ -48,7 +48,11 @@ def refused(scenario, cause, **options):
 
 @pytest.mark.parametrize("settings", [(), ("model=naive-bayes", NO_FOLDS)], ids=["folds", "sums"])
 def test_a_dropout_that_leaves_two_cases_outside_one_hospital(settings):
-    assert refused(trial(NO_INDIANA, *settings), "outside one of the sites", transport="simulated")
+    assert refused(
+        trial(NO_INDIANA, "min_hospitals=3", *settings),
+        "outside one of the sites",
+        transport="simulated",
+    )
 
 
 def test_a_rare_outcome_in_five_folds():
@@ -76,7 +80,7 @@ def test_a_cohort_of_one_patient():
 
 
 def test_scores_of_three_features_that_spell_a_record():
-    scenario = trial(leave_out=r"^(?!age|risk|gender)\w+ = \{ type.*\n")
+    scenario = trial(leave_out=r"^(?!age|risk|gender)\w+ = \{ label.*\n")
     with openings() as opened:
         result = wardsum.run(scenario)
     assert len(scenario.dictionary.features) == 3

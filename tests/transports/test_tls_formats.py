@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wardsum.actors.codec import Malformed
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
+from wardsum.errors import Malformed
 from wardsum.transports.tls.certificates import Certificate
 from wardsum.transports.tls.greeting import VERSION, Greeting
 

@@ -181,7 +181,8 @@ async def test_a_neighbour_has_the_long_wait_and_a_new_pair_only_patience():
         assert (await loss(a, "c")).cause is None
         assert trio.current_time() - started == pytest.approx(WAIT + PATIENCE)
         assert world.notes[0] == "waiting up to 12 s for b"
-        assert world.notes[1].endswith("in time: Connection refused")
+        assert world.notes[1] == "still waiting for b (Connection refused)"
+        assert world.notes[2].endswith("in time: Connection refused")
 
 
 @in_virtual_time
@@ -255,7 +256,7 @@ async def test_a_slow_receiver_holds_the_sender_back_and_loses_nothing():
     [
         (Kind.MESSAGE, MAX_FRAME_BYTES + 1, "past the size limit"),
         (Kind.FAREWELL, MAX_CAUSE_BYTES + 1, "past the size limit"),
-        (Kind.ALIVE, 1, "past the size limit"),
+        (Kind.ALIVE, MAX_CAUSE_BYTES + 1, "past the size limit"),
         (Kind.GREETING, 0, "unexpected kind"),
         (200, 0, "unexpected kind"),
     ],

@@ -16,16 +16,13 @@ from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import LARGEST_KEY_BITS, SMALLEST_KEY_BITS, Ciphertext, PublicKey
 from wardsum.crypto.randomness import SIGMA
 from wardsum.crypto.split_key import KeyShare, Partial
+from wardsum.errors import Malformed
 
 M = TypeVar("M")
 
 MAX_FRAME_BYTES = 8 * 2**20
 MESSAGE_TYPES: dict[str, type] = {}
 _KEY_ID_BYTES = 8
-
-
-class Malformed(ValueError):
-    """The bytes are not a message. The text never quotes them."""
 
 
 class NotRefreshed(Exception):

@@ -4,11 +4,10 @@ from typing import TypeVar
 
 from attrs import frozen
 
-from wardsum.actors.codec import Malformed
 from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
 from wardsum.crypto.masks import digest
-from wardsum.errors import ProtocolViolation, Refused
+from wardsum.errors import Malformed, ProtocolViolation, Refused
 
 M = TypeVar("M")
 

@@ -4,10 +4,10 @@ from typing import TypeVar
 
 import trio
 
-from wardsum.actors.codec import MAX_FRAME_BYTES, Codec, Malformed
+from wardsum.actors.codec import MAX_FRAME_BYTES, Codec
 from wardsum.actors.link import Link, Name
 from wardsum.actors.trace import Recorder
-from wardsum.errors import PeerSilent, ProtocolViolation, RunFailed
+from wardsum.errors import Malformed, PeerSilent, ProtocolViolation, RunFailed
 
 M = TypeVar("M")
 Kinds = type[M] | tuple[type[M], ...]

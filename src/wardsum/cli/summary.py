@@ -77,7 +77,7 @@ def _show_answer(summary: Summary) -> None:
 
 def _show_coefficients(summary: Summary) -> None:
     rows = [
-        [summary.term_title(name), x.reference or "", *x.texts()]
+        [summary.term_title(name), summary.reference(name), *x.texts()]
         for name, x in summary.coefficients.items()
     ]
     headings = ["Term", "Against", "Estimate", "SE", "Odds ratio", "95% interval", "p"]

@@ -5,6 +5,7 @@ from gmpy2 import invert, lcm
 
 from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey, secret_power
 from wardsum.crypto.randomness import SIGMA, Randomness
+from wardsum.errors import Malformed
 
 
 @frozen(repr=False)
@@ -22,17 +23,17 @@ class KeyShare:
 
     def begin(self, ciphertext: Ciphertext) -> Partial:
         if ciphertext.key != self.key:
-            raise ValueError("the ciphertext is under another key")
+            raise Malformed("the ciphertext is under another key")
         return Partial(
             ciphertext, secret_power(ciphertext.value, self.exponent, self.key.n_squared)
         )
 
     def finish(self, partial: Partial) -> int:
-        """The plaintext, from 0 to n - 1. Raises ValueError unless the other share began."""
+        """The plaintext, from 0 to n - 1. Raises Malformed unless the other share began."""
         power = self.begin(partial.ciphertext).power * partial.power % self.key.n_squared
         plaintext, one = divmod(power, self.key.n)
         if one != 1:
-            raise ValueError("the partial decryption was not made with the matching share")
+            raise Malformed("the partial decryption was not made with the matching share")
         return int(plaintext)
 
 

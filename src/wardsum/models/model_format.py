@@ -1,7 +1,7 @@
 """`model.json`. Every statistic is text, so that no JSON reader rounds it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from wardsum.models.dictionary import (
     MAX_LEVELS,
     Category,
     Dictionary,
+    Level,
     Number,
     Outcome,
     are_knots,
@@ -123,10 +124,18 @@ def _flaws(dictionary: Dictionary) -> Iterator[str]:
         yield "features"
     if dictionary.outcome.positive not in (None, *dictionary.outcome.names):
         yield "positive"
+    if not _are_spelt(dictionary.outcome.classes):
+        yield "classes"
     for each in dictionary.features:
+        if isinstance(each, Category) and not _are_spelt(each.levels):
+            yield each.name
         if isinstance(each, Number) and not (
             0 <= each.decimals <= MAX_DECIMALS
             and 0 < each.bins <= MAX_LEVELS
             and are_knots(each.knots)
         ):
             yield each.name
+
+
+def _are_spelt(levels: Sequence[Level]) -> bool:
+    return bool(levels) and all(level.spellings for level in levels)

@@ -12,6 +12,7 @@ from itertools import islice, pairwise
 
 from attrs import evolve, frozen
 
+from wardsum.errors import Malformed
 from wardsum.models.bins import Bins
 from wardsum.models.dictionary import MAX_LEVELS
 from wardsum.models.disclosure.grouping import Grouping
@@ -56,7 +57,7 @@ class OwnBins:
         return cls(counts, True, cuts, struct.pack(f">{len(numbers)}H", *numbers))
 
     def shape(self, recipe: Recipe) -> TableShape:
-        """From the counts alone. Raises ValueError on impossible ones."""
+        """From the counts alone. Raises Malformed on impossible ones."""
         public, counts = Schema(recipe).shape, self._counts(recipe)
         private = {feature.name for feature in recipe.without_public_bins}
         features = []
@@ -67,15 +68,15 @@ class OwnBins:
                 <= bins
                 <= (MAX_LEVELS if feature.name in private else each.bins)
             ):
-                raise ValueError("it declared an impossible number of bins")
+                raise Malformed("it declared an impossible number of bins")
             features.append(evolve(each, bins=bins))
         shape = TableShape(public.columns, tuple(features))
         if shape.size > MAX_STATISTICS:
-            raise ValueError("it declared an impossible number of bins")
+            raise Malformed("it declared an impossible number of bins")
         return shape
 
     def schema(self, recipe: Recipe) -> Schema:
-        """From what was sealed. Raises ValueError if that does not fit the counts."""
+        """From what was sealed. Raises Malformed if that does not fit the counts."""
         counts, places = self._counts(recipe), range(0, len(self.cuts), _CUT_BYTES)
         doubled = (int.from_bytes(self.cuts[at : at + _CUT_BYTES], signed=True) for at in places)
         own = {}
@@ -85,15 +86,15 @@ class OwnBins:
         all_cuts = [bins.cuts or () for bins in own.values()]
         rising = all(low < high for each in all_cuts for low, high in pairwise(each))
         if not rising or len(self.cuts) != _CUT_BYTES * sum(map(len, all_cuts)):
-            raise ValueError("its cut points do not fit its bins")
+            raise Malformed("its cut points do not fit its bins")
         schema = self._joined(Schema(recipe, own)) if self.joined else Schema(recipe, own)
         if schema.shape != self.shape(recipe):
-            raise ValueError("its cut points do not fit its bins")
+            raise Malformed("its cut points do not fit its bins")
         return schema
 
     def _joined(self, schema: Schema) -> Schema:
         if len(self.groups) != 2 * (len(self.counts) + sum(self.counts)):
-            raise ValueError("its groups do not fit its bins")
+            raise Malformed("its groups do not fit its bins")
         numbers = (number for (number,) in struct.iter_unpack(">H", self.groups))
         wider, left_out = {}, set()
         features = schema.recipe.dictionary.features
@@ -103,14 +104,14 @@ class OwnBins:
                 left_out.add(feature.name)
             elif bins is not None:
                 if missing > count or not _are_starts(starts, len(bins)):
-                    raise ValueError("its groups do not fit its bins")
+                    raise Malformed("its groups do not fit its bins")
                 wider[feature.name] = bins.joined(starts, starts[missing - 1] if missing else None)
         return Schema(schema.recipe, wider, left_out)
 
     def _counts(self, recipe: Recipe) -> dict[str, int]:
         declared = recipe.dictionary.features if self.joined else recipe.without_public_bins
         if len(declared) != len(self.counts):
-            raise ValueError("it declared an impossible number of bins")
+            raise Malformed("it declared an impossible number of bins")
         return {feature.name: count for feature, count in zip(declared, self.counts, strict=True)}
 
 

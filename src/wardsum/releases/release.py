@@ -43,7 +43,7 @@ class Opened:
     values: Sequence[int]
 
     def table(self) -> PooledTable:
-        """For a release that gives a model. Raises ValueError if its parts do not fit."""
+        """For a release that gives a model. Raises Malformed if its parts do not fit."""
         schema = self.own_bins.schema(self.recipe)
         return PooledTable(schema, Grouping.from_flags(schema.shape, self.groups), self.values)
 

@@ -28,7 +28,7 @@ def comparison(run: Summary, term: str) -> str:
     """What a term's odds ratio compares."""
     title, own = run.term_title(term), run.coefficients[term]
     if own.reference:
-        return f"{title}, against {own.reference.removeprefix(f'{own.feature}=')}"
+        return f"{title}, against {run.reference(term)}"
     return f"{title}, per 1" if own.feature and not (own.level or own.spline_term) else title
 
 

@@ -130,6 +130,11 @@ class Summary:
         part = f"spline term {own.spline_term}" if own.spline_term else own.level
         return f"{self.title(own.feature)}: {part}" if part else self.title(own.feature)
 
+    def reference(self, term: str) -> str:
+        """The level with which a term is compared, if any."""
+        own = self.coefficients[term]
+        return (own.reference or "").removeprefix(f"{own.feature}=")
+
     def document(self) -> dict[str, Any]:
         document: dict[str, Any] = _converter.unstructure(self)
         return document

@@ -83,15 +83,22 @@ class CloudStore:
         self._study = study
         self.key: PublicKey | None = None
         self.key_signature = b""
+        try:
+            self._resume(path, terms)
+        except BaseException:
+            self.close()
+            raise
+
+    def _resume(self, path: Path | None, terms: str) -> None:
+        """Read the study's key, and drop any upload that was cut off."""
         if row := self._database.execute("SELECT id, key, signature FROM study").fetchone():
-            if row[0] != study:
-                self.close()
+            if row[0] != self._study:
                 raise InputError(
                     f"{path} holds a study with another dictionary, model, layout, bound, ε or "
                     "set of owners. Restore the scenario, or give this study its own --state"
                 )
             with decoding():
-                self.key, self.key_signature = PublicKey(*from_blob(row[1])), bytes(row[2])
+                self.key, self.key_signature = PublicKey(*from_blob(row[1])), row[2]
         with self._database as database:
             database.execute("DELETE FROM parts WHERE batch NOT IN (SELECT batch FROM uploads)")
             database.execute("UPDATE uploads SET terms = ? WHERE terms IS NULL", [terms])
@@ -177,7 +184,7 @@ class CloudStore:
         return {owner for (owner,) in self._database.execute("SELECT owner FROM uploads")}
 
     def uploads(self) -> dict[str, Upload]:
-        rows = self._database.execute("SELECT * FROM uploads ORDER BY owner")
+        rows = self._database.execute("SELECT * FROM uploads ORDER BY owner").fetchall()
         return {
             owner: Upload(
                 batch,

@@ -49,13 +49,23 @@ def _prepare(
         )
     if database.execute("PRAGMA application_id").fetchone() != (application,):
         raise ValueError("it is another kind of database")
-    if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+    if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",) or _is_mistyped(database):
         raise ValueError(_DAMAGED)
     (found,) = database.execute("PRAGMA user_version").fetchone()
     if not 1 <= found <= version:
         raise ValueError(f"it has format {found}, and this release reads formats up to {version}")
     for number, script in enumerate(upgrades[found - 1 :], found + 1):
         database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+
+
+def _is_mistyped(database: sqlite3.Connection) -> bool:
+    """Whether a column holds another type than its own, which SQLite allows."""
+    columns = "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c"
+    strays = """SELECT 1 FROM "{}" WHERE typeof("{}") NOT IN (lower(?), 'null') LIMIT 1"""
+    return any(
+        database.execute(strays.format(table, column), [kind]).fetchone()
+        for table, column, kind in database.execute(columns).fetchall()
+    )
 
 
 def to_blob(values: Sequence[int]) -> bytes:

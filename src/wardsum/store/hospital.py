@@ -50,7 +50,7 @@ class HospitalStore:
         rows = self._database.execute("SELECT roster, data, columns FROM runs ORDER BY rowid")
         return [
             CommittedRun(dict(json.loads(roster)), data, columns and _columns(columns))
-            for roster, data, columns in rows
+            for roster, data, columns in rows.fetchall()
         ]
 
     def commit(self, run: CommittedRun) -> None:

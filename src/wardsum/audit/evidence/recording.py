@@ -9,7 +9,7 @@ import attrs
 import cbor2
 from attrs import frozen
 
-from wardsum.actors.codec import Codec, Malformed
+from wardsum.actors.codec import Codec
 from wardsum.actors.letters import Letter
 from wardsum.actors.trace import Draw, Entry, Trace
 from wardsum.audit.evidence import format_1
@@ -17,6 +17,7 @@ from wardsum.crypto.identity import Identity
 from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
 from wardsum.crypto.split_key import KeyShare, Partial
+from wardsum.errors import Malformed
 from wardsum.models.records import Records
 from wardsum.models.schema import Schema
 from wardsum.models.site import LeftOut

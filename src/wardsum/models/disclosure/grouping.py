@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from wardsum.errors import Malformed
 from wardsum.models.disclosure.threshold import Count
 from wardsum.models.schema import Schema
 from wardsum.models.table_shape import FeatureShape, TableShape
@@ -127,15 +128,15 @@ class Grouping:
 
     @classmethod
     def from_flags(cls, shape: TableShape, flags: bytes) -> "Grouping":
-        """No flags mean that nothing is joined. Raises ValueError on flags that do not fit."""
+        """No flags mean that nothing is joined. Raises Malformed on flags that do not fit."""
         if not flags:
             return cls.finest(shape)
         if len(flags) != sum(each.bins + 1 for each in shape.features):
-            raise ValueError("its groups do not fit the table")
+            raise Malformed("its groups do not fit the table")
         rest, features = iter(flags), []
         for each in shape.features:
             with_missing, *is_start = islice(rest, each.bins + 1)
             if any(is_start) and not is_start[0]:
-                raise ValueError("its groups do not start at the first bin")
+                raise Malformed("its groups do not start at the first bin")
             features.append(Groups(tuple(compress(range(each.bins), is_start)), bool(with_missing)))
         return cls(shape, tuple(features))

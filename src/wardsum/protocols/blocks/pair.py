@@ -6,7 +6,7 @@ from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.crypto.split_key import KeyShare, Partial
-from wardsum.errors import ProtocolViolation
+from wardsum.errors import Malformed, ProtocolViolation
 from wardsum.protocols.batches import Encryption, expect_ciphertexts, refresh
 
 
@@ -27,7 +27,7 @@ class Pair:
         """The researcher's half. The plaintexts run from 0 to n - 1."""
         try:
             return await self.me.map(self._share.finish, partials, "decrypting")
-        except ValueError as error:
+        except Malformed as error:
             raise ProtocolViolation(self.peer, str(error)) from None
 
     def expect(self, condition: object, otherwise: str) -> None:

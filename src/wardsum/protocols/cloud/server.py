@@ -11,7 +11,7 @@ from wardsum.actors.letters import Letter
 from wardsum.actors.link import Name
 from wardsum.actors.party import Party, expect
 from wardsum.crypto.paillier import PublicKey
-from wardsum.errors import InputError, PeerSilent, ProtocolViolation, Refused, RunFailed
+from wardsum.errors import InputError, Malformed, PeerSilent, ProtocolViolation, Refused, RunFailed
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.intake import Intake
@@ -32,7 +32,7 @@ class Service(Protocol):
     """The study's own part of the cloud: what the stored vectors are, and who may have what."""
 
     def blocks(self, start: m.UploadStart) -> int:
-        """How many blocks a record of this upload has. Raises ValueError on an impossible one."""
+        """How many blocks a record of this upload has. Raises Malformed on an impossible one."""
 
     async def answer(self, pair: Pair, where: Where) -> None:
         """Send a researcher its release. Raises Refused, naming the rule."""
@@ -187,7 +187,7 @@ class Cloud:
     def _start_upload(self, owner: Name, key: PublicKey, start: m.UploadStart) -> None:
         try:
             blocks = self._service.blocks(start)
-        except ValueError as error:
+        except Malformed as error:
             raise ProtocolViolation(owner, str(error)) from None
         self._intakes[owner] = Intake(self._plan, self._store, key, owner, start, blocks)
         self._tell_operator(f"receiving the upload of {owner}")

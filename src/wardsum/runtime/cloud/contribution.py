@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.masks import digest
 from wardsum.crypto.packing import Packing
-from wardsum.errors import DataError
+from wardsum.errors import DataError, Malformed
 from wardsum.models.disclosure.rule import join_alone, with_groups
 from wardsum.models.own_bins import OwnBins
 from wardsum.models.site import Site
@@ -61,7 +61,7 @@ def contribution(
 def _packing(scenario: Scenario, own_bins: OwnBins) -> Packing:
     try:
         return stored_form(scenario, own_bins).packing
-    except ValueError:
+    except Malformed:
         raise DataError("MAD2C finds too many bins; give the numbers cuts or a range") from None
 
 

@@ -25,6 +25,7 @@ from wardsum.protocols.cloud.plan import Blocks, CloudPlan, Where
 from wardsum.releases.release import StoredForm
 from wardsum.runtime.driver import drive
 from wardsum.store.cloud import CloudStore
+from wardsum.store.database import decoding
 
 Tables = Callable[[], Awaitable[Sequence[Blocks]]]
 """Some encrypted tables, which may be slow to get, and so are got only if they are needed."""
@@ -98,7 +99,9 @@ class StoredTables:
             joined = await me.map(lambda each: packing.pack_encrypted(grouping.join(each)), slots)
             known = grouping.flags(), list(chain(*joined))
             self._store.keep_tested(f"groups of {name}", *known)
-        return Grouping.from_flags(shape, known[0]), list(batched(known[1], packing.blocks))
+        with decoding():
+            grouping = Grouping.from_flags(shape, known[0])
+        return grouping, list(batched(known[1], packing.blocks))
 
     async def _test(self, slots: Sequence[Ciphertext], question: Question) -> Sequence[int]:
         assert isinstance(question, BlindTest)

@@ -1,6 +1,7 @@
 """A scenario in the terms of the cloud's protocol, which knows nothing of models."""
 
 from wardsum.crypto.packing import Packing
+from wardsum.errors import Malformed
 from wardsum.models.own_bins import OwnBins
 from wardsum.models.strata import Cohort, Strata
 from wardsum.protocols.cloud.plan import CloudPlan, Condition, Where
@@ -32,10 +33,10 @@ def where(cohort: Cohort) -> Where:
 
 
 def stored_form(scenario: Scenario, own_bins: OwnBins) -> StoredForm:
-    """Raises ValueError on impossible numbers of bins."""
+    """Raises Malformed on impossible numbers of bins."""
     owners = len(scenario.holders)
     if own_bins.joined and owners > 1:
-        raise ValueError("it joined bins that other owners share")
+        raise Malformed("it joined bins that other owners share")
     shape = own_bins.shape(scenario.recipe)
     packing = Packing(scenario.key_bits, shape.bounds(scenario.count_bound), owners)
     return StoredForm(shape, packing, scenario.key_bits, scenario.max_rows * owners)

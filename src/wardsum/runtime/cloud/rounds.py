@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 
 from wardsum.actors.party import Party
-from wardsum.errors import RunFailed
+from wardsum.errors import Malformed, RunFailed
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions import Question, Total, answer_in_the_clear
@@ -54,7 +54,7 @@ def decode_table(scenario: Scenario, schema: Schema, raw: bytes) -> PooledTable:
     widths = _widths(scenario, schema.shape.bounds(scenario.max_rows))
     try:
         grouping = Grouping.from_flags(schema.shape, raw[sum(widths) :])
-    except ValueError:
+    except Malformed:
         raise RunFailed(_MISFIT) from None
     return PooledTable(schema, grouping, _decode(raw[: sum(widths)], widths))
 

@@ -19,6 +19,7 @@ from wardsum.runtime.cloud.plan import stored_form
 from wardsum.runtime.cloud.terms import check_terms
 from wardsum.scenario.settings import Scenario
 from wardsum.store.cloud import CloudStore, ciphertext_blob
+from wardsum.store.database import decoding
 
 
 class StudyService:
@@ -53,7 +54,8 @@ class StudyService:
         own_bins = OwnBins(tuple(first.bins), first.joined)
         letters = self._cut_points(pair) if own_bins.counts and policy.gives_model else ()
 
-        form = stored_form(scenario, own_bins)
+        with decoding():
+            form = stored_form(scenario, own_bins)
         tables, groups = StoredTables(pair, plan, store, form, where, min_cell), b""
         noise = self._charge(researcher, where)
         if min_cell > 1:

@@ -7,7 +7,7 @@ from functools import partial
 from attrs import evolve
 
 from wardsum.actors.party import Party
-from wardsum.errors import ProtocolViolation
+from wardsum.errors import Malformed, ProtocolViolation
 from wardsum.models.analysis import Analysis, analyse
 from wardsum.models.disclosure.rule import check_study
 from wardsum.models.disclosure.threshold import Threshold
@@ -61,7 +61,7 @@ async def _coordinate(me: Party, scenario: Scenario, visit: Researcher) -> Analy
 
 
 def _opened(scenario: Scenario, policy: Release, visit: Researcher, answer: Answer) -> Opened:
-    """Raises ValueError if the parts of the answer do not fit the study."""
+    """Raises Malformed if the parts of the answer do not fit the study."""
     release, own_bins = answer.release, OwnBins(answer.release.bins, answer.release.joined)
     if answer.cuts:
         own_bins = evolve(own_bins, cuts=answer.cuts.cuts, groups=answer.cuts.groups)
@@ -84,5 +84,5 @@ def _from_owners(scenario: Scenario, analysis: Analysis, answer: Answer) -> Anal
 def _blaming_the_cloud(scenario: Scenario) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
+    except Malformed as error:
         raise ProtocolViolation(scenario.named("cloud")[0], str(error)) from None

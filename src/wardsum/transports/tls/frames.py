@@ -5,7 +5,8 @@ from enum import IntEnum
 
 import trio
 
-from wardsum.actors.codec import MAX_FRAME_BYTES, Malformed
+from wardsum.actors.codec import MAX_FRAME_BYTES
+from wardsum.errors import Malformed
 
 MAX_CAUSE_BYTES = 2000
 MAX_GREETING_BYTES = 2**20

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from attrs import asdict, frozen
 
-from wardsum.actors.codec import Malformed
 from wardsum.actors.link import Name
+from wardsum.errors import Malformed
 
 VERSION = 2
 """Of the frames and of every protocol's messages."""

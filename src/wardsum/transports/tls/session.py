@@ -5,9 +5,8 @@ from contextlib import suppress
 
 import trio
 
-from wardsum.actors.codec import Malformed
 from wardsum.actors.link import Inbox, Loss, Name
-from wardsum.errors import PeerSilent, ProtocolViolation
+from wardsum.errors import Malformed, PeerSilent, ProtocolViolation
 from wardsum.transports.tls.frames import BROKEN, Kind, Wire, read_cause, write_cause
 
 _BEATS = 4

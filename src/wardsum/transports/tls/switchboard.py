@@ -7,9 +7,8 @@ from typing import Protocol
 
 import trio
 
-from wardsum.actors.codec import Malformed
 from wardsum.actors.link import Name
-from wardsum.errors import ProtocolViolation, WardsumError
+from wardsum.errors import Malformed, ProtocolViolation, WardsumError
 from wardsum.transports.tls.dialling import Address, connect, explain
 from wardsum.transports.tls.frames import BROKEN, Kind, Wire, write_cause
 from wardsum.transports.tls.handshake import Credentials, OtherStudy, TurnedAway, WrongCertificate

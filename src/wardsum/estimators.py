@@ -215,7 +215,7 @@ class RimarcClassifier(_Classifier):
 
     def decision_function(self, X: Any) -> Array:
         """Above zero where `predict` gives the second of `classes_`."""
-        return self.predict_proba(X)[:, 1] - 0.5
+        return np.asarray(self.predict_proba(X)[:, 1] - 0.5)
 
     def _features(self, names: list[str], columns: list[Any]) -> Iterator[d.Feature]:
         if self.shape not in get_args(d.Shape):

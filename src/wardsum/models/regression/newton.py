@@ -118,5 +118,6 @@ def _at_the_start(sums: LikelihoodSums, information: Array | None, ridge: float)
 def _variances(information: Array) -> Array:
     """Of each term, from a matrix in which every patient has the same weight."""
     squares, means = np.diag(information) / information[0, 0], information[0] / information[0, 0]
-    variances = squares - means * means
-    return np.where(variances > _CONSTANT * squares, variances, 0)
+    variances: Array = squares - means * means
+    variances[variances <= _CONSTANT * squares] = 0
+    return variances

@@ -1,7 +1,7 @@
 """Putting values into words, and showing users' and peers' text as text."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def plain(text: object, *, lines: bool = False) -> str:
@@ -17,6 +17,11 @@ def listed(names: Sequence[str], most: int = 8, joint: str = "and") -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def applicable(texts: Mapping[str, object]) -> list[str]:
+    """Those of some texts whose condition is true."""
+    return [text for text, condition in texts.items() if condition]
 
 
 def counted(number: int, noun: str) -> str:

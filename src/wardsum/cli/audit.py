@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from wardsum.cli.options import Overrides
+from wardsum.cli.options import Overrides, Repeated
 
 _EXIT_STATUS = {"none-detected": 0, "leak": 1, "inconclusive": 3}
 
@@ -13,7 +13,7 @@ _EXIT_STATUS = {"none-detected": 0, "leak": 1, "inconclusive": 3}
 def audit(
     target: Path,
     *,
-    coalition: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
+    coalition: Repeated = (),
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     overrides: Overrides = (),
     report: bool = False,

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from wardsum.runtime.scoring import TrainedModel
     from wardsum.tables.options import FileOptions
 
+Repeated = Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)]
+
 Overrides = Annotated[
     tuple[str, ...],
     Parameter(

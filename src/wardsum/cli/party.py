@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from wardsum.cli.options import AllowDifference, Allowed, Overrides
+from wardsum.cli.options import AllowDifference, Allowed, Overrides, Repeated
 from wardsum.errors import InputError
 
 Pairs = Sequence[tuple[str, Sequence[object]]]
@@ -27,7 +27,7 @@ def party(
     overrides: Overrides = (),
     allowed: Allowed = (),
     allow_difference: AllowDifference = False,
-    where: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
+    where: Repeated = (),
     report: bool = False,
     validate: Path | None = None,
     wait: float | None = None,

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Unpack
 
-from cyclopts import Parameter
-
-from wardsum.cli.options import PredictFlags, naming_options, predict_options
+from wardsum.cli.options import PredictFlags, Repeated, naming_options, predict_options
 from wardsum.errors import DataError, InputError
 from wardsum.text import plain
 
@@ -20,7 +18,7 @@ def predict(
     model: Path,
     data: Path,
     *,
-    keep: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
+    keep: Repeated = (),
     explain: bool = False,
     **flags: Unpack[PredictFlags],
 ) -> None:

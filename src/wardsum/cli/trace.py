@@ -8,23 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from wardsum.cli.options import Repeated
 from wardsum.errors import InputError, did_you_mean
 from wardsum.text import plain, size
 
 if TYPE_CHECKING:
     from wardsum.actors.trace import Entry
 
-Words = Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)]
-
 
 def trace(
     folder: Path,
     *,
-    party: Words = (),
-    senders: Annotated[Words, Parameter(name="--from")] = (),
-    receivers: Annotated[Words, Parameter(name="--to")] = (),
-    types: Annotated[Words, Parameter(name="--type")] = (),
-    ids: Annotated[Words, Parameter(name="--id")] = (),
+    party: Repeated = (),
+    senders: Annotated[Repeated, Parameter(name="--from")] = (),
+    receivers: Annotated[Repeated, Parameter(name="--to")] = (),
+    types: Annotated[Repeated, Parameter(name="--type")] = (),
+    ids: Annotated[Repeated, Parameter(name="--id")] = (),
     format: Literal["table", "mermaid", "chrome"] = "table",
 ) -> None:
     """List, filter or export a run's messages. Their contents are never shown.

@@ -14,6 +14,7 @@ from wardsum.runtime.local import Permissions
 from wardsum.runtime.options import check_allowed
 from wardsum.runtime.state import State
 from wardsum.scenario.settings import Scenario
+from wardsum.text import applicable
 from wardsum.transports.tls.dialling import Address, show_address
 
 
@@ -41,7 +42,7 @@ def check_deployable(scenario: Scenario, name: str, allowed: Permissions) -> Non
         f"keys of under {SMALLEST_SAFE_KEY_BITS} bits": scenario.key_bits < SMALLEST_SAFE_KEY_BITS,
         "[[faults]], which belong to the simulator": scenario.faults,
     }
-    if found := [what for what, present in unsafe.items() if present]:
+    if found := applicable(unsafe):
         raise InputError(f"a party on its own host refuses {'; and '.join(found)}")
     role = scenario.parties[name].role
     if allowed.researchers and role != "owner":

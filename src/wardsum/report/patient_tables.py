@@ -6,6 +6,7 @@ from wardsum.models.baseline import CountedSummary, Line, NumberSummary
 from wardsum.report.table import Group, Row, Table
 from wardsum.report.wording import interval_words, places_for
 from wardsum.runtime.summary import Summary
+from wardsum.text import applicable
 
 
 def patient_tables(run: Summary) -> Iterator[Table]:
@@ -45,7 +46,7 @@ def _baseline(run: Summary) -> Table:
         ),
         "The counts carry noise, so they need not add up.": run.epsilon,
     }
-    caption = " ".join(sentence for sentence, applies in sentences.items() if applies)
+    caption = " ".join(applicable(sentences))
     return Table("baseline", caption, ["Value", f"All (n = {sum(run.sizes):,})", *headings], groups)
 
 

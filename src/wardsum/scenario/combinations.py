@@ -10,7 +10,7 @@ from wardsum.models.own_bins import MAX_STATISTICS
 from wardsum.models.schema import Schema
 from wardsum.models.strata import Strata
 from wardsum.scenario.settings import PartySettings, Scenario, Topology
-from wardsum.text import listed
+from wardsum.text import applicable, listed
 
 MAX_STRATA = 1_000
 MAX_TESTED_VALUES = 2_000_000
@@ -93,7 +93,7 @@ def _paper(scenario: Scenario) -> Iterator[str]:
         "cloud.release": any(not each.release.opens_groups for each in researchers),
         "query.where": any(each.cohorts != ({},) for each in researchers),
     }
-    yield from (f"{key}: is not part of {variant}" for key, used in unprinted.items() if used)
+    yield from (f"{key}: is not part of {variant}" for key in applicable(unprinted))
     if len(researchers) > 1:
         yield f"parties: {variant} has one researcher"
     for name in _with_range(scenario) if researchers else ():

@@ -10,7 +10,7 @@ from attrs import frozen
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.models.dictionary import mention
 from wardsum.scenario.settings import Disclosure, PartySettings, Scenario
-from wardsum.text import listed
+from wardsum.text import applicable, listed
 
 
 @frozen
@@ -31,7 +31,7 @@ def warnings(scenario: Scenario) -> Iterator[str]:
 
 
 def statement(scenario: Scenario) -> Statement:
-    return Statement(_leaves_a_site(scenario), _smallest_group(scenario), [*_remains(scenario)])
+    return Statement(_leaves_a_site(scenario), _smallest_group(scenario), _remains(scenario))
 
 
 def _leaves_a_site(scenario: Scenario) -> str:
@@ -74,7 +74,7 @@ def _smallest_group(scenario: Scenario) -> str:
     )
 
 
-def _remains(scenario: Scenario) -> Iterator[str]:
+def _remains(scenario: Scenario) -> list[str]:
     exact, insiders = not scenario.epsilon, scenario.design.insiders
     gives_model = any(each.release.gives_model for each in scenario.parties.values())
     risks = {
@@ -94,7 +94,7 @@ def _remains(scenario: Scenario) -> Iterator[str]:
         "All this assumes that every party runs wardsum unchanged. One that cheats could spoil "
         "the result, or learn a small count.": True,
     }
-    return (risk for risk, applies in risks.items() if applies)
+    return applicable(risks)
 
 
 def _has_sums(scenario: Scenario) -> bool:
@@ -114,7 +114,7 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
     }
     text = "Totals over all the sites: for each outcome, how many patients have each value"
     text += ", with noise." if scenario.epsilon else "."
-    seen = [each for each, applies in extras.items() if applies]
+    seen = applicable(extras)
     return f"{text} Also {'; '.join(seen)}." if seen else text
 
 

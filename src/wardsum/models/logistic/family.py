@@ -14,7 +14,7 @@ from wardsum.models.logistic.model import LevelsFeature, Logistic, NumberFeature
 from wardsum.models.questions import Program
 from wardsum.models.recipe import Recipe, Regression
 from wardsum.models.records import Value
-from wardsum.text import listed
+from wardsum.text import applicable, listed
 
 MAX_TERMS = 200
 
@@ -68,7 +68,7 @@ class LogisticFamily(Family):
             "Missing values were given an indicator where they were many enough, and otherwise "
             "the mean or the first level.": not recipe.complete_cases,
         }
-        return " ".join(sentence for sentence, applies in sentences.items() if applies)
+        return " ".join(applicable(sentences))
 
     def additive(self, model: Model) -> Additive:
         assert isinstance(model, Logistic)

@@ -86,7 +86,7 @@ def test_spss_missing_codes_are_missing(tmp_path):
     ("content", "kind"),
     [
         (b"%PDF-1.7\n", "a PDF"),
-        (gzip.compress(b"X\n\0\0\0\3\0\4"), "an R data file"),
+        (gzip.compress(b"X\n\0\0\0\3\0\4", mtime=0), "an R data file"),
         (bz2.compress(CLEAN.encode()), "an archive"),
         (pickle.dumps([1]), "a Python pickle"),
         (b"$FL2 cut short", "SPSS"),

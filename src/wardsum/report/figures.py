@@ -69,6 +69,8 @@ def _roc(run: Summary, ranking: Ranking) -> Figure:
         " The dots were measured, between bands of patients. The line is the smooth (binormal) "
         "curve nearest to them whose area is the AUC."
     )
+    if not run.only_measured and area + ranking.auc_resolution < ranking.auc:
+        caption += " The dots lie lower, since they mix the scores of different folds' models."
     return Figure("roc", caption, plots.roc(points, binormal_curve(points, ranking.auc)))
 
 

@@ -2,6 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 from hypothesis import assume, given
+from scipy.integrate import trapezoid
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import roc_auc_score
 from strategies import groups
@@ -61,7 +62,7 @@ def test_the_auc_of_ranked_groups_agrees_with_scikit_learn(cells):
     expected = roc_auc_score(ys, [cells[x][1] / sum(cells[x]) for x in xs])
     curve = np.array(roc.points(roc.rank(cells)), float)
     assert np.isclose(float(roc.area(roc.rank(cells))), expected)
-    assert np.isclose(np.trapezoid(curve[:, 1], curve[:, 0]), expected)
+    assert np.isclose(trapezoid(curve[:, 1], curve[:, 0]), expected)
 
 
 def test_shape_any_follows_a_u():

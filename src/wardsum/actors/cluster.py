@@ -44,7 +44,8 @@ def dask_workers(scheduler: str, max_wait: float) -> Iterator[Cluster]:
     from distributed import Client
 
     # Dask logs a lost connection with tracebacks, and the party reports it anyway.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    log = logging.getLogger("distributed")
+    log.handlers, log.propagate = [logging.NullHandler()], False
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:

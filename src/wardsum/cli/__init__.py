@@ -65,6 +65,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:  # a closed pipe or a full disk
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing is left to flush
         return _BROKEN_PIPE if isinstance(error, BrokenPipeError) else _fail(str(error), 3)
+    except UnicodeEncodeError:  # such as a file's name, under an ASCII locale
+        return _fail("a name has letters that this locale lacks; set PYTHONUTF8=1", 2)
     except MemoryError:
         return _fail("this machine ran out of memory", 3)
     except Exception as error:

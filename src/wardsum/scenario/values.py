@@ -1,7 +1,6 @@
 """Readers of single TOML values. Each returns what the value means, or raises Invalid."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -199,10 +198,6 @@ def separator(value: Any) -> str:
 def path(value: Any) -> str:
     if not (written := text(value)) or not written.isprintable():
         raise Invalid(f"{shown(written)} is no path; write it with / or in 'single quotes'")
-    try:
-        os.fsencode(written)
-    except UnicodeError:
-        raise Invalid(f"{shown(written)} is no path in this locale; set PYTHONUTF8=1") from None
     return written
 
 

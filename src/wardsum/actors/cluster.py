@@ -43,20 +43,28 @@ def dask_workers(scheduler: str, max_wait: float) -> Iterator[Cluster]:
         raise InputError('a scheduler needs Dask: install the extra with pip install ".[cluster]"')
     from distributed import Client
 
-    # Dask logs a lost connection with tracebacks, and the party reports it anyway.
-    log = logging.getLogger("distributed")
-    log.handlers, log.propagate = [logging.NullHandler()], False
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:
         raise InputError(f"cannot reach the Dask scheduler {scheduler}: {error}") from None
-    with client:
+    with _unlogged(), client:
         workers = sum(client.nthreads().values())
         if not workers:
             raise InputError(f"the Dask scheduler {scheduler} has no workers")
         _require_wardsum(client, scheduler)
         # By default Dask names a task after its arguments, and shares the result of equal ones.
         yield Cluster(client.get_executor(pure=False), workers, max_wait)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Dask logs a lost connection with a traceback, and the party reports the loss anyway."""
+    log = logging.getLogger("distributed.client")
+    before, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = before
 
 
 def _require_wardsum(client: Any, scheduler: str) -> None:

@@ -1,5 +1,6 @@
 """The `wardsum` command. Each command imports what it needs, so that the others start quickly."""
 
+import atexit
 import gc
 import os
 import sys
@@ -39,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     _print_any_text()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # a last search for cycles would only delay the exit
     # A regression's products are small, and numpy's threads only get in the parties' way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Jupyter passes on a backend that only its own Python has. The report needs none.

@@ -45,15 +45,16 @@ def split_text(text: str, separator: str, width: int) -> Even | None:
     from pyarrow import csv
 
     last_line = text[text.rfind("\n", 0, -1) + 1 :]
-    if ' "' in text or last_line.count('"') % 2 or not separator.isascii():
+    has_odd_quotes = '"' in text and (' "' in text or last_line.count('"') % 2)
+    if has_odd_quotes or not separator.isascii():
         return None
     # In pyarrow's own memory: a thread of its that frees Python's at exit aborts the process.
-    copy, names = pa.BufferOutputStream(), list(map(str, range(width)))
-    size = copy.write(text.encode())
+    copy, names = pa.allocate_buffer(len(data := text.encode())), list(map(str, range(width)))
+    pa.FixedSizeBufferWriter(copy).write(data)
     try:
         table = csv.read_csv(
-            copy.getvalue(),
-            csv.ReadOptions(column_names=names, block_size=size + 1),
+            copy,
+            csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
             csv.ParseOptions(delimiter=separator),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),

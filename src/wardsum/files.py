@@ -24,15 +24,15 @@ Content = str | bytes | Secret
 def write_files(files: Mapping[Path, Content]) -> None:
     """Write all the files in full beside their targets, and only then move them into place."""
     drafts: dict[Path, Path] = {}
-    with ExitStack() as stack:
-        try:
+    try:
+        with ExitStack() as stack:
             for path, content in files.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 drafts[path] = _draft(path, content, stack)
             for path, draft in drafts.items():
                 draft.replace(path)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _draft(path: Path, content: Content, stack: ExitStack) -> Path:

@@ -9,6 +9,8 @@ from attrs import frozen
 from wardsum.actors.trace import Trace
 
 FORMAT = 1
+MOST_SHOWN = 60
+"""Values in one witness."""
 
 Verdict = Literal["leak", "none-detected", "inconclusive"]
 Kind = Literal["leak", "output-disclosure"]

@@ -46,11 +46,9 @@ def replace_run(folder: Path, files: Mapping[Path, Content], *, keep_earlier: bo
     # Without a trace beside them, files of these names are the user's own.
     results = _found(folder, *_RESULTS) if (folder / "trace.jsonl").exists() else set()
     earlier = results | _found(folder, "trace.jsonl", *AUDIT_FILES, "failed/trace.jsonl")
-    kept = None
-    if keep_earlier and (
-        at_stake := results | set(filter(Path.exists, files)) - {folder / "trace.jsonl"}
-    ):
-        kept = _keep(folder, earlier | at_stake)
+    overwritten = set(filter(Path.exists, files)) - {folder / "trace.jsonl"}
+    is_worth_keeping = keep_earlier and (results or overwritten)
+    kept = _keep(folder, earlier | overwritten) if is_worth_keeping else None
     write_files(files)
     for path in earlier - files.keys():
         path.unlink()

@@ -17,7 +17,7 @@ from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.masks import Masks, isolate
 from wardsum.audit.evidence.observations import as_counts, opened_blocks
 from wardsum.audit.evidence.recording import Message
-from wardsum.audit.findings import Coalition, Coverage, Finding, Kind, Remark, leak
+from wardsum.audit.findings import MOST_SHOWN, Coalition, Coverage, Finding, Kind, Remark, leak
 from wardsum.audit.oracle.ideal import Ideal, ideal
 from wardsum.audit.oracle.naming import cohort_in_words, named
 from wardsum.audit.oracle.truth import Query, Roster, Truth, is_allowed
@@ -28,7 +28,6 @@ from wardsum.crypto.packing import Packing
 from wardsum.models.recipe import DEFAULT_MIN_CELL
 from wardsum.protocols.cloud import messages as m
 
-_MOST_SHOWN = 60
 _MOST_ANSWERS = 20
 _MOST_DIFFERENCES = 200
 
@@ -146,7 +145,7 @@ def _too_small(
             f"A {what} of fewer than {t} patients, which privacy.min_cell forbids: "
             f"{len(small):,} in one total.",
             [opened.message.id],
-            recovered=dict(islice(small.items(), _MOST_SHOWN)),
+            recovered=dict(islice(small.items(), MOST_SHOWN)),
             truth=f"no count from 1 to {t - 1}",
             how="read the total",
         )

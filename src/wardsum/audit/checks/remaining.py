@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from wardsum.audit.findings import Finding
+from wardsum.audit.findings import MOST_SHOWN, Finding
 from wardsum.audit.oracle.ideal import Answer, Ideal, pairs
 from wardsum.audit.oracle.naming import cohort_in_words, named
 from wardsum.audit.oracle.truth import Truth
@@ -12,7 +12,6 @@ from wardsum.text import counted, listed
 
 _MOST_ANSWERS = 20
 _MOST_FEATURES = 3
-_MOST_SHOWN = 60
 
 Disclosed = tuple[str, str, object]
 """What is learned, how, and the values."""
@@ -22,9 +21,7 @@ def remaining(truth: Truth, given: Ideal) -> Iterator[Finding]:
     """These are read off the oracle's own output, so the recovered values are the true ones."""
     for answer in [each for each in given.answers if each.is_table][:_MOST_ANSWERS]:
         for learns, how, values in _disclosed(truth, given, answer):
-            shown = (
-                dict(islice(values.items(), _MOST_SHOWN)) if isinstance(values, dict) else values
-            )
+            shown = dict(islice(values.items(), MOST_SHOWN)) if isinstance(values, dict) else values
             witness = {"recovered": shown, "truth": shown, "how": how}
             yield Finding(given.members, "output-disclosure", learns, (), witness)
 

@@ -82,7 +82,7 @@ class Basis:
 
 class _Experiment:
     def __init__(self, reruns: Reruns) -> None:
-        self._trials = reruns
+        self._reruns = reruns
         self._names = list(product(reruns.scenario.holders, range(len(_CHOICES))))
         self.runs = 2 * _SPARE_RUNS + 4 * len(self._names)
         """Enough for the inputs, and for all that the holders put in one position of a sum."""
@@ -92,11 +92,11 @@ class _Experiment:
         return random.Random(run).choices(range(_ADDED + 1), k=len(self._names))
 
     def rerun(self, run: int) -> AuditedRun:
-        world = dict(self._trials.base)
+        world = dict(self._reruns.base)
         for (name, choice), count in zip(self._names, self.inputs(run), strict=True):
             one, other = _CHOICES[choice]
             world[name] = [*[one] * count, *[other] * (_ADDED - count), *world[name]]
-        return self._trials.run(world, run)
+        return self._reruns.run(world, run)
 
     def seen(self, members: Coalition, run: int) -> Mapping[Spot, int]:
         if (members, run) not in self._seen:

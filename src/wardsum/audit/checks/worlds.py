@@ -65,29 +65,30 @@ def two_worlds(scope: Scope) -> Iterator[Remark]:
     yield Coverage(
         f"{counted(len({world for _, world in pairs}), 'pair')} of worlds in {reruns}, for "
         f"{len({members for members, _ in pairs})} of the coalitions: {SCREENING_RUNS} runs of "
-        f"each, and up to {max(_LOOKS)} more on suspicion. It finds a number whose distributions "
-        "hardly overlap, and misses a slight bias. A false alarm has a chance under 1 in a million."
+        f"each, and up to {max(_LOOKS)} more on suspicion. It finds a number that is clearly "
+        "larger in one world than in the other, and misses a slight difference. A false alarm has "
+        "a chance under 1 in a million."
     )
 
 
 class _Experiment:
     def __init__(self, reruns: Reruns) -> None:
-        self._trials = reruns
+        self._reruns = reruns
         self._seen: dict[View, dict[Spot, int]] = {}
 
     def sample(self, members: Coalition, world: World, seeds: range) -> Sample:
-        views = [self._trials.run(world, seed).view(members) for seed in seeds]
+        views = [self._reruns.run(world, seed).view(members) for seed in seeds]
         self._seen |= {view: statistics(view) for view in views if view not in self._seen}
         return [self._seen[view] for view in views]
 
     def suspects(self, members: Coalition, world: World) -> list[Spot]:
         seeds = range(SCREENING_RUNS)
-        one, other = (self.sample(members, each, seeds) for each in (self._trials.base, world))
+        one, other = (self.sample(members, each, seeds) for each in (self._reruns.base, world))
         spots = dict.fromkeys(spot for each in (*one, *other) for spot in each)
         return [spot for spot in spots if _is_suspect(spot, _at(one, spot), _at(other, spot))]
 
     def test(self, members: Coalition, difference: str, pairs: int) -> Finding | None:
-        base, world = self._trials.base, self._trials.worlds[difference]
+        base, world = self._reruns.base, self._reruns.worlds[difference]
         suspects = self.suspects(members, world)
         tests = pairs * len(suspects) * len(_LOOKS)
         for runs, least in _LOOKS.items():
@@ -106,7 +107,7 @@ class _Experiment:
         self, members: Coalition, difference: str, spot: Spot, one: list[int], other: list[int]
     ) -> Finding:
         """The witness is a guess at the world of new runs, from this number alone."""
-        reruns, seeds = self._trials, range(3000, 3011)
+        reruns, seeds = self._reruns, range(3000, 3011)
         cut = max({*one, *other}, key=lambda x: abs(_share(one, x) - _share(other, x)))
         new = _at(self.sample(members, reruns.worlds[difference], seeds), spot)
         below = _share(new, cut) if new else _share(one, cut)

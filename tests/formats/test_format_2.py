@@ -45,3 +45,20 @@ def test_a_hospital_remembers_its_patients(tmp_path):
     with pytest.raises(wardsum.Refused, match="ward-1's data has changed"):
         wardsum.run(fewer, state=state)
     assert wardsum.run(scenario, state=state).summary["rows"] == 26
+
+
+def test_a_result_keeps_its_labels_and_its_words(tmp_path):
+    folder = shutil.copytree(STORED / "labelled", tmp_path / "labelled")
+    assert main(["report", str(folder)]) == 0
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "Age at admission" in page
+    assert "Each hospital adds up its own patients" in page
+    assert "2026-12-31" in (folder / "report" / "methods.txt").read_text(encoding="utf-8")
+
+
+def test_a_roster_keeps_its_fingerprint(tmp_path, capsys):
+    for name in ("ring.toml", "roster.pem"):
+        shutil.copy(STORED / name, tmp_path)
+    assert main(["roster", str(tmp_path / "ring.toml")]) == 0
+    fingerprint = "8968dffa93f3ec88d43add3987dbbbba2a919aebfe5bb5571d3c4f7002a96f77"
+    assert fingerprint in capsys.readouterr().out

@@ -29,7 +29,8 @@ def _binned() -> tuple[list[int], dict[str, list[int]]]:
         (site,) = sites.values()
         (records,) = site.table
     columns = zip(site.schema.bins, records.columns, strict=True)
-    return list(records.labels), {bins.feature.name: bins.find_all(x) for bins, x in columns}
+    by_feature = {bins.feature.name: list(map(bins.find, values)) for bins, values in columns}
+    return list(records.labels), by_feature
 
 
 def _against_phe(bench: Bench, bits: int, overrides: list[str], target: str) -> None:

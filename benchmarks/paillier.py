@@ -12,7 +12,7 @@ from wardsum.actors.party import Observer
 from wardsum.crypto.fixed_base import Encryptor, draw_exponent
 from wardsum.crypto.paillier import PrivateKey, PublicKey
 from wardsum.crypto.randomness import Randomness
-from wardsum.models.own_bins import OwnBins
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.runtime.cloud.plan import stored_form
 from wardsum.runtime.sites import open_sites
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from wardsum.crypto.paillier import PrivateKey
 from wardsum.crypto.randomness import Randomness
-from wardsum.models.exact import VALUE_BOUND
+from wardsum.models.data.exact import VALUE_BOUND
 
 
 @cache

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from wardsum.errors import DataError
-from wardsum.models.dictionary import Category, Dictionary, Level, Number, Outcome
+from wardsum.models.data.dictionary import Category, Dictionary, Level, Number, Outcome
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
 

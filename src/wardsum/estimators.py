@@ -28,17 +28,17 @@ except ModuleNotFoundError as error:
     ) from error
 
 from wardsum.errors import InputError, did_you_mean
-from wardsum.models import dictionary as d
-from wardsum.models.analysis import analyse_alone
-from wardsum.models.exact import DEFAULT_DECIMALS, MAX_DECIMALS, parse_decimal
+from wardsum.models.data import dictionary as d
+from wardsum.models.data.exact import DEFAULT_DECIMALS, MAX_DECIMALS, parse_decimal
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.records import Columns
+from wardsum.models.data.site import Site
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Family
+from wardsum.models.families.naive_bayes.model import NaiveBayes
+from wardsum.models.families.rimarc.model import Rimarc
+from wardsum.models.fits.family import Family
 from wardsum.models.model_format import StudyFiles
-from wardsum.models.naive_bayes.model import NaiveBayes
-from wardsum.models.recipe import Recipe
-from wardsum.models.records import Columns
-from wardsum.models.rimarc.model import Rimarc
-from wardsum.models.site import Site
+from wardsum.models.study import analyse_alone
 from wardsum.runtime.scoring import TrainedModel, load_model
 from wardsum.tables.frame import Frame, cells_of, is_pandas, other_frame
 from wardsum.tables.grid import NO_VALUE

@@ -9,7 +9,7 @@ from wardsum.crypto import masks
 from wardsum.crypto.randomness import Randomness
 from wardsum.models.disclosure import rule
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.questions import Total
+from wardsum.models.questions.kinds import Total
 from wardsum.protocols.blocks.blind_test import Slot
 from wardsum.protocols.sum.blind_test import BlindTestRound
 

@@ -10,7 +10,7 @@ from wardsum.crypto import masks
 from wardsum.crypto.paillier import Blinding, PublicKey
 from wardsum.crypto.randomness import Randomness
 from wardsum.errors import RunFailed
-from wardsum.models.questions import PatientSum
+from wardsum.models.questions.kinds import PatientSum
 from wardsum.models.validation import pooling
 from wardsum.protocols.sum import encrypted
 from wardsum.protocols.sum.keys import KeyExchange, Session
@@ -150,7 +150,7 @@ def test_each_sites_positives_in_a_spare_slot_of_a_validation_sum(monkeypatch, t
             return end.value
 
     monkeypatch.setattr(pooling, "PatientSum", with_spare_slots)
-    monkeypatch.setattr("wardsum.models.analysis.validate", trimmed)
+    monkeypatch.setattr("wardsum.models.study.validate", trimmed)
     asker = "researcher" if topology == "cloud" else "a"
     path = study(tmp_path, "abc", topology=topology)
     result = audit(path, FOLDS, checks=["Accounting", "Two worlds"], coalitions=[asker])

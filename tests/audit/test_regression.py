@@ -4,7 +4,7 @@ import pytest
 from audits import QUICK, audit
 from studies import COHORT, cohort, dealt, write_study
 
-from wardsum.models.logistic import training
+from wardsum.models.families.logistic import training
 from wardsum.models.regression.sums import LikelihoodSums
 
 GUARDED = "privacy.min_cell=5"

@@ -7,11 +7,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from studies import fit_alone, table
 
-from wardsum.models.baseline import baseline
-from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category, Dictionary, Level, Number, Outcome
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.dictionary import Category, Dictionary, Level, Number, Outcome
+from wardsum.models.data.totals import Counts, Moments, Totals
+from wardsum.models.description.baseline import baseline
 from wardsum.models.families import FAMILIES
-from wardsum.models.totals import Counts, Moments, Totals
 
 
 def levels(names):

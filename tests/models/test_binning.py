@@ -8,12 +8,12 @@ from sklearn.metrics import roc_auc_score
 from strategies import groups
 from studies import fit_alone, table
 
-from wardsum.models import roc
-from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Dictionary, Level, Number, Outcome
+from wardsum.models.data import roc
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.dictionary import Dictionary, Level, Number, Outcome
+from wardsum.models.data.mad2c import merge_grid
+from wardsum.models.data.totals import Counts
 from wardsum.models.families import FAMILIES
-from wardsum.models.mad2c import merge_grid
-from wardsum.models.totals import Counts
 
 OUTCOME = Outcome("y", (Level("0", ("0",)), Level("1", ("1",))), "1")
 

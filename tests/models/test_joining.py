@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wardsum.models.data.site import Site
+from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.models.disclosure.grouping import Grouping, Groups
 from wardsum.models.disclosure.joining import join_by_class, join_groups
 from wardsum.models.disclosure.threshold import Threshold, own_table
-from wardsum.models.questions import Finished, advance, answer_in_the_clear, run_alone
-from wardsum.models.site import Site
-from wardsum.models.table_shape import FeatureShape, TableShape
+from wardsum.models.questions.kinds import Finished, advance, answer_in_the_clear, run_alone
 
 FINE, SMALL, MIXED = (9, 9), (3, 0), (9, 2)
 """At min_cell = 5: a group that passes, one with too few patients, and one with a small class."""

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from strategies import values
 from studies import FEATURES, scenario_text, table
 
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import join_alone
-from wardsum.models.own_bins import OwnBins
-from wardsum.models.site import Site
 from wardsum.scenario.loading import parse_scenario
 
 WITH_OWN_CUTS = FEATURES | {"x": '{ type = "number", decimals = 1 }'}

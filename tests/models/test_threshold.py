@@ -4,9 +4,9 @@ from itertools import combinations_with_replacement
 
 import pytest
 
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing, own_table
-from wardsum.models.questions import advance, answer_in_the_clear
-from wardsum.models.site import Site
+from wardsum.models.questions.kinds import advance, answer_in_the_clear
 
 
 def fails(vectors, threshold, *requirements):

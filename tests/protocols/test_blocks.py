@@ -13,7 +13,7 @@ from strategies import values as doses
 
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.split_key import split
-from wardsum.models.table_shape import FeatureShape, TableShape
+from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.protocols.blocks.compare import CompareRequest, at_least_zero, help_compare
 from wardsum.protocols.blocks.dot import DotRequest, dot, help_dot
 from wardsum.protocols.blocks.pair import Pair

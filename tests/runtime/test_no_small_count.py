@@ -10,9 +10,9 @@ from openings import openings, small
 from studies import run_rows, table
 
 from wardsum.errors import Refused
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.rule import JoinedTable
-from wardsum.models.questions import Total
-from wardsum.models.site import Site
+from wardsum.models.questions.kinds import Total
 from wardsum.runtime import driver
 from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.options import RunOptions

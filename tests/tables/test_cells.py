@@ -4,7 +4,7 @@ from fractions import Fraction
 import pytest
 from table_files import ONE_NUMBER, levels, read, refusal, saved, study
 
-from wardsum.models.dictionary import Category, Number
+from wardsum.models.data.dictionary import Category, Number
 from wardsum.tables import cells as cells_module
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile

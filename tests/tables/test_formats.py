@@ -17,7 +17,7 @@ from pyarrow import parquet
 from table_files import CLEAN, ROWS, STUDY, levels, read, refusal, saved, study
 
 from wardsum.errors import DataError
-from wardsum.models.dictionary import Category, Number
+from wardsum.models.data.dictionary import Category, Number
 from wardsum.tables import delimited, statistical
 from wardsum.tables import parquet as parquet_reader
 

@@ -7,7 +7,7 @@ import pytest
 from table_files import CLEAN, ONE_NUMBER, ROWS, levels, read, refusal, saved, study
 
 from wardsum.errors import DataError
-from wardsum.models.dictionary import Category, Number
+from wardsum.models.data.dictionary import Category, Number
 from wardsum.tables.frame import Frame
 
 

@@ -1,7 +1,7 @@
 import pytest
 from table_files import BODY, CLEAN, COLUMNS, ONE_NUMBER, ROWS, read, refusal, saved, study
 
-from wardsum.models.dictionary import Number
+from wardsum.models.data.dictionary import Number
 
 SAME_AS_CLEAN = {
     "semicolons": CLEAN.replace(",", ";"),

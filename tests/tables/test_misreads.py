@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 from table_files import ONE_NUMBER, levels, read, refusal, saved, study
 
-from wardsum.models.dictionary import Category, Number
+from wardsum.models.data.dictionary import Category, Number
 from wardsum.scenario import values
 
 

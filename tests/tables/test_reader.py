@@ -15,7 +15,7 @@ from table_files import (
 )
 
 from wardsum.errors import DataError
-from wardsum.models.dictionary import Number
+from wardsum.models.data.dictionary import Number
 from wardsum.tables.options import FileOptions
 from wardsum.tables.prediction_file import PredictionFile
 from wardsum.tables.reader import DataFile, FileSummary

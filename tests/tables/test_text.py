@@ -2,7 +2,7 @@ import pytest
 from table_files import CLEAN, ROWS, read, refusal, saved, study
 
 from wardsum.errors import DataError
-from wardsum.models.dictionary import Category, Level
+from wardsum.models.data.dictionary import Category, Level
 from wardsum.tables.text import decode_text
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]

@@ -21,8 +21,8 @@ def init(data: Path, *, outcome: str, **flags: Unpack[ScoringFlags]) -> None:
     outcome
         The column to predict.
     """
+    from wardsum.drafting.draft import PUBLIC_REMINDER, draft_scenario
     from wardsum.models.model_format import StudyFiles
-    from wardsum.scenario.draft import PUBLIC_REMINDER, draft_scenario
 
     options = scoring_options(flags, StudyFiles())
     try:

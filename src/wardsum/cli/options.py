@@ -116,7 +116,7 @@ def scoring_options(flags: ScoringFlags, study: "StudyFiles") -> "FileOptions":
 
 
 def predict_options(flags: PredictFlags, model: "TrainedModel") -> "FileOptions":
-    from wardsum.models.exact import parse_decimal
+    from wardsum.models.data.exact import parse_decimal
 
     recode = {name: dict(codes) for name, codes in model.files.recode.items()}
     scale, features = dict(model.files.scale), model.fitted.dictionary.by_name

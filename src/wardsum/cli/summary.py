@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wardsum.cli.terminal import say, show_table
-from wardsum.models.baseline import CountedSummary, NumberSummary
+from wardsum.models.description.baseline import CountedSummary, NumberSummary
 from wardsum.models.validation.metrics import Ranking, Validation
 from wardsum.runtime.result import Result
 from wardsum.runtime.summary import Summary, weight_text

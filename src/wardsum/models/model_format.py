@@ -11,7 +11,7 @@ from cattrs import BaseValidationError, Converter, override, transform_error
 from cattrs.gen import make_dict_unstructure_fn
 
 from wardsum.errors import InputError
-from wardsum.models.dictionary import (
+from wardsum.models.data.dictionary import (
     DEFAULT_MISSING,
     MAX_LEVELS,
     Category,
@@ -21,10 +21,10 @@ from wardsum.models.dictionary import (
     Outcome,
     are_knots,
 )
-from wardsum.models.exact import MAX_DECIMALS, exact_text, parse_exact
+from wardsum.models.data.exact import MAX_DECIMALS, exact_text, parse_exact
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Model
-from wardsum.models.risk import Calibration
+from wardsum.models.fits.family import Model
+from wardsum.models.fits.risk import Calibration
 
 T = TypeVar("T")
 

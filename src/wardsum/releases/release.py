@@ -8,16 +8,16 @@ from attrs import frozen
 
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Ciphertext
-from wardsum.models.analysis import Analysis, Design, analyse
-from wardsum.models.dictionary import Number
+from wardsum.models.data.dictionary import Number
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.site import Site
+from wardsum.models.data.table_shape import TableShape
 from wardsum.models.disclosure.grouping import Grouping
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.families import FAMILIES
-from wardsum.models.own_bins import OwnBins
-from wardsum.models.questions import run_alone
-from wardsum.models.recipe import Recipe
-from wardsum.models.site import Site
-from wardsum.models.table_shape import TableShape
+from wardsum.models.questions.kinds import run_alone
+from wardsum.models.study import Analysis, Design, analyse
 from wardsum.protocols.blocks.pair import Pair
 
 

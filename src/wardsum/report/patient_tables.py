@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from wardsum.models.baseline import CountedSummary, Line, NumberSummary
+from wardsum.models.description.baseline import CountedSummary, Line, NumberSummary
 from wardsum.report.table import Group, Row, Table
 from wardsum.report.wording import interval_words, places_for
 from wardsum.runtime.summary import Summary

@@ -8,7 +8,7 @@ from jinja2 import UndefinedError
 from wardsum.actors.trace import Trace
 from wardsum.errors import InputError
 from wardsum.files import Content, write_files
-from wardsum.models.risk import Calibration
+from wardsum.models.fits.risk import Calibration
 from wardsum.report.figures import feature_curves, figures
 from wardsum.report.methods import methods
 from wardsum.report.model_tables import model_tables

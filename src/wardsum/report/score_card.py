@@ -10,10 +10,10 @@ from math import ceil, floor
 
 from attrs import frozen
 
-from wardsum.models.additive import Additive, Contribution
-from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category, Number
-from wardsum.models.risk import Calibration, expit, logit
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.dictionary import Category, Number
+from wardsum.models.fits.additive import Additive, Contribution
+from wardsum.models.fits.risk import Calibration, expit, logit
 from wardsum.report.wording import interval_words
 
 _RISKS = [*(n / 1000 for n in range(1, 10)), *(n / 100 for n in range(1, 100)), 0.999]

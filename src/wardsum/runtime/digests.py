@@ -10,9 +10,9 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from operator import eq, mul
 
-from wardsum.models.columns import counted, distinct, mapped
-from wardsum.models.dictionary import DEFAULT_MISSING, Dictionary, fold_text, match_key
-from wardsum.models.records import Records
+from wardsum.models.data.columns import counted, distinct, mapped
+from wardsum.models.data.dictionary import DEFAULT_MISSING, Dictionary, fold_text, match_key
+from wardsum.models.data.records import Records
 
 _MODULUS = 2**127 - 1
 _NO_VALUE = {*map(match_key, DEFAULT_MISSING)}

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar, cast
 
 from wardsum.actors.compute import Compute
-from wardsum.models.questions import Finished, Program, Question, advance
+from wardsum.models.questions.kinds import Finished, Program, Question, advance
 
 T = TypeVar("T")
 

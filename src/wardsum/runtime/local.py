@@ -6,7 +6,7 @@ from pathlib import Path
 from attrs import frozen
 
 from wardsum.actors.party import Party
-from wardsum.models.analysis import Analysis
+from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario

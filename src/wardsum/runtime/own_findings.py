@@ -3,9 +3,9 @@
 from functools import partial
 
 from wardsum.actors.party import Observer, Party
-from wardsum.models.analysis import Analysis
-from wardsum.models.differences import gross_differences
-from wardsum.models.site import Site
+from wardsum.models.data.site import Site
+from wardsum.models.description.differences import gross_differences
+from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.scenario.settings import Scenario
 from wardsum.text import listed

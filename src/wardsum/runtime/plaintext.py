@@ -8,7 +8,8 @@ from attrs import evolve
 from wardsum.actors.compute import Inline
 from wardsum.actors.party import Observer
 from wardsum.errors import Withheld
-from wardsum.models.analysis import Analysis, analyse
+from wardsum.models.data.site import Site
+from wardsum.models.data.strata import Cohort, Strata
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.joining import join_by_class
 from wardsum.models.disclosure.rule import (
@@ -19,9 +20,8 @@ from wardsum.models.disclosure.rule import (
     too_few_in_a_part,
 )
 from wardsum.models.disclosure.threshold import Threshold, own_table
-from wardsum.models.questions import Question, answer_in_the_clear, run_alone, total
-from wardsum.models.site import Site
-from wardsum.models.strata import Cohort, Strata
+from wardsum.models.questions.kinds import Question, answer_in_the_clear, run_alone, total
+from wardsum.models.study import Analysis, analyse
 from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.driver import drive
 from wardsum.runtime.local import PartyResult

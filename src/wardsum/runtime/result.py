@@ -14,9 +14,9 @@ from wardsum.actors.trace import Trace
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError, WardsumError
 from wardsum.files import Content, Secret, write_files
-from wardsum.models.analysis import Analysis
-from wardsum.models.baseline import baseline
-from wardsum.models.bins import Bins
+from wardsum.models.data.bins import Bins
+from wardsum.models.description.baseline import baseline
+from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.releases.policies import RELEASES
 from wardsum.runtime.folder import replace_run

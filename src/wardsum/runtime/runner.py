@@ -16,7 +16,7 @@ from wardsum.actors.trace import Recorder, Trace
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
 from wardsum.errors import WardsumError
-from wardsum.models.records import Table
+from wardsum.models.data.records import Table
 from wardsum.runtime.failures import first_cause, parting_reason, sole_cause
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.options import RunOptions, check_options, check_questions

@@ -11,11 +11,11 @@ from typing import Any, Literal, TypeVar, cast
 from attrs import frozen
 
 from wardsum.errors import DataError, InputError
+from wardsum.models.data.records import Columns
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Model, Output, ScoringModel
+from wardsum.models.fits.family import Model, Output, ScoringModel
+from wardsum.models.fits.risk import Calibration
 from wardsum.models.model_format import StudyFiles, dump_model, parse_model
-from wardsum.models.records import Columns
-from wardsum.models.risk import Calibration
 from wardsum.tables.frame import Frame, is_pandas
 from wardsum.tables.options import FileOptions
 from wardsum.tables.plausibility import Spans

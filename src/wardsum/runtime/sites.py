@@ -11,11 +11,11 @@ from attrs import frozen
 
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError
-from wardsum.models import columns
+from wardsum.models.data import columns
+from wardsum.models.data.records import Records, Table
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import LeftOut, Site
 from wardsum.models.model_format import converter
-from wardsum.models.records import Records, Table
-from wardsum.models.schema import Schema
-from wardsum.models.site import LeftOut, Site
 from wardsum.runtime.digests import ColumnDigests
 from wardsum.scenario.settings import DataSource, Scenario, digest_json
 from wardsum.tables.reader import DataFile, FileSummary

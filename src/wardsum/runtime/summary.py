@@ -11,14 +11,14 @@ from cattrs import BaseValidationError, Converter, transform_error
 
 from wardsum.actors.trace import Traffic
 from wardsum.errors import InputError
-from wardsum.models.baseline import CountedSummary, NumberSummary
-from wardsum.models.coefficients import Coefficient
-from wardsum.models.dictionary import Label
-from wardsum.models.exact import parse_exact
-from wardsum.models.exclusions import Exclusions
+from wardsum.models.data.dictionary import Label
+from wardsum.models.data.exact import parse_exact
+from wardsum.models.data.roc import FeatureRank
+from wardsum.models.description.baseline import CountedSummary, NumberSummary
+from wardsum.models.description.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Family
-from wardsum.models.roc import FeatureRank
+from wardsum.models.fits.coefficients import Coefficient
+from wardsum.models.fits.family import Family
 from wardsum.models.validation.metrics import Classification, Ranking, SiteFigures, Validation
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release

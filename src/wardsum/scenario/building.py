@@ -11,10 +11,10 @@ from attrs import evolve, fields_dict
 
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import did_you_mean
-from wardsum.models import dictionary as d
+from wardsum.models.data import dictionary as d
+from wardsum.models.data.recipe import Regression
+from wardsum.models.data.strata import Cohort
 from wardsum.models.model_format import StudyFiles
-from wardsum.models.recipe import Regression
-from wardsum.models.strata import Cohort
 from wardsum.releases.policies import RELEASES
 from wardsum.scenario import combinations, keys
 from wardsum.scenario.measuring import Finished, measuring

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from wardsum.actors.codec import MAX_FRAME_BYTES, ciphertext_bytes
 from wardsum.crypto.packing import Packing
-from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Number
-from wardsum.models.own_bins import MAX_STATISTICS
-from wardsum.models.schema import Schema
-from wardsum.models.strata import Strata
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.dictionary import Number
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.strata import Strata
+from wardsum.models.disclosure.own_bins import MAX_STATISTICS
 from wardsum.scenario.settings import PartySettings, Scenario, Topology
 from wardsum.text import applicable, listed
 

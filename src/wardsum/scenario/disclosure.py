@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
-from wardsum.models.dictionary import mention
+from wardsum.models.data.dictionary import mention
 from wardsum.scenario.settings import Disclosure, PartySettings, Scenario
 from wardsum.text import applicable, listed
 

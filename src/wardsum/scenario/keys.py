@@ -13,11 +13,11 @@ from attrs import Factory, frozen
 
 from wardsum.actors.mailbox import DEFAULT_MAX_WAIT
 from wardsum.crypto.paillier import DEFAULT_KEY_BITS, LARGEST_KEY_BITS, SMALLEST_KEY_BITS
-from wardsum.models.dictionary import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, Level, Shape
-from wardsum.models.exact import MAX_DECIMALS
+from wardsum.models.data.dictionary import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, Level, Shape
+from wardsum.models.data.exact import MAX_DECIMALS
+from wardsum.models.data.recipe import DEFAULT_MIN_CELL
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Family
-from wardsum.models.recipe import DEFAULT_MIN_CELL
+from wardsum.models.fits.family import Family
 from wardsum.protocols.cloud.layouts import LAYOUTS
 from wardsum.protocols.cloud.plan import Layout
 from wardsum.protocols.sum.roster import FEWEST_HOSPITALS

@@ -7,13 +7,13 @@ from typing import Protocol
 
 from attrs import evolve
 
-from wardsum.models.analysis import Given
-from wardsum.models.dictionary import Category, Dictionary, Feature, Level, Number
-from wardsum.models.exact import exact_text
+from wardsum.models.data.dictionary import Category, Dictionary, Feature, Level, Number
+from wardsum.models.data.exact import exact_text
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Model
+from wardsum.models.fits.family import Model
+from wardsum.models.fits.risk import Calibration
 from wardsum.models.model_format import StudyFiles
-from wardsum.models.risk import Calibration
+from wardsum.models.study import Given
 from wardsum.scenario.settings import Scenario
 from wardsum.scenario.toml_writing import entry
 from wardsum.text import listed

@@ -4,9 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from wardsum.errors import did_you_mean
-from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category, Dictionary, Feature, Level, find_level, level_index
-from wardsum.models.strata import Cohort
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.dictionary import (
+    Category,
+    Dictionary,
+    Feature,
+    Level,
+    find_level,
+    level_index,
+)
+from wardsum.models.data.strata import Cohort
 from wardsum.scenario import values
 from wardsum.scenario.values import Invalid, Reader, shown
 

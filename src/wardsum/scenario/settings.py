@@ -11,13 +11,13 @@ from typing import Any, ClassVar, Literal
 from attrs import field, frozen
 
 from wardsum.crypto.noise import Noise
-from wardsum.models.analysis import Design, Given
-from wardsum.models.dictionary import Dictionary, fold_text
+from wardsum.models.data.dictionary import Dictionary, fold_text
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.strata import Cohort
 from wardsum.models.families import FAMILIES
-from wardsum.models.family import Family, TableFamily
+from wardsum.models.fits.family import Family, TableFamily
 from wardsum.models.model_format import StudyFiles, converter
-from wardsum.models.recipe import Recipe
-from wardsum.models.strata import Cohort
+from wardsum.models.study import Design, Given
 from wardsum.protocols.cloud.plan import Layout
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from wardsum.errors import did_you_mean
-from wardsum.models.dictionary import (
+from wardsum.models.data.dictionary import (
     MAX_KNOTS,
     MAX_LEVELS,
     MIN_KNOTS,

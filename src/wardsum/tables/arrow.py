@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from wardsum.models.columns import Encoded
+from wardsum.models.data.columns import Encoded
 from wardsum.tables.grid import Even
 
 

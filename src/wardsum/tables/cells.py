@@ -5,8 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import filterfalse, islice
 
-from wardsum.models.columns import distinct, mapped
-from wardsum.models.dictionary import (
+from wardsum.models.data.columns import distinct, mapped
+from wardsum.models.data.dictionary import (
     Level,
     Number,
     find_level,
@@ -15,7 +15,7 @@ from wardsum.models.dictionary import (
     level_index,
     match_key,
 )
-from wardsum.models.exact import (
+from wardsum.models.data.exact import (
     DEFAULT_DECIMALS,
     VALUE_BOUND,
     exact_text,
@@ -23,7 +23,7 @@ from wardsum.models.exact import (
     product,
     quantise,
 )
-from wardsum.models.records import Value
+from wardsum.models.data.records import Value
 from wardsum.tables.grid import NEVER_CALCULATED, NO_VALUE, Labelled, StoredNumber
 from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings, scale_plain
 from wardsum.tables.options import FileOptions

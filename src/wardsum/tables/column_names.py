@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from attrs import frozen
 
 from wardsum.errors import did_you_mean
-from wardsum.models.dictionary import fold_text
+from wardsum.models.data.dictionary import fold_text
 from wardsum.tables.grid import Row
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import first_few, quoted

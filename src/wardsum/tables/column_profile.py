@@ -13,9 +13,9 @@ from itertools import compress
 
 from attrs import frozen
 
-from wardsum.models.columns import counted, mapped
-from wardsum.models.dictionary import is_padded, match_key
-from wardsum.models.recipe import DEFAULT_MIN_CELL
+from wardsum.models.data.columns import counted, mapped
+from wardsum.models.data.dictionary import is_padded, match_key
+from wardsum.models.data.recipe import DEFAULT_MIN_CELL
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import first_few

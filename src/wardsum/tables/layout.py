@@ -11,7 +11,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from wardsum.errors import DataError, did_you_mean
-from wardsum.models.dictionary import fold_text
+from wardsum.models.data.dictionary import fold_text
 from wardsum.tables.column_names import IN_MEMORY, ColumnNames, Wanted
 from wardsum.tables.formats import grids_of
 from wardsum.tables.frame import Frame

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import filterfalse
 
-from wardsum.models.exact import parse_decimal
+from wardsum.models.data.exact import parse_decimal
 from wardsum.tables.grid import StoredNumber
 
 MAX_NUMBER_LENGTH = 200

@@ -6,7 +6,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from wardsum.models.dictionary import DEFAULT_MISSING
+from wardsum.models.data.dictionary import DEFAULT_MISSING
 
 
 @frozen

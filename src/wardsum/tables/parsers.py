@@ -1,6 +1,6 @@
 """A parser for each column of the dictionary, with its advice on a cell that it cannot read."""
 
-from wardsum.models.dictionary import Feature, Number, Outcome
+from wardsum.models.data.dictionary import Feature, Number, Outcome
 from wardsum.tables.cells import Cells, LevelCells, NumberCells
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.options import FileOptions

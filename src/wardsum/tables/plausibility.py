@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from math import ceil, floor
 
-from wardsum.models.columns import counted, distinct
-from wardsum.models.dictionary import Dictionary, Number
-from wardsum.models.records import Columns
+from wardsum.models.data.columns import counted, distinct
+from wardsum.models.data.dictionary import Dictionary, Number
+from wardsum.models.data.records import Columns
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted
 

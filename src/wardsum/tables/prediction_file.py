@@ -6,9 +6,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from wardsum.models.columns import mapped
-from wardsum.models.dictionary import Dictionary, fold_text
-from wardsum.models.records import Value
+from wardsum.models.data.columns import mapped
+from wardsum.models.data.dictionary import Dictionary, fold_text
+from wardsum.models.data.records import Value
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions

@@ -8,8 +8,8 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from wardsum.errors import DataError
-from wardsum.models.columns import distinct, mapped
-from wardsum.models.dictionary import MAX_FEATURES, fold_text
+from wardsum.models.data.columns import distinct, mapped
+from wardsum.models.data.dictionary import MAX_FEATURES, fold_text
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.column_profile import Column
 from wardsum.tables.layout import Layout, find_layout

@@ -10,9 +10,9 @@ from typing import Any
 
 from attrs import frozen
 
-from wardsum.models.columns import distinct, mapped
-from wardsum.models.dictionary import Dictionary
-from wardsum.models.records import Records
+from wardsum.models.data.columns import distinct, mapped
+from wardsum.models.data.dictionary import Dictionary
+from wardsum.models.data.records import Records
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from wardsum.models.dictionary import fold_text
+from wardsum.models.data.dictionary import fold_text
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally
 

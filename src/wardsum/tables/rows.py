@@ -7,8 +7,8 @@ from itertools import compress
 
 from attrs import frozen
 
-from wardsum.models.columns import distinct, kept
-from wardsum.models.dictionary import fold_text
+from wardsum.models.data.columns import distinct, kept
+from wardsum.models.data.dictionary import fold_text
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.grid import Even, Row, filled, used_width
 from wardsum.tables.layout import Layout

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from attrs import field, frozen
 
 from wardsum.errors import DataError, did_you_mean
-from wardsum.models.dictionary import fold_text
+from wardsum.models.data.dictionary import fold_text
 from wardsum.tables import ods, xlsx
 from wardsum.tables.grid import NEVER_CALCULATED, Even, Merged, Row, StoredNumber, filled
 from wardsum.tables.problems import first_few, quoted

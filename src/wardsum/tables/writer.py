@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from wardsum.models.columns import mapped
+from wardsum.models.data.columns import mapped
 
 # A spreadsheet may also cut a line at semicolons or tabs, so a cell can start after one.
 _FORMULA = re.compile(

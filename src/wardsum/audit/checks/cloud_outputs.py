@@ -15,7 +15,7 @@ from wardsum.audit.oracle.naming import named
 from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round
 from wardsum.audit.oracle.truth import Query
 from wardsum.crypto.packing import Packing
-from wardsum.models.own_bins import OwnBins
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.blocks.blind_test import BlindTestBits
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.rounds import split_transcript

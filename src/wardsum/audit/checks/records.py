@@ -25,7 +25,7 @@ from wardsum.audit.reconstructions.patients import differences, isolated
 from wardsum.audit.reconstructions.regression import with_leverage_one
 from wardsum.audit.scope import Scope
 from wardsum.crypto.packing import Packing
-from wardsum.models.recipe import DEFAULT_MIN_CELL
+from wardsum.models.data.recipe import DEFAULT_MIN_CELL
 from wardsum.protocols.cloud import messages as m
 
 _MOST_ANSWERS = 20

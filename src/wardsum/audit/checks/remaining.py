@@ -7,7 +7,7 @@ from wardsum.audit.findings import MOST_SHOWN, Finding
 from wardsum.audit.oracle.ideal import Answer, Ideal, pairs
 from wardsum.audit.oracle.naming import cohort_in_words, named
 from wardsum.audit.oracle.truth import Truth
-from wardsum.models.recipe import DEFAULT_MIN_CELL
+from wardsum.models.data.recipe import DEFAULT_MIN_CELL
 from wardsum.text import counted, listed
 
 _MOST_ANSWERS = 20

@@ -21,7 +21,7 @@ from wardsum.audit.oracle.truth import Truth
 from wardsum.audit.reconstructions.sums import tables
 from wardsum.audit.scope import Scope
 from wardsum.crypto.packing import Packing
-from wardsum.models.schema import Schema
+from wardsum.models.data.schema import Schema
 from wardsum.protocols.cloud.messages import Release
 from wardsum.protocols.sum.encrypted import SumTotals
 from wardsum.transports.simulated import Fault

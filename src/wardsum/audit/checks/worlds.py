@@ -28,7 +28,7 @@ from wardsum.audit.experiments.cut_down import World
 from wardsum.audit.experiments.reruns import Reruns
 from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark, leak
 from wardsum.audit.scope import Scope
-from wardsum.models.own_bins import OwnBins
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.cloud.messages import Release
 from wardsum.releases.curve import CurveRelease
 from wardsum.runtime.cloud.plan import stored_form

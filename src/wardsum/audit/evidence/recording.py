@@ -18,9 +18,9 @@ from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
 from wardsum.crypto.split_key import KeyShare, Partial
 from wardsum.errors import Malformed
-from wardsum.models.records import Records
-from wardsum.models.schema import Schema
-from wardsum.models.site import LeftOut
+from wardsum.models.data.records import Records
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import LeftOut
 from wardsum.scenario.settings import Scenario
 
 Path = tuple[str | int, ...]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from wardsum.audit.findings import Coalition
 from wardsum.audit.oracle.ideal import Pair, rounded_weight
-from wardsum.models import roc
-from wardsum.models.records import Records
+from wardsum.models.data import roc
+from wardsum.models.data.records import Records
 from wardsum.protocols.sum.roster import FEWEST_HOSPITALS
 from wardsum.scenario.loading import parse_scenario
 from wardsum.scenario.settings import Scenario

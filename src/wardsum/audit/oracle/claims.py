@@ -15,8 +15,8 @@ from wardsum.audit.oracle.rounds import DeclaredTest
 from wardsum.audit.oracle.rule import joined
 from wardsum.audit.oracle.truth import Roster, Truth
 from wardsum.crypto.paillier import PrivateKey
-from wardsum.models.records import Records
-from wardsum.models.strata import Cohort
+from wardsum.models.data.records import Records
+from wardsum.models.data.strata import Cohort
 
 
 @frozen(kw_only=True, repr=False)

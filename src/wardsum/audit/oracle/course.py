@@ -13,12 +13,12 @@ from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.rounds import DeclaredTotal, NotASum, Round, Rounds, add
 from wardsum.audit.oracle.validation import validation_rounds
 from wardsum.errors import Refused
+from wardsum.models.data.records import Records
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.records import Records
-from wardsum.models.schema import Schema
-from wardsum.models.site import Site
 from wardsum.scenario.settings import Scenario
 
 TABLE = "the pooled table"

@@ -15,10 +15,10 @@ from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.course import TABLE
 from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round
 from wardsum.audit.oracle.truth import Query, Roster, Truth
-from wardsum.models import roc
-from wardsum.models.records import Records
-from wardsum.models.schema import Schema
-from wardsum.models.strata import Cohort
+from wardsum.models.data import roc
+from wardsum.models.data.records import Records
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.strata import Cohort
 from wardsum.releases.curve import CurveRelease
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release

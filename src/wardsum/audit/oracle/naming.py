@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from fractions import Fraction
 
-from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Dictionary, Number
-from wardsum.models.exact import exact_text
-from wardsum.models.schema import Schema
-from wardsum.models.strata import Cohort
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.dictionary import Dictionary, Number
+from wardsum.models.data.exact import exact_text
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.strata import Cohort
 from wardsum.text import listed
 
 Slots = Mapping[int, int]

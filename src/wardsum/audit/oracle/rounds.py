@@ -7,8 +7,8 @@ from typing import TypeVar, cast
 
 from attrs import frozen
 
-from wardsum.models.questions import Finished, Program, Statistic, Total, advance
-from wardsum.models.site import Site
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Finished, Program, Statistic, Total, advance
 
 T = TypeVar("T")
 

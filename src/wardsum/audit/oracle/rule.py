@@ -6,8 +6,8 @@ from itertools import pairwise
 from attrs import define
 
 from wardsum.audit.oracle.rounds import Rounds, Tally, add
+from wardsum.models.data.table_shape import TableShape
 from wardsum.models.disclosure.grouping import Grouping, Groups
-from wardsum.models.table_shape import TableShape
 
 Cell = Sequence[Tally]
 """The counts of some patients: one for each class, in each of one or more tables."""

@@ -10,12 +10,12 @@ from wardsum.audit.evidence.recording import Recording
 from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.course import Course, Holder, course
 from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round, Rounds, add
+from wardsum.models.data.mad2c import own_bins
+from wardsum.models.data.records import Records
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import LeftOut
+from wardsum.models.data.strata import Cohort, Strata
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.mad2c import own_bins
-from wardsum.models.records import Records
-from wardsum.models.schema import Schema
-from wardsum.models.site import LeftOut
-from wardsum.models.strata import Cohort, Strata
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.plan import Where
 from wardsum.protocols.sum.secure_sum import SLOTS_IN_A_TEST

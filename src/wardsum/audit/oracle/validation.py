@@ -12,11 +12,11 @@ from typing import NamedTuple, cast
 
 from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.rounds import Rounds, Tally
+from wardsum.models.data.parts import Parts
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.family import Fit, ScoringModel, TableFamily
-from wardsum.models.parts import Parts
-from wardsum.models.risk import Calibration
-from wardsum.models.site import Site
+from wardsum.models.fits.family import Fit, ScoringModel, TableFamily
+from wardsum.models.fits.risk import Calibration
 from wardsum.models.validation.by_site import published_figures
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.recalibration import fit_line

@@ -11,7 +11,7 @@ from wardsum.audit.evidence.view import View, from_lone_share
 from wardsum.audit.oracle.claims import Claim, Key, Membership, Rows, Table
 from wardsum.audit.oracle.truth import cohort_of
 from wardsum.crypto.paillier import Ciphertext
-from wardsum.models.own_bins import OwnBins
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks.dot import DotReply, DotRequest
 from wardsum.protocols.cloud import messages as m

@@ -9,9 +9,9 @@ from wardsum.audit.findings import Coalition, Finding, leak
 from wardsum.audit.oracle.ideal import Answer
 from wardsum.audit.oracle.naming import cohort_in_words, named, patient
 from wardsum.audit.oracle.truth import Truth
-from wardsum.models.dictionary import Number
-from wardsum.models.exact import exact_text
-from wardsum.models.records import Records
+from wardsum.models.data.dictionary import Number
+from wardsum.models.data.exact import exact_text
+from wardsum.models.data.records import Records
 from wardsum.text import counted
 
 

@@ -10,8 +10,8 @@ from wardsum.audit.oracle.truth import Roster
 from wardsum.audit.reconstructions.cloud import MOST_OWNERS, MOST_RECORDS, every_row
 from wardsum.audit.reconstructions.sums import whose
 from wardsum.crypto.paillier import Ciphertext
-from wardsum.models.questions import total
-from wardsum.models.schema import Schema
+from wardsum.models.data.schema import Schema
+from wardsum.models.questions.kinds import total
 from wardsum.protocols.batches import batched
 from wardsum.protocols.paper import rimarc
 from wardsum.protocols.paper.addition import AdditionKey, ClassMeans, PooledStatistics

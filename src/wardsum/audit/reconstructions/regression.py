@@ -13,10 +13,10 @@ from wardsum.audit.oracle.course import FAMILY_SUM
 from wardsum.audit.oracle.ideal import Ideal
 from wardsum.audit.oracle.rounds import DeclaredTotal
 from wardsum.audit.oracle.truth import Truth
-from wardsum.models.logistic.terms import Design, NumberTerm
-from wardsum.models.records import Records
+from wardsum.models.data.records import Records
+from wardsum.models.data.site import Site
+from wardsum.models.families.logistic.terms import Design, NumberTerm
 from wardsum.models.regression.sums import Array, LikelihoodSums
-from wardsum.models.site import Site
 from wardsum.text import counted
 
 _NEARLY = 1e-8

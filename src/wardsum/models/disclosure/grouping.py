@@ -8,9 +8,9 @@ from typing import Any
 from attrs import evolve, frozen
 
 from wardsum.errors import Malformed
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.models.disclosure.threshold import Count
-from wardsum.models.schema import Schema
-from wardsum.models.table_shape import FeatureShape, TableShape
 
 
 @frozen

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
+from wardsum.models.data.table_shape import TableShape
 from wardsum.models.disclosure.grouping import LEFT_OUT, Grouping, Groups
 from wardsum.models.disclosure.threshold import Count, Requirement, Source, Threshold, failing
-from wardsum.models.questions import Program
-from wardsum.models.table_shape import TableShape
+from wardsum.models.questions.kinds import Program
 
 Stage = Callable[[tuple[Count, ...], bool], Requirement]
 """What is required of a group, from its count in each class and whether it may be empty."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
 
+from wardsum.models.data.totals import Moments
 from wardsum.models.disclosure.threshold import is_small
-from wardsum.models.totals import Moments
 
 _TWO_DIGITS = Context(prec=2)
 _PRECISE = Context(prec=40)

@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from wardsum.models.bins import Bins
-from wardsum.models.dictionary import Category, mention
-from wardsum.models.recipe import Recipe
-from wardsum.models.schema import Schema
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.dictionary import Category, mention
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.schema import Schema
 from wardsum.text import listed
 
 _MOST_NAMES = 50

@@ -7,14 +7,14 @@ from operator import sub
 from attrs import evolve, frozen
 
 from wardsum.errors import Refused, Withheld
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
+from wardsum.models.data.table_shape import TableShape
+from wardsum.models.data.totals import Totals
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.joining import join_groups
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing, own_table
-from wardsum.models.questions import Program, Total, run_alone
-from wardsum.models.schema import Schema
-from wardsum.models.site import Site
-from wardsum.models.table_shape import TableShape
-from wardsum.models.totals import Totals
+from wardsum.models.questions.kinds import Program, Total, run_alone
 
 
 @frozen(repr=False)

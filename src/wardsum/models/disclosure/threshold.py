@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from attrs import frozen
 
-from wardsum.models.questions import BlindTest, Check, Program
-from wardsum.models.site import Site
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import BlindTest, Check, Program
 
 Source = Callable[[Site], Sequence[int]]
 """A site's own vector of counts."""

@@ -15,10 +15,10 @@ from typing import Literal
 import numpy as np
 from attrs import evolve, frozen
 
-from wardsum.models.questions import Program, Total
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Program, Total
 from wardsum.models.regression.algebra import dot, invert, times
 from wardsum.models.regression.sums import Array, LikelihoodSums, Patients
-from wardsum.models.site import Site
 
 MOST_STEPS = 60
 _CONVERGED = 1e-14

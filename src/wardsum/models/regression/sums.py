@@ -10,7 +10,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from wardsum.models.site import Site
+from wardsum.models.data.site import Site
 
 Array = NDArray[np.float64]
 

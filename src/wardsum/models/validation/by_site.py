@@ -6,11 +6,11 @@ from math import ceil, fsum, log
 
 from attrs import evolve, frozen
 
-from wardsum.models.family import ScoringModel
-from wardsum.models.parts import Parts
-from wardsum.models.questions import PatientSum, Program, Total
-from wardsum.models.risk import Calibration
-from wardsum.models.site import Site
+from wardsum.models.data.parts import Parts
+from wardsum.models.data.site import Site
+from wardsum.models.fits.family import ScoringModel
+from wardsum.models.fits.risk import Calibration
+from wardsum.models.questions.kinds import PatientSum, Program, Total
 from wardsum.models.validation import intervals
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.intervals import Interval

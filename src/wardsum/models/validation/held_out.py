@@ -5,11 +5,11 @@ from functools import cached_property
 
 from attrs import frozen
 
+from wardsum.models.data.parts import Parts
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.family import Family, Refits, ScoringModel
-from wardsum.models.parts import Parts
-from wardsum.models.recipe import Recipe
-from wardsum.models.site import Site
+from wardsum.models.fits.family import Family, Refits, ScoringModel
 from wardsum.models.validation.scores import Scores
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from math import exp, sqrt
 
-from wardsum.models import roc
-from wardsum.models.coefficients import Z_95
-from wardsum.models.risk import expit, logit
+from wardsum.models.data import roc
+from wardsum.models.fits.coefficients import Z_95
+from wardsum.models.fits.risk import expit, logit
 
 Interval = tuple[float, float]
 

@@ -6,8 +6,8 @@ from math import fsum
 
 from attrs import evolve, field, frozen
 
-from wardsum.models import roc
-from wardsum.models.coefficients import Z_95
+from wardsum.models.data import roc
+from wardsum.models.fits.coefficients import Z_95
 from wardsum.models.validation import intervals
 from wardsum.models.validation.intervals import Interval
 

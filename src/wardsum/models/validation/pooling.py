@@ -10,14 +10,14 @@ from math import fsum
 
 from attrs import evolve
 
-from wardsum.models import roc
+from wardsum.models.data import roc
+from wardsum.models.data.site import Site
+from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.models.disclosure.grouping import Grouping, Groups
 from wardsum.models.disclosure.joining import join_groups
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
-from wardsum.models.questions import PatientSum, Program, Total
-from wardsum.models.risk import Calibration
-from wardsum.models.site import Site
-from wardsum.models.table_shape import FeatureShape, TableShape
+from wardsum.models.fits.risk import Calibration
+from wardsum.models.questions.kinds import PatientSum, Program, Total
 from wardsum.models.validation import metrics
 from wardsum.models.validation.by_site import publish
 from wardsum.models.validation.held_out import Folds

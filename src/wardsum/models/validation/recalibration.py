@@ -11,11 +11,11 @@ from math import sqrt
 import numpy as np
 from attrs import frozen
 
-from wardsum.models.questions import Program
+from wardsum.models.data.site import Site
+from wardsum.models.fits.risk import Calibration, as_written, logit
+from wardsum.models.questions.kinds import Program
 from wardsum.models.regression.newton import maximise
 from wardsum.models.regression.sums import Patients, coarse
-from wardsum.models.risk import Calibration, as_written, logit
-from wardsum.models.site import Site
 
 Points = Callable[[Site], tuple[Sequence[float], Sequence[int]]]
 """A site's held-out points, and whether each of those patients is positive."""

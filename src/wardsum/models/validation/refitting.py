@@ -12,14 +12,14 @@ from typing import cast
 
 from attrs import evolve, frozen
 
+from wardsum.models.data.parts import Parts
+from wardsum.models.data.records import Table
+from wardsum.models.data.site import Site
+from wardsum.models.data.totals import Totals
 from wardsum.models.disclosure.joining import join_in_the_clear
 from wardsum.models.disclosure.rule import PooledTable, join_alone, with_groups
 from wardsum.models.disclosure.threshold import Count
-from wardsum.models.family import ScoringModel, TableFamily
-from wardsum.models.parts import Parts
-from wardsum.models.records import Table
-from wardsum.models.site import Site
-from wardsum.models.totals import Totals
+from wardsum.models.fits.family import ScoringModel, TableFamily
 
 
 @frozen(repr=False, eq=False)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from math import fsum
 
-from wardsum.models import roc
-from wardsum.models.family import ScoringModel
-from wardsum.models.parts import Parts
-from wardsum.models.recipe import Recipe
-from wardsum.models.records import Records
-from wardsum.models.risk import Calibration
+from wardsum.models.data import roc
+from wardsum.models.data.parts import Parts
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.records import Records
+from wardsum.models.fits.family import ScoringModel
+from wardsum.models.fits.risk import Calibration
 
 
 class Scores:

@@ -8,10 +8,10 @@ from wardsum.crypto.identity import Identity
 from wardsum.crypto.masks import digest
 from wardsum.crypto.packing import Packing
 from wardsum.errors import DataError, Malformed
+from wardsum.models.data.site import Site
+from wardsum.models.data.strata import Strata
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import join_alone, with_groups
-from wardsum.models.own_bins import OwnBins
-from wardsum.models.site import Site
-from wardsum.models.strata import Strata
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.owner import Contribution
 from wardsum.runtime.cloud.plan import cloud_plan, stored_form

@@ -15,7 +15,7 @@ from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.joining import join_by_class, join_groups
 from wardsum.models.disclosure.rule import has_too_few, too_few_in_a_class, too_few_in_a_part
 from wardsum.models.disclosure.threshold import TestedCounts, Threshold, own_table
-from wardsum.models.questions import BlindTest, Program, Question
+from wardsum.models.questions.kinds import BlindTest, Program, Question
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks.blind_test import blind_test
 from wardsum.protocols.blocks.pair import Pair

@@ -2,8 +2,8 @@
 
 from wardsum.crypto.packing import Packing
 from wardsum.errors import Malformed
-from wardsum.models.own_bins import OwnBins
-from wardsum.models.strata import Cohort, Strata
+from wardsum.models.data.strata import Cohort, Strata
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.cloud.plan import CloudPlan, Condition, Where
 from wardsum.releases.release import StoredForm
 from wardsum.scenario.settings import Scenario, digest_json

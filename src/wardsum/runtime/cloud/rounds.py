@@ -9,11 +9,11 @@ from itertools import accumulate, pairwise
 
 from wardsum.actors.party import Party
 from wardsum.errors import Malformed, RunFailed
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.questions import Question, Total, answer_in_the_clear
-from wardsum.models.schema import Schema
-from wardsum.models.site import Site
+from wardsum.models.questions.kinds import Question, Total, answer_in_the_clear
 from wardsum.protocols.cloud.rounds import Coordinator, Participant
 from wardsum.scenario.settings import Scenario
 

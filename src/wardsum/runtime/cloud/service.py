@@ -8,8 +8,8 @@ from wardsum.crypto.fixed_base import Encryptor, draw_exponent
 from wardsum.crypto.masks import digest
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.errors import Refused
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import require_three_sites
-from wardsum.models.own_bins import OwnBins
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud import layouts
 from wardsum.protocols.cloud import messages as m

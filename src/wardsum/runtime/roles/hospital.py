@@ -9,9 +9,9 @@ from attrs import evolve
 
 from wardsum.actors.party import Party
 from wardsum.errors import InputError
-from wardsum.models.analysis import analyse
 from wardsum.models.disclosure.rule import open_table
-from wardsum.models.questions import Question, Total
+from wardsum.models.questions.kinds import Question, Total
+from wardsum.models.study import analyse
 from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
 from wardsum.runtime.driver import drive
 from wardsum.runtime.local import Local, PartyResult

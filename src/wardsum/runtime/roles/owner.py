@@ -7,10 +7,10 @@ from attrs import evolve
 
 from wardsum.actors.party import Party
 from wardsum.errors import Withheld
-from wardsum.models.analysis import analyse
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.rule import PooledTable, check_study
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.site import Site
+from wardsum.models.study import analyse
 from wardsum.protocols.cloud.owner import upload
 from wardsum.protocols.cloud.rounds import Participant
 from wardsum.runtime.cloud.contribution import contribution, stored_site

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 from wardsum.actors.party import Party
 from wardsum.errors import DataError
-from wardsum.models import roc
-from wardsum.models.analysis import Analysis
+from wardsum.models.data import roc
+from wardsum.models.data.exact import VALUE_BOUND
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.own_bins import MAX_STATISTICS
 from wardsum.models.disclosure.rule import require_two_classes
-from wardsum.models.exact import VALUE_BOUND
-from wardsum.models.own_bins import MAX_STATISTICS
-from wardsum.models.schema import Schema
-from wardsum.models.site import Site
+from wardsum.models.study import Analysis
 from wardsum.protocols.paper import rimarc
 from wardsum.protocols.paper.addition import Addition, AdditionPlan, ClassMeans, PooledStatistics
 from wardsum.protocols.paper.ring import PrintedRing

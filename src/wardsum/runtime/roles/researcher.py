@@ -8,11 +8,11 @@ from attrs import evolve
 
 from wardsum.actors.party import Party
 from wardsum.errors import Malformed, ProtocolViolation
-from wardsum.models.analysis import Analysis, analyse
+from wardsum.models.data.schema import Schema
+from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import check_study
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.own_bins import OwnBins
-from wardsum.models.schema import Schema
+from wardsum.models.study import Analysis, analyse
 from wardsum.protocols.batches import read_totals
 from wardsum.protocols.cloud.researcher import Answer, Researcher
 from wardsum.protocols.cloud.rounds import Coordinator

@@ -1,0 +1,1 @@
+"""Drafting a first scenario from a data file, for `wardsum init`."""

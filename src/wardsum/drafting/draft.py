@@ -1,0 +1,221 @@
+"""A first scenario for a data file: guesses for its owner to check, in a file that runs.
+
+Every party will see it, so it names rare cells by their rows and never quotes them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+
+from attrs import asdict, evolve, frozen
+
+from wardsum.drafting.guess import Guess
+from wardsum.drafting.guessing import guess_feature, repeats_patients
+from wardsum.errors import DataError
+from wardsum.models.data.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text
+from wardsum.scenario.toml_writing import comment, entry, literal
+from wardsum.tables.column_profile import FEW, Column, Values
+from wardsum.tables.options import FileOptions
+from wardsum.tables.problems import quoted, reporting
+from wardsum.tables.profile import PROFILED_COLUMNS, Profile, profile_file
+
+PUBLIC_REMINDER = (
+    "The dictionary is public: every party sees its names, levels and ranges. These were drafted "
+    "from your patients' rows, so check that none of them points to a person before you share it."
+)
+
+_LONGEST_NAME = 200
+_MOST_SKIPPED = 0.2
+"""The share of rows that may be left out for a rare outcome. With more, it is another study."""
+_FEWEST_DEALT = 2 * FEW - 1
+"""The blind test refuses a smaller class among several hospitals, however it is split."""
+_POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|malignant|1_\w+")
+
+
+@frozen
+class Draft:
+    """A commented scenario that runs as it stands when it is saved in the current folder."""
+
+    text: str
+    cautions: Sequence[str]
+    """The rows and columns that need a look, for their rare cells or small classes."""
+
+
+def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
+    """Raises DataError if no scenario could run on the file."""
+    profile, cautions = profile_file(path, outcome, options), []
+    if ids := next(filter(repeats_patients, profile.others), None):
+        cautions.append(
+            f"{quoted(ids.name)} repeats, so some patients have several rows. files.repeats keeps "
+            "the first of each that has an outcome. Check that it is the right one."
+        )
+        options = evolve(options, id=ids.name, repeats="first")
+        profile = profile_file(path, outcome, options)
+    about_files = [line for each in cautions for line in comment(each)]
+    classes = profile.outcome.levels()
+    with reporting(path):
+        _check_classes(outcome, classes)
+    notes, skipping = profile.notes, []
+    files = _changed(profile.options)
+    if classes.rare_rows:
+        # An undeclared class would stop the run, and so would a declared one this small.
+        cautions.append(
+            f"Left out {classes.where}: fewer than {FEW} patients share their outcome. Correct "
+            "them, or merge their class with another in outcome.classes. Then take them out of "
+            "skip_rows, which goes by row number even if the file changes."
+        )
+        skipped = (*options.skip_rows, *classes.rare_rows)
+        skipping = [*comment(cautions[-1]), entry("skip_rows", sorted(skipped))]
+        profile = profile_file(path, outcome, evolve(options, skip_rows=skipped))
+    declared, set_aside, advice = _without_small(classes.shared)
+    cautions += advice
+    with reporting(path):
+        guesses = _guesses(profile, options)
+        features = [line for column, guess in guesses.items() for line in _feature(column, guess)]
+        kept = [column for column, guess in guesses.items() if not guess.left_out]
+        if not kept:
+            reasons = [_left_out(column, guess) for column, guess in guesses.items()]
+            raise DataError("\n  ".join(["no column can serve as a feature.", *reasons]))
+    cautions += [
+        _left_out(c, guess) for c, guess in guesses.items() if guess.keys and guess.left_out
+    ]
+    if recode := {each.name: guesses[each].recode for each in kept if guesses[each].recode}:
+        files["recode"] = recode
+    uses = Counter(fold_text(each.name) for each in (profile.outcome, *profile.others))
+    if repeated := [each for each in (profile.outcome, *kept) if uses[fold_text(each.name)] > 1]:
+        files["positions"] = {each.name: each.position for each in repeated}
+    sections = [
+        comment(PUBLIC_REMINDER),
+        [line for note in notes for line in comment(f"While drafting: {note}.")],
+        [
+            f"name = {literal(path.stem.strip() or 'Study')}",
+            'model = "rimarc"  # or "logistic", or "naive-bayes"'
+            if len(declared) == 2
+            else 'model = "naive-bayes"  # "rimarc" needs two classes',
+            'topology = "ring"  # or "star", or "cloud" with its own roles',
+        ],
+        [
+            *_outcome(profile.outcome.name, declared),
+            *(line for each in advice for line in comment(each)),
+            *([entry("missing", set_aside)] if set_aside else []),
+        ],
+        [
+            "[features]",
+            *comment(
+                "Delete any column that is recorded after the outcome, or derived from it. "
+                "A number's range is cut into equal bins, and values outside it join the end bins. "
+                "Clinical thresholds are better where you have them: cuts = [45, 65]. If a code "
+                "such as 0 or 999 means that there is no value, add missing = [999]."
+            ),
+            *features,
+        ],
+        ["[files]", *about_files, *(entry(key, value) for key, value in files.items())]
+        if files
+        else [],
+        [
+            "# A rehearsal: count deals this file's rows among three hospitals. In the real study",
+            "# each hospital has an entry like this one, with its own file and no count.",
+            "[parties.hospital]",
+            'role = "hospital"',
+            f"data = {literal(path.as_posix())}",
+            "count = 3",
+            *skipping,
+        ],
+        [
+            "[validation]",
+            "folds = 5  # to measure the model on patients that it has not seen",
+        ],
+    ]
+    return Draft("\n\n".join("\n".join(lines) for lines in sections if lines) + "\n", cautions)
+
+
+def _check_classes(name: str, classes: Values) -> None:
+    needs = f"column {quoted(name)}: an outcome needs 2 to {MAX_CLASSES} classes"
+    if not 2 <= classes.distinct <= MAX_CLASSES:
+        raise DataError(
+            f"{needs}, and this has {classes.distinct if classes.distinct < 2 else 'more'}."
+        )
+    rare = len(classes.rare_rows)
+    if len(classes.shared) < 2 or rare > _MOST_SKIPPED * (rare + sum(classes.shared.values())):
+        raise DataError(
+            f"{needs} of {FEW} or more patients each, and it has rarer values in {classes.where}. "
+            "Correct or group them, or draft from a file with more patients."
+        )
+
+
+def _without_small(
+    classes: Mapping[str | Decimal, int],
+) -> tuple[Mapping[str | Decimal, int], list[str | Decimal], list[str]]:
+    """The classes to declare, those that would stop the rehearsal, and what to say of them."""
+    small = [each for each, count in classes.items() if count < _FEWEST_DEALT]
+    if not small:
+        return classes, [], []
+    names = ", ".join(map(literal, small))
+    why = f"Too few patients to share among hospitals have the outcome {names}"
+    lost = sum(classes[each] for each in small)
+    if len(classes) - len(small) < 2 or lost > _MOST_SKIPPED * sum(classes.values()):
+        return classes, [], [f"{why}, so privacy.min_cell stops a run until there are more."]
+    advice = f"{why}, so outcome.missing leaves out {lost} rows. To keep them, merge classes."
+    return {each: count for each, count in classes.items() if each not in small}, small, [advice]
+
+
+def _changed(options: FileOptions) -> dict[str, object]:
+    defaults = asdict(FileOptions())
+    return {key: value for key, value in asdict(options).items() if value != defaults[key]}
+
+
+def _outcome(name: str, classes: Mapping[str | Decimal, int]) -> list[str]:
+    lines = ["[outcome]", f"column = {literal(name)}", entry("classes", [*classes])]
+    if len(classes) == 2:
+        likeliest = min(
+            reversed([*classes]),
+            key=lambda each: (not _POSITIVE.fullmatch(str(each).casefold()), classes[each]),
+        )
+        lines.append(f"positive = {literal(likeliest)}  # a guess: the class whose risk is scored")
+    else:
+        lines.append("# To merge classes: classes = { well = [0], ill = [1, 2] }")
+        lines.append('# For an AUC, name the class whose risk is scored: positive = "ill"')
+    return lines
+
+
+def _guesses(profile: Profile, options: FileOptions) -> dict[Column, Guess]:
+    """For each column but the outcome and any spacers."""
+    chosen = {fold_text(each.name): each.position for each in reversed(profile.others)}
+    chosen |= {fold_text(name): position for name, position in options.positions.items()}
+    chosen[fold_text(profile.outcome.name)] = profile.outcome.position
+    guesses, kept = {}, 0
+    for column in profile.others:
+        if not (column.name or column.known) or column.position > PROFILED_COLUMNS:
+            continue
+        if not 0 < len(column.name) <= _LONGEST_NAME:
+            guess = Guess(left_out="its name is too long" if column.name else "it has no name")
+        elif chosen[fold_text(column.name)] != column.position:
+            guess = Guess(left_out="it repeats a name; files.positions chooses between them")
+        elif column.name == options.id:
+            guess = Guess(left_out="it is an identifier")
+        elif kept == MAX_FEATURES:
+            guess = Guess(left_out=f"a study has at most {MAX_FEATURES:,} features")
+        else:
+            guess = guess_feature(column)
+        guesses[column] = guess
+        kept += not guess.left_out
+    return guesses
+
+
+def _feature(column: Column, guess: Guess) -> list[str]:
+    """A column's lines in `[features]`."""
+    if not guess.left_out:
+        line, checks = entry(column.name, guess.keys), "; ".join(guess.checks)
+        return [f"{line}  # {checks}" if checks else line]
+    if not guess.keys:
+        return comment(_left_out(column, guess))
+    lines = entry(column.name, guess.keys).split("\n")
+    advice = f"{_left_out(column, guess)} Then draft again, or uncomment this:"
+    return [*comment(advice), *(f"# {line}" for line in lines)]
+
+
+def _left_out(column: Column, guess: Guess) -> str:
+    name = f"{quoted(column.name)} " if column.name else ""
+    return f"Left out {name}(column {column.position}): {guess.left_out}."

@@ -1,0 +1,62 @@
+"""A site's patients, dealt into the parts that validation holds out in turn."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import count, islice
+
+from attrs import frozen
+
+from wardsum.models.data.records import Records, Table
+from wardsum.models.data.site import Site
+
+
+class Parts:
+    """`of_each_row` gives each of the site's rows its part, from 0 to `count` - 1."""
+
+    def __init__(self, site: Site, count: int, of_each_row: Sequence[int]) -> None:
+        self._site = site
+        self.count = count
+        self.of_each_row = of_each_row
+
+    @classmethod
+    def deal(cls, site: Site, folds: int, *, holds_all: bool) -> "Parts":
+        """In turn, class by class with the positives last.
+
+        There are no more parts than it has positives or negatives, so that each part holds both.
+        """
+        sizes, recipe = site.class_counts, site.schema.recipe
+        positives = 0 if recipe.positive is None else sizes[recipe.positive]
+        parts = min(folds, min(positives, site.rows - positives) or folds)
+        parts = max(parts, min(folds, 2) if holds_all else 1)  # or nothing is left to fit
+        turns, dealt = {}, 0
+        for column in sorted(range(len(sizes)), key=lambda column: column == recipe.positive):
+            turns[column] = count(dealt)
+            dealt += sizes[column]
+        columns = (each for records in site.table for each in recipe.group(records.labels))
+        return cls(site, parts, array("B", (next(turns[each]) % parts for each in columns)))
+
+    def __iter__(self) -> Iterator[tuple[int, Records]]:
+        dealt = iter(self.of_each_row)
+        for records in self._site.table:
+            yield from records.split(islice(dealt, len(records))).items()
+
+    def all_but(self, held_out: int) -> Table:
+        return _AllBut(self, held_out)
+
+    @cached_property
+    def tables(self) -> list[list[int]]:
+        """Each part's own table."""
+        tables = [[0] * self._site.schema.size for _ in range(self.count)]
+        for part, records in self:
+            self._site.schema.add(records, tables[part])
+        return tables
+
+
+@frozen(repr=False)
+class _AllBut:
+    parts: Parts
+    held_out: int
+
+    def __iter__(self) -> Iterator[Records]:
+        return (records for part, records in self.parts if part != self.held_out)

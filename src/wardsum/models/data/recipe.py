@@ -1,0 +1,78 @@
+"""What is counted for a model: which classes, and which features by bins."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Literal
+
+from attrs import frozen
+
+from wardsum.models.data.columns import mapped
+from wardsum.models.data.dictionary import Dictionary, Feature, Number
+
+DEFAULT_MIN_CELL = 5
+
+
+@frozen
+class Regression:
+    """A scenario's `[logistic]` table."""
+
+    missing: Literal["drop", "indicator"] = "drop"
+    ridge: Fraction = Fraction(0)
+
+
+@frozen(kw_only=True)
+class Recipe:
+    """All that a model depends on, besides the pooled rows. `Family.recipe` makes one."""
+
+    kind: str
+    """The family's name."""
+    dictionary: Dictionary
+    min_cell: int
+    two_classes: bool
+    """The positive class is set against all the others together."""
+    bins_numbers: bool
+    """Numbers are counted by bins. If not, each class has their count, sum and sum of squares."""
+    complete_cases: bool = False
+    """A row that lacks any value is left out as its file is read."""
+    ridge: Fraction = Fraction(0)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes that are counted. Of two, the positive one comes second."""
+        outcome = self.dictionary.outcome
+        if not self.two_classes:
+            return outcome.names
+        assert outcome.positive is not None
+        others = [name for name in outcome.names if name != outcome.positive]
+        return (others[0] if len(others) == 1 else f"not {outcome.positive}", outcome.positive)
+
+    @property
+    def positive(self) -> int | None:
+        """The position of the positive class among `classes`, if the study names one."""
+        name = self.dictionary.outcome.positive
+        if name is None:
+            return None
+        return 1 if self.two_classes else self.classes.index(name)
+
+    def group(self, labels: Sequence[int]) -> Sequence[int]:
+        """Turn positions among the outcome's classes into positions among `classes`."""
+        if not self.two_classes:
+            return labels
+        outcome = self.dictionary.outcome
+        groups = [int(name == outcome.positive) for name in outcome.names]
+        return mapped(groups.__getitem__, labels)
+
+    def is_binned(self, feature: Feature) -> bool:
+        return self.bins_numbers or not isinstance(feature, Number)
+
+    @property
+    def without_public_bins(self) -> tuple[Number, ...]:
+        """The numbers that a sole data holder must bin from its own values."""
+        return tuple(
+            feature
+            for feature in self.dictionary.features
+            if isinstance(feature, Number)
+            and self.is_binned(feature)
+            and feature.cuts is None
+            and feature.range is None
+        )

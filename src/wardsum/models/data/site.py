@@ -1,0 +1,54 @@
+"""One data holder's patients, as a program's questions see them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from attrs import field, frozen
+
+from wardsum.models.data.mad2c import own_bins
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.records import Table
+from wardsum.models.data.schema import Schema
+
+T = TypeVar("T")
+
+
+class LeftOut(NamedTuple):
+    """How many rows of a site's file are not among its patients, by reason."""
+
+    no_outcome: int = 0
+    incomplete: int = 0
+
+
+@frozen(repr=False, eq=False)
+class Site:
+    """A hospital's or an owner's patients: their table of counts and sums, and the rows."""
+
+    name: str
+    schema: Schema
+    vector: Sequence[int]
+    """The site's own table, laid out as `schema` says. It is tallied while the file is read."""
+    table: Table = ()
+    """The rows. They are kept only if the study needs more than `vector`."""
+    left_out: LeftOut = LeftOut()  # noqa: RUF009
+    _workings: dict[object, Any] = field(factory=dict, init=False)
+
+    @classmethod
+    def of(cls, name: str, recipe: Recipe, table: Table) -> "Site":
+        schema = Schema(recipe, own_bins(recipe, table))
+        return cls(name, schema, schema.tally(table), table)
+
+    @property
+    def class_counts(self) -> Sequence[int]:
+        return self.vector[: self.schema.shape.columns]
+
+    @property
+    def rows(self) -> int:
+        return sum(self.class_counts)
+
+    def once(self, work: Callable[["Site"], T]) -> T:
+        """The result of `work` on this site, kept so that several questions can share it."""
+        if work not in self._workings:
+            self._workings[work] = work(self)
+        result: T = self._workings[work]
+        return result

@@ -1,0 +1,1 @@
+"""What every kind of model provides, and the forms in which a fit is reported."""

@@ -1,0 +1,1 @@
+"""The questions that a program may ask about sums over patients."""

@@ -1,0 +1,154 @@
+"""A study's analysis as one program: from the pooled table to a model, and its validation."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from operator import sub
+from typing import cast
+
+from attrs import evolve, field, frozen
+
+from wardsum.models.data import roc
+from wardsum.models.data.roc import FeatureRank
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
+from wardsum.models.data.strata import Cohort
+from wardsum.models.data.totals import Counts
+from wardsum.models.description.exclusions import Exclusions, count_exclusions
+from wardsum.models.disclosure.notes import joining_notes
+from wardsum.models.disclosure.rule import PooledTable, open_table, require_two_classes
+from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.families import FAMILIES
+from wardsum.models.fits.family import Fit, Model, ScoringModel, TableFamily
+from wardsum.models.fits.risk import Calibration
+from wardsum.models.questions.kinds import Program, run_alone
+from wardsum.models.validation.by_site import Comparison, compare
+from wardsum.models.validation.held_out import Folds
+from wardsum.models.validation.metrics import Validation
+from wardsum.models.validation.pooling import validate
+from wardsum.models.validation.refitting import TableRefits
+
+
+@frozen
+class Design:
+    """What every party must know of a study to run the same program."""
+
+    folds: int | None = None
+    insiders: int = 0
+    """How many sites see the totals: none, or all of three or more."""
+    sole: bool = False
+    """One site holds all the patients."""
+    has_rounds: bool = False
+    """The sites answer more than the table, and so can also say whom they left out."""
+    publishing: tuple[str, ...] = ()
+    """The sites whose own figures are published, if they have enough patients."""
+    given: "Given | None" = None
+    """A finished model, which is measured in place of fitting one."""
+
+
+@frozen(repr=False)
+class Given:
+    """A finished model to validate."""
+
+    model: Model
+    calibration: Calibration | None
+
+
+@frozen(kw_only=True, repr=False)
+class Analysis:
+    """One answer: a model, or as much of one as the release allows."""
+
+    parties: tuple[str, ...] = ()
+    """Whose patients are in it."""
+    empty: tuple[str, ...] = ()
+    """Those who took part, but have no patients."""
+    release: str = "model"
+    cohort: Cohort = field(factory=dict)
+    class_counts: tuple[int, ...] | None = None
+    ranks: Mapping[str, FeatureRank] = field(factory=dict)
+    fit: Fit | None = None
+    validation: Validation | None = None
+    calibration: Calibration | None = None
+    """Turns the model's points into a risk, unless it gives one by itself."""
+    exclusions: Exclusions | None = None
+    notes: tuple[str, ...] = ()
+    folds: Folds | None = field(default=None, eq=False)
+    table: PooledTable | None = field(default=None, eq=False)
+
+    @classmethod
+    def of_totals(cls, schema: Schema, totals: Sequence[int], parties: Sequence[str]) -> "Analysis":
+        """The analysis of a table that is already open, by a family that needs no other sum."""
+        return analyse_alone(Site("", schema, totals)).from_sites(parties, parties)
+
+    def from_sites(self, sites: Sequence[str], with_patients: Sequence[str]) -> "Analysis":
+        empty = tuple(name for name in sites if name not in with_patients)
+        return evolve(self, parties=tuple(with_patients), empty=empty)
+
+    @property
+    def smallest_count(self) -> int | None:
+        """The fewest patients, short of none, in a count of the table or of the validation."""
+        if self.table is None:
+            return None
+        sizes = self.table.class_counts
+        counts = list(sizes)
+        for each in self.table.totals().features.values():
+            if isinstance(each, Counts):
+                counts += chain(*each.cells, map(sub, sizes, roc.pool(each.cells)))
+            else:
+                counts += (moments.count for moments in each)
+        if self.validation:
+            counts += self.validation.counts
+        return min(filter(None, counts))
+
+    def comparison(self, site: Site) -> Comparison | None:
+        """For one site's own eyes: how the pooled model does there."""
+        if self.folds is None:
+            return None
+        return compare(self.folds, _line(self.folds, self.calibration), site)
+
+
+def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
+    """Raises Withheld if the table holds fewer than two classes, or the family has no model."""
+    recipe, given = table.schema.recipe, design.given
+    family, threshold = FAMILIES[recipe.kind], Threshold(recipe.min_cell, design.insiders)
+    # Noise can push a count below zero.
+    table = table.without_negative_counts()
+    require_two_classes(table.class_counts)
+    fit = Fit(given.model, table.totals()) if given else (yield from family.train(table, threshold))
+    analysis = Analysis(
+        class_counts=tuple(table.class_counts),
+        ranks=fit.ranks,
+        fit=fit,
+        table=table,
+        calibration=given.calibration if given else None,
+        notes=(*joining_notes(fit.groups or table.groups), *fit.notes),
+    )
+    if design.folds or given:
+        refits = fit.refits
+        if isinstance(family, TableFamily) and not given:
+            refits = TableRefits(family, table, design.sole)
+        folds = Folds(family, table, cast("ScoringModel", fit.model), refits, design.folds or 0)
+        line = _line(folds, analysis.calibration)
+        validation, line = yield from validate(folds, threshold, line, design.publishing)
+        analysis = evolve(
+            analysis,
+            validation=validation,
+            calibration=analysis.calibration if given or family.gives_risk else line,
+            notes=(*analysis.notes, *validation.notes),
+            folds=None if design.sole else folds,
+        )
+    if design.has_rounds:
+        analysis = evolve(analysis, exclusions=(yield from count_exclusions(recipe.min_cell)))
+    return analysis
+
+
+def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:
+    """What makes a risk of the model's points, as far as is known. A finished naive Bayes model
+    with no calibration is taken at its word."""
+    at_its_word = folds.family.gives_risk or not (folds.refits or folds.family.weighs_features)
+    return calibration or (Calibration() if at_its_word else None)
+
+
+def analyse_alone(site: Site) -> Analysis:
+    """The model of one site's patients under the same rule, fitted where they lie."""
+    table = run_alone(open_table(site.schema), site)
+    return run_alone(analyse(table, Design()), site)

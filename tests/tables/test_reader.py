@@ -27,7 +27,7 @@ def test_the_summary_accounts_for_every_row(tmp_path):
     rows, summary = read(saved(tmp_path, CLEAN + "d,unchecked,,Ost,?\n"))
     assert rows == ROWS
     notes = ("left out row 5: no outcome",)
-    assert summary == FileSummary(4, 1, {"age": 0, "cost": 1, "ward": 0}, notes)
+    assert summary == FileSummary(4, {0: 1}, {"age": 0, "cost": 1, "ward": 0}, notes)
 
 
 def test_a_second_pass_repeats_the_first(tmp_path, monkeypatch):

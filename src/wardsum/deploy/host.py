@@ -41,6 +41,9 @@ def check_deployable(scenario: Scenario, name: str, allowed: Permissions) -> Non
         f'variant = "{scenario.variant}", which is known to leak': scenario.printed,
         f"keys of under {SMALLEST_SAFE_KEY_BITS} bits": scenario.key_bits < SMALLEST_SAFE_KEY_BITS,
         "[[faults]], which belong to the simulator": scenario.faults,
+        "split_by, which rehearses a study; give each site a table with its own file": any(
+            each.data and each.data.options.split for each in scenario.parties.values()
+        ),
     }
     if found := applicable(unsafe):
         raise InputError(f"a party on its own host refuses {'; and '.join(found)}")

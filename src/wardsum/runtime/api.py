@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from attrs import evolve
-
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError, did_you_mean
 from wardsum.runtime.local import Permissions
@@ -58,9 +56,11 @@ def run(
         allowed=Permissions((allow,) if isinstance(allow, str) else tuple(allow), allow_difference),
         observer=_Log(),
     )
-    study = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
-    tables = {name: _table(study, name, rows) for name, rows in (data or {}).items()}
-    result = attempt(study, options, tables)
+    origins = {name: _origin(name, rows) for name, rows in (data or {}).items()}
+    if not isinstance(scenario, Scenario):
+        scenario = load_scenario(scenario, stand_ins=origins)
+    tables = {name: _table(scenario, name, origin) for name, origin in origins.items()}
+    result = attempt(scenario, options, tables)
     if result.failure:
         raise result.failure
     for name, table in tables.items():
@@ -69,16 +69,15 @@ def run(
     return result
 
 
-def _table(study: Scenario, name: str, rows: Any) -> DataFile:
+def _origin(name: str, rows: Any) -> Path | Frame:
+    try:
+        return Path(rows) if isinstance(rows, str | os.PathLike) else Frame.of(rows)
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+
+
+def _table(study: Scenario, name: str, origin: Path | Frame) -> DataFile:
     sources = {party.data.entry: party.data for party in study.parties.values() if party.data}
     if name not in sources:
         raise InputError(f"data: {name!r} is no data holder{did_you_mean(str(name), sources)}")
-    options = sources[name].options
-    if isinstance(rows, str | os.PathLike):
-        return DataFile(Path(rows), study.dictionary, options)
-    # These keys describe a file's layout: its row numbers are not those of rows in memory.
-    options = evolve(options, columns=None, header_row=None, skip_rows=(), positions={})
-    try:
-        return DataFile(Frame.of(rows), study.dictionary, options)
-    except DataError as error:
-        raise DataError(f"{name}: {error}") from None
+    return DataFile(origin, study.dictionary, sources[name].options)

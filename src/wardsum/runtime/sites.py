@@ -101,15 +101,15 @@ class _SiteTally:
         if self._spool is not None and records:
             self._spool.append(records)
 
-    def site(self, file: FileSummary | None) -> ReadSite:
-        """Of the parties that share a file, only one is given its summary."""
+    def site(self, file: FileSummary | None, position: int) -> ReadSite:
+        """`position` is its place among the parties that share the file. The first gets doubts."""
         recipe, table = self._schema.recipe, self._spool or _NotKept()
         site = Site(self.name, self._schema, self._vector, table)
         if recipe.without_public_bins:
             site = Site.of(self.name, recipe, table)
         digest = digest_json([converter.unstructure(recipe.dictionary), self.rows, self._sums])
         digests = self._columns.sums() if self._columns else {}
-        left_out = LeftOut(file.rows_without_outcome if file else 0, self.incomplete)
+        left_out = LeftOut(file.without_outcome[position] if file else 0, self.incomplete)
         return ReadSite(
             self.name,
             site.schema,
@@ -118,7 +118,7 @@ class _SiteTally:
             left_out,
             digest=digest,
             columns=digests,
-            doubts=file.doubts if file else (),
+            doubts=file.doubts if file and position == 0 else (),
         )
 
 
@@ -178,9 +178,9 @@ def open_sites(
                 observer.note(entry, "; ".join([_describe(summary), *summary.doubts]))
             if incomplete := sum(each.incomplete for each in tallies):
                 observer.note(entry, _INCOMPLETE.format(counted(incomplete, "row")))
-            for tally in tallies:
+            for position, tally in enumerate(tallies):
                 if tally.name in names:
-                    sites[tally.name] = tally.site(summary if tally is tallies[0] else None)
+                    sites[tally.name] = tally.site(summary, position)
         if problems:
             raise DataError("\n".join(problems))
         yield sites
@@ -199,19 +199,35 @@ def _deal(
     tallies: Sequence[_SiteTally],
     observer: Observer,
 ) -> None:
-    dealt, count = 0, len(tallies)
-    for records in _at_least(table, _DEALT_BATCH_ROWS * count if count > 1 else 0):
-        for at, tally in enumerate(tallies):
-            tally.take(records[(at - dealt) % count :: count] if count > 1 else records)
-        dealt += len(records)
+    if isinstance(table, DataFile) and source.options.split:
+        batches = table.by_site()
+    else:
+        batches = _in_turn(table, len(tallies))
+    dealt = 0
+    for shares in batches:
+        for position, records in shares.items():
+            tallies[position].take(records)
+            dealt += len(records)
         observer.progress(source.entry, "reading rows", dealt, None)
-        if tallies[0].rows > scenario.max_rows:
+        largest = max(tallies, key=lambda each: each.rows)
+        if largest.rows > scenario.max_rows:
             file = f"{source.path}: " if isinstance(table, DataFile) else ""
             raise DataError(
-                f"{file}{tallies[0].name} has more rows than the public bound max_rows = "
+                f"{file}{largest.name} has more rows than the public bound max_rows = "
                 f"{scenario.max_rows}. Every party must raise it alike."
             )
     observer.progress(source.entry, "reading rows", dealt, dealt)
+
+
+def _in_turn(table: Table, count: int) -> Iterator[dict[int, Records]]:
+    """Each batch's rows, dealt like cards, by the position of their party."""
+    dealt = 0
+    for records in _at_least(table, _DEALT_BATCH_ROWS * count if count > 1 else 0):
+        if count == 1:
+            yield {0: records}
+        else:
+            yield {at: records[(at - dealt) % count :: count] for at in range(count)}
+        dealt += len(records)
 
 
 def _at_least(table: Table, rows: int) -> Iterator[Records]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from wardsum.scenario import combinations, keys
 from wardsum.scenario.measuring import Finished, measuring
 from wardsum.scenario.references import cohort_of, feature_of, level_of
 from wardsum.scenario.settings import DataSource, PartySettings, Scenario, Source
+from wardsum.scenario.splitting import StandIns, listing_override, split_source
 from wardsum.scenario.structuring import Place
 from wardsum.scenario.values import Reader, list_of, one_of, one_or_more, shown
 from wardsum.tables.options import FileOptions
@@ -29,7 +30,7 @@ _PARTY_NAME = re.compile(r"\w[\w -]{0,62}(?<! )")  # it also names files, so no 
 
 
 def build_scenario(
-    study: keys.Study, top: Place, source: Source, given: Finished | None
+    study: keys.Study, top: Place, source: Source, given: Finished | None, stand_ins: StandIns
 ) -> Scenario | None:
     """Adds its problems to `top`. None if they leave too little to build on."""
     family, privacy, network = study.model, study.privacy, study.network
@@ -46,7 +47,12 @@ def build_scenario(
     strata = (top / "cloud").resolve("strata", list_of(feature_of(dictionary), 20)) or ()
     approved = (top / "cloud").resolve("approved", list_of(cohort, 1000)) or ()
     cohorts = (top / "query").resolve("where", one_or_more(cohort)) or ({},)
-    parties = _parties(study, top, source.folder, cohorts, one_or_more(cohort))
+    sources = _sources(study, top, source.folder, dictionary, stand_ins)
+    parties = _parties(study, top, source.folder, sources, cohorts, one_or_more(cohort))
+    if not all(each.parties for each in sources.values()):
+        return None  # whatever else was said of the parties would mislead
+    splits = [each.options.split for each in sources.values() if each.options.split]
+    source = evolve(source, overrides=(*source.overrides, *map(listing_override, splits)))
     if study.topology and _roles_are_known(top / "parties"):
         top.problems.extend(combinations.role_problems(study.topology, parties))
     if dictionary:
@@ -117,7 +123,9 @@ def _check_files(study: keys.Study, top: Place, dictionary: d.Dictionary) -> Non
     numbers = [each.name for each in dictionary.features if isinstance(each, d.Number)]
     tables = [(top / "parties" / name, party) for name, party in study.parties.items()]
     for place, files in [(top / "files", study.files), *tables]:
-        for key, known, kind in [("recode", columns, "column"), ("scale", numbers, "number")]:
+        split_by = getattr(files, "split_by", None)
+        read = [*columns, split_by] if split_by else columns
+        for key, known, kind in [("recode", read, "column"), ("scale", numbers, "number")]:
             for name in (getattr(files, key) or {}).keys() - set(known):
                 place.report(
                     key, f"{shown(name)} is no {kind} of the study{did_you_mean(name, known)}"
@@ -167,15 +175,39 @@ def _feature(name: str, feature: keys.Feature, place: Place) -> d.Feature:
     return d.Number(name, missing=feature.missing, label=label, **_given(feature, keys.Number))
 
 
+def _sources(
+    study: keys.Study,
+    top: Place,
+    folder: Path,
+    dictionary: d.Dictionary | None,
+    stand_ins: StandIns,
+) -> dict[str, DataSource]:
+    """The file of each table that holds data, and the parties that share it."""
+    holders = {name: x for name, x in study.parties.items() if x.role in ("hospital", "owner")}
+    sources = {}
+    for entry, party in holders.items():
+        place = top / "parties" / entry
+        dealt = tuple(f"{entry}-{number + 1}" for number in range(party.count or 0))
+        path = folder / party.data if party.data else None
+        site = entry if len(holders) > 1 else None
+        options = evolve(_file_options(study.files, party), site=site)
+        sources[entry] = DataSource(entry, path, options, dealt or (entry,))
+        if "split_by" in place:
+            sources[entry] = split_source(sources[entry], party, place, dictionary, stand_ins)
+        else:
+            place.forbid(["split_into"], "needs split_by, the column that has these values")
+    return sources
+
+
 def _parties(
     study: keys.Study,
     top: Place,
     folder: Path,
+    sources: Mapping[str, DataSource],
     cohorts: tuple[Cohort, ...],
     read_cohorts: Reader[tuple[Cohort, ...]],
 ) -> dict[str, PartySettings]:
     found: dict[str, PartySettings] = {}
-    sites = sum(each.role in ("hospital", "owner") for each in study.parties.values())
     for entry, party in study.parties.items():
         place, role = top / "parties" / entry, party.role
         if not _PARTY_NAME.fullmatch(entry):
@@ -184,13 +216,8 @@ def _parties(
             )
         if role is None:
             continue
-        data, release, own_cohorts = None, RELEASES["model"], cohorts
-        if role in ("hospital", "owner"):
-            dealt = tuple(f"{entry}-{number + 1}" for number in range(party.count or 0))
-            path = folder / party.data if party.data else None
-            options = evolve(_file_options(study.files, party), site=entry if sites > 1 else None)
-            data = DataSource(entry, path, options, dealt or (entry,))
-        else:
+        data, release, own_cohorts = sources.get(entry), RELEASES["model"], cohorts
+        if data is None:
             place.forbid(fields_dict(keys.Holder), f"a {role} holds no data")
         if role == "researcher":
             release = party.release or study.cloud.release
@@ -199,7 +226,8 @@ def _parties(
             place.forbid(["release", "where"], "belongs to a researcher")
         names = data.parties if data else (entry,)
         if len(names) > 1 and (party.address or party.certificate):
-            place.report("count", "dealt parties cannot share an address or a certificate")
+            key = "count" if party.count else "split_by"
+            place.report(key, "dealt parties cannot share an address or a certificate")
         if len(found) + len(names) > keys.MAX_PARTIES:
             top.report("parties", f"past the limit of {keys.MAX_PARTIES:,} parties")
             break

@@ -104,6 +104,8 @@ class Holder(Files):
     # A site's copy of the scenario need not say where the other sites keep their files.
     data: Annotated[str | None, v.path] = None
     count: Annotated[int | None, v.whole(1, MAX_PARTIES)] = None
+    split_by: str | None = None
+    split_into: Annotated[tuple[str, ...], v.list_of(v.spelling, MAX_PARTIES)] = ()
 
 
 @frozen(kw_only=True)

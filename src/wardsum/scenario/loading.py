@@ -9,6 +9,7 @@ from wardsum.scenario.building import build_scenario
 from wardsum.scenario.keys import Study
 from wardsum.scenario.measuring import Finished
 from wardsum.scenario.settings import Scenario, Source
+from wardsum.scenario.splitting import StandIns
 from wardsum.scenario.structuring import Place, structure
 from wardsum.scenario.toml_parsing import apply_override, parse_toml
 from wardsum.scenario.values import Invalid
@@ -19,11 +20,16 @@ _MOST_PROBLEMS = 100
 
 
 def load_scenario(
-    path: str | os.PathLike[str], overrides: Sequence[str] = (), *, given: Finished | None = None
+    path: str | os.PathLike[str],
+    overrides: Sequence[str] = (),
+    *,
+    given: Finished | None = None,
+    stand_ins: StandIns | None = None,
 ) -> Scenario:
     """Each override is `KEY=VALUE`, as after `--set`. Raises ScenarioError, listing all flaws.
 
-    With a `given` model, the study measures that model in place of fitting one.
+    With a `given` model, the study measures that model in place of fitting one. A file is read
+    only to find the sites of `split_by`.
     """
     path = Path(path)
     try:
@@ -36,7 +42,7 @@ def load_scenario(
         raise InputError(f"cannot read the scenario {path}: {error.strerror}") from None
     except DataError as error:
         raise ScenarioError(str(path), [str(error)]) from None
-    return parse_scenario(text, overrides, path.parent, str(path), given=given)
+    return parse_scenario(text, overrides, path.parent, str(path), given=given, stand_ins=stand_ins)
 
 
 def parse_scenario(
@@ -46,6 +52,7 @@ def parse_scenario(
     label: str = "the scenario",
     *,
     given: Finished | None = None,
+    stand_ins: StandIns | None = None,
 ) -> Scenario:
     """Paths in `text` are relative to `folder`."""
     try:
@@ -56,7 +63,7 @@ def parse_scenario(
         apply_override(override, document)
     top = Place(document, problems=[])
     source = Source(text, tuple(overrides), folder)
-    scenario = build_scenario(structure(top, Study), top, source, given)
+    scenario = build_scenario(structure(top, Study), top, source, given, stand_ins or {})
     if scenario and not top.problems:
         return scenario
     problems = list(dict.fromkeys(top.problems))

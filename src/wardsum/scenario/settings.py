@@ -30,7 +30,7 @@ Role = Literal["hospital", "owner", "cloud", "researcher", "dealer"]
 
 @frozen
 class DataSource:
-    """A file, whose rows are dealt in turn to `parties` if there are several."""
+    """A file. Several `parties` share its rows as `options.split` says, or else in turn."""
 
     entry: str
     """The name of its table under `[parties]`."""

@@ -56,12 +56,12 @@ class Cells(dict[str, Value]):
         self._meanings = [StoredNumber(x) if parse_decimal(x) else x for x in codes.values()]
 
     def parse(self, cell: str) -> Value | Cause:
-        return _NO_RESULT if cell == NEVER_CALCULATED else self._parse(self._recoded(cell))
+        return _NO_RESULT if cell == NEVER_CALCULATED else self._parse(self.recoded(cell))
 
     def _parse(self, cell: str) -> Value | Cause:
         raise NotImplementedError
 
-    def _recoded(self, cell: str) -> str:
+    def recoded(self, cell: str) -> str:
         for spelling in (
             (cell, cell.code if isinstance(cell, Labelled) else cell) if self._codes else ()
         ):
@@ -178,7 +178,7 @@ class NumberCells(Cells):
         }
 
     def recognises(self, cell: str) -> bool:
-        cell = self._recoded(cell)
+        cell = self.recoded(cell)
         return bool(readings(getattr(cell, "code", cell))) or match_key(cell) in self._missing
 
     def read(

@@ -10,6 +10,17 @@ from wardsum.models.data.dictionary import DEFAULT_MISSING
 
 
 @frozen
+class Split:
+    """How the rows of one file fall into several sites."""
+
+    entry: str
+    """The name of the file's table under `[parties]`."""
+    column: str
+    values: tuple[str, ...] = ()
+    """Each site's value in that column."""
+
+
+@frozen
 class FileOptions:
     columns: tuple[str, ...] | None = None
     """Names for the columns of a file that has no header row."""
@@ -32,6 +43,7 @@ class FileOptions:
     scale: Mapping[str, Fraction] = field(factory=dict)
     id: str | None = None
     repeats: Literal["first", "last"] | None = None
+    split: Split | None = None
     site: str | None = None
     """Whose file it is, if the study has several. Advice then names that party's own keys."""
 

@@ -16,7 +16,7 @@ from wardsum.tables.layout import Layout, find_layout
 from wardsum.tables.numbers import readings, settled_mark
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally, first_few, quoted, reporting
-from wardsum.tables.repeats import Repeats
+from wardsum.tables.repeats import Ids, Repeats
 from wardsum.tables.rows import Rows
 
 PROFILED_COLUMNS = MAX_FEATURES + 500
@@ -67,8 +67,8 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
                 unlabelled.add(compress(block.rows, mapped(absent.__contains__, cells)))
                 block = block.where([cell not in absent for cell in cells])
             if options.id:
-                ids = block.columns[layout.positions[options.id]]
-                block = block.where(repeats.keep(ids, block.rows, problems))
+                ids = Ids(block.columns[layout.positions[options.id]], block.rows)
+                block = block.where(repeats.keep(ids, problems))
             for column in read:
                 column.add(block.columns[column.position - 1], block.rows)
         if problems:

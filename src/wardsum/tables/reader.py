@@ -3,14 +3,15 @@
 Rows in memory take the same path as a file's, and so pass the same checks.
 """
 
-from collections.abc import Iterator, Mapping
-from itertools import compress
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
-from wardsum.models.data.columns import distinct, mapped
+from wardsum.models.data.columns import distinct, mapped, picked
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
 from wardsum.tables.column_names import Wanted
@@ -18,10 +19,11 @@ from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
 from wardsum.tables.parsers import feature_cells, outcome_cells, wanted_for
 from wardsum.tables.plausibility import SiteCheck
-from wardsum.tables.problems import Problems, RowTally, reporting
+from wardsum.tables.problems import Problems, RowTally, quoted, reporting
 from wardsum.tables.repeats import Ids, Repeats
 from wardsum.tables.rows import Block
 from wardsum.tables.source import Piece, Source, gathered
+from wardsum.tables.splitting import SiteCells
 
 _BATCH_CELLS = 1_000_000
 
@@ -30,13 +32,18 @@ _BATCH_CELLS = 1_000_000
 class FileSummary:
     rows_read: int
     """Every patient's row, with or without an outcome."""
-    rows_without_outcome: int
+    without_outcome: Counter[int]
+    """How many rows have no outcome, by the position of their site. An unsplit file is site 0."""
     missing: Mapping[str, int]
     """For each feature, how many of the rows with an outcome lack it."""
     notes: tuple[str, ...]
     """What was skipped or assumed. A note quotes no cell."""
     doubts: tuple[str, ...] = ()
     """What looks wrong, though it may be right."""
+
+    @property
+    def rows_without_outcome(self) -> int:
+        return self.without_outcome.total()
 
 
 class DataFile:
@@ -53,25 +60,61 @@ class DataFile:
         self._dictionary = dictionary
         self._outcome = outcome_cells(dictionary.outcome, options)
         self._features = [feature_cells(each, options) for each in dictionary.features]
+        self._sites = SiteCells(options.split, options) if options.split else None
         self._source: Source | None = None
 
     def __iter__(self) -> Iterator[Records]:
-        count = len(self._features)
-        for labels, *columns in gathered(self._pieces(), _BATCH_CELLS):
-            yield Records(labels, columns[:count], columns[count:])
+        for _, *columns in gathered(self._pieces(), _BATCH_CELLS):
+            yield self._records(columns)
+
+    def by_site(self) -> Iterator[dict[int, Records]]:
+        """A pass over a file that is split: each batch's rows, by the position of their site."""
+        for sites, *columns in gathered(self._pieces(), _BATCH_CELLS):
+            members = defaultdict(list)
+            for row, site in enumerate(sites):
+                members[site].append(row)
+            yield {site: self._records(picked(columns, rows)) for site, rows in members.items()}
+
+    def site_values(self, most: int) -> tuple[str, ...]:
+        """The values of the column that splits the file, in order. Raises DataError past `most`."""
+        assert self._sites is not None
+        column = f"column {quoted(self._sites.name)}"
+        found: dict[str | Decimal, str] = {}
+        with reporting(self._origin) as problems:
+            source = self._open()
+            for block in source.blocks(problems):
+                cells = source.cells(block, self._sites.name) or ()
+                found = self._sites.sites_among(set(cells)) | found
+                if len(found) > most:
+                    problems.add(f"{column}: it has more sites than the limit of {most:,}.")
+                    break
+            if not (found or problems):
+                problems.add(f"{column}: it names no site.")
+        return tuple(found[key] for key in sorted(found, key=lambda x: (isinstance(x, str), x)))
+
+    def _records(self, columns: Piece) -> Records:
+        end = 1 + len(self._features)
+        return Records(columns[0], columns[1:end], columns[end:])
 
     def _pieces(self) -> Iterator[Piece]:
+        """Each holds the rows' sites, their outcomes, their features and any cells to keep."""
         read, unlabelled = 0, RowTally()
+        without_outcome = Counter[int]()
         missing = {each.name: 0 for each in self._features}
         check = SiteCheck(self._dictionary, self._options)
         with reporting(self._origin) as problems:
             source = self._source = self._source or self._open()
-            repeats = Repeats(self._options, self._ids(source))
+            repeats = Repeats(self._options, self._all_ids(source))
             for block in source.blocks(problems):
                 read += len(block.rows)
-                block = self._labelled(source, block, unlabelled)
-                if (ids := source.cells(block, self._options.id)) is not None:
-                    block = block.where(repeats.keep(ids, block.rows, problems))
+                block, others = self._parted_by_outcome(source, block)
+                if others:
+                    unlabelled.add(others.rows)
+                    sites = self._sites_of(source, others, Problems())
+                    without_outcome.update(site or 0 for site in sites)
+                if ids := self._ids(source, block):
+                    block = block.where(repeats.keep(ids, problems))
+                sites = self._sites_of(source, block, problems)
                 parsers, columns = [self._outcome, *self._features], list[Any]()
                 for parser in parsers:
                     if (cells := source.cells(block, parser.name)) is not None:
@@ -81,7 +124,7 @@ class DataFile:
                         missing[parser.name] += values.count(None) if parser.has_missing else 0
                     check.add(columns[0], columns[1:])
                     kept = parsers if self.keeps_cells else []
-                    yield [*columns, *(source.cells(block, each.name) or () for each in kept)]
+                    yield [sites, *columns, *(source.cells(block, x.name) or () for x in kept)]
             for each in source.numbers:
                 each.check_rounding(problems)
             for error in () if problems else list(check.errors(missing)):
@@ -89,7 +132,7 @@ class DataFile:
         notes = [f"left out {unlabelled}: no outcome"] if unlabelled else []
         self.summary = FileSummary(
             read,
-            unlabelled.count,
+            without_outcome,
             missing,
             (*source.notes, *notes, *repeats.notes),
             tuple(check.doubts(missing)),
@@ -99,19 +142,31 @@ class DataFile:
         parsers = [self._outcome, *self._features]
         wanted = [wanted_for(each, strict=each is self._outcome) for each in parsers]
         wanted += [Wanted(self._options.id)] if self._options.id else []
+        if self._sites is not None and self._sites.name not in self._dictionary.by_name:
+            wanted.append(Wanted(self._sites.name))
         return Source(self._origin, self._options, parsers, wanted)
 
-    def _ids(self, source: Source) -> Iterator[Ids]:
-        for block in source.blocks(Problems()):
-            block = self._labelled(source, block, RowTally())
-            if (cells := source.cells(block, self._options.id)) is not None:
-                yield cells, block.rows
+    def _sites_of(self, source: Source, block: Block, problems: Problems) -> Sequence[int | None]:
+        if self._sites is None or (cells := source.cells(block, self._sites.name)) is None:
+            return bytes(len(block.rows))  # all zero
+        return self._sites.read(cells, block.rows, problems)
 
-    def _labelled(self, source: Source, block: Block, unlabelled: RowTally) -> Block:
-        """The rows that have an outcome. A faulty one counts, so that its row is checked too."""
+    def _ids(self, source: Source, block: Block) -> Ids | None:
+        if (cells := source.cells(block, self._options.id)) is None:
+            return None
+        sites = self._sites_of(source, block, Problems()) if self._options.split else None
+        return Ids(cells, block.rows, sites)
+
+    def _all_ids(self, source: Source) -> Iterator[Ids]:
+        for block in source.blocks(Problems()):
+            if ids := self._ids(source, self._parted_by_outcome(source, block)[0]):
+                yield ids
+
+    def _parted_by_outcome(self, source: Source, block: Block) -> tuple[Block, Block | None]:
+        """The rows that have an outcome, and any others. A faulty one counts, to be checked too."""
         cells = source.cells(block, self._outcome.name) or ()
         absent = {cell for cell in set(distinct(cells)) if self._outcome.parse(cell) is None}
         if not absent:
-            return block
-        unlabelled.add(compress(block.rows, mapped(absent.__contains__, cells)))
-        return block.where(mapped(lambda cell: cell not in absent, cells))
+            return block, None
+        others = block.where(mapped(absent.__contains__, cells))
+        return block.where(mapped(lambda cell: cell not in absent, cells)), others

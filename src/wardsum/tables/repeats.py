@@ -1,13 +1,26 @@
 """One row for each patient, by the column that `files.id` names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+from attrs import frozen
 
 from wardsum.models.data.dictionary import fold_text
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, RowTally
 
-Ids = tuple[Sequence[str], Sequence[int]]
-"""Some rows' cells in that column, and their numbers."""
+
+@frozen(repr=False)
+class Ids:
+    """Some rows' cells in that column, and their numbers."""
+
+    cells: Sequence[str]
+    rows: Sequence[int]
+    sites: Sequence[int | None] | None = None
+    """Each row's site, if the file has several. Two sites may use the same identifier."""
+
+    def patients(self) -> Iterator[str]:
+        folded = map(fold_text, self.cells)
+        return folded if self.sites is None else map("{} {}".format, self.sites, folded)
 
 
 class Repeats:
@@ -17,8 +30,8 @@ class Repeats:
         self.dropped = RowTally()
         self._options = options
         self._kept: dict[str, int] = {}
-        for cells, rows in ahead if options.repeats == "last" else ():
-            self._kept.update(zip(map(fold_text, cells), rows, strict=True))
+        for ids in ahead if options.repeats == "last" else ():
+            self._kept.update(zip(ids.patients(), ids.rows, strict=True))
         key = options.key("repeats")
         self._repeated = Cause(
             "a patient who has another row, and would count twice",
@@ -26,12 +39,12 @@ class Repeats:
         )
         self._no_id = Cause("no identifier", "Give each patient one.")
 
-    def keep(self, cells: Sequence[str], rows: Sequence[int], problems: Problems) -> list[bool]:
+    def keep(self, ids: Ids, problems: Problems) -> list[bool]:
         keep, column = [], self._options.id
-        for cell, row in zip(cells, rows, strict=True):
-            if not (key := fold_text(cell)):
+        for cell, row, patient in zip(ids.cells, ids.rows, ids.patients(), strict=True):
+            if is_blank := not cell.strip():
                 problems.add_row(row, self._no_id, column)
-            keep.append(not key or self._kept.setdefault(key, row) == row)
+            keep.append(is_blank or self._kept.setdefault(patient, row) == row)
             if not keep[-1]:
                 self.dropped.add([row])
                 if self._options.repeats is None:

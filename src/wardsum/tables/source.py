@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from wardsum.tables.cells import Cells, NumberCells, forget_excess
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
@@ -31,6 +33,9 @@ class Source:
         wanted: Sequence[Wanted],
         optional: str | None = None,
     ) -> None:
+        if isinstance(origin, Frame):
+            # These keys describe a file's layout: its row numbers are not those of rows in memory.
+            options = evolve(options, columns=None, header_row=None, skip_rows=(), positions={})
         self._origin, self._options, self._parsers, self._wanted = origin, options, parsers, wanted
         self._version = _version(origin)
         if isinstance(origin, Frame):

@@ -1,26 +1,42 @@
 """Faults planted in the real ring and star. The auditor is not told of any of them."""
 
-from functools import cache
+from collections import defaultdict
 from hashlib import sha256
+from unittest.mock import Mock
 
+import audits
 import pytest
-from audits import add_a_field, audit, leaking, patients, recovers, study, table_of
+from attrs import evolve
+from audits import add_a_field, audit, leaking, recovers, table_of
+from studies import write_study
 
+from wardsum import load_scenario, run
 from wardsum.crypto import masks
+from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Blinding, PublicKey
-from wardsum.crypto.randomness import Randomness
 from wardsum.errors import RunFailed
 from wardsum.models.questions.kinds import PatientSum
 from wardsum.models.validation import pooling
-from wardsum.protocols.sum import encrypted
+from wardsum.protocols.sum import commit, encrypted, secure_sum
 from wardsum.protocols.sum.keys import KeyExchange, Session
-from wardsum.protocols.sum.roster import Dropout, Roster
-from wardsum.protocols.sum.routes import Route
+from wardsum.protocols.sum.roster import Dropout
 from wardsum.protocols.sum.secure_sum import SecureSum
 from wardsum.runtime.roles import hospital
 from wardsum.runtime.second_runs import HospitalConsent
 
 FOLDS = "validation.folds=2"
+
+
+def patients(at):
+    """Enough for every count to pass min_cell, so that no groups are joined."""
+    return audits.patients(at + 12)
+
+
+def study(folder, holders, **settings):
+    """With the default min_cell, so that blind tests come before the sum."""
+    path = write_study(folder, {name: patients(at) for at, name in enumerate(holders)}, **settings)
+    path.write_text(path.read_text().replace("min_cell = 1", ""))
+    return path
 
 
 @pytest.fixture
@@ -76,13 +92,13 @@ def test_a_mask_reused_across_blocks(monkeypatch, tmp_path):
 
 
 def test_masks_between_neighbours_only(monkeypatch, tmp_path):
-    pair_seeds = masks.pair_seeds
+    masked = Session.masked
 
-    def neighbours(secret, position, keys, session):
-        seeds = pair_seeds(secret, position, keys, session)
-        return {at: seeds[at] for at in {(position - 1) % 5, (position + 1) % 5}}
+    def neighbours(self, *given):
+        beside = {(self.position - 1) % 5, (self.position + 1) % 5}
+        return masked(evolve(self, pair_seeds={at: self.pair_seeds[at] for at in beside}), *given)
 
-    monkeypatch.setattr(masks, "pair_seeds", neighbours)
+    monkeypatch.setattr(Session, "masked", neighbours)
     result = audit(study(tmp_path, "abcde"), checks=["Reconstructions"])
     assert leaking(result) == {"ac", "ad", "abd", "acd", "ace"}
     assert recovers(result, "ac", table_of(patients(1)))
@@ -158,31 +174,45 @@ def test_each_sites_positives_in_a_spare_slot_of_a_validation_sum(monkeypatch, t
     assert "not the declared output" in " ".join(each.reason for each in result.doubts)
 
 
-def test_a_self_mask_reused_on_a_retry(monkeypatch, star):
-    monkeypatch.setattr(Randomness, "token", cache(Randomness.token))
-    result = audit(star, checks=["Repeats"], coalitions=["d"])
-    assert "the retry used it again" in result.leaks[0].learns
-
-
 @pytest.mark.parametrize(("topology", "leader", "late"), [("star", "d", "a"), ("ring", "a", "d")])
-def test_no_self_mask(monkeypatch, tmp_path, topology, leader, late):
-    stream = Session.stream
-    monkeypatch.setattr(
-        Session,
-        "stream",
-        lambda self, seed, *at: stream(self, seed, *at) * (seed in self.pair_seeds.values()),
-    )
+def test_a_sum_before_the_commit(monkeypatch, tmp_path, topology, leader, late):
+    """The table goes out with the roll call, so a late one completes an abandoned sum."""
+    noise, sites = hospital.with_noise, {}
+
+    def noted(me, scenario, site, store):
+        sites[me.name] = site.vector, site.schema.shape.bounds(scenario.count_bound)
+        return noise(me, scenario, site, store)
+
+    async def exchange_and_add(self):
+        session, route = await exchange(self), self._route
+        vector, bounds = sites[route.me.name]
+        blocks = Packing(session.key.bits, bounds, len(route.roster.everyone)).pack(vector)
+        await encrypted.add_encrypted(route, session, session.masked(blocks, 1))
+        return session
+
+    exchange = KeyExchange.run
+    monkeypatch.setattr(hospital, "with_noise", noted)
+    monkeypatch.setattr(KeyExchange, "run", exchange_and_add)
+    monkeypatch.setattr(secure_sum, "BEFORE_COMMIT", (*commit.BEFORE_COMMIT, encrypted.MaskedSum))
     path = study(tmp_path, "abcd", topology=topology)
+    assert audit(path, checks=["Accounting"], coalitions=[leader]).verdict != "none-detected"
+
+    # With no tests before it, the auditor can also tell which sum this is, and read it.
+    path = audits.study(tmp_path, "abcd", topology=topology)
     found = audit(path, checks=["Repeats"], coalitions=[leader]).leaks[0]
     assert found.learns == f"If a message from {late} is late: the table of {late} alone."
 
     fault = f'faults=[{{kind="delay", party="{late}", after_messages=1}}]'
     result = audit(path, fault, "min_hospitals=3", checks=["Reconstructions"], coalitions=[leader])
-    assert recovers(result, leader, table_of(patients("abcd".index(late))))
+    assert recovers(result, leader, table_of(audits.patients("abcd".index(late))))
 
 
 def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
-    add, start = SecureSum.add, Roster.__init__
+    add, test, tested = SecureSum.add, SecureSum.test, defaultdict(list)
+
+    async def remembered(self, *given):
+        tested[self].append(given)
+        return await test(self, *given)
 
     async def forgetful(self, *given):
         try:
@@ -190,36 +220,22 @@ def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
         except RunFailed as failure:
             if not isinstance(failure.__context__, Dropout):
                 raise
-            route = routes[self.roster]
             self.roster.committed = False
-            await route.regroup(failure.__context__.gone)
-            again = SecureSum(*arguments[self][0], **arguments[self][1])
-            again.roster.remove(self.roster.gone)
-            again.roster.receive = self.roster.receive
-            self.roster = again.roster
-            totals = await add(again, *given)
-            self.session = again.session
-            return totals
+            await self.route.regroup(failure.__context__.gone)
+            keys = KeyExchange(self.route, fingerprint, 256, has_patients=True)
+            self.__init__(self.route, await commit.commit(self.route, keys, Mock(), Mock()))
+            for earlier in tested[self]:
+                await test(self, *earlier)
+            return await add(self, *given)
 
-    routes, arguments = {}, {}
-    make, make_route = SecureSum.__init__, Route.__init__
-
-    def remembered(self, *given, **options):
-        arguments[self] = given, options
-        make(self, *given, **options)
-
-    def routed(self, me, roster, patience):
-        routes[roster] = self
-        make_route(self, me, roster, patience)
-
-    late = (encrypted.SelfSeeds,)
-    monkeypatch.setattr(Roster, "__init__", lambda s, x, n, kinds: start(s, x, n, kinds + late))
-    monkeypatch.setattr(SecureSum, "__init__", remembered)
-    monkeypatch.setattr(Route, "__init__", routed)
+    sent = [entry.type for entry in run(star).trace.entries if entry.sender == "a"]
+    fault = f'faults=[{{kind="delay", party="a", after_messages={sent.index("MaskedSum")}}}]'
+    overrides = [fault, "min_hospitals=3"]
+    fingerprint = load_scenario(star, overrides).fingerprint
+    monkeypatch.setattr(secure_sum, "BEFORE_COMMIT", (*commit.BEFORE_COMMIT, encrypted.MaskedSum))
+    monkeypatch.setattr(SecureSum, "test", remembered)
     monkeypatch.setattr(SecureSum, "add", forgetful)
-    monkeypatch.setattr(HospitalConsent, "check", lambda *given: None)
-    fault = 'faults=[{kind="delay", party="a", after_messages=2}]'
-    result = audit(star, fault, "min_hospitals=3", checks=["Reconstructions"], coalitions=["d"])
+    result = audit(star, *overrides, checks=["Reconstructions"], coalitions=["d"])
     assert recovers(result, "d", table_of(patients(0)))
 
 

@@ -13,8 +13,8 @@ from wardsum.actors.codec import MESSAGE_TYPES
 from wardsum.audit.catalogue import BUILT_IN, Protocol
 from wardsum.audit.evidence import view
 from wardsum.audit.experiments import cut_down as miniature
+from wardsum.protocols.sum.commit import Commit
 from wardsum.protocols.sum.keys import Session
-from wardsum.protocols.sum.secure_sum import Commit
 
 
 @pytest.fixture

@@ -26,12 +26,10 @@ def test_the_models_score_as_they_did():
 
 
 @pytest.mark.parametrize("study", ["cloud", "ring"])
-def test_a_run_can_be_reported_and_audited(study, tmp_path, capsys):
+def test_a_run_can_be_reported(study, tmp_path):
     folder = shutil.copytree(STORED / study, tmp_path / study)
     assert main(["report", str(folder)]) == 0
     assert "smoker" in (folder / "report.html").read_text(encoding="utf-8")
-    assert main(["audit", str(folder), "--json"]) == 0
-    assert '"none-detected"' in capsys.readouterr().out
 
 
 def test_the_cloud_answers_from_its_store_with_the_owner_away(tmp_path):

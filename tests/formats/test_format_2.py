@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from audits import QUICK, audit
 from stored import ask_with_the_owner_away, restore
 
 import wardsum
@@ -25,11 +24,10 @@ def test_the_models_score_as_they_did():
 
 
 @pytest.mark.parametrize("study", ["cloud", "ring"])
-def test_a_run_can_be_reported_and_audited(study, tmp_path):
+def test_a_run_can_be_reported(study, tmp_path):
     folder = shutil.copytree(STORED / study, tmp_path / study)
     assert main(["report", str(folder)]) == 0
     assert "No patient was left out" in (folder / "report.html").read_text(encoding="utf-8")
-    assert audit(folder, checks=QUICK).verdict == "none-detected"
 
 
 def test_the_cloud_answers_and_validates_with_the_owner_away(tmp_path):

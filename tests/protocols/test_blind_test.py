@@ -47,7 +47,8 @@ def test_every_hospital_gets_the_plain_bits(route, question, seed, slots_in_a_me
     names = tuple("abcde"[: len(vectors)])
 
     async def hospital(me, vector):
-        sums = SecureSum(me, SumPlan(route, names, 3, 256, b"", 60), ANY_ROSTER, has_patients=True)
+        plan = SumPlan(route, names, 3, 256, b"", 60)
+        sums = await SecureSum.committed(me, plan, ANY_ROSTER, has_patients=True)
         found.append(await sums.test(vector, checks))
 
     async def everyone():

@@ -9,6 +9,7 @@ from studies import hospitals, run_rows
 
 from wardsum.actors.mailbox import Mailbox
 from wardsum.crypto.packing import Residue
+from wardsum.crypto.paillier import Blinding
 from wardsum.errors import RunFailed
 from wardsum.protocols.cloud.messages import AskedCheck
 from wardsum.protocols.cloud.plan import Condition
@@ -49,6 +50,10 @@ def another_key(_):
     return small_key(seed="an impostor's").public
 
 
+def unmasked(blocks):
+    return tuple(each.key.constant(1).refreshed(Blinding(1)) for each in blocks)
+
+
 def forged(offers):
     return (KeyOffer(bytes(range(32)), offers[0].signature), *offers[1:])
 
@@ -56,13 +61,19 @@ def forged(offers):
 @pytest.mark.parametrize(
     ("topology", "sender", "kind", "tamper", "cause"),
     [
-        ("ring", "b", "MaskedSum", twice, "b broke the protocol: it sent MaskedSum where Commit"),
+        ("ring", "b", "Ready", twice, "b broke the protocol: it sent Ready where Commit"),
         ("ring", "b", "MaskedSum", changed(blocks=lambda b: b * 2), "b broke the protocol"),
         ("ring", "b", "KeyOffers", changed(items=lambda i: i[1:]), "b broke the protocol"),
         ("ring", "b", "SumKey", lambda _: [Regroup(("z",))], "impossible set of dropouts"),
         ("star", "d", "AllKeyOffers", changed(offers=forged), "a key that a did not sign"),
         ("star", "d", "SumKey", changed(key=another_key), "did not sign for this sum"),
-        ("star", "a", "SelfSeeds", changed(items=lambda _: (bytes(32),)), "no sum of valid"),
+        (
+            "star",
+            "a",
+            "MaskedSum",
+            changed(blocks=unmasked),
+            "no sum of valid",
+        ),
         ("cloud", "b", "UploadPart", twice, "b broke the protocol: it repeated or skipped"),
         ("cloud", "b", "UploadPart", lambda _: [], "b broke the protocol: it ended its upload"),
         ("cloud", "b", "UploadStart", lambda _: [], "UploadPart out of turn"),

@@ -10,8 +10,11 @@ from attrs import Factory, define, evolve, frozen
 
 from wardsum.errors import InputError
 
-FORMAT = 2
-"""Format 1 has the same lines, and the messages of an earlier protocol."""
+FORMAT = 3
+"""All formats have the same lines, and each has the messages of its own release's protocols."""
+
+_EARLIER_RELEASES = {1: "0.1.0", 2: "0.2.0"}
+"""By format. Later traces name their release in the header."""
 
 
 @define(repr=False)
@@ -61,7 +64,7 @@ class Traffic:
 @define(repr=False)
 class Trace:
     about: dict[str, Any] = Factory(dict)
-    """The header: the study's name, topology and parties; if `full`, its scenario too."""
+    """The header: the release, the study, its topology and parties; if `full`, its scenario too."""
     full: bool = False
     entries: list[Entry] = Factory(list)
     draws: list[Draw] = Factory(list)
@@ -70,10 +73,16 @@ class Trace:
     """False if lines are missing from the file that this was read from."""
     format: int = FORMAT
 
+    @property
+    def release(self) -> str:
+        """The release of wardsum that wrote this trace."""
+        return _EARLIER_RELEASES.get(self.format) or str(self.about.get("release"))
+
     def without_secrets(self) -> "Trace":
         """The default trace of the same run."""
         about = {key: value for key, value in self.about.items() if key != "scenario"}
-        return Trace(about, entries=[evolve(each, payload=None) for each in self.entries])
+        entries = [evolve(each, payload=None) for each in self.entries]
+        return Trace(about, entries=entries, format=self.format)
 
     def traffic(self, parties: Iterable[str]) -> dict[str, Traffic]:
         sent, received = defaultdict(list), defaultdict(list)
@@ -117,7 +126,7 @@ class Trace:
         """A trace that is cut short is read as far as it goes, and marked as not complete."""
         try:
             about = json.loads(lines[0])
-            if (version := about.pop("format")) not in (1, FORMAT):
+            if (version := about.pop("format")) not in (*_EARLIER_RELEASES, FORMAT):
                 raise InputError(
                     f"{source} has format {version!r}; this release reads up to {FORMAT}"
                 )

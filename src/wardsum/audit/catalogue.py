@@ -16,7 +16,7 @@ from wardsum.protocols.blocks import blind_test as cloud_test
 from wardsum.protocols.blocks import compare, dot, unpack
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.paper import addition, multiplication, rimarc, ring, star
-from wardsum.protocols.sum import blind_test, encrypted, keys, masked, roster, secure_sum
+from wardsum.protocols.sum import blind_test, commit, encrypted, keys, masked, roster
 from wardsum.runtime.local import RoleFunction
 from wardsum.runtime.roles.table import play_role
 
@@ -43,10 +43,9 @@ FIELDS: Mapping[type, Mapping[str, str]] = {
     keys.SumKey: _fields(public="key"),
     keys.KeyOffers: _OFFER,
     keys.AllKeyOffers: _OFFER,
-    secure_sum.Ready: _fields(public="items"),
-    secure_sum.Commit: {},
+    commit.Ready: _fields(public="items"),
+    commit.Commit: {},
     encrypted.MaskedSum: _fields(ciphertext="blocks"),
-    encrypted.SelfSeeds: _fields(public="items"),
     encrypted.SumTotals: _fields(declared="blocks"),
     masked.MaskedPart: _fields(masked="blocks"),
     blind_test.MaskedCounts: _fields(masked="values"),

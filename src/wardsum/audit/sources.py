@@ -16,6 +16,7 @@ from wardsum.runtime.result import read_trace
 from wardsum.runtime.runner import attempt
 from wardsum.scenario.loading import parse_scenario
 from wardsum.scenario.settings import Scenario
+from wardsum.version import RELEASE
 
 _MOST_RUNS = 30
 _VERDICTS = ("Verdicts", "BlindTestBits")
@@ -27,7 +28,10 @@ def is_a_run(path: Path) -> bool:
 
 
 def recorded(path: Path) -> tuple[Scenario, Trace]:
-    """Raises Unreadable if the trace ends within its first line, which holds the secrets."""
+    """Read the scenario and the full trace of an earlier run.
+
+    Raises Unreadable if another release wrote the trace, or if it ends within its first line.
+    """
     try:
         trace = read_trace(path)
     except InputError:
@@ -35,6 +39,11 @@ def recorded(path: Path) -> tuple[Scenario, Trace]:
         if file.is_file() and _is_cut_in_its_header(file):
             raise Unreadable("The trace is cut short, within its first line.") from None
         raise
+    if trace.release != RELEASE:
+        raise Unreadable(
+            f"The trace was made by wardsum {trace.release}, whose messages differ from those of "
+            f"{RELEASE}. Audit it with that release, or audit its scenario with this one."
+        )
     if not trace.full:
         raise InputError(
             f"the trace in {path} holds no payloads, keys or draws; run the study with "

@@ -9,6 +9,7 @@ from io import TextIOWrapper
 from pathlib import Path
 
 from wardsum.errors import WardsumError
+from wardsum.version import RELEASE
 
 COMMANDS = (
     "examples",
@@ -47,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.pop("MPLBACKEND", None)
     app = App(
         name="wardsum",
+        version=RELEASE,
         help="Train one risk model across hospitals without pooling their records.",
         default_parameter=Parameter(negative=()),
         help_format="markdown",

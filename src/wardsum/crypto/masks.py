@@ -1,4 +1,4 @@
-"""Masks for a secure sum: pairwise ones that cancel in the total, and one of each party's own."""
+"""Masks for a secure sum: each pair of parties shares one, and they cancel in the total."""
 
 import hashlib
 import struct

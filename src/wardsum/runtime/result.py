@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ from wardsum.runtime.summary import Summary, Timings
 from wardsum.scenario.disclosure import statement, warnings
 from wardsum.scenario.settings import Scenario
 from wardsum.text import listed
+from wardsum.version import RELEASE
 
 COMPARISON_FORMAT = 2
 
@@ -119,7 +119,7 @@ class Circumstances:
         private, counts = self.transport != "plaintext", analysis.class_counts
         cautions = list(self._warnings(analysis))
         summary = Summary(
-            version=version("wardsum"),
+            version=RELEASE,
             date=date.today().isoformat(),
             name=scenario.name,
             fingerprint=scenario.fingerprint.hex(),

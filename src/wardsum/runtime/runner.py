@@ -29,6 +29,7 @@ from wardsum.runtime.workers import workers_of
 from wardsum.scenario.settings import Scenario
 from wardsum.transports.memory import MemoryLink, MemoryNetwork
 from wardsum.transports.simulated import Crashed, SimulatedLink, SimulatedNetwork, virtual_clock
+from wardsum.version import RELEASE
 
 _NO_BUDGET = "without --state no budget is kept, so each run draws new noise and spends ε again"
 
@@ -84,6 +85,7 @@ def attempt(
 
 def new_trace(scenario: Scenario, transport: str, *, full: bool = False) -> Trace:
     about: dict[str, Any] = {
+        "release": RELEASE,
         "study": scenario.name,
         "fingerprint": scenario.fingerprint.hex(),
         "topology": scenario.topology.name,

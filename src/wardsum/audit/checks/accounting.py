@@ -13,7 +13,6 @@ from wardsum.audit.catalogue import FIELDS, Protocol
 from wardsum.audit.checks.cloud_outputs import cloud_outputs
 from wardsum.audit.checks.drawn_masks import drawn_masks, sampled
 from wardsum.audit.checks.hospital_masks import hospital_messages
-from wardsum.audit.evidence.format_1 import Retired
 from wardsum.audit.evidence.recording import leaves
 from wardsum.audit.findings import Coalition, Coverage, Doubt, Finding, Remark
 from wardsum.audit.scope import Scope
@@ -42,9 +41,7 @@ def _unknown(run: AuditedRun, protocol: Protocol) -> Iterator[Doubt]:
     sent = [*(each.content for each in run.recording.messages), *run.everyone.letters.values()]
     for content in sent:
         kind = type(content).__name__
-        if isinstance(content, Retired):
-            yield Doubt("The trace has steps of wardsum 0.1 that this release cannot examine.")
-        elif not isinstance(content, protocol.messages):
+        if not isinstance(content, protocol.messages):
             yield Doubt(f"The auditor does not know the message {kind}.")
         for path, item in leaves(content) if kind in _KNOWN else ():
             name = next(step for step in reversed(path) if isinstance(step, str))

@@ -50,7 +50,7 @@ def cloud_outputs(run: AuditedRun, members: Coalition) -> Iterator[Finding | Dou
                     OwnBins(content.bins, content.joined).shape(scenario.recipe)
                     == run.truth.schema.shape
                 )
-            case m.UploadEnd() if content.terms != "{}":  # format 1 had neither of these
+            case m.UploadEnd():
                 declared = content.terms == terms_of(scenario)
                 declared &= content.has_patients == bool(run.truth.rows[message.sender])
         if not declared:

@@ -28,15 +28,10 @@ def hospital_messages(
     run: AuditedRun, coalitions: Sequence[Coalition]
 ) -> Iterator[Finding | Doubt]:
     everyone, balanced = run.everyone, True
-    spent: dict[bytes, Exposure] = {}
     for attempt in attempts(run.scenario, everyone.messages):
         masks = Masks(everyone, attempt)
         for number in [number for number, parts in attempt.sums.items() if parts]:
-            for part in isolate(everyone, masks, number):
-                if (seed := _self_seed(run, part)) is None:
-                    balanced = False
-                elif seed and spent.setdefault(seed, part).masks.attempt is not attempt:
-                    yield from _reused_self_seed(run, coalitions, seed, spent[seed])
+            balanced &= all(_is_explained(run, x) for x in isolate(everyone, masks, number))
         if not all(_is_the_declared_test(run, masks, x) for x in {*attempt.counts, *attempt.slots}):
             yield Doubt("A message of a blind test does not follow from the hospitals' seeds.")
             for members in coalitions:
@@ -67,13 +62,12 @@ def _declared(run: AuditedRun, part: Exposure) -> tuple[DeclaredTotal, list[int]
     return total, [sum(each) for each in zip(*blocks, strict=True)]
 
 
-def _self_seed(run: AuditedRun, part: Exposure) -> bytes | None:
-    """The hospital's draw that, with every pair's mask, explains its part. After round 1 there is
-    none to find, which is b"". None if the part is unexplained."""
+def _is_explained(run: AuditedRun, part: Exposure) -> bool:
+    """Whether a part of a sum is the declared blocks plus every pair's mask."""
     masks, key, roster = part.masks, part.masks.key, part.masks.attempt.roster
     declared = _declared(run, part)
     if declared is None or part.blocks != len(declared[1]) or len(masks.seeds) != len(roster):
-        return None
+        return False
     total, secret = declared
     most = len(secret) if total.slack else max(2, affordable(key.bits) // len(roster))
     blocks = range(0, len(secret), -(-len(secret) // most))
@@ -82,21 +76,9 @@ def _self_seed(run: AuditedRun, part: Exposure) -> bytes | None:
         try:
             values = _packing(run, total).unpack(map(key.centred, bare.values()))
         except OverflowError:
-            return None
-        return (
-            b""
-            if total.agrees(values, run.truth.summed(part.hospitals, part.round, roster))
-            else None
-        )
-    rest = {at: (value - secret[at]) % key.n for at, value in bare.items()}
-    if part.round > 1:
-        return None if any(rest.values()) else b""
-    for draw in run.recording.draws[part.hospitals[0]]:
-        if draw.bound == 2**256:
-            seed = draw.value.to_bytes(32)
-            if all(masks.stream(seed, 1, at) == mask for at, mask in rest.items()):
-                return seed
-    return None
+            return False
+        return total.agrees(values, run.truth.summed(part.hospitals, part.round, roster))
+    return all((value - secret[at]) % key.n == 0 for at, value in bare.items())
 
 
 def _is_the_declared_test(run: AuditedRun, masks: Masks, number: int) -> bool:
@@ -164,34 +146,17 @@ def _announces_the_declared(run: AuditedRun, attempt: Attempt) -> bool:
 
 
 def _tells_truly_who_has_patients(run: AuditedRun) -> bool:
-    """Under noise, every hospital must say that it has. Traces of format 1 never said."""
+    """Under noise, every hospital must say that it has."""
     said = {
         offer.exchange_key: offer.has_patients
         for message in run.everyone.of_kind(AllKeyOffers)
         for offer in message.content.offers
     }
-    return not run.recording.pair_seeds or all(
+    return all(
         said[offer] == bool(run.recording.rows[name] or run.scenario.epsilon)
         for attempt in attempts(run.scenario, run.recording.messages)
         for name, offer in zip(attempt.roster, attempt.offers, strict=False)
     )
-
-
-def _reused_self_seed(
-    run: AuditedRun, coalitions: Sequence[Coalition], seed: bytes, first: Exposure
-) -> Iterator[Finding]:
-    (hospital,) = first.hospitals
-    for members in coalitions:
-        carriers = [each for each in run.view(members).received if seed in each.plain]
-        if carriers and hospital not in members:
-            yield leak(
-                members,
-                f"The self mask of {hospital} in an abandoned sum, since the retry used it again.",
-                [*first.messages, carriers[0].id],
-                recovered=next(each for each in carriers[0].plain if each == seed).hex(),
-                truth=seed.hex(),
-                how="read the seed that was released in the retry",
-            )
 
 
 def _hidden_parts(run: AuditedRun, members: Coalition) -> Iterator[tuple[Exposure, list[int]]]:
@@ -206,8 +171,8 @@ def _short_masks(run: AuditedRun, members: Coalition) -> Iterator[Finding]:
     """The first part on which whatever the coalition cannot take off is far shorter than n."""
     for part, secrets in _hidden_parts(run, members):
         key = part.masks.key
-        for (at, secret), own, shared in product(enumerate(secrets), (0, 1), (0, 1)):
-            known = own * sum(part.own(at)) + shared * sum(part.shared(at))
+        for (at, secret), shared in product(enumerate(secrets), (0, 1)):
+            known = shared * sum(part.shared(at))
             seen = key.centred(part.value(at) - known)
             bits = (seen - secret).bit_length()
             if bits < min(key.bits - SIGMA // 2, secret.bit_length() + SIGMA):
@@ -229,7 +194,7 @@ def _reused_masks(run: AuditedRun, members: Coalition) -> Iterator[Finding]:
     for part, secrets in _hidden_parts(run, members):
         key = part.masks.key
         for at, secret in enumerate(secrets):
-            seen = part.value(at) - sum(part.own(at))
+            seen = part.value(at)
             mask = part.hospitals, (seen - secret) % key.n
             earlier, before, true = first.setdefault(mask, (part, seen, secret))
             if true != secret:

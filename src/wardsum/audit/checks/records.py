@@ -100,8 +100,7 @@ def _opened(run: AuditedRun, members: Coalition) -> Iterator[_Opened]:
             has_hub = not set(members) <= {part.hospitals[0] for part in parts}
             chosen = [part for part in parts if (part.hospitals[0] in members) != has_hub]
             sums = [
-                sum(x.value(at) - sum(x.own(at)) - sum(x.shared(at)) for x in chosen)
-                for at in range(len(blocks))
+                sum(x.value(at) - sum(x.shared(at)) for x in chosen) for at in range(len(blocks))
             ]
             outside = sums if has_hub else map(sub, blocks, sums)
             assert key is not None
@@ -111,7 +110,7 @@ def _opened(run: AuditedRun, members: Coalition) -> Iterator[_Opened]:
 def _in_the_messages(run: AuditedRun, coalitions: Sequence[Coalition]) -> Iterator[Finding]:
     """The first small count and the first records that each party can read. If none is examined
     alone, the same for coalitions."""
-    t, truth = run.recording.min_cell, run.truth
+    t, truth = run.scenario.recipe.min_cell, run.truth
     if run.scenario.epsilon:  # noisy counts prove nothing of a patient
         return
     for members in coalitions:

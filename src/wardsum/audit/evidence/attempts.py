@@ -8,11 +8,11 @@ from attrs import Factory, define
 from wardsum.audit.evidence.recording import Message
 from wardsum.crypto.paillier import PublicKey
 from wardsum.protocols.sum.blind_test import BlindedSlots, MaskedCounts, Verdicts
-from wardsum.protocols.sum.encrypted import MaskedSum, SelfSeeds, SumTotals
+from wardsum.protocols.sum.commit import Commit
+from wardsum.protocols.sum.encrypted import MaskedSum, SumTotals
 from wardsum.protocols.sum.keys import AllKeyOffers, SumKey
 from wardsum.protocols.sum.masked import MaskedPart
 from wardsum.protocols.sum.roster import Regroup
-from wardsum.protocols.sum.secure_sum import Commit
 from wardsum.scenario.settings import Scenario
 
 BySender = defaultdict[int, dict[str, Message]]
@@ -34,17 +34,13 @@ class Attempt:
     sums: BySender = Factory(lambda: defaultdict(dict))
     counts: BySender = Factory(lambda: defaultdict(dict))
     slots: BySender = Factory(lambda: defaultdict(dict))
-    self_seeds: dict[str, bytes] = Factory(dict)
     totals: dict[int, Message] = Factory(dict)
     verdicts: dict[int, Message] = Factory(dict)
 
-    def uncommitted(self, scenario: Scenario) -> frozenset[str]:
-        """Those who never agreed to this roster. After a first sum they do so by giving up a self
-        seed, which a hub need not send."""
-        if not self.sums.get(1):
-            return frozenset(() if self.committed else self.roster)
-        senders = self.roster if is_ring(scenario) else self.roster[:-1]
-        return frozenset(senders if self.self_seeds else self.roster).difference(self.self_seeds)
+    @property
+    def uncommitted(self) -> frozenset[str]:
+        """The hospitals that never agreed to this roster."""
+        return frozenset(() if self.committed else self.roster)
 
 
 def attempts(scenario: Scenario, messages: Iterable[Message]) -> list[Attempt]:
@@ -72,9 +68,6 @@ def attempts(scenario: Scenario, messages: Iterable[Message]) -> list[Attempt]:
                 attempt.counts[number][message.sender] = message
             case BlindedSlots():
                 attempt.slots[number][message.sender] = message
-            case SelfSeeds():
-                owners = roster if is_ring(scenario) else [message.sender]
-                attempt.self_seeds |= zip(owners, content.items, strict=False)
             case SumTotals():
                 attempt.totals.setdefault(number, message)
             case Verdicts():

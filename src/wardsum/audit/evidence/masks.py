@@ -1,6 +1,6 @@
 """The masks that a view can expand, and the hospitals' masked sums that it can isolate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from hashlib import sha256
 
@@ -59,11 +59,6 @@ class Masks:
             seed and derivation.blind_stream(seed, self.session, round_number, use, count)
         ) or None
 
-    def own(self, hospitals: Iterable[str], round_number: int, block: int) -> list[int]:
-        """Those self masks of `hospitals` whose seeds have been released. Only round 1 has any."""
-        seeds = self.attempt.self_seeds if round_number == 1 else {}
-        return [self.stream(seeds[name], 1, block) for name in hospitals if name in seeds]
-
     def crossing(self, hospitals: Sequence[str]) -> Iterator[tuple[str, str, int]]:
         """The pairs whose masks do not cancel among `hospitals` and whose seed is known, with the
         sign of each."""
@@ -106,9 +101,6 @@ class Exposure:
             for side in (self.added, self.subtracted)
         )
         return plus - minus
-
-    def own(self, block: int) -> list[int]:
-        return self.masks.own(self.hospitals, self.round, block)
 
     def shared(self, block: int) -> list[int]:
         return self.masks.shared(self.hospitals, self.round, block)

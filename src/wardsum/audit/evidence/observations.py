@@ -82,7 +82,7 @@ def known_masks(view: View) -> dict[Spot, int]:
     found = {}
     for part in exposures(view):
         for block in range(min(part.blocks, 2 * _SAMPLED_VALUES)):
-            for at, mask in enumerate([sum(part.own(block)), *part.shared(block)]):
+            for at, mask in enumerate(part.shared(block)):
                 found[Spot.of(part.added[0], ("blocks", block), f"known mask {at}")] = int(mask)
     return found
 

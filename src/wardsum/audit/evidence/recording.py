@@ -12,7 +12,6 @@ from attrs import frozen
 from wardsum.actors.codec import Codec
 from wardsum.actors.letters import Letter
 from wardsum.actors.trace import Draw, Entry, Trace
-from wardsum.audit.evidence import format_1
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
@@ -102,8 +101,6 @@ class Recording:
     scenario: Scenario
     study: bytes
     """The fingerprint that the parties shared."""
-    min_cell: int
-    """As the study promised it."""
     messages: Sequence[Message]
     draws: Mapping[str, Sequence[Draw]]
     rows: Mapping[str, Records]
@@ -128,9 +125,6 @@ class Recording:
             raise Unreadable("The trace is cut short, or lines of it are missing.")
         if not trace.draws:  # or every mask would seem to be missing
             raise Unreadable("The trace holds no random draws.")
-        min_cell = scenario.recipe.min_cell
-        if trace.format == 1:
-            scenario = format_1.as_it_ran(scenario)
         codec = Codec()
         messages = list(_messages(codec, trace, scenario))
         draws: dict[str, list[Draw]] = {name: [] for name in scenario.parties}
@@ -144,7 +138,6 @@ class Recording:
             return cls(
                 scenario,
                 bytes.fromhex(trace.about["fingerprint"]),
-                min_cell,
                 messages,
                 draws,
                 rows={name: _rows(held[name, "rows"][0], features) for name in scenario.holders},
@@ -166,14 +159,13 @@ class Recording:
 def _messages(codec: Codec, trace: Trace, scenario: Scenario) -> Iterator[Message]:
     turns, announced = Counter[tuple[str, str, str]](), Counter[tuple[str, str]]()
     heard = Counter[str]()
-    for at, entry in enumerate(trace.entries):
+    for entry in trace.entries:
         link = entry.sender, entry.receiver
         if not set(link) <= scenario.parties.keys():
             raise Unreadable(f"Message {entry.id} names a party that is not in the study.")
-        if trace.format == 1 and format_1.is_retired(entry, trace.entries[:at]):
-            content = format_1.Retired()
-        else:
-            content = _decode(codec, entry, trace.format)
+        content = _decode(codec, entry)
+        if entry.type == "SumKey":  # a new attempt counts its rounds afresh
+            announced[link] = heard[entry.sender] = heard[entry.receiver] = 0
         number = heard[entry.sender] + 1
         if entry.type in _ANNOUNCEMENTS:
             announced[link] += 1
@@ -185,17 +177,16 @@ def _messages(codec: Codec, trace: Trace, scenario: Scenario) -> Iterator[Messag
         turns[key] += 1
 
 
-def _decode(codec: Codec, entry: Entry, version: int) -> Any:
+def _decode(codec: Codec, entry: Entry) -> Any:
     if entry.payload is None or len(entry.payload) != entry.bytes:
         raise Unreadable(f"The bytes of message {entry.id} are missing from the trace.")
     try:
-        payload = format_1.upgraded(entry, entry.payload) if version == 1 else entry.payload
-        content = codec.decode(payload)
+        content = codec.decode(entry.payload)
     except Malformed as error:
         raise Unreadable(f"Message {entry.id} is unknown to the auditor: {error}.") from None
     if type(content).__name__ != entry.type:
         raise Unreadable(f"Message {entry.id} is not of the type that the trace gives it.")
-    if cbor2.dumps(cbor2.loads(payload)) != payload:
+    if cbor2.dumps(cbor2.loads(entry.payload)) != entry.payload:
         raise Unreadable(f"Message {entry.id} has bytes that its content does not need.")
     return content
 

@@ -132,7 +132,8 @@ def base_world(scenario: Scenario, kinds: Sequence[Pair] = _KINDS) -> World:
         for rows in world.values():
             sorts = product(range(2), range(_RARE), range(1 + bool(scenario.strata)))
             rows += (Patient(y, kind, HIGH if kind else LOW, arm) for y, kind, arm in sorts)
-        world[holders[0]].append(Patient(0, _RARE, LOW))
+        # Its dose is the lowest, or every site would have the same range, and could tell it unseen.
+        world[holders[0]].append(Patient(0, _RARE, LOW - 1))
     return world
 
 

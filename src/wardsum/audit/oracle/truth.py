@@ -73,7 +73,7 @@ class Truth:
         planned = cls.planned(scenario, recording.rows)
         rosters, queries = planned.rosters, planned.queries
         if tried := attempts(scenario, messages):
-            rosters = [(attempt.roster, attempt.uncommitted(scenario)) for attempt in tried]
+            rosters = [(attempt.roster, attempt.uncommitted) for attempt in tried]
         if any(isinstance(message.content, m.KeyRequest) for message in messages):
             queries = _asked(recording)
         return cls(scenario, recording.rows, rosters, queries, recording.noise, recording.left_out)

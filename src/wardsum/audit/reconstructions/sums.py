@@ -1,6 +1,6 @@
 """Attacks on the secure sum."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, permutations, product
 from operator import sub
 
@@ -73,7 +73,7 @@ def _unmasked(view: View) -> Iterator[Table]:
         if known is None or (chosen := _masks_in_use(exposure)) is None:
             continue
         blocks = (
-            exposure.value(at) - sum(compress(exposure.own(at) + exposure.shared(at), chosen))
+            exposure.value(at) - sum(compress(exposure.shared(at), chosen))
             for at in range(exposure.blocks)
         )
         try:
@@ -94,11 +94,12 @@ def _unmasked(view: View) -> Iterator[Table]:
 
 def _masks_in_use(exposure: Exposure) -> Sequence[int] | None:
     """Which known masks leave the first block with its spare top bits clear, if any do."""
-    key, own, shared = exposure.masks.key, exposure.own(0), exposure.shared(0)
-    choices: Iterator[Sequence[int]] = product((1, 0), repeat=len(own + shared))
-    if len(own + shared) > _MOST_MASKS_SEARCHED:
-        choices = ([a] * len(own) + [b] * len(shared) for a, b in product((1, 0), repeat=2))
-    value, known = exposure.value(0), own + shared
+    key = exposure.masks.key
+    value = exposure.value(0)
+    known = exposure.shared(0)
+    choices: Iterable[Sequence[int]] = product((1, 0), repeat=len(known))
+    if len(known) > _MOST_MASKS_SEARCHED:
+        choices = [[1] * len(known), [0] * len(known)]
     for chosen in choices:
         if key.centred(value - sum(compress(known, chosen))).bit_length() <= block_bits(key.bits):
             return chosen

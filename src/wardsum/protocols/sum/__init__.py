@@ -5,6 +5,6 @@ and the other subtracts it, so the masks cancel in the total and nowhere else. A
 k - 2 hospitals therefore learns only the sum over the others.
 
 `encrypted` is the sum under Paillier, `masked` a sum under the masks alone, and `blind_test` a test
-of sums that nobody sees. `routes` carries their messages, `roster` notices who has dropped out, and
-`secure_sum` puts these together for one hospital.
+of sums that nobody sees. `routes` carries their messages, `roster` notices who has dropped out,
+`commit` fixes who takes part, and `secure_sum` puts these together for one hospital.
 """

@@ -23,17 +23,12 @@ class MaskedSum:
 
 
 @message
-class SelfSeeds:
-    items: tuple[bytes, ...]
-
-
-@message
 class SumTotals:
     blocks: tuple[Residue, ...]
 
 
-async def add_encrypted(route: Route, session: Session, masked: Sequence[int]) -> list[Ciphertext]:
-    """Π E(mᵢ), for the leader. The others get nothing."""
+async def add_encrypted(route: Route, session: Session, masked: Sequence[int]) -> list[int]:
+    """Return Σ xᵢ = D(Π E(mᵢ)) to the leader, and nothing to the others."""
     key, count = session.key, len(masked)
     sends = not route.leading or route.leader_sends_its_part
     # These are the slow part, so they are made while the sum is still on its way here.
@@ -48,32 +43,16 @@ async def add_encrypted(route: Route, session: Session, masked: Sequence[int]) -
 
     addition = Addition(MaskedSum, read, lambda a, b: list(map(Ciphertext.__add__, a, b)), write)
     own = [key.constant(each) for each in masked]
-    return await route.add_up(addition, own, route.roster.present, route.leader) or []
-
-
-def with_self_mask(session: Session, masked: Sequence[int], seed: bytes) -> list[int]:
-    """mᵢ + PRG(bᵢ), for the first round. The seed bᵢ is released only after the commit, so a late
-    contribution stays hidden if its sender is given up for lost."""
-    return [each + session.stream(seed, 1, at) for at, each in enumerate(masked)]
-
-
-async def open_sum(
-    route: Route, session: Session, sums: Sequence[Ciphertext], self_seeds: Sequence[bytes] = ()
-) -> list[int]:
-    """As the leader: Σ xᵢ = D(Π E(mᵢ)) - Σ PRG(bᵢ), which it announces."""
+    sums = await route.add_up(addition, own, route.roster.present, route.leader)
+    if sums is None:
+        return []
     assert session.private is not None
-    opened = await route.me.map(session.private.decrypt, sums, "decrypting")
-    totals = [
-        (value - sum(session.stream(seed, 1, at) for seed in self_seeds)) % session.key.n
-        for at, value in enumerate(opened)
-    ]
-    return await announce_totals(route, session, totals)
+    return await route.me.map(session.private.decrypt, sums, "decrypting")
 
 
-async def announce_totals(route: Route, session: Session, totals: list[int]) -> list[int]:
-    await route.announce(SumTotals(tuple(Residue(session.key, value) for value in totals)))
-    return totals
-
-
-async def hear_totals(route: Route) -> list[int]:
+async def share_totals(route: Route, session: Session, totals: list[int]) -> list[int]:
+    """Return the leader's `totals` to every hospital."""
+    if route.leading:
+        await route.announce(SumTotals(tuple(Residue(session.key, value) for value in totals)))
+        return totals
     return [block.value for block in (await route.hear(SumTotals)).blocks]

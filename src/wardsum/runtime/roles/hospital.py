@@ -35,7 +35,9 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
         consent = HospitalConsent(me, site, store, local.allowed.difference)
         # Under noise, not even this may be told: it could depend on one patient.
         has_patients = site.rows > 0 or scenario.noise is not None
-        sums = SecureSum(me, _plan(scenario), consent, local.close_entry, has_patients=has_patients)
+        sums = await SecureSum.committed(
+            me, _plan(scenario), consent, local.close_entry, has_patients=has_patients
+        )
 
         async def answer(question: Question) -> Sequence[int]:
             share = await me.compute.run(partial(question.statistic.tally, site))
@@ -46,7 +48,6 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
         design = scenario.design
         table = await drive(open_table(site.schema, design.insiders), answer, me.compute)
         analysis = await drive(analyse(table, design), answer, me.compute)
-        assert sums.session is not None
         analysis = analysis.from_sites(sums.roster.present, sums.session.with_patients)
         return PartyResult((analysis,), await look_at_own_site(me, scenario, analysis, site))
 

@@ -8,7 +8,7 @@ from attrs import asdict, frozen
 from wardsum.actors.link import Name
 from wardsum.errors import Malformed
 
-VERSION = 2
+VERSION = 3
 """Of the frames and of every protocol's messages."""
 
 _MOST_NAMED = 10

@@ -1,0 +1,3 @@
+"""The number of this release, as results, traces and the package's metadata give it."""
+
+RELEASE = "0.3.0"

@@ -40,7 +40,7 @@ from wardsum.models.fits.family import Family
 from wardsum.models.model_format import StudyFiles
 from wardsum.models.study import analyse_alone
 from wardsum.runtime.scoring import TrainedModel, load_model
-from wardsum.tables.frame import Frame, cells_of, is_pandas, other_frame
+from wardsum.tables.frame import Frame, cells_of, declared_type, is_pandas, other_frame
 from wardsum.tables.grid import NO_VALUE
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
@@ -136,7 +136,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         chosen = [] if self.categorical_features is None else self.categorical_features
         categorical = {_name(each, names, "categorical_features") for each in chosen}
         for name, column in zip(names, columns, strict=True):
-            forced = name in categorical or column.dtype.name == "category"
+            forced = name in categorical or declared_type(column) == "category"
             levels = _levels(name, column, forced=forced)
             number = d.Number(name, decimals=int(self.decimals))
             yield number if levels is None else d.Category(name, levels)
@@ -276,7 +276,7 @@ def _is_unnamed(X: Any) -> bool:
 
 def _levels(name: str, column: Any, *, forced: bool) -> tuple[d.Level, ...] | None:
     """None for a column of numbers."""
-    if not forced and column.dtype.kind in "iuf":
+    if not forced and declared_type(column) == "number":
         return None
     cells = [cell for cell in set(cells_of(column)) if d.match_key(cell) not in _MISSING]
     # Among floats a word is a mistake to report, and not a sign of a category.

@@ -66,7 +66,7 @@ def test_a_long_binary_file_is_read_in_chunks(tmp_path, monkeypatch, write):
 @pytest.mark.parametrize("write", WRITERS[:2])
 @pytest.mark.parametrize("ward", [("Nord", "Süd"), ("1", "2")], ids=["labels", "codes"])
 def test_a_level_may_be_declared_by_its_label_or_its_code(tmp_path, write, ward):
-    labels = {"ward": {1: "Nord", 2: "Süd"}, "age": {63: "oldest"}, "cost": {-9: "not known"}}
+    labels = {"ward": {1: "Nord", 2: "Süd"}, "cost": {-9: "not known"}}
     frame = FRAME.assign(ward=[2, 1, 1], cost=[1234.5, -9, -0.25])
     write(frame, str(tmp_path / "data"), variable_value_labels=labels)
     cost = Number("cost", missing=("not known",))

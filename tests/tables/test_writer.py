@@ -32,5 +32,10 @@ def test_no_reader_finds_a_formula_or_loses_a_cell(cells):
         assert not any(re.match(r'[ "]*([=@]|\+.*a)', part) for part in re.split("[;\t\n]", cell))
 
 
+def test_control_characters_are_spelled_out():
+    written = csv_bytes([["a\x1b[2J\x00\x9b\x7f", "\x0c=1", "b\tc\xa0é"]])
+    assert written.decode() == "a\\x1b[2J\\x00\\x9b\\x7f,\\x0c=1,b\tc\xa0é\n"
+
+
 def test_floats_keep_every_digit():
     assert csv_bytes([["é", -0.1 - 0.2, 1e-300]]) == "é,-0.30000000000000004,1e-300\n".encode()

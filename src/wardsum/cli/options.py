@@ -83,6 +83,7 @@ class PredictFlags(ScoringFlags, total=False):
 
     recode: Annotated[tuple[str, ...], _many("What a column's code means: smoker:2=yes.")]
     scale: Annotated[tuple[str, ...], _many("The factor to the model's unit: height=2.54.")]
+    labelled: Annotated[tuple[str, ...], _many("Whether to read labels or codes: grade=codes.")]
 
 
 def file_options(flags: FileFlags) -> "FileOptions":
@@ -130,12 +131,17 @@ def predict_options(flags: PredictFlags, model: "TrainedModel") -> "FileOptions"
         if name not in features or features[name].type != "number" or not 1e-40 < factor < 1e40:
             raise InputError(f"--scale takes a number of the model and a factor; got {name}={text}")
         scale[name] = Fraction(factor)
-    return evolve(scoring_options(flags, model.files), recode=recode, scale=scale)
+    labelled = _pairs("--labelled", flags.get("labelled", ()), "grade=codes")
+    for name, reading in labelled.items():
+        if name not in features or reading not in ("labels", "codes"):
+            raise InputError(f"--labelled takes a feature, and labels or codes; got {name!r}")
+    options = scoring_options(flags, model.files)
+    return evolve(options, recode=recode, scale=scale, labelled=labelled)
 
 
 def naming_options(message: str, flags: type) -> str:
     """With options in place of keys: there is no scenario, so a key is of no use to the reader."""
-    message = re.sub(r'such as \{ (".*") = (\d+) \}', r"such as \1=\2", message)
+    message = re.sub(r'such as \{ (".*") = (\d+|"\w+") \}', r"such as \1=\2", message)
     for key in flags.__annotations__:
         message = re.sub(rf"(?<!\S)files\.{key}\b(?!\.\w)", f"--{key.replace('_', '-')}", message)
     return message

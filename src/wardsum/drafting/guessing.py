@@ -17,7 +17,7 @@ _MAX_MISSING_WORDS = 3
 
 _DATE = re.compile(
     r"(\d{1,4}([-/.])(\d{1,2}|[a-z]{3,9})\2\d{2,4}|\d{1,2}\.? [a-z]{3,9}\.? \d{4}"
-    r"|[a-z]{3,9}\.? \d{1,2},? \d{4})([ t]\d{1,2}:\d\d.*)?|\d{1,2}:\d\d(:\d\d)?"
+    r"|[a-z]{3,9}\.? \d{1,2},? \d{4})([ t]\d{1,2}:\d\d.*)?|\d{1,2}:\d\d(:\d\d)?|date [-\d.]+"
 )
 _DATE_NAME = re.compile(r"\b(date|datum|dob|birthday|birthdate|timestamp)\b")
 _ID_NAME = re.compile(r"^id\b|\b(id|no|nr|nbr|number|key|code)$|^(patient|subject|case|record)$")

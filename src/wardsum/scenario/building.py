@@ -125,7 +125,8 @@ def _check_files(study: keys.Study, top: Place, dictionary: d.Dictionary) -> Non
     for place, files in [(top / "files", study.files), *tables]:
         split_by = getattr(files, "split_by", None)
         read = [*columns, split_by] if split_by else columns
-        for key, known, kind in [("recode", read, "column"), ("scale", numbers, "number")]:
+        for key in ("recode", "labelled", "scale"):
+            known, kind = (numbers, "number") if key == "scale" else (read, "column")
             for name in (getattr(files, key) or {}).keys() - set(known):
                 place.report(
                     key, f"{shown(name)} is no {kind} of the study{did_you_mean(name, known)}"

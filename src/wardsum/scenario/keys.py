@@ -93,6 +93,7 @@ class Files:
     positions: Annotated[dict[str, int] | None, v.table_of(_from_one)] = None
     recode: Annotated[dict[str, dict[str, str]] | None, v.table_of(v.table_of(v.spelling))] = None
     scale: Annotated[dict[str, Fraction] | None, v.table_of(v.factor)] = None
+    labelled: Annotated[dict[str, str] | None, v.table_of(v.one_of(["labels", "codes"]))] = None
     id: str | None = None
     repeats: Literal["first", "last"] | None = None
 

@@ -1,11 +1,11 @@
-"""Reading in bulk through pyarrow, which is imported only for a large or a Parquet file."""
+"""Reading in bulk through pyarrow, which is imported only for a large file or for Arrow data."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from wardsum.models.data.columns import Encoded
-from wardsum.tables.grid import Even
+from wardsum.tables.grid import Even, cell_of
 
 
 class _Cells(Sequence[str]):
@@ -37,6 +37,37 @@ def encoded(column: Any, cells: Callable[[Any], list[str]]) -> Encoded[str]:
     codes = np.frombuffer(positions.buffers()[1], np.int32, len(positions), 4 * positions.offset)
     narrow = codes.astype(np.min_scalar_type(len(values)))
     return Encoded(_Cells(lambda: cells(values)), narrow)
+
+
+def arrow_cells(column: Any) -> Sequence[str]:
+    """An Array or a ChunkedArray of any type, as cells."""
+    import pyarrow as pa
+
+    if isinstance(column, pa.ChunkedArray):
+        # Each chunk may have a dictionary of its own.
+        chunks = [*map(arrow_cells, column.chunks)]
+        return chunks[0] if len(chunks) == 1 else [cell for each in chunks for cell in each]
+    if pa.types.is_dictionary(column.type):
+        values = column.dictionary
+        if pa.types.is_string_view(values.type):  # polars's, from which pyarrow cannot take
+            values = values.cast(pa.large_string())
+        column = values.take(column.indices)
+    if pa.types.is_nested(column.type):  # lists and records, which no feature can be
+        return [f"a {column.type}"] * len(column)
+    try:
+        return encoded(column.dictionary_encode(null_encoding="encode"), _typed_cells)
+    except pa.ArrowNotImplementedError:
+        return _typed_cells(column)
+
+
+def _typed_cells(values: Any) -> list[str]:
+    import pyarrow as pa
+
+    if pa.types.is_floating(values.type) and values.type.bit_width < 64:
+        return [*map(cell_of, values.to_numpy(zero_copy_only=False))]  # so as not to widen them
+    if pa.types.is_temporal(values.type):  # some have no Python value
+        values = values.cast(pa.string())
+    return [*map(cell_of, values.to_pylist())]
 
 
 def split_text(text: str, separator: str, width: int) -> Even | None:

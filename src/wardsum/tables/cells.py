@@ -28,6 +28,7 @@ from wardsum.tables.grid import NEVER_CALCULATED, NO_VALUE, Labelled, StoredNumb
 from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings, scale_plain
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, quoted
+from wardsum.tables.value_labels import meant
 from wardsum.text import plain
 
 REMEMBERED_CELLS = 200_000
@@ -54,20 +55,49 @@ class Cells(dict[str, Value]):
         codes = options.recode.get(name, {})
         self._codes = level_index([Level(code, (code,)) for code in codes])
         self._meanings = [StoredNumber(x) if parse_decimal(x) else x for x in codes.values()]
+        self._reading: str | None = options.labelled.get(name)
+        self._say_codes = f'{options.key("labelled")}, such as {{ {quoted(name)} = "codes" }}'
+        self._either = Cause(
+            "its labels are numbers, and differ from its codes",
+            f'Choose "labels" or "codes" in {self._say_codes}.',
+        )
 
     def parse(self, cell: str) -> Value | Cause:
-        return _NO_RESULT if cell == NEVER_CALCULATED else self._parse(self.recoded(cell))
+        if isinstance(cell, Labelled):
+            return self._parse_labelled(cell)
+        return _NO_RESULT if cell == NEVER_CALCULATED else self._parse_text(cell)
+
+    def _parse_text(self, cell: str) -> Value | Cause:
+        return self._parse(self.recoded(cell))
 
     def _parse(self, cell: str) -> Value | Cause:
         raise NotImplementedError
 
+    def _parse_labelled(self, cell: Labelled) -> Value | Cause:
+        self._reading = self._reading or meant(cell.labels, self._parse_text) or "either"
+        if self._reading == "either":
+            return self._either
+        label, code = self._parse_text(str(cell)), self._parse_text(cell.code)
+        if readings(cell):  # a label that is a number, and so could be taken for a code
+            return label if self._reading == "labels" else code
+        if self._is_recoded(cell.code) and not self._is_recoded(cell):
+            return code
+        if not isinstance(label, Cause):
+            return label
+        if code is None:
+            return None
+        return self._by_code_alone(code) if self._reading == "codes" else label
+
+    def _by_code_alone(self, code: Value | Cause) -> Value | Cause:
+        """The value of a cell whose label is in words that the study does not declare."""
+        return code
+
+    def _is_recoded(self, cell: str) -> bool:
+        return self.recoded(cell) is not cell
+
     def recoded(self, cell: str) -> str:
-        for spelling in (
-            (cell, cell.code if isinstance(cell, Labelled) else cell) if self._codes else ()
-        ):
-            if (at := find_level(self._codes, spelling, -1)) >= 0:
-                return self._meanings[at]
-        return cell
+        at = find_level(self._codes, cell, -1) if self._codes else -1
+        return cell if at < 0 else self._meanings[at]
 
     def recognises(self, cell: str) -> bool:
         """Whether a patient's row could hold this cell. Asking changes nothing."""
@@ -94,7 +124,8 @@ class Cells(dict[str, Value]):
         if self._faults:
             for row, cell in zip(rows, cells, strict=True):
                 if cause := self._faults.get(cell):
-                    problems.add_row(row, cause, self.name, cell)
+                    shown = f"{cell.code} = {cell}" if isinstance(cell, Labelled) else cell
+                    problems.add_row(row, cause, self.name, shown)
             self._faults.clear()
         return values
 
@@ -125,8 +156,6 @@ class LevelCells(Cells):
         if cell is NO_VALUE:
             return None
         key = match_key(cell)
-        if isinstance(cell, Labelled) and key not in self._known:
-            return self._parse(cell.code)
         is_known = fold_text(cell) in self._known or key in self._known
         if is_known and (isinstance(key, str) or self._marks != ","):
             return find_level(self._known, cell, None)
@@ -164,6 +193,12 @@ class NumberCells(Cells):
             f"Correct it, or list it in {missing_key} if it means that there is no value. "
             f"{options.key('recode')} can give it a number.",
         )
+        self._takes_codes = options.labelled.get(feature.name) == "codes"
+        self._labelled_code = Cause(
+            "a code with a label, which may not be a measurement",
+            f"If it means that there is no value, list the code or its label in {missing_key}. "
+            f"If it is the number itself, say so in {self._say_codes}.",
+        )
         self._settled_cell: str | None = None
         self._points_are_decimal = options.decimal == "."
         self._flat: tuple[int, Decimal, Decimal] | None = None
@@ -178,8 +213,11 @@ class NumberCells(Cells):
         }
 
     def recognises(self, cell: str) -> bool:
-        cell = self.recoded(cell)
-        return bool(readings(getattr(cell, "code", cell))) or match_key(cell) in self._missing
+        cell = self.recoded(getattr(cell, "code", cell))
+        return bool(readings(cell)) or match_key(cell) in self._missing
+
+    def _by_code_alone(self, code: Value | Cause) -> Value | Cause:
+        return code if self._takes_codes else self._labelled_code
 
     def read(
         self, cells: Sequence[str], rows: Sequence[int], problems: Problems
@@ -218,8 +256,6 @@ class NumberCells(Cells):
             self.update(new)
 
     def _parse(self, cell: str) -> Value | Cause:
-        if isinstance(cell, Labelled):
-            return None if match_key(cell) in self._missing else self._parse(cell.code)
         value = None if cell is NO_VALUE else self._value(cell)
         if not isinstance(value, Decimal):
             return value

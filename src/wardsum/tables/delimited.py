@@ -18,8 +18,7 @@ from wardsum.errors import DataError
 from wardsum.tables.arrow import split_text
 from wardsum.tables.grid import Even, Row
 from wardsum.tables.options import FileOptions
-from wardsum.tables.problems import quoted
-from wardsum.tables.text import file_encoding
+from wardsum.tables.text import check_encoding, file_encoding
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -29,13 +28,15 @@ MAX_LINE = 4_000_000
 MAX_CELL = 131_072
 """The csv module's own limit, which is shared by the whole process and so is left as it is."""
 
+_LINES_PER_PACKED_BYTE = 10
+_FEW_LINES = 2_000_000
+"""A spreadsheet may save a million empty rows."""
 _SEPARATORS = ",;\t| "
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 CHUNK_PER_COLUMN = 600_000
 _LONGEST_CHUNK = 8_000_000
 BULK_TEXT = 200_000
 """Characters from which pyarrow repays the time that it takes to import."""
-_DAMAGED = "it is a gzip file that is damaged or cut short."
 _SET_ENCODING = 'Save it as UTF-8, or name its encoding in files.encoding, such as "cp1250".'
 
 
@@ -110,6 +111,8 @@ def text_grids(path: Path, options: FileOptions) -> list[DelimitedText]:
         len(options.separator) != 1 or options.separator in '"\r\n'
     ):
         raise DataError("files.separator must be one character, and no quotation mark or line end.")
+    if is_gzipped(path):
+        _check_unpacked_lines(path)
     encoding = options.encoding or _detected_encoding(path)
     with _opened(path, encoding) as file:
         hint = _SEPARATOR_LINE.fullmatch(next(_lines(file), ""))
@@ -117,36 +120,50 @@ def text_grids(path: Path, options: FileOptions) -> list[DelimitedText]:
     return [DelimitedText(path, encoding, separator, bool(hint)) for separator in separators]
 
 
-def open_bytes(path: Path) -> BinaryIO:
-    """Unpacked on the way, if it is gzipped."""
+def is_gzipped(path: Path) -> bool:
     with path.open("rb") as file:
-        is_gzipped = file.read(2) == b"\x1f\x8b"
-    return cast("BinaryIO", gzip.open(path)) if is_gzipped else path.open("rb")
+        return file.read(2) == b"\x1f\x8b"
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """Unpacked on the way, if it is gzipped."""
+    try:
+        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+            yield cast("BinaryIO", file)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise DataError("it is a gzip file that is damaged or cut short.") from None
+
+
+def _check_unpacked_lines(path: Path) -> None:
+    """A megabyte can unpack to a billion lines, which would take many minutes to look through."""
+    most = max(_FEW_LINES, _LINES_PER_PACKED_BYTE * path.stat().st_size)
+    lines = 0
+    with open_bytes(path) as file:
+        while data := file.read(2**20):
+            lines += max(data.count(b"\n"), data.count(b"\r"))
+            if lines > most:
+                raise DataError(
+                    f"it unpacks to over {most:,} lines, so nearly all are blank or alike. If "
+                    "they are patients' rows, unpack it first."
+                )
 
 
 def _detected_encoding(path: Path) -> str:
-    try:
-        with open_bytes(path) as file:
+    with open_bytes(path) as file:
+        try:
             return file_encoding(file)
-    except DataError as error:
-        raise DataError(f"{error}. {_SET_ENCODING}") from None
-    except (EOFError, zlib.error):
-        raise DataError(_DAMAGED) from None
+        except DataError as error:
+            raise DataError(f"{error}. {_SET_ENCODING}") from None
 
 
 @contextmanager
 def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
-        "".encode(encoding)
-    except (LookupError, ValueError):
-        raise DataError(f"files.encoding: {quoted(encoding)} is not a known encoding.") from None
-    try:
-        with TextIOWrapper(open_bytes(path), encoding) as file:
+        with open_bytes(path) as data, TextIOWrapper(data, check_encoding(encoding)) as file:
             if file.read(1) != "\ufeff":
                 file.seek(0)
             yield file
-    except (EOFError, zlib.error):
-        raise DataError(_DAMAGED) from None
     except UnicodeError:
         raise DataError(f"not all of it is text in {encoding}. {_SET_ENCODING}") from None
 

@@ -3,37 +3,31 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 from attrs import frozen
 
 from wardsum.errors import DataError
-from wardsum.tables.grid import NO_VALUE, Even, Row, StoredNumber
+from wardsum.tables.arrow import arrow_cells
+from wardsum.tables.grid import NO_VALUE, Even, NamedColumns, cell_of
 from wardsum.tables.problems import quoted
 
-_CHUNK_CELLS = 50_000
-_NO_VALUES = frozenset(["None", "nan", "NaN", "<NA>", "NaT"])
-"""How Python, numpy, decimal and pandas print a value that is not there."""
+_CHUNK_CELLS = 200_000
 _FORMS = "a data frame, a mapping of columns or a list of dicts"
 
 
 @frozen(repr=False, eq=False)
-class Frame:
-    """A `Grid` of patients' rows alone: its names are not a row."""
-
+class Frame(NamedColumns):
     names: Sequence[str]
     columns: Sequence[Any]
-    """Lists, numpy arrays or pandas Series, all of one length."""
-    sheet: None = None
-    separator: None = None
-    has_hint: bool = False
+    """Lists, numpy arrays or Series of pandas or narwhals, all of one length."""
 
     @classmethod
     def of(cls, data: Any) -> "Frame":
         if is_pandas(data, "DataFrame"):
             names, columns = data.columns, [column for _, column in data.items()]
         elif (frame := other_frame(data)) is not None:
-            names, columns = frame.columns, [each.to_numpy() for each in frame.iter_columns()]
+            names, columns = frame.columns, [*map(_other_column, frame.iter_columns())]
         else:
             by_name = data if isinstance(data, Mapping) else _by_column(data)
             names, columns = by_name, [_column(*each) for each in by_name.items()]
@@ -47,14 +41,10 @@ class Frame:
     def __str__(self) -> str:
         return "the data"
 
-    def rows(self) -> Iterator[Row]:
-        for chunk in self.chunks(0, len(self.names)):
-            yield from zip(*chunk.columns, strict=True)
-
-    def chunks(self, skip: int, width: int) -> Iterator[Even]:
-        step = max(_CHUNK_CELLS // width, 500)
-        for start in range(skip, len(self), step):
-            yield Even([cells_of(each, slice(start, start + step)) for each in self.columns])
+    def batches(self, positions: Sequence[int]) -> Iterator[Even]:
+        step = max(_CHUNK_CELLS // len(positions), 500)
+        for start in range(0, len(self), step):
+            yield Even([cells_of(self.columns[at], slice(start, start + step)) for at in positions])
 
 
 def is_pandas(data: object, kind: str) -> bool:
@@ -72,29 +62,59 @@ def other_frame(data: object) -> Any:
     return frame if isinstance(frame, narwhals.DataFrame) else None
 
 
-def cells_of(column: Any, rows: slice = slice(None)) -> list[str]:
+def cells_of(column: Any, rows: slice = slice(None)) -> Sequence[str]:
     if is_pandas(column, "Series"):
         # With gaps in it, pandas would hand over integers as floats, and float32 as float64.
         part = column.iloc[rows]
+        if hasattr(part.dtype, "pyarrow_dtype"):
+            return arrow_cells(part.array.__arrow_array__())
         known = iter(cells_of(part.dropna().to_numpy()))
         return [NO_VALUE if gap else next(known) for gap in part.isna().tolist()]
     values = column[rows]
+    if hasattr(values, "to_arrow"):
+        return arrow_cells(values.to_arrow())
     # `tolist` is quicker, but would give a float32 the digits of a float64, and a date a number.
     if hasattr(values, "dtype") and (values.dtype.kind in "iubUO" or values.dtype == float):
         values = values.tolist()
-    return [*map(_cell, values)]
+    return [*map(cell_of, values)]
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    text = str(value)  # For a float of any width, the shortest digits that read back as it.
-    if "." in text:
-        return StoredNumber(text)
-    return NO_VALUE if text in _NO_VALUES else text
+def declared_type(column: Any) -> Literal["number", "category"] | None:
+    """What the type of a frame's column says of its values, if anything."""
+    dtype = column.dtype
+    if hasattr(dtype, "is_numeric"):  # one of narwhals's
+        is_category = type(dtype).__name__ in ("Categorical", "Enum")
+        is_number = dtype.is_numeric()
+    else:
+        is_category = dtype.name.startswith(("category", "dictionary"))
+        is_number = dtype.kind in "iuf"
+    return "category" if is_category else "number" if is_number else None
+
+
+def _other_series(values: object) -> Any:
+    """A column of polars or pyarrow, whose own items would lose their type. Otherwise None."""
+    if isinstance(values, list | tuple | range):
+        return None
+    import narwhals
+
+    if isinstance(values, getattr(sys.modules.get("pyarrow"), "Array", ())):
+        values = sys.modules["pyarrow"].chunked_array([values])
+    series = narwhals.from_native(values, series_only=True, pass_through=True)
+    return series if isinstance(series, narwhals.Series) else None
+
+
+def _other_column(series: Any) -> Any:
+    """A narwhals Series is read through Arrow, unless Arrow has no type for it."""
+    if type(series.dtype).__name__ not in ("Object", "Int128", "UInt128"):
+        return series
+    import numpy as np
+
+    return np.fromiter(series.to_list(), object)
 
 
 def _column(name: object, values: Any) -> Any:
+    if not hasattr(values, "ndim") and (series := _other_series(values)) is not None:
+        return _other_column(series)
     dimensions = getattr(values, "ndim", 1)
     if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable):
         dimensions = 0

@@ -1,6 +1,7 @@
-"""What text files and workbooks have in common: rows of cells, numbered from 1."""
+"""What all tables have in common: cells of text, in rows that are numbered from 1."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from attrs import frozen
@@ -9,6 +10,8 @@ MAX_COLUMNS = 20_000
 HEAD_ROWS = 200
 """How many filled rows are searched for the header."""
 _HEAD_CELLS = 200_000
+_NO_VALUES = frozenset(["None", "nan", "NaN", "<NA>", "NaT"])
+"""How Python, numpy, decimal and pandas print a value that is not there."""
 
 Row = Sequence[str]
 Head = list[tuple[int, Row]]
@@ -30,10 +33,13 @@ class Labelled(str):
     """A value's label in a statistical file. A study may declare either that or its `code`."""
 
     code: str
+    labels: Mapping[str, str]
+    """All the labels of its column, by their codes."""
 
-    def __new__(cls, label: str, code: str) -> "Labelled":
-        made = super().__new__(cls, label)
+    def __new__(cls, code: str, labels: Mapping[str, str]) -> "Labelled":
+        made = super().__new__(cls, labels[code])
         made.code = code
+        made.labels = labels
         return made
 
     __hash__ = str.__hash__
@@ -56,6 +62,18 @@ class _NoValue(str):
 
 NO_VALUE: str = _NoValue()
 """None or NaN in memory: an empty cell that is missing, whatever an empty cell means in files."""
+
+
+def cell_of(value: object) -> str:
+    """A typed value, as the cell that a text file would have."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    text = str(value)  # For a float of any width, the shortest digits that read back as it.
+    if "." in text:
+        return StoredNumber(text)
+    return NO_VALUE if text in _NO_VALUES else text
 
 
 @frozen(repr=False)
@@ -83,6 +101,29 @@ class Grid(Protocol):
 
     def chunks(self, skip: int, width: int) -> Iterator[Even | Sequence[Row]]:
         """The rows after the first `skip`, in bulk. Only rows `width` long come as `Even`."""
+
+
+class NamedColumns(ABC):
+    """A table that keeps its columns' names apart from its rows, and can read just some of them."""
+
+    names: Sequence[str]
+
+    @abstractmethod
+    def batches(self, positions: Sequence[int]) -> Iterator[Even]:
+        """Every row, with the cells of the columns at those positions."""
+
+
+@frozen(repr=False)
+class Selection:
+    """Some of a table's named columns. It has no header to skip."""
+
+    table: NamedColumns
+    positions: Sequence[int]
+    sheet: None = None
+    separator: None = None
+
+    def chunks(self, skip: int, width: int) -> Iterator[Even]:
+        return self.table.batches(self.positions)
 
 
 def filled(row: Iterable[str]) -> list[str]:

@@ -13,9 +13,19 @@ from attrs import evolve, frozen
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.data.dictionary import fold_text
 from wardsum.tables.column_names import IN_MEMORY, ColumnNames, Wanted
-from wardsum.tables.formats import grids_of
+from wardsum.tables.formats import open_table
 from wardsum.tables.frame import Frame
-from wardsum.tables.grid import MAX_COLUMNS, Grid, Head, Row, filled, read_head, used_width
+from wardsum.tables.grid import (
+    MAX_COLUMNS,
+    Grid,
+    Head,
+    NamedColumns,
+    Row,
+    Selection,
+    filled,
+    read_head,
+    used_width,
+)
 from wardsum.tables.numbers import readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import RowTally, first_few, quoted
@@ -27,7 +37,7 @@ _SERIAL_NAME = re.compile(r"(id|no|nr|num|number|#|row|index|case|record|patient
 
 @frozen(repr=False)
 class Layout:
-    grid: Grid
+    grid: Grid | Selection
     skip: int
     """How many rows come before the patients'."""
     names: Row
@@ -45,6 +55,27 @@ class Layout:
     def has_semicolons(self) -> bool:
         return self.grid.separator == ";" and len(self.names) > 1
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether the table has further columns, which are not read."""
+        return isinstance(self.grid, Selection) and self.width < len(self.grid.table.names)
+
+    def narrowed(self) -> "Layout":
+        """With only the wanted columns, where the format can leave the others unread."""
+        if not isinstance(self.grid, Selection):
+            return self
+        # In memory the first column costs little, and it is where a totals row has its label.
+        first = [0] if isinstance(self.grid.table, Frame) else []
+        kept = sorted({*first, *self.positions.values()})
+        places = {old: new for new, old in enumerate(kept)}
+        return evolve(
+            self,
+            grid=Selection(self.grid.table, kept),
+            names=[self.names[at] for at in kept],
+            width=len(kept),
+            positions={name: places[at] for name, at in self.positions.items()},
+        )
+
 
 @frozen
 class _Candidate:
@@ -55,13 +86,20 @@ class _Candidate:
 
 
 def find_layout(
-    path: Path, wanted: Sequence[Wanted], options: FileOptions, optional: str | None = None
+    origin: Path | Frame,
+    wanted: Sequence[Wanted],
+    options: FileOptions,
+    optional: str | None = None,
 ) -> Layout | None:
     """None for an empty file. A file with no header may lack the column `optional`."""
-    if not path.is_file():
-        path.stat()
+    if isinstance(origin, Frame):
+        return _named_layout(origin, wanted, options)
+    if not origin.is_file():
+        origin.stat()
         raise DataError("it is not an ordinary file.")
-    grids = grids_of(path, options)
+    grids = open_table(origin, options)
+    if isinstance(grids, NamedColumns):
+        return _named_layout(grids, wanted, options)
     search = _Search(wanted, options, optional)
     candidates = [each for grid, head in _heads(grids, options) for each in search.of(grid, head)]
     if not candidates:
@@ -81,12 +119,28 @@ def find_layout(
     return best
 
 
-def frame_layout(frame: Frame, wanted: Sequence[Wanted], options: FileOptions) -> Layout | None:
+def _named_layout(
+    table: NamedColumns, wanted: Sequence[Wanted], options: FileOptions
+) -> Layout | None:
     """None if it has no columns, as an empty list has none."""
-    if not frame.names:
+    names, study = table.names, ColumnNames(wanted, options)
+    if not names:
         return None
-    positions, problems = ColumnNames(wanted, options).locate(frame.names, IN_MEMORY)
-    return Layout(frame, 0, frame.names, len(frame.names), positions, True, (), tuple(problems))
+    in_memory = isinstance(table, Frame)
+    positions, problems = study.locate(names, IN_MEMORY if in_memory else "the file")
+    if not positions and options.columns and len(options.columns) == len(names):
+        names = options.columns
+        positions, problems = study.locate(names, "files.columns")
+    return Layout(
+        grid=Selection(table, range(len(names))),
+        skip=0 if in_memory else 1,  # a file's rows are numbered as they would be in its CSV
+        names=names,
+        width=len(names),
+        positions=positions,
+        has_header=True,
+        notes=(),
+        problems=tuple(problems),
+    )
 
 
 def _choose(candidates: Sequence[_Candidate]) -> Layout:

@@ -41,6 +41,8 @@ class FileOptions:
     recode: Mapping[str, Mapping[str, str]] = field(factory=dict)
     """By the dictionary's name for a column: what to read in place of a cell."""
     scale: Mapping[str, Fraction] = field(factory=dict)
+    labelled: Mapping[str, str] = field(factory=dict)
+    """By the dictionary's name for a column: whether to read its "labels" or its "codes"."""
     id: str | None = None
     repeats: Literal["first", "last"] | None = None
     split: Split | None = None

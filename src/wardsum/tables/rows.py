@@ -20,7 +20,8 @@ _SUMMARY_WORDS = (
     r"|summe|gesamt|insgesamt|mittelwert|totale|totaal|totalt|somme|suma|toplam"
 )
 _SUMMARY = re.compile(rf"(?:{_SUMMARY_WORDS})(?: ?\(.*\))? ?:?")
-_BLANK_OR_SUMMARY = re.compile(rf"\n[^\S\n]*(?:\n|{_SUMMARY_WORDS})")
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_SUMMARY_LINE = re.compile(rf"\n[^\S\n]*(?:{_SUMMARY_WORDS})")
 _FOOT_ROWS = 5
 
 _SKIP_IT = "list it in files.skip_rows if it is not a patient's."
@@ -61,7 +62,7 @@ class Rows:
     ) -> None:
         self._layout = layout
         self._problems = problems
-        self._keep_blank = keep_blank
+        self._keep_blank = keep_blank or layout.is_partial  # an unread cell may be filled
         self._keep_all = keep_all
         self._skip_rows = frozenset(options.skip_rows)
         self._checks = {
@@ -119,7 +120,8 @@ class Rows:
         return not (
             self._held
             or (self._skip_rows and not self._skip_rows.isdisjoint(numbers))
-            or _BLANK_OR_SUMMARY.search(firsts)
+            or (not self._keep_blank and _BLANK_LINE.search(firsts))
+            or _SUMMARY_LINE.search(firsts)
             or (name in firsts and self._names[self._first] in map(fold_text, firsts.split("\n")))
         )
 

@@ -10,7 +10,7 @@ from attrs import evolve
 from wardsum.tables.cells import Cells, NumberCells, forget_excess
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
-from wardsum.tables.layout import Layout, find_layout, frame_layout
+from wardsum.tables.layout import Layout, find_layout
 from wardsum.tables.numbers import DecimalMarks
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Problems, first_few, quoted
@@ -38,10 +38,8 @@ class Source:
             options = evolve(options, columns=None, header_row=None, skip_rows=(), positions={})
         self._origin, self._options, self._parsers, self._wanted = origin, options, parsers, wanted
         self._version = _version(origin)
-        if isinstance(origin, Frame):
-            self.layout = frame_layout(origin, wanted, options)
-        else:
-            self.layout = find_layout(origin, wanted, options, optional)
+        whole = find_layout(origin, wanted, options, optional)
+        self.layout = whole and whole.narrowed()
         self.numbers = [each for each in parsers if isinstance(each, NumberCells)]
         self.notes: list[str] = []
         if layout := self.layout:

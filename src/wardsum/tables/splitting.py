@@ -18,6 +18,7 @@ class SiteCells(LevelCells):
         unlisted = Cause("not one of the study's sites", f"List every site in {key}.split_into.")
         sites = [Level(value, (value,)) for value in split.values]
         super().__init__(split.column, sites, (), options, unlisted)
+        self._lists_codes = options.labelled.get(split.column) == "codes"
         self._no_site = Cause(
             "a patient with no site",
             f"Correct it, or give such patients a site in {key}.recode, such as "
@@ -33,7 +34,8 @@ class SiteCells(LevelCells):
         sites = {}
         for cell in sorted(cells, reverse=True):
             if self.parse(cell) is not self._no_site:
-                text = " ".join(self.recoded(cell).split())
+                spelling = getattr(cell, "code", cell) if self._lists_codes else cell
+                text = " ".join(self.recoded(spelling).split())
                 key = match_key(text)
                 is_short_number = isinstance(key, Decimal) and abs(key.adjusted()) < 20
                 sites[key] = f"{Decimal(key).normalize():f}" if is_short_number else text

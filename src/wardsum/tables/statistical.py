@@ -1,6 +1,9 @@
 """Stata, SPSS and SAS files, read a chunk at a time by pyreadstat."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+import re
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_UP, Context, Decimal
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -8,62 +11,121 @@ from typing import Any
 from attrs import frozen
 
 from wardsum.errors import DataError
-from wardsum.tables.frame import cells_of
-from wardsum.tables.grid import Even, Labelled, Row
+from wardsum.tables.grid import NO_VALUE, Even, Labelled, NamedColumns, cell_of
+from wardsum.tables.text import check_encoding, decode_text
+from wardsum.tables.xport import check_transport_file
 
 _CHUNK_CELLS = 2_000_000
+_BYTES = "ISO-8859-1"
+"""An encoding in which each byte is a character, so that the bytes can be had back."""
+_DATE_FORMAT = re.compile(
+    r"%-?(t[cCd]|d).*|([AEJS]?DATE|DATETIME|DATEAMPM|WEEKDATE|D?TIME|YMDHMS|HHMM|TOD"
+    r"|(YYMMDD|MMDDYY|DDMMYY)[A-Z]?|(B|E|IS)8601[A-Z]{2})[\d.]*"
+)
 
 
 @frozen
-class StatisticalFile:
-    """A `Grid` whose first row is the variables' names. Missing codes are missing values."""
-
-    path: Path
+class Format:
     program: str
     reader: str
     """pyreadstat's function."""
-    sheet: None = None
-    separator: None = None
-    has_hint: bool = False
+    states_encoding: bool = True
 
-    def rows(self) -> Iterator[Row]:
-        yield self._read(0, 1)[0]
-        for chunk in self._chunks(0, 256):
-            yield from zip(*chunk.columns, strict=True)
 
-    def chunks(self, skip: int, width: int) -> Iterator[Even | Sequence[Row]]:
-        if not skip:
-            yield [self._read(0, 1)[0]]
-        yield from self._chunks(max(0, skip - 1), max(256, _CHUNK_CELLS // width))
+class StatisticalFile(NamedColumns):
+    """Values that the file marks as missing are missing."""
 
-    def _chunks(self, first: int, size: int) -> Iterator[Even]:
-        for start in count(first, size):
-            _, columns = self._read(start, size)
-            if columns and columns[0]:
-                yield Even(columns)
-            if not columns or len(columns[0]) < size:
+    def __init__(self, path: Path, kind: Format, encoding: str | None) -> None:
+        self._path = path
+        self._kind = kind
+        self._encoding = encoding and check_encoding(encoding)
+        self._reads_bytes = bool(encoding) or not kind.states_encoding
+        _, self._about = self._read(metadataonly=True)
+        self.names = [*map(self._text, self._about.column_names)]
+        if kind.reader == "read_xport":
+            check_transport_file(path, sum(self._about.variable_storage_width.values()))
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Even]:
+        variables = [self._about.column_names[at] for at in positions]
+        size = max(256, _CHUNK_CELLS // len(variables))
+        for start in count(0, size):
+            data, _ = self._read(usecols=variables, row_offset=start, row_limit=size)
+            if rows := len(data[variables[0]]):
+                yield Even([self._cells(name, data.pop(name)) for name in variables])
+            if rows < size:
                 return
 
-    def _read(self, start: int, rows: int) -> tuple[Row, list[list[str]]]:
+    def _read(self, **part: object) -> Any:
+        program = self._kind.program
         try:
             import pyreadstat
         except ModuleNotFoundError:
             raise DataError(
-                f'it is a {self.program} file, which needs the extra stats: pip install ".[stats]"'
+                f'it is a {program} file, which needs the extra stats: pip install ".[stats]"'
             ) from None
-        read = getattr(pyreadstat, self.reader)
         try:
-            data, about = read(self.path, row_offset=start, row_limit=rows, output_format="dict")
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError, ValueError):
-            raise DataError(f"it is not a readable {self.program} file.") from None
-        labels = about.variable_value_labels
-        return list(data), [_cells(values, labels.get(name, {})) for name, values in data.items()]
+            return getattr(pyreadstat, self._kind.reader)(
+                self._path,
+                output_format="dict",
+                encoding=_BYTES if self._reads_bytes else None,
+                disable_datetime_conversion=True,  # or one far date fails the whole file
+                **part,
+            )
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
+            if isinstance(error, UnicodeError) or "encoding" in str(error):
+                raise DataError(
+                    "not all of its text is in the encoding that it states. Name the right one in "
+                    'files.encoding, such as "cp1252".'
+                ) from None
+            raise DataError(f"it is not a readable {program} file. It may be cut short.") from None
+
+    def _cells(self, variable: str, values: Sequence[Any]) -> list[str]:
+        cells = {value: self._cell(variable, value) for value in set(values)}
+        if _DATE_FORMAT.fullmatch(self._about.original_variable_types[variable] or ""):
+            cells = {x: cell if cell is NO_VALUE else f"date {cell}" for x, cell in cells.items()}
+        labels = {
+            self._cell(variable, code): self._text(label)
+            for code, label in self._about.variable_value_labels.get(variable, {}).items()
+            # A number's labels may include those of Stata's missing values, .a to .z.
+            if isinstance(code, str) == (self._about.readstat_variable_types[variable] == "string")
+        }
+        cells |= {x: Labelled(code, labels) for x, code in cells.items() if code in labels}
+        return [*map(cells.__getitem__, values)]
+
+    def _cell(self, variable: str, value: object) -> str:
+        if isinstance(value, str):
+            return self._text(value)
+        if not isinstance(value, float) or not math.isfinite(value):
+            return cell_of(value)
+        if value.is_integer():
+            return cell_of(int(value))
+        # pyreadstat widens every number to eight bytes, which shows digits that nobody typed.
+        if self._about.readstat_variable_types[variable] == "float":
+            import numpy as np
+
+            return cell_of(np.float32(value))
+        width = self._about.variable_storage_width[variable]
+        if self._kind.program.startswith("SAS") and width < 8:
+            return cell_of(_untruncated(value, width, ibm=self._kind.reader == "read_xport"))
+        return cell_of(value)
+
+    def _text(self, text: str) -> str:
+        if text.isascii() or not self._reads_bytes:
+            return text
+        data = text.encode(_BYTES)
+        try:
+            return data.decode(self._encoding) if self._encoding else decode_text(data)
+        except (DataError, UnicodeError):  # it then matches no level, and is reported by its row
+            return data.decode("ascii", "backslashreplace")
 
 
-def _cells(values: Sequence[Any], labels: Mapping[Any, str]) -> list[str]:
-    whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in values]
-    cells = cells_of(whole)
-    if not labels:
-        return cells
-    pairs = zip(whole, cells, strict=True)
-    return [Labelled(labels[x], cell) if x in labels else cell for x, cell in pairs]
+def _untruncated(value: float, width: int, *, ibm: bool) -> float:
+    """The shortest decimal that SAS would store as `value`, by dropping all but `width` bytes."""
+    exponent = math.frexp(value)[1]
+    # An IBM float has a byte of sign and exponent, in powers of 16. An IEEE one has 12 bits.
+    last_bit = 4 * math.ceil(exponent / 4) - 8 * (width - 1) if ibm else exponent - 8 * width + 11
+    for digits in range(1, 17):
+        shorter = float(Context(prec=digits, rounding=ROUND_UP).plus(Decimal(repr(value))))
+        if abs(shorter - value) < 2.0**last_bit:
+            return shorter
+    return value

@@ -3,6 +3,7 @@
 from typing import BinaryIO
 
 from wardsum.errors import DataError
+from wardsum.tables.problems import quoted
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 16
@@ -11,6 +12,14 @@ _SAMPLE_BYTES = 1 << 16
 def decode_text(data: bytes) -> str:
     """The text of a small file in UTF-8, UTF-16 or Windows-1252, without its byte-order mark."""
     return data.decode(_encoding_of(data)).removeprefix("\ufeff")
+
+
+def check_encoding(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise DataError(f"files.encoding: {quoted(encoding)} is not a known encoding.") from None
+    return encoding
 
 
 def file_encoding(file: BinaryIO) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from wardsum.models.data.columns import mapped
+from wardsum.text import plain
 
 # A spreadsheet may also cut a line at semicolons or tabs, so a cell can start after one.
 _FORMULA = re.compile(
@@ -11,14 +12,16 @@ _FORMULA = re.compile(
 )
 _HARMLESS = re.compile(r"[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+/]+", re.ASCII)
 """Signed numbers, and grades such as `-` and `++`."""
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+"""All but tabs and line ends, which a cell may hold."""
 _NEEDS_QUOTES = re.compile('[,"\n]')
 
 
 def inert(text: str) -> str:
-    """With an apostrophe before whatever a spreadsheet would evaluate."""
+    """With an apostrophe before what a spreadsheet would evaluate, and control codes escaped."""
     if "\r" in text:
         text = re.sub("\r\n?", "\n", text)
-    return _FORMULA.sub(_defused, text)
+    return _FORMULA.sub(_defused, _CONTROL.sub(lambda found: plain(found[0]), text))
 
 
 def _defused(found: re.Match[str]) -> str:

@@ -34,6 +34,7 @@ JOBS = {
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,
+    "distinct": adult.distinct_numbers,
     "commands": adult.other_commands,
     "wide": scale.wide_file,
     "upload": scale.upload_on_two_cores,

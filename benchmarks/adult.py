@@ -84,17 +84,21 @@ def error_rate(bench: Bench) -> None:
     show(f"always guessing the majority: {truth.count('high') / len(truth):.2%}")
 
 
-def _resample(bench: Bench, rows: int) -> Path:
+def _resample(bench: Bench, rows: int, *, distinct: bool = False) -> Path:
+    """With `distinct`, the column fnlwgt holds random numbers of six digits."""
     lines, source, path = _lines(bench, "adult.data"), random.Random(0), bench.scratch / "rows.csv"
     with path.open("w") as file:
         for _ in range(rows // 100_000):
-            file.write("\n".join(source.choices(lines, k=100_000)) + "\n")
+            for line in source.choices(lines, k=100_000):
+                cells = line.split(", ")
+                if distinct:
+                    cells[COLUMNS.index("fnlwgt")] = str(source.randrange(10**5, 10**6))
+                file.write(", ".join(cells) + "\n")
     return path
 
 
-def millions(bench: Bench) -> None:
-    """Adult resampled to one and ten million rows, as whole processes."""
-    data = _resample(bench, 10**6)
+def _against_the_clear(bench: Bench, data: Path) -> tuple[float, float]:
+    """Shows a million rows beside pandas and scikit-learn. Gives our seconds and megabytes."""
     path, runs, fits = write_scenario(bench, data), [], []
 
     def ours() -> float:
@@ -113,7 +117,17 @@ def millions(bench: Bench) -> None:
     show(f"a million: wardsum {million:.2f} s in {memory:.0f} MB (target 400 MB)")
     show(f"pandas and scikit-learn in the clear: {clear:.2f} s in {fits[0].megabytes:.0f} MB")
     show_ratio("our time against theirs", million / clear, "at most 0.7x")
+    return million, memory
 
+
+def distinct_numbers(bench: Bench) -> None:
+    """A million rows of Adult, with one column whose numbers seldom repeat."""
+    _against_the_clear(bench, _resample(bench, 10**6, distinct=True))
+
+
+def millions(bench: Bench) -> None:
+    """Adult resampled to one and ten million rows, as whole processes."""
+    million, memory = _against_the_clear(bench, _resample(bench, 10**6))
     larger = bench.run(write_scenario(bench, _resample(bench, 10**7))).process
     show(f"ten million, once: {larger.seconds:.1f} s in {larger.megabytes:.0f} MB")
     show_ratio("time against our million", larger.seconds / million, "at most 11x")

@@ -2,12 +2,18 @@ import random
 from fractions import Fraction
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from table_files import ONE_NUMBER, levels, read, refusal, saved, study
 
 from wardsum.models.data.dictionary import Category, Number
 from wardsum.tables import cells as cells_module
+from wardsum.tables.column_names import Wanted
+from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
+from wardsum.tables.problems import Problems
 from wardsum.tables.reader import DataFile
+from wardsum.tables.source import Source
 
 
 @pytest.fixture
@@ -120,6 +126,40 @@ def test_fine_measurements_are_exact_in_bulk(column, mark, given):
     exact = [*map(Fraction, texts)]
     expected = [None if each == Fraction("99.9") else round(each, 4) for each in exact]
     assert values(path, dictionary, decimal=mark if given else None) == expected
+
+
+NEARLY_PLAIN = st.from_regex(r" ?-?[0-9]{0,20}([.,][0-9]{0,6}5?)?", fullmatch=True) | st.text(
+    "0159.,- +e\u0660\u0130", max_size=5
+)
+
+
+@given(
+    cells=st.lists(NEARLY_PLAIN | st.sampled_from(["99", "9.99", "-50.0004", "500"]), max_size=30),
+    mark=st.sampled_from(".,"),
+    decimals=st.sampled_from([0, 3, 9, 16]),
+    limits=st.sampled_from([None, (Fraction(-50), Fraction(500))]),
+    factor=st.sampled_from([1, Fraction("2.54"), 1000]),
+    given_mark=st.booleans(),
+)
+def test_numbers_in_bulk_are_read_as_they_are_one_by_one(
+    cells, mark, decimals, limits, factor, given_mark
+):
+    cells = [f"0{mark}1", f"0{mark}9", *cells]
+    frame = Frame.of({"x": cells, "died": [0] * len(cells)})
+    dictionary = study(Number("x", decimals=decimals, limits=limits, missing=("99",)))
+    options = {"scale": {"x": factor}, "recode": {"x": {"9.99": "1"}}}
+    options["decimal"] = mark if given_mark else None
+    found = []
+    for few in (0, 10**9):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(cells_module, "_FEW_CELLS", few)
+            patch.setattr(cells_module, "_FIRST_CELLS", 2)
+            parser = cells_module.NumberCells(dictionary.features[0], FileOptions(**options))
+            source = Source(frame, FileOptions(**options), [parser], [Wanted("x")])
+            problems = Problems()
+            (block,) = source.blocks(problems, keep_all=True)
+            found.append(([*parser.read(cells, block.rows, problems)], problems.lines()))
+    assert found[0] == found[1]
 
 
 def test_the_bound_holds_in_bulk(column):

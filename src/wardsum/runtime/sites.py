@@ -95,7 +95,7 @@ class _SiteTally:
             for at, (values, people) in enumerate(
                 columns.counted([records.labels, *records.columns])
             ):
-                self._sums[at] += sum(x * n for x, n in zip(values, people, strict=True) if x)
+                self._sums[at] += columns.moments(values, people)[1]
         if self._columns:
             self._columns.add(records)
         if self._spool is not None and records:

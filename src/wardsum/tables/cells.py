@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from itertools import filterfalse, islice
 
-from wardsum.models.data.columns import distinct, mapped
+from wardsum.models.data.columns import Encoded, Integers, distinct, mapped, with_values
 from wardsum.models.data.dictionary import (
     Level,
     Number,
@@ -25,7 +24,7 @@ from wardsum.models.data.exact import (
 )
 from wardsum.models.data.records import Value
 from wardsum.tables.grid import NEVER_CALCULATED, NO_VALUE, Labelled, StoredNumber
-from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings, scale_plain
+from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, quoted
 from wardsum.tables.value_labels import meant
@@ -33,7 +32,8 @@ from wardsum.text import plain
 
 REMEMBERED_CELLS = 200_000
 _REMEMBERED_LENGTH = 200
-_FIRST_CELLS = 100
+_FEW_CELLS = 150
+_FIRST_CELLS = 20
 _FLOAT_NOISE = Decimal("1e-14")
 
 _SET_DECIMAL = 'Set files.decimal to "." or ",", whichever comes before the decimals.'
@@ -120,7 +120,7 @@ class Cells(dict[str, Value]):
         self, cells: Sequence[str], rows: Sequence[int], problems: Problems
     ) -> Sequence[Value]:
         """Each cell's value. A faulty cell is reported, and reads as missing."""
-        values = mapped(self.__getitem__, cells)
+        values = self._values(cells)
         if self._faults:
             for row, cell in zip(rows, cells, strict=True):
                 if cause := self._faults.get(cell):
@@ -128,6 +128,9 @@ class Cells(dict[str, Value]):
                     problems.add_row(row, cause, self.name, shown)
             self._faults.clear()
         return values
+
+    def _values(self, cells: Sequence[str]) -> Sequence[Value]:
+        return mapped(self.__getitem__, cells)
 
 
 def forget_excess(parsers: Sequence[Cells]) -> None:
@@ -203,14 +206,15 @@ class NumberCells(Cells):
         self._points_are_decimal = options.decimal == "."
         self._flat: tuple[int, Decimal, Decimal] | None = None
         self._varies = False
-        self._mostly_new = True
         spellings = (fold_text(each) for each in (*feature.missing, *options.missing))
         self._missing_values = set(map(parse_decimal, spellings))
-        self._near_missing = {
-            round(Fraction(value) * feature.scale)
-            for spelling in (*feature.missing, *options.missing)
+        special = (*feature.missing, *options.missing, *options.recode.get(feature.name, ()))
+        near = (
+            round(Fraction(value) * Fraction(self._factor) * feature.scale)
+            for spelling in special
             for value in readings(spelling).values()
-        }
+        )
+        self._near_special = [each for each in near if abs(each) <= VALUE_BOUND]
 
     def recognises(self, cell: str) -> bool:
         cell = self.recoded(getattr(cell, "code", cell))
@@ -219,41 +223,36 @@ class NumberCells(Cells):
     def _by_code_alone(self, code: Value | Cause) -> Value | Cause:
         return code if self._takes_codes else self._labelled_code
 
-    def read(
-        self, cells: Sequence[str], rows: Sequence[int], problems: Problems
-    ) -> Sequence[Value]:
-        before = len(self)
-        is_plain = self._factor == 1 and not (self._codes or self._limits)
-        if self._mostly_new and is_plain and len(distinct(cells)) > _FIRST_CELLS:
-            # The first few show the decimal mark, and whether rounding flattens the column.
-            mapped(self.__getitem__, list(islice(distinct(cells), _FIRST_CELLS)))
-            if self._varies:
-                self._learn_in_bulk(distinct(cells))
-        values = super().read(cells, rows, problems)
-        self._mostly_new = len(self) - before > len(cells) // 8
-        return values
-
-    def _learn_in_bulk(self, cells: Sequence[str]) -> None:
+    def _values(self, cells: Sequence[str]) -> Sequence[Value]:
         """A fine measurement seldom repeats, and `parse` on each one would take most of a run."""
+        different = distinct(cells)
+        if len(different if isinstance(cells, Encoded) else set(cells)) > _FEW_CELLS:
+            # The first few show the decimal mark, and whether rounding flattens the column.
+            mapped(self.__getitem__, different[:_FIRST_CELLS])
+            if self._varies:
+                return with_values(cells, self._in_bulk(different))
+        return super()._values(cells)
+
+    def _in_bulk(self, cells: Sequence[str]) -> Integers:
+        import numpy as np
+
+        from wardsum.tables.plain_numbers import scale_plain
+
         given = len(self._marks) == 1
         marks = set(self._marks) if given else self.marks.shown[self.name]
-        cells = [each for each in cells if type(each) is not Labelled]
-        if StoredNumber in map(type, cells):
-            cells, marks, given = [x for x in cells if type(x) is StoredNumber], {"."}, True
-        if len(marks) > 1 or (not marks and not self._points_are_decimal and "." in "".join(cells)):
-            return
-        new = scale_plain(
-            filterfalse(self.__contains__, cells),
-            "," if "," in marks else ".",
-            self._decimals,
-            settled=given or self._settled_cell is not None,
-        )
-        if max(map(abs, new.values()), default=0) <= VALUE_BOUND:
-            if not self._near_missing.isdisjoint(new.values()):
-                new = {
-                    cell: value for cell, value in new.items() if value not in self._near_missing
-                }
-            self.update(new)
+        marks = marks or ({"."} if self._points_are_decimal else set())
+        mark = next(iter(marks)) if len(marks) == 1 else None
+        settled = given or self._settled_cell is not None
+        values, plain = scale_plain(cells, mark, self._factor, self._decimals, settled=settled)
+        # A value that rounds to a special code or to a limit must be looked at as text.
+        plain &= ~np.isin(values, self._near_special)
+        if self._limits:
+            low, high = (round(each * 10**self._decimals) for each in self._limits)
+            plain &= (low < values) & (values < high)
+        others = np.flatnonzero(~plain)
+        parsed = [self[cells[at]] for at in others.tolist()]
+        values[others] = [Integers.MISSING if each is None else each for each in parsed]
+        return Integers(values)
 
     def _parse(self, cell: str) -> Value | Cause:
         value = None if cell is NO_VALUE else self._value(cell)

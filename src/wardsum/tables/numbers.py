@@ -44,18 +44,6 @@ def readings(cell: str, marks: str = ".,") -> dict[str, Decimal]:
     return {mark: value for mark in marks if (value := read_number(cell, mark)) is not None}
 
 
-def scale_plain(cells: Iterable[str], mark: str, decimals: int, *, settled: bool) -> dict[str, int]:
-    """What `read_number` and `quantise` give, all in C, for those cells that need no thought.
-
-    Cells such as `1.234` are among them only once the mark is `settled`. No bound is checked.
-    """
-    places = r"\d{1,40}" if settled else r"(?:\d\d?|\d{4,40})"
-    pattern = re.compile(rf" ?-?\d{{1,40}}(?:\{mark}{places})?", re.ASCII)
-    plain = list(filter(pattern.fullmatch, cells))
-    shifted = f"e{decimals}\n".join([*plain, ""]).replace(mark, ".").split()
-    return dict(zip(plain, map(round, map(Decimal, shifted)), strict=True))
-
-
 def marks_shown(cells: Iterable[str]) -> Iterator[str]:
     """The decimal mark of each cell that can have only one: `1,5` or `1,234.5`, never `1,234`."""
     for cell in filterfalse(_SHOWS_NO_MARK.fullmatch, cells):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from math import ceil, floor
 
-from wardsum.models.data.columns import counted, distinct
+from wardsum.models.data.columns import between, counted, distinct
 from wardsum.models.data.dictionary import Dictionary, Number
 from wardsum.models.data.records import Columns
 from wardsum.tables.options import FileOptions
@@ -31,13 +31,10 @@ class Outliers:
 
     def add(self, columns: Columns) -> None:
         for at, (name, low, high) in self._bounds.items():
-            known = set(distinct(columns[at])) - {None}
-            if known and not low <= min(known) <= max(known) <= high:  # type: ignore[operator, type-var]
-                ((values, counts),) = counted([columns[at]])
-                pairs = zip(values, counts, strict=True)
-                self.outside[name] += sum(
-                    n for x, n in pairs if x is not None and not low <= x <= high
-                )
+            ((values, people),) = counted([columns[at]])
+            places = between(values, people, [low, high + 1])
+            if outside := sum(count for place, count in places if place in (0, 2)):
+                self.outside[name] += outside
 
 
 class SiteCheck:

@@ -1,12 +1,12 @@
 """Sorting a feature's values into its levels or bins."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from math import ceil
 
-from wardsum.models.data.columns import mapped
+from wardsum.models.data.columns import between, mapped
 from wardsum.models.data.dictionary import Category, Feature, Number, bin_labels
 from wardsum.models.data.records import Value
 from wardsum.text import listed
@@ -55,6 +55,13 @@ class Bins:
 
     def find(self, value: int) -> int:
         return bisect_right(self._thresholds, value)
+
+    def count(
+        self, values: Sequence[Value], people: Sequence[int]
+    ) -> Iterator[tuple[int | None, int]]:
+        """Bins, with people to add to each. A missing value's bin is None, unless it has one."""
+        for at, count in between(values, people, self._thresholds):
+            yield self.missing_bin if at is None else at, count
 
     def look_up(self, by_bin: Mapping[int, float], column: Sequence[Value]) -> Sequence[float]:
         """The entry for each value's bin. A missing value, or a bin with no entry, gives 0."""

@@ -1,16 +1,47 @@
 """Columns of values, and the few things that are done to them in bulk.
 
 A column is any sequence. A large file's columns are `Encoded`, and these functions then work on
-each distinct value once, and leave the rows to numpy. Counting a small file imports no numpy.
+each distinct value once, and leave the rows to numpy. If it has very many, they are `Integers`, and
+numpy has those too. Counting a small file imports no numpy.
 """
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
-from typing import Any, TypeVar, overload
+from operator import mul
+from typing import Any, TypeVar, cast, overload
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class Integers(Sequence[int | None]):
+    """A list of integers and Nones, held in a numpy array of 64 bits each."""
+
+    MISSING = -(2**63)
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[int | None]:
+        values: list[int | None] = self.array.tolist()
+        for at in self.gaps.nonzero()[0].tolist():
+            values[at] = None
+        return iter(values)
+
+    def __getitem__(self, at: Any) -> Any:
+        found = self.array[at]
+        if found.ndim:
+            return Integers(found)
+        return None if found == self.MISSING else int(found)
+
+    @property
+    def gaps(self) -> Any:
+        return self.array == self.MISSING
 
 
 class Encoded(Sequence[T]):
@@ -24,7 +55,7 @@ class Encoded(Sequence[T]):
         return len(self.codes)
 
     def __iter__(self) -> Iterator[T]:
-        return map(self.values.__getitem__, self.codes.tolist())
+        return map(list(self.values).__getitem__, self.codes.tolist())
 
     @overload
     def __getitem__(self, rows: int) -> T: ...
@@ -42,6 +73,8 @@ class Encoded(Sequence[T]):
         return self.count(value) > 0
 
     def count(self, value: object) -> int:
+        if value is None and isinstance(self.values, Integers):
+            return int(self.values.gaps.take(self.codes).sum())
         if value not in self.values:
             return 0
         places = [at for at, each in enumerate(self.values) if each == value]
@@ -62,8 +95,13 @@ class Encoded(Sequence[T]):
         if used.all():
             return part
         renumbered = (used.cumsum() - 1).astype(self.codes.dtype)
-        values = list(map(self.values.__getitem__, used.nonzero()[0].tolist()))
-        return Encoded(values, renumbered.take(part.codes))
+        return Encoded(_at(self.values, used.nonzero()[0]), renumbered.take(part.codes))
+
+
+def _at(values: Sequence[T], places: Any) -> Sequence[T]:
+    if isinstance(values, Integers):
+        return cast("Sequence[T]", values[places])
+    return list(map(values.__getitem__, places.tolist()))
 
 
 def distinct(column: Sequence[T]) -> Sequence[T]:
@@ -76,11 +114,22 @@ def mapped(function: Callable[[T], R], column: Sequence[T]) -> Sequence[R]:
     return Encoded(values, column.codes) if isinstance(column, Encoded) else values
 
 
+def with_values(column: Sequence[T], values: Sequence[R]) -> Encoded[R]:
+    """The column with `values` in place of its `distinct` ones."""
+    import numpy as np
+
+    codes = column.codes if isinstance(column, Encoded) else np.arange(len(column), dtype=np.int32)
+    return Encoded(values, codes)
+
+
 def as_array(column: Sequence[Any], kind: type) -> Any:
     """As floats, a missing value is NaN."""
     import numpy as np
 
-    values: Any = np.asarray(distinct(column), dtype=kind)
+    values: Any = distinct(column)
+    if isinstance(values, Integers):
+        values = np.where(values.gaps, np.nan, values.array) if kind is float else list(values)
+    values = np.asarray(values, dtype=kind)
     return values.take(column.codes) if isinstance(column, Encoded) else values
 
 
@@ -110,7 +159,7 @@ def picked(columns: Sequence[Sequence[T]], rows: Sequence[int]) -> list[Sequence
 
 def counted(
     columns: Sequence[Sequence[T]], keep: Sequence[bool] | None = None
-) -> Iterator[tuple[list[T], list[int]]]:
+) -> Iterator[tuple[Sequence[T], Sequence[int]]]:
     """For each column: the values that the kept rows have, and how many have each."""
     is_bulk = keep is not None and _has_encoded(columns)
     rows = as_array(keep or (), bool).nonzero()[0] if is_bulk else None
@@ -118,10 +167,54 @@ def counted(
         if isinstance(column, Encoded):
             counts = column.frequencies(rows)
             (places,) = counts.nonzero()
-            yield list(map(column.values.__getitem__, places.tolist())), counts[places].tolist()
+            in_array = isinstance(column.values, Integers)
+            people: Any = Integers(counts[places]) if in_array else counts[places].tolist()
+            yield _at(column.values, places), people
         else:
             found = Counter(column if keep is None else compress(column, keep))
             yield list(found), list(found.values())
+
+
+def moments(values: Sequence[int | None], people: Sequence[int]) -> tuple[int, int, int]:
+    """From what `counted` gives: the exact count, sum and sum of squares of the known values."""
+    if isinstance(values, Integers) and isinstance(people, Integers):
+        return _array_moments(values.array, people.array * ~values.gaps)
+    known = [value for value in values if value is not None]
+    people = [count for value, count in zip(values, people, strict=True) if value is not None]
+    weighted = list(map(mul, known, people))
+    return sum(people), sum(weighted), sum(map(mul, weighted, known))
+
+
+def _array_moments(values: Any, people: Any) -> tuple[int, int, int]:
+    """In digits of 16 bits, whose products can be summed over 2^31 people without overflow."""
+    import numpy as np
+
+    digits = np.stack([values & 0xFFFF, values >> 16 & 0xFFFF, values >> 32 & 0xFFFF, values >> 48])
+    weighted = digits * people
+    places = np.array([2**0, 2**16, 2**32, 2**48], dtype=object)
+    total = places @ weighted.sum(axis=1).astype(object)
+    squares = places @ (weighted @ digits.T).astype(object) @ places
+    return int(people.sum()), total, squares
+
+
+def between(
+    values: Sequence[int | None], people: Sequence[int], thresholds: Sequence[int]
+) -> Iterable[tuple[int | None, int]]:
+    """From what `counted` gives: how many people have reached each number of rising thresholds.
+
+    That number is None for a missing value. It may be given more than once.
+    """
+    if not (isinstance(values, Integers) and isinstance(people, Integers)):
+        reached = (None if each is None else bisect_right(thresholds, each) for each in values)
+        return zip(reached, people, strict=True)
+    import numpy as np
+
+    # Only a missing value lies under the first edge, and no value reaches one past 64 bits.
+    least = Integers.MISSING + 1
+    edges = [least, *(max(each, least) for each in thresholds if each < 2**63)]
+    counts = np.zeros(len(edges) + 1, np.int64)
+    np.add.at(counts, np.searchsorted(edges, values.array, side="right"), people.array)
+    return zip([None, *range(len(edges))], counts.tolist(), strict=True)
 
 
 def _has_encoded(columns: Sequence[Sequence[T]]) -> bool:

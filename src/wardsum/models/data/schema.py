@@ -5,15 +5,13 @@ The vector's length depends on the dictionary alone, so it shows nothing of what
 """
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from itertools import compress, islice, repeat
-from operator import is_not, mul
-from typing import cast
+from itertools import islice
 
 from wardsum.models.data.bins import Bins, Cuts
-from wardsum.models.data.columns import counted, distinct, mapped
+from wardsum.models.data.columns import counted, distinct, mapped, moments
 from wardsum.models.data.dictionary import Feature, Number
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.records import Records, Table, Value
+from wardsum.models.data.records import Records, Table
 from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.models.data.totals import Counts, Moments, Totals
 
@@ -80,11 +78,10 @@ class Schema:
             found = zip(self._counted, counted(columns, members), strict=True)
             for (_, bins, start), (values, people) in found:
                 if bins is None:
-                    for power, total in enumerate(_moments(values, people)):
+                    for power, total in enumerate(moments(values, people)):
                         vector[start + 3 * group + power] += total
                     continue
-                for value, count in zip(values, people, strict=True):
-                    at = bins.missing_bin if value is None else bins.find(value)
+                for at, count in bins.count(values, people):
                     if at is not None:
                         vector[start + at * classes + group] += count
 
@@ -120,13 +117,3 @@ class Schema:
                 cells = tuple(tuple(islice(slots, classes)) for _ in range(len(bins)))
                 features[feature.name] = Counts(bins, cells)
         return Totals(class_counts, features)
-
-
-def _moments(values: Sequence[Value], people: Sequence[int]) -> tuple[int, int, int]:
-    """The count, sum and sum of squares of the values that are known."""
-    known = cast("Sequence[int]", values)
-    if None in values:
-        people = list(compress(people, map(is_not, values, repeat(None))))
-        known = [value for value in values if value is not None]
-    weighted = list(map(mul, known, people))
-    return sum(people), sum(weighted), sum(map(mul, weighted, known))

@@ -49,13 +49,13 @@ def test_types_levels_and_ranges(tmp_path):
         temp=["36,6", "39,25", "n.d.", "37"],
     )
     draft = drafted(path)
-    assert (draft["model"], draft["topology"]) == ("rimarc", "ring")
+    assert (draft["model"], draft["topology"]) == ("rimarc", "star")
     assert draft["outcome"] == {"column": "died", "classes": ["no", "yes"], "positive": "yes"}
     assert draft["features"] == {
-        "age": {"type": "number", "range": [20, 90], "bins": 7},
+        "age": {"type": "number", "range": [35, 85], "bins": 10},
         "sex": {"type": "category", "levels": ["M", "f"]},
         "grade": {"type": "category", "levels": [1, 2, 3]},
-        "temp": {"type": "number", "range": [36.5, 39.5], "bins": 6, "missing": ["n.d."]},
+        "temp": {"type": "number", "cuts": [37, 39.25], "missing": ["n.d."]},
     }
     assert draft["parties"] == {
         "hospital": {"role": "hospital", "data": path.as_posix(), "count": 3}
@@ -66,7 +66,7 @@ def test_types_levels_and_ranges(tmp_path):
 def test_a_few_far_values_do_not_crowd_the_rest_into_one_bin(tmp_path, sign):
     visits = [0] * 250 + [1] * 80 + [2] * 40 + [3] * 21 + [*range(12, 84, 8)]
     path = saved(tmp_path, "x,died\n" + "".join(f"{sign * n},{n % 2}\n" for n in visits))
-    assert drafted(path)["features"]["x"]["range"] == ([0, 4] if sign == 1 else [-4, 1])
+    assert drafted(path)["features"]["x"]["cuts"] == ([1, 2, 3] if sign == 1 else [-2, -1, 0])
     assert "far outside" in draft_scenario(path, "died", FileOptions()).text
 
 
@@ -112,8 +112,12 @@ def test_a_range_is_round_and_no_patient_is_its_end(tmp_path_factory, digits, ex
     values += [values[0] + n * Decimal(1).scaleb(exponent) for n in range(12)]
     path = table(tmp_path_factory.getbasetemp(), sex="MF", x=[f"{each:f}" for each in values])
     feature = drafted(path)["features"]["x"]
+    patients = sorted(values[row % len(values)] for row in range(ROWS))
+    if "cuts" in feature:
+        assert all(patients.count(cut) >= 5 for cut in feature["cuts"])
+        return
     low, high = map(Fraction, feature["range"])
-    assert low < min(values) < max(values) < high
+    assert low < patients[4] < patients[-5] < high
     step = (high - low) / feature["bins"]
     assert low % step == 0
     assert f"{Decimal(step.numerator) / step.denominator:f}".strip("0.") in ("1", "2", "5")
@@ -187,7 +191,7 @@ def test_numbers_that_are_added_in_bulk_give_the_same_profile(tmp_path, monkeypa
 
     def profile():
         (column,) = profile_file(path, "y", FileOptions(missing=("NA", "-999"))).others
-        return column.known, column.numeric, column.whole, column.span, column.rough[::40]
+        return column.known, column.numeric, column.whole, column.ends, column.rough[::40]
 
     in_bulk = profile()
     monkeypatch.setattr(Column, "_plain_pattern", lambda _: None)

@@ -1,4 +1,4 @@
-"""`init` quotes no cell that fewer than five patients share, and says which rows hold them."""
+"""`init` quotes no cell that fewer than five patients share, and drafts no row number."""
 
 import contextlib
 import io
@@ -40,7 +40,7 @@ def patients_read(text):
         (["left", "right"] * 19, {"type": "category", "levels": ["left", "right"]}),
         (
             [*range(41, 74), *["n.d."] * 5],
-            {"type": "number", "range": [40, 75], "bins": 7, "missing": ["n.d."]},
+            {"type": "number", "range": [40, 70], "bins": 6, "missing": ["n.d."]},
         ),
     ],
 )
@@ -64,8 +64,35 @@ def test_five_patients_are_enough_however_they_spell_it(tmp_path, count, quoted)
 
 def test_a_score_with_a_rare_value_is_a_number(tmp_path):
     text = draft_scenario(ward(tmp_path, [3, *[0, 1, 2] * 13]), "died", FileOptions()).text
-    assert tomllib.loads(text)["features"]["x"] == {"type": "number", "range": [0, 4], "bins": 4}
-    assert "rare values in row 2;" in text
+    assert tomllib.loads(text)["features"]["x"] == {"type": "number", "cuts": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    "usual",
+    [[0, 1, 2] * 13, ["0.5", "1", "1.5"] * 13, [41, *range(41, 79)], [n / 8 for n in range(39)]],
+    ids=["a score", "a few doses", "ages", "a measurement"],
+)
+def test_a_draft_shows_neither_an_extreme_value_nor_its_row(tmp_path, usual):
+    drafts = {}
+    for rare, at in [(81, 0), (93, 7), (140, 30), (5000, 39)]:
+        path = ward(tmp_path, [*usual[:at], rare, *usual[at:]])
+        drafts[at] = draft_scenario(path, "died", FileOptions())
+    assert len({each.text for each in drafts.values()}) == 1
+    assert "x" in tomllib.loads(drafts[0].text)["features"]
+
+
+def test_rows_go_to_the_terminal_and_not_into_the_draft(tmp_path, capsys):
+    rows = [f"{n % 3},{'ab'[n % 2]},{n}.5,{'MF'[n % 2]},{n // 2 % 2}" for n in range(200)]
+    rows[93] = "7,a,1.5,M,0"
+    rows[111] = "1,c,1.5,M,0"
+    rows[121] = "1,a,lost,M,0"
+    rows[131] = "1,a,1.5,M,"
+    rows[141] = "1,a,1.5,M,moved"
+    init(saved(tmp_path, "\n".join(["score,kind,level,sex,died", *rows])), outcome="died")
+    draft, terminal = capsys.readouterr()
+    assert set(re.findall(r"rows? (\d+)", terminal)) == {"95", "113", "123", "133", "143"}
+    assert not re.search(r"\b(95|113|123|133|143|7|8)\b", draft.replace(str(tmp_path), ""))
+    assert patients_read(draft) == 198
 
 
 def test_a_rare_class_is_skipped_at_this_site_alone_and_not_silently(tmp_path, capsys):
@@ -73,7 +100,8 @@ def test_a_rare_class_is_skipped_at_this_site_alone_and_not_silently(tmp_path, c
     out, err = capsys.readouterr()
     draft = tomllib.loads(out)
     assert draft["outcome"]["classes"] == ["no", "yes"]
-    assert (draft["files"]["skip_rows"], draft["parties"]["hospital"]["skip_rows"]) == ([9], [3, 9])
+    assert draft["files"] == {"skip_rows": [9]}
+    assert draft["parties"]["hospital"]["other_classes"] == "skip"
     assert patients_read(out) == 38
     assert "Left out row 3:" in err
 
@@ -88,7 +116,7 @@ def test_a_class_too_small_to_deal_is_set_aside(tmp_path, count, read):
 def test_rows_are_counted_as_the_reader_counts_them_all_through_a_long_file(tmp_path):
     rows = "M,41.5,no\nF,62.5,yes\n" * 100_000
     path = saved(tmp_path, f"Ward 7\n\nsex,x,died\nM,{NOTE},no\nM,1,\n{rows}F,{NOTE},no\n")
-    assert "in rows 4, 200006." in draft_scenario(path, "died", FileOptions()).cautions[0]
+    assert "in rows 4, 200006." in draft_scenario(path, "died", FileOptions()).cautions[-1]
 
 
 @pytest.mark.parametrize("outcome", ["died", "Okafur", "1"])
@@ -142,6 +170,6 @@ def test_no_rare_cell_is_in_anything_that_init_prints(tmp_path_factory, usual, s
     assert set(marks.findall(printed)) <= set(marks.findall(" ".join(shared)))
     if draft:
         keys = tomllib.loads(draft)
-        skipped = len(keys["parties"]["hospital"].get("skip_rows", []))
+        skipped = sum(count for count in counts[-1].values() if count < 5)
         set_aside = sum(counts[-1][str(each)] for each in keys["outcome"].get("missing", []))
         assert patients_read(draft) == size - skipped - set_aside

@@ -1,6 +1,6 @@
 """A first scenario for a data file: guesses for its owner to check, in a file that runs.
 
-Every party will see it, so it names rare cells by their rows and never quotes them.
+Every party will see it, so it neither quotes a rare cell nor says in which row one is.
 """
 
 import re
@@ -26,6 +26,11 @@ PUBLIC_REMINDER = (
     "from your patients' rows, so check that none of them points to a person before you share it."
 )
 
+_WHY_A_STAR = (
+    "In a star every hospital talks only to the last, so the network's delay does not grow "
+    "with their number, and only that one must accept connections. A ring's messages visit "
+    "each in turn."
+)
 _LONGEST_NAME = 200
 _MOST_SKIPPED = 0.2
 """The share of rows that may be left out for a rare outcome. With more, it is another study."""
@@ -40,7 +45,7 @@ class Draft:
 
     text: str
     cautions: Sequence[str]
-    """The rows and columns that need a look, for their rare cells or small classes."""
+    """For this site's terminal alone: the rows and columns that need a look."""
 
 
 def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
@@ -57,17 +62,17 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
     classes = profile.outcome.levels()
     with reporting(path):
         _check_classes(outcome, classes)
-    notes, skipping = profile.notes, []
+    cautions += (f"While drafting: {note}." for note in profile.notes)
+    skipping = []
     files = _changed(profile.options)
     if classes.rare_rows:
         # An undeclared class would stop the run, and so would a declared one this small.
         cautions.append(
             f"Left out {classes.where}: fewer than {FEW} patients share their outcome. Correct "
-            "them, or merge their class with another in outcome.classes. Then take them out of "
-            "skip_rows, which goes by row number even if the file changes."
+            "them, or merge their class with another in outcome.classes. Then delete other_classes."
         )
         skipped = (*options.skip_rows, *classes.rare_rows)
-        skipping = [*comment(cautions[-1]), entry("skip_rows", sorted(skipped))]
+        skipping = ['other_classes = "skip"  # leaves out any row whose class is not declared']
         profile = profile_file(path, outcome, evolve(options, skip_rows=skipped))
     declared, set_aside, advice = _without_small(classes.shared)
     cautions += advice
@@ -76,11 +81,9 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         features = [line for column, guess in guesses.items() for line in _feature(column, guess)]
         kept = [column for column, guess in guesses.items() if not guess.left_out]
         if not kept:
-            reasons = [_left_out(column, guess) for column, guess in guesses.items()]
+            reasons = [_caution(column, guess) for column, guess in guesses.items()]
             raise DataError("\n  ".join(["no column can serve as a feature.", *reasons]))
-    cautions += [
-        _left_out(c, guess) for c, guess in guesses.items() if guess.keys and guess.left_out
-    ]
+    cautions += [_caution(column, guess) for column, guess in guesses.items() if guess.rare_rows]
     if recode := {each.name: guesses[each].recode for each in kept if guesses[each].recode}:
         files["recode"] = recode
     uses = Counter(fold_text(each.name) for each in (profile.outcome, *profile.others))
@@ -88,13 +91,13 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         files["positions"] = {each.name: each.position for each in repeated}
     sections = [
         comment(PUBLIC_REMINDER),
-        [line for note in notes for line in comment(f"While drafting: {note}.")],
         [
             f"name = {literal(path.stem.strip() or 'Study')}",
             'model = "rimarc"  # or "logistic", or "naive-bayes"'
             if len(declared) == 2
             else 'model = "naive-bayes"  # "rimarc" needs two classes',
-            'topology = "ring"  # or "star", or "cloud" with its own roles',
+            *comment(_WHY_A_STAR),
+            'topology = "star"  # or "ring", or "cloud" with its own roles',
         ],
         [
             *_outcome(profile.outcome.name, declared),
@@ -214,6 +217,11 @@ def _feature(column: Column, guess: Guess) -> list[str]:
     lines = entry(column.name, guess.keys).split("\n")
     advice = f"{_left_out(column, guess)} Then draft again, or uncomment this:"
     return [*comment(advice), *(f"# {line}" for line in lines)]
+
+
+def _caution(column: Column, guess: Guess) -> str:
+    what = _left_out(column, guess) if guess.left_out else f"Made {quoted(column.name)} a number."
+    return f"{what} Its rare values are in {guess.rare_rows}." if guess.rare_rows else what
 
 
 def _left_out(column: Column, guess: Guess) -> str:

@@ -18,6 +18,8 @@ class Guess:
     """What its owner should confirm."""
     recode: Mapping[str, Decimal] = field(factory=dict)
     """Numbers for cells such as `> 89`."""
+    rare_rows: str | None = None
+    """Where its rare cells are, in words. It is for the terminal, and never for the draft."""
 
 
 class LeftOut(Exception):

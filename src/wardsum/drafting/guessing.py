@@ -1,6 +1,7 @@
 """Guessing from a column's profile what feature it is, or why it makes none."""
 
 import re
+from contextlib import suppress
 
 from attrs import evolve
 
@@ -84,9 +85,10 @@ def _feature(column: Column) -> Guess:
             return guess_number(column, strays)
         # A count or a score thins out at its ends. As a number it runs, with no value listed.
         if levels.rare_rows and levels.distinct > 2 and not (named_as_code or strays.distinct):
-            check = f"a number, not a category, as it has rare values in {levels.where}"
-            guess = guess_number(column, strays)
-            return evolve(guess, checks=(*guess.checks, check, "check that they are not codes"))
+            with suppress(LeftOut):
+                guess = guess_number(column, strays)
+                checks = (*guess.checks, "check that its values are not codes")
+                return evolve(guess, checks=checks, rare_rows=levels.where)
     if levels.distinct > _MAX_LEVELS:
         raise LeftOut(f"it has over {_MAX_LEVELS} values: free text, or codes to group first")
     if counted < column.known:
@@ -103,8 +105,9 @@ def _category(levels: Values) -> Guess:
     # Without its rare levels the feature would stop the run, as an undeclared level is an error.
     return Guess(
         keys,
-        left_out=f"it has values that fewer than {FEW} patients share, in {levels.where}. "
+        left_out=f"it has values that fewer than {FEW} patients share. "
         "Correct those cells, or add each value to levels if it points to no person",
+        rare_rows=levels.where,
     )
 
 

@@ -10,10 +10,12 @@ from math import ceil, floor
 
 from wardsum.drafting.guess import Guess, LeftOut
 from wardsum.models.data.exact import DEFAULT_DECIMALS, MAX_DECIMALS
-from wardsum.tables.column_profile import Column, Values
+from wardsum.tables.column_profile import FEW, Column, Values
 from wardsum.tables.numbers import readings
 
 _FEWEST_FOR_DECILES = 100
+_FEW_VALUES = 11
+"""With no more than these, ten equal bins could each be a single value."""
 _CROWDED = 0.5
 """The share of patients in one bin, besides those with its commonest value, that is too many."""
 
@@ -27,42 +29,34 @@ def guess_number(column: Column, strays: Values) -> Guess:
         raise LeftOut("its decimal mark is ambiguous; say which it is with --decimal")
     if any(map(readings, column.words)):
         raise LeftOut("not all of its numbers have the decimal mark that was given")
-    low, high = column.span
-    size = max(abs(low), abs(high))
+    codes = _missing_codes(column)
+    ends = [(value, count) for value, count in column.ends if value not in codes]
+    low, high = _inner_span(ends)
+    size = max(map(abs, column.span))
     # Seven digits for the spread, if they fit under the bound of 9.2e18 with room for other sites.
     decimals = min(max(DEFAULT_DECIMALS, 6 - (high - low).adjusted()), 16 - size.adjusted())
-    if low == high or (high - low).adjusted() < -decimals:
-        raise LeftOut("its numbers hardly differ")
     if decimals < 0 or (high - low).adjusted() < -MAX_DECIMALS:
         raise LeftOut("its numbers are too large or too small")
+    if (high - low).adjusted() < -decimals:
+        raise LeftOut("its numbers hardly differ")
     recode = {
         text: bound
         for text in map(str, strays.shared)
         if (bound := _uncensored(text, column)) is not None
     }
-    codes = _missing_codes(column)
     missing = [*(each for each in strays.shared if each not in recode), *codes]
     checks = ["check that these mean no value"] if missing else []
     checks += ["check its entry in files.recode"] if recode else []
     numbers = [(value, count) for value, count in column.rough if value not in codes.values()]
-    if codes:
-        low, high = numbers[0][0], numbers[-1][0]
-    inner_low, inner_high = _quantile(numbers, 1, 40), _quantile(numbers, 39, 40)
-    if 10**-decimals < inner_high - inner_low < (high - low) / 2:  # or most would share one bin
-        low, high = inner_low, inner_high
+    usual_low = max(low, _quantile(numbers, 1, 40))
+    usual_high = min(high, _quantile(numbers, 39, 40))
+    if 10**-decimals < usual_high - usual_low < (high - low) / 2:  # or most would share one bin
+        low, high = usual_low, usual_high
+        ends = numbers
         checks.append("a few values lie far outside")
-    low, high = min([low, *recode.values()]), max([high, *recode.values()])
-    step = _round_step((high - low) / 10)
-    step = max(step, Decimal(1)) if column.whole else step
-    # Strictly outside, so that no end is one patient's extreme. Zero is everyone's floor.
-    first, last = 0 if low == 0 else ceil(low / step) - 1, floor(high / step) + 1
-    keys: dict[str, object] = {
-        "type": "number",
-        "range": [first * step, last * step],
-        "bins": last - first,
-    }
-    if cuts := _cuts_if_skewed(numbers, step):
-        keys = {"type": "number", "cuts": cuts}
+    inside = [(value, count) for value, count in ends if low <= value <= high]
+    inside += [(low, 0), (high, 0), *((value, FEW) for value in recode.values())]
+    keys = {"type": "number", **_bins(sorted(inside), numbers)}
     if decimals != DEFAULT_DECIMALS:
         keys["decimals"] = min(decimals, MAX_DECIMALS)
     if missing:
@@ -70,10 +64,38 @@ def guess_number(column: Column, strays: Values) -> Guess:
     if strays.rare_rows:
         return Guess(
             keys,
-            left_out=f"it has text among its numbers, in {strays.where}. Correct those cells, or "
+            left_out="it has text among its numbers. Correct those cells, or "
             "if they mean that there is no value, empty them or name them with --missing",
+            rare_rows=strays.where,
         )
     return Guess(keys, checks=tuple(checks), recode=recode)
+
+
+def _inner_span(ends: Numbers) -> tuple[Decimal, Decimal]:
+    """The least and the greatest number, but for those of the few most extreme patients."""
+    values = [value for value, count in ends for _ in range(min(count, FEW))]
+    if len(values) < FEW or values[FEW - 1] >= values[-FEW]:
+        raise LeftOut(f"too few patients differ in it to draft bins that hold {FEW}")
+    return values[FEW - 1], values[-FEW]
+
+
+def _bins(inside: Numbers, numbers: Numbers) -> dict[str, object]:
+    """The keys for bins that cover `inside`, and in which no end or cut gives a rare value."""
+    values = sorted({value for value, _ in inside})
+    low, high = values[0], values[-1]
+    if len(values) > _FEW_VALUES:
+        step = _round_step((high - low) / 10)
+        if cuts := _cuts_if_skewed(numbers, step):
+            return {"cuts": cuts}
+    else:
+        shared = sorted({value for value, count in inside if count >= FEW})
+        if len(shared) > 1:
+            return {"cuts": shared[1:]}
+        step = _round_step(2 * (high - low))
+    # Strictly outside, so that no end is a patient's value. Zero is everyone's floor.
+    first = 0 if low == 0 else ceil(low / step) - 1
+    last = floor(high / step) + 1
+    return {"range": [first * step, last * step], "bins": last - first}
 
 
 def _uncensored(text: str, column: Column) -> Decimal | None:

@@ -96,6 +96,7 @@ class Files:
     labelled: Annotated[dict[str, str] | None, v.table_of(v.one_of(["labels", "codes"]))] = None
     id: str | None = None
     repeats: Literal["first", "last"] | None = None
+    other_classes: Literal["refuse", "skip"] | None = None
 
 
 @frozen(kw_only=True)

@@ -1,7 +1,8 @@
 """What one column of a file holds, for drafting a dictionary when there is none yet.
 
 A draft is shared with every party, and a cell that few patients have can name one of them. So
-`Values` gives rare cells only as row numbers, and no note or error from here quotes a cell.
+`Values` gives rare cells only as row numbers, for the terminal,
+and no note or error from here quotes a cell.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from decimal import Context, Decimal
 from functools import lru_cache
+from heapq import nlargest, nsmallest
 from itertools import compress
 
 from attrs import frozen
@@ -26,6 +28,7 @@ FEW = DEFAULT_MIN_CELL
 _COUNTED_CELLS = 1_000
 _FIRST_CELLS = 20
 """So many show whether a column is a fine measurement."""
+_END_VALUES = 25
 _LISTED_ROWS = 20
 _LONGEST_NUMERAL = 18
 _THREE_DIGITS = Context(prec=3)
@@ -73,13 +76,19 @@ class Column:
         """Where each counted cell is, for as long as it is rare."""
         self._marks = options.decimal or ".,"
         self._missing = {*map(match_key, options.missing)}
-        self._spans: dict[str, tuple[Decimal, Decimal]] = {}
+        self._ends: dict[str, Counter[Decimal]] = {mark: Counter() for mark in self._marks}
         self._rough: dict[str, Counter[Decimal]] = {mark: Counter() for mark in self._marks}
 
     @property
     def span(self) -> tuple[Decimal, Decimal]:
         """The least and the greatest of its numbers."""
-        return self._spans[self.mark or "."]
+        ends = self.ends
+        return ends[0][0], ends[-1][0]
+
+    @property
+    def ends(self) -> list[tuple[Decimal, int]]:
+        """Its lowest few numbers and its highest few, exactly, with how many have each."""
+        return _outermost(self._ends[self.mark or "."])
 
     @property
     def rough(self) -> list[tuple[Decimal, int]]:
@@ -169,6 +178,11 @@ class Column:
         plain = {k: x for k, x in plain.items() if x not in missing and (is_full or x % 1)}
         if not plain:
             return
+        ends: Counter[Decimal] = Counter()
+        different = set(plain.values())
+        outermost = {*nsmallest(_END_VALUES, different), *nlargest(_END_VALUES, different)}
+        for cell in compress(plain, map(outermost.__contains__, plain.values())):
+            ends[Decimal(cell)] += counts[cell]
         rough: Counter[Decimal] = Counter()
         for cell, value in plain.items():
             rough[_shared_decimal(f"{value:.3g}")] += counts.pop(cell)
@@ -176,12 +190,14 @@ class Column:
         self.numeric += rough.total()
         self.whole = self.whole and all(map(float.is_integer, plain.values()))
         for mark in self._marks:
-            self._widen(mark, *(Decimal(end(plain, key=plain.__getitem__)) for end in (min, max)))
+            self._add_ends(mark, ends)
             self._rough[mark].update(rough)
 
-    def _widen(self, mark: str, *values: Decimal) -> None:
-        ends = (*self._spans.get(mark, ()), *values)
-        self._spans[mark] = min(ends), max(ends)
+    def _add_ends(self, mark: str, counts: Mapping[Decimal, int]) -> None:
+        ends = self._ends[mark]
+        ends.update(counts)
+        if len(ends) > 4 * _END_VALUES:
+            self._ends[mark] = Counter(dict(_outermost(ends)))
 
     def _add_number(self, cell: str, found: dict[str, Decimal], count: int) -> None:
         values = [*found.values()]
@@ -192,8 +208,14 @@ class Column:
         self.whole = self.whole and all(value == value.to_integral_value() for value in values)
         for mark in self._marks:
             value = found.get(mark, values[0])
-            self._widen(mark, value)
+            self._add_ends(mark, {value: count})
             self._rough[mark][_THREE_DIGITS.plus(value)] += count
+
+
+def _outermost(counts: Mapping[Decimal, int]) -> list[tuple[Decimal, int]]:
+    in_order = sorted(counts.items())
+    del in_order[_END_VALUES:-_END_VALUES]
+    return in_order
 
 
 def _count(counts: Counter[str], cell: str, count: int) -> None:

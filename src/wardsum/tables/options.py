@@ -45,6 +45,8 @@ class FileOptions:
     """By the dictionary's name for a column: whether to read its "labels" or its "codes"."""
     id: str | None = None
     repeats: Literal["first", "last"] | None = None
+    other_classes: Literal["refuse", "skip"] = "refuse"
+    """What becomes of a row whose outcome is not a declared class."""
     split: Split | None = None
     site: str | None = None
     """Whose file it is, if the study has several. Advice then names that party's own keys."""

@@ -16,6 +16,7 @@ SMALL_KEYS = ("key_bits=512", "insecure_keys=true")
 OWN_CUTS = 'features.dose={type="number", decimals=0}'
 ROWS = ("cloud.layout=rows", 'cloud.strata=["colour", "dose"]')
 RED = '{colour=["red"]}'
+BY_COLOUR = ('cloud.strata=["colour"]', f"cloud.approved=[{RED}]", f"query.where={RED}")
 SECOND_RESEARCHER = f'parties.other={{role="researcher", where={RED}}}'
 
 
@@ -70,7 +71,8 @@ def test_every_check_is_silent_on_the_blind_tests(tmp_path, holders, topology, o
         ("abc", ["validation.folds=2"]),
         ("ab", ["cloud.release=curve"]),
         ("ab", ["cloud.release=weights"]),
-        ("ab", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER]),
+        ("ab", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER, "privacy.min_cell=2"]),
+        ("ab", [*ROWS[:1], *BY_COLOUR, "model=naive-bayes", "privacy.min_cell=2"]),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else value,
 )

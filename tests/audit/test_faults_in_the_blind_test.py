@@ -87,6 +87,7 @@ def test_a_group_that_is_opened_before_its_test(monkeypatch, tmp_path, topology)
 
 def test_a_cloud_that_joins_nothing(monkeypatch, tmp_path):
     monkeypatch.setattr(Threshold, "too_few", (-1,))
+    monkeypatch.setattr(Threshold, "gaps", lambda _, by_site: [sum(by_site) + 1])
     result = audit(guarded_study(tmp_path, "ab", topology="cloud"), checks=["Records"])
     assert leaking(result) == {"researcher"}
     assert result.leaks[0].witness["recovered"]["colour green, yes"] == 1

@@ -8,7 +8,6 @@ from studies import write_study
 
 from wardsum.crypto import masks
 from wardsum.crypto.fixed_base import Encryptor
-from wardsum.models.disclosure import joining
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.validation import pooling
@@ -45,22 +44,24 @@ def test_missing_values_that_are_never_tested(monkeypatch, tmp_path):
 
 def test_a_threshold_that_is_one_too_low(monkeypatch, tmp_path):
     monkeypatch.setattr(Threshold, "too_few", property(lambda t: tuple(range(1, t.min_cell - 1))))
-    path = with_rare_rows(tmp_path, "ab", [("yes", "", 3)] * 2, topology="cloud")
+    rare = [("yes", "", 3)] * 2 + [("no", "", 3)] * 4
+    path = with_rare_rows(tmp_path, "ab", rare, topology="cloud")
     assert verdict(path, "privacy.min_cell=3") == "leak"
 
 
 def test_a_table_of_scores_that_skips_the_second_stage(monkeypatch, tmp_path):
-    def first_stage(start, *given):
-        return joining._join_until_all_pass(start, joining._enough_patients, *given)
+    def no_stage(start, *_):
+        yield from ()
+        return start
 
-    monkeypatch.setattr(pooling, "join_groups", first_stage)
+    monkeypatch.setattr(pooling, "join_by_class", no_stage)
     assert verdict(guarded_study(tmp_path, "abc"), FOLDS) == "leak"
 
 
 def test_validation_that_forgets_its_insiders(monkeypatch, tmp_path):
-    join = pooling.join_groups
+    join = pooling.join_by_class
     monkeypatch.setattr(
-        pooling, "join_groups", lambda start, source, t: join(start, source, Threshold(t.min_cell))
+        pooling, "join_by_class", lambda start, source, t: join(start, source, t.pooled)
     )
     assert verdict(guarded_study(tmp_path, "abc", topology="star"), FOLDS) == "leak"
 

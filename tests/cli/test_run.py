@@ -104,9 +104,9 @@ def test_wdbc_has_the_papers_bins(wardsum):
     assert Fraction(features["perimeter_worst"]["auc"]) == Fraction(4355, 4452)
 
 
-def test_dealing_a_file_changes_no_model(wardsum):
+def test_dealing_a_file_changes_no_exact_model(wardsum):
     for count in (3, 7):
-        dealt = ["--set", f"parties.hospital.count={count}"]
+        dealt = ["--set", f"parties.hospital.count={count}", "--set", "privacy.min_cell=1"]
         wardsum("run", SCENARIOS / "wdbc-star.toml", "--out", count, *dealt, *SMALL_KEYS)
     assert len(json.loads(Path("7/result.json").read_text())["parties"]) == 7
     assert Path("3/model.json").read_bytes() == Path("7/model.json").read_bytes()

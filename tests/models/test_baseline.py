@@ -95,14 +95,13 @@ def test_noisy_counts_above_their_class_leave_nobody_missing():
 
 
 @pytest.mark.parametrize(
-    ("missing", "shown", "exact"),
-    [((0, 0), 0, True), ((0, 1), None, False), ((6, 1), None, False), ((6, 0), 6, True)],
+    ("missing", "shown"), [((0, 0), 0), ((0, 1), None), ((6, 1), None), ((6, 0), 6)]
 )
-def test_a_means_digits_do_not_give_a_small_count_of_missing(missing, shown, exact):
+def test_a_means_digits_do_not_give_a_small_count_of_missing(missing, shown):
     classes = [[41, 52, 67, 70, 38, 45, 59], [61, 72, 55, 80, 66, 49, 58]]
     moments = tuple(Moments(7, sum(xs), sum(x * x for x in xs), 1) for xs in classes)
     summary = baseline(Totals((7 + missing[0], 7 + missing[1]), {"x": moments}), 5)["x"]
     assert summary.missing == shown
     for found, statistic in [(summary.means, mean), (summary.deviations, stdev)]:
-        truth = [statistic(xs) if exact else round(statistic(xs)) for xs in classes]
+        truth = [round(statistic(xs)) for xs in classes]
         assert found == pytest.approx(truth)

@@ -111,16 +111,14 @@ def test_a_number_with_one_value_in_a_class_has_no_variance_and_is_left_out():
     assert fitted.notes == ("x is left out: a class has fewer than 2 known values.",)
 
 
-@pytest.mark.parametrize(("missing", "is_rounded"), [(0, False), (1, True), (4, True), (5, False)])
+@pytest.mark.parametrize(("min_cell", "is_rounded"), [(1, False), (5, True)])
 @pytest.mark.parametrize(("unit", "places"), [(1, 0), (100, -2)])
-def test_a_gaussian_is_rounded_if_its_digits_would_count_a_few_missing_values(
-    missing, is_rounded, unit, places
-):
+def test_a_gaussian_is_rounded_unless_the_rule_is_off(min_cell, is_rounded, unit, places):
     classes = [[41, 52, 67, 70, 38, 45, 59], [61, 72, 55, 80, 66, 39, 58]]
     classes = [[Fraction(x * unit) for x in values] for values in classes]
     rows = [(y, int(x)) for y, values in enumerate(classes) for x in values]
-    study = recipe("naive-bayes", Number("x", decimals=0), min_cell=5)
-    (feature,) = fit_alone(study, table(rows + [(1, None)] * missing)).model.features
+    study = recipe("naive-bayes", Number("x", decimals=0), min_cell=min_cell)
+    (feature,) = fit_alone(study, table(rows)).model.features
     means = [round(mean(xs), places) if is_rounded else mean(xs) for xs in classes]
     variances = [round(stdev(xs), places) ** 2 if is_rounded else variance(xs) for xs in classes]
     assert list(feature.means.values()) == means

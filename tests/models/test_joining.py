@@ -98,7 +98,7 @@ def test_min_cell_1_joins_nothing():
 
 def test_one_grouping_is_joined_until_it_suits_every_stratum():
     strata = vector_of([FINE, MIXED, FINE, FINE]) + vector_of([FINE, FINE, FINE, MIXED])
-    program = join_by_class(finest(4), 2, own_table, Threshold(5))
+    program = join_by_class(finest(4), own_table, Threshold(5), tables=2)
     assert run_alone(program, Site("", None, strata)).features == (Groups((0, 2)),)
 
 

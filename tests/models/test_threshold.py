@@ -35,6 +35,15 @@ def test_a_count_that_is_not_thin_leaves_nobody_or_enough_outside_every_site(sit
         assert is_too_few(spread, Threshold(min_cell, sites)) == (exposed or doubtful), spread
 
 
+@pytest.mark.parametrize(("sites", "min_cell"), [(2, 5), (3, 2), (3, 11), (4, 5), (5, 3), (6, 5)])
+def test_a_cloud_finds_the_same_from_the_counts_themselves(sites, min_cell):
+    threshold = Threshold(min_cell, sites)
+    for spread in combinations_with_replacement([*range(2 * min_cell + 1), 1000], sites):
+        gaps = list(threshold.gaps(spread))
+        assert (0 in gaps) == is_too_few(spread, threshold), spread
+        assert max(map(abs, gaps)) <= threshold.largest_gap(sum(spread))
+
+
 @pytest.mark.parametrize("may_be_zero", [True, False])
 @pytest.mark.parametrize("min_cell", [2, 3, 5])
 def test_with_no_insiders_only_the_total_matters(min_cell, may_be_zero):

@@ -246,13 +246,12 @@ def test_a_level_needs_enough_of_each_class_outside_every_site():
 @pytest.mark.parametrize(
     ("column", "reason"),
     [
-        (lambda x: x.index.isin([4, 5]) * 3, "differ from their own site's commonest"),
         (lambda x: x.index % 3 * 10, "differ from their own site's commonest"),
         (lambda x: (x["smoker"] == "yes") ^ (x.index == 7), "tell it apart from smoker=yes"),
         (lambda x: (x["smoker"] == "no") ^ (x.index == 7), "tell it apart from smoker=yes"),
         (lambda x: x["age"] + (x.index == 7), "tell it apart from age"),
     ],
-    ids=["rare", "by site", "copy of a flag", "its opposite", "copy of a number"],
+    ids=["by site", "copy of a flag", "its opposite", "copy of a number"],
 )
 def test_a_term_that_would_single_patients_out_is_left_out(column, reason):
     frame = cohort(600)

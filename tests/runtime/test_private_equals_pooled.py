@@ -38,7 +38,7 @@ def test_private_equals_pooled(topology, layout, model, min_cell, data):
     study = {"model": model, "topology": topology, "classes": ("x", "y", "z")}
     result = run_rows(holders, *overrides, **study)
     pooled = table([row for rows in holders.values() for row in rows])
-    if min_cell > 1 and topology != "cloud":  # hospitals see the totals, so more is asked of them
+    if min_cell > 1 and len(holders) > 1:  # each could subtract its own, so more is asked of them
         clear = RunOptions(transport="plaintext")
         expected = outcome(
             lambda: run_rows(holders, *overrides, options=clear, **study).model.fitted

@@ -123,16 +123,18 @@ def test_a_forbidden_cohort_is_refused_at_once_and_by_the_cloud_itself(
     assert rule in refusal(ask(*overrides))
 
 
-@pytest.mark.parametrize(("strays", "refused"), [(0, False), (1, True), (4, True), (5, False)])
+@pytest.mark.parametrize(
+    ("strays", "refused"),
+    [((0, 0), False), ((1, 0), True), ((2, 2), True), ((2, 9), True), ((0, 5), False)],
+)
 def test_a_small_stratum_blocks_cohorts_even_if_it_is_the_missing_one(strays, refused, tmp_path):
-    missing = [(0, None, 1)] * strays
-    owners = {"a": OWNERS["a"] + missing[:2], "b": OWNERS["b"] + missing[2:]}
+    owners = {name: ROWS + [(0, None, 1)] * n for name, n in zip("ab", strays, strict=True)}
     for is_tested in (True, False):  # the verdict is remembered across a restart
         result = ask(BY_COLOUR, RED, "privacy.min_cell=5", owners=owners, state=tmp_path)
         assert any(entry.type == "BlindTestStart" for entry in result.trace.entries) == is_tested
-        assert "some stratum" in refusal(result) if refused else result.summary["rows"] == 20
+        assert "some stratum" in refusal(result) if refused else result.summary["rows"] == 40
     everyone = ask(BY_COLOUR, "privacy.min_cell=5", owners=owners, state=tmp_path)
-    assert everyone.summary["rows"] == 60 + strays
+    assert everyone.summary["rows"] == 120 + sum(strays)
 
 
 @pytest.mark.parametrize("layout", ["strata", "rows"])

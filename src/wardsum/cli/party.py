@@ -94,7 +94,7 @@ def party(
     with watching() as observer:
         wait = wait or (_HOSPITALS_WAIT if role == "hospital" else _OTHERS_WAIT)
         host = own_host(study, name, own, wait, observer)
-        if role == "owner" and study.design.insiders:
+        if role == "owner" and study.holders_get_totals:
             host.note(_STAYING.format(study.coordinator))
         result = attempt_party(study, name, host, out, permissions, observer)
     if not (result.answers or result.failure):

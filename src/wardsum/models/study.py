@@ -34,7 +34,7 @@ class Design:
 
     folds: int | None = None
     insiders: int = 0
-    """How many sites see the totals: none, or all of three or more."""
+    """How many sites may come to see the totals: all of them, unless there is only one."""
     sole: bool = False
     """One site holds all the patients."""
     has_rounds: bool = False

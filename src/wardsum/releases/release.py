@@ -30,6 +30,19 @@ class StoredForm:
     key_bits: int
     people: int
     """A bound on the pooled rows."""
+    differing: Packing | None = None
+    """Of the counts that are stored after the table, to be tested and never opened."""
+
+    @property
+    def blocks(self) -> int:
+        """In all, in a stored total or record."""
+        return self.packing.blocks + (self.differing.blocks if self.differing else 0)
+
+    def pack(self, tested: Sequence[int]) -> list[int]:
+        """The blocks of a table, which its counts of differing patients may follow."""
+        size = self.shape.size
+        further = self.differing.pack(tested[size:]) if self.differing else []
+        return self.packing.pack(tested[:size]) + further
 
 
 @frozen(repr=False)

@@ -40,9 +40,8 @@ def _baseline(run: Summary) -> Table:
         f"The patients, by {run.title(run.outcome)}: their number and share of the column, or a "
         "mean and standard deviation.": True,
         f"Values were merged where a count would have been under {run.min_cell}.": run.guarded,
-        "Where a few values are missing, their number is not shown, and the mean and deviation "
-        "are rounded so that they cannot give it away.": any(
-            map(_is_rounded, run.baseline.values())
+        "Where a few values are missing, their number is not shown.": any(
+            map(_hides_missing, run.baseline.values())
         ),
         "The counts carry noise, so they need not add up.": run.epsilon,
     }
@@ -50,12 +49,12 @@ def _baseline(run: Summary) -> Table:
     return Table("baseline", caption, ["Value", f"All (n = {sum(run.sizes):,})", *headings], groups)
 
 
-def _is_rounded(entry: CountedSummary | NumberSummary) -> bool:
+def _hides_missing(entry: CountedSummary | NumberSummary) -> bool:
     return isinstance(entry, NumberSummary) and entry.missing is None
 
 
 def _means(entry: NumberSummary, run: Summary) -> Iterator[Row]:
-    sizes, rounded = run.sizes, _is_rounded(entry)
+    sizes, rounded = run.sizes, run.guarded
     places = places_for(entry.deviations, 2 if rounded else 3)
     places = places if rounded else max(1, places)
 

@@ -12,6 +12,7 @@ from attrs import frozen
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError
 from wardsum.models.data import columns
+from wardsum.models.data.differing import ValueCounts
 from wardsum.models.data.records import Records, Table
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut, Site
@@ -83,6 +84,7 @@ class _SiteTally:
         self._spool = spool
         self._columns = digests
         self._vector = [0] * schema.size
+        self._values = ValueCounts(schema.recipe)
         self._sums = [0] * (1 + len(schema.bins)) if summed else None
 
     def take(self, records: Records) -> None:
@@ -91,6 +93,7 @@ class _SiteTally:
             self.incomplete += given - len(records)
         self.rows += len(records)
         self._schema.add(records, self._vector)
+        self._values.add(records)
         if self._sums is not None:
             for at, (values, people) in enumerate(
                 columns.counted([records.labels, *records.columns])
@@ -116,6 +119,7 @@ class _SiteTally:
             site.vector,
             table,
             left_out,
+            self._values.differing(),
             digest=digest,
             columns=digests,
             doubts=file.doubts if file and position == 0 else (),

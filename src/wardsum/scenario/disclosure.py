@@ -67,10 +67,13 @@ def _smallest_group(scenario: Scenario) -> str:
         )
     if least == 1:
         return "Small groups are not merged, so a count can be of a single patient."
+    outside = ""
+    if scenario.design.insiders:
+        outside = " So is the size of each group, once any one site's patients are taken away."
     return (
         f"Before anyone sees the counts, rare values are merged with their neighbours, so that "
-        f"each count is of at least {least} patients, or of none. The scenario sets this number "
-        "as privacy.min_cell."
+        f"each count is of at least {least} patients, or of none.{outside} The scenario sets this "
+        "number as privacy.min_cell."
     )
 
 
@@ -80,8 +83,8 @@ def _remains(scenario: Scenario) -> list[str]:
     risks = {
         "If everyone in a group has the same outcome, then whoever knows that a patient is in "
         "that group knows the patient's outcome.": exact,
-        "A site can subtract its own patients from the totals. What is left of one feature may be "
-        "a count of very few patients elsewhere.": exact and insiders,
+        "A site that sees a result can subtract its own patients. It may then find that very few "
+        "of a larger group elsewhere had the outcome.": exact and insiders,
         "Those who see the totals can tell how many patients lack a number, even if that is very "
         "few.": exact and gives_model and _has_sums(scenario),
         scenario.family.further_risk: not (scenario.from_table_alone or scenario.given),
@@ -146,18 +149,24 @@ def through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
     yield Disclosure(cloud, f"{'; '.join(_seen_by_the_cloud(scenario))}. No patient's value.")
     for name in scenario.named("researcher"):
         yield Disclosure(name, _seen_by_a_researcher(scenario, scenario.parties[name]))
-    yield Disclosure(
-        owners[0] if len(owners) == 1 else "Each owner",
-        _totals(scenario, validated=scenario.validates)
-        if scenario.design.insiders
-        else "Nothing about other parties' patients.",
-    )
-    if len(owners) == 2:
-        yield Disclosure("An owner with a researcher", "The other owner's part of the answer.")
+    yield Disclosure(owners[0] if len(owners) == 1 else "Each owner", _seen_by_an_owner(scenario))
     stored = "every patient's record" if scenario.stores_rows else "each owner's own totals"
     yield Disclosure(
         f"{cloud} with a researcher, or with {scenario.dealer} if it keeps the key that it dealt",
         f"Everything stored: {stored}.",
+    )
+
+
+def _seen_by_an_owner(scenario: Scenario) -> str:
+    owners = len(scenario.holders)
+    if owners == 1:
+        return "Only its own patients, since there are no others."
+    if scenario.holders_get_totals:
+        return _totals(scenario, validated=scenario.validates)
+    others = "the other owner" if owners == 2 else "the other owners combined"
+    return (
+        "The run sends it no result. From any result that it is shown, it can subtract its own "
+        f"patients, and so get the same of {others}."
     )
 
 
@@ -176,7 +185,7 @@ def _seen_by_the_cloud(scenario: Scenario) -> Iterator[str]:
         yield "whether an outcome is too rare to go on"
     if guarded and (scenario.strata or not sole):
         yield "which values were rare enough to be merged"
-    if scenario.design.insiders:
+    if scenario.holders_get_totals:
         yield "how many further sums there were, and how long"
     if scenario.epsilon:
         yield "the noise that it adds"
@@ -184,16 +193,19 @@ def _seen_by_the_cloud(scenario: Scenario) -> Iterator[str]:
 
 def _seen_by_a_researcher(scenario: Scenario, researcher: PartySettings) -> str:
     release = scenario.release_to(researcher.name)
+    guarded = scenario.recipe.min_cell > 1
     text = release.shows
     if release.gives_model:
         text = _totals(
             scenario, validated=scenario.validates and researcher.name == scenario.coordinator
         )
         if scenario.recipe.without_public_bins:
-            text += " Also the owner's cut points, which lie between patients' values."
+            where = "are round numbers" if guarded else "lie between patients' values"
+            text += f" Also the owner's cut points, which {where}."
     if scenario.strata and not scenario.printed:
         strata = [mention(scenario.dictionary.by_name[name]) for name in scenario.strata]
         text += f" It may ask the same of cohorts by {listed(strata, 20)}."
         if scenario.stores_rows:
-            text += " Those show it the exact number of rows in the store."
+            whose = "that each owner has" if guarded else "in the store"
+            text += f" Those show it the exact number of rows {whose}."
     return text

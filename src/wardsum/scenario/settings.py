@@ -101,7 +101,7 @@ class Topology(ABC):
 
     @abstractmethod
     def insiders(self, scenario: "Scenario") -> int:
-        """How many data holders see the totals."""
+        """How many data holders could subtract their own patients from a result."""
 
     @abstractmethod
     def disclosures(self, scenario: "Scenario") -> Iterator[Disclosure]:
@@ -203,6 +203,11 @@ class Scenario:
     def coordinator(self) -> str | None:
         """Through the cloud, the first researcher leads any further rounds."""
         return next(iter(self.named("researcher")), None) if self.has_rounds else None
+
+    @property
+    def holders_get_totals(self) -> bool:
+        """Whether the run itself tells several data holders the totals. Owners then stay online."""
+        return len(self.holders) > 1 and (self.has_rounds or not self.named("cloud"))
 
     @property
     def design(self) -> Design:

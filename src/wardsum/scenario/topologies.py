@@ -116,7 +116,7 @@ class CloudTopology(Topology):
 
     def insiders(self, scenario: Scenario) -> int:
         owners = len(scenario.holders)
-        return owners if scenario.coordinator and owners > 1 else 0
+        return owners if owners > 1 else 0
 
     def disclosures(self, scenario: Scenario) -> Iterator[Disclosure]:
         return disclosure.through_the_cloud(scenario)

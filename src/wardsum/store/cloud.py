@@ -49,6 +49,11 @@ DROP TABLE strata_tests;
 {_DERIVED_TABLES}
 {answers.TO_FORMAT_2}
 """
+_TO_FORMAT_3 = """
+DELETE FROM tests WHERE (SELECT count(*) FROM uploads) > 1;
+DELETE FROM transcripts WHERE (SELECT count(*) FROM uploads) > 1;
+"""
+"""Format 2 tested several owners' pooled counts alone, so its groups may be thin."""
 
 StoredLetter = tuple[str, str, bytes, bytes, bytes]
 """Sender, recipient, topic, sealed content and signature."""
@@ -78,7 +83,7 @@ class CloudStore:
 
     def __init__(self, path: Path | None, study: bytes, terms: str) -> None:
         tables = _TABLES + _DERIVED_TABLES + answers.TABLES
-        self._database = open_database(path, _APPLICATION, tables, [_TO_FORMAT_2])
+        self._database = open_database(path, _APPLICATION, tables, [_TO_FORMAT_2, _TO_FORMAT_3])
         self.noisy_answers = answers.NoisyAnswers(self._database)
         self._study = study
         self.key: PublicKey | None = None
@@ -155,17 +160,13 @@ class CloudStore:
         self, owner: str, upload: Upload, letters: Iterable[StoredLetter], allowed: Iterable[str]
     ) -> None:
         """One transaction puts this upload in place of the owner's last, so none counts twice."""
-        row = [
-            owner,
-            upload.batch,
-            upload.edition,
-            to_blob(upload.bins),
-            ciphertext_blob(upload.total),
-        ]
+        total = ciphertext_blob(upload.total)
+        row = [owner, upload.batch, upload.edition, to_blob(upload.bins), total]
         row += [upload.records, upload.joined, upload.has_patients, upload.terms]
-        same = "SELECT 1 FROM uploads WHERE (owner, edition, joined, terms) = (?, ?, ?, ?)"
+        same = """SELECT 1 FROM uploads
+            WHERE (owner, edition, joined, terms, length(total)) = (?, ?, ?, ?, length(?))"""
         with self._database as database:
-            version = [owner, upload.edition, upload.joined, upload.terms]
+            version = [owner, upload.edition, upload.joined, upload.terms, total]
             if not database.execute(same, version).fetchone():
                 database.execute("DELETE FROM tests")
                 database.execute("DELETE FROM transcripts")

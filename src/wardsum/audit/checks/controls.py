@@ -38,7 +38,7 @@ def positive_controls(scope: Scope) -> Iterator[Remark]:
 def _is_refused(run: AuditedRun) -> bool:
     """Whether the rules stop this study before anything is opened."""
     scenario = run.scenario
-    guarded = scenario.recipe.min_cell > 1 and scenario.design.insiders
+    guarded = scenario.recipe.min_cell > 1 and scenario.holders_get_totals
     too_few_sites = guarded and sum(map(bool, run.truth.rows.values())) < 3
     stopped = too_few_sites or run.truth.course(scenario.holders).table is None
     return bool(stopped or run.everyone.of_kind(Refusal))

@@ -104,8 +104,8 @@ def _of_the_groups(truth: Truth, given: Ideal, answer: Answer) -> Iterator[Discl
             yield text, "read which groups were joined", joined
     cuts = {name: [float(cut) for cut in each] for name, each in schema.own_cuts.items() if each}
     if cuts and not given.rows:
-        text = "A sole owner's cut points lie midway between patients' values."
-        yield text, "read the model", cuts
+        where = "lie midway between patients' values" if t == 1 else "were chosen from its outcomes"
+        yield f"A sole owner's cut points {where}.", "read the model", cuts
 
 
 def _on_curves(truth: Truth, answer: Answer, few: int) -> Iterator[Disclosed]:

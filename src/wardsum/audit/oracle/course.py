@@ -56,16 +56,11 @@ def course(
     """`noise` is what each site adds to its table, if any does."""
     rows = [each.rows for each in holders]
     shape, insiders = schema.shape, scenario.design.insiders
-    tables = [[schema.tally([each]) for each in rows]]
+    tables = [[rule.tested(schema, each, each) for each in rows]]
     checks, joining, further = (Rounds(schema.recipe.min_cell, scenario.max_rows) for _ in range(3))
     if any(checks.too_few([(rule.tallies(tables, range(shape.columns)), True)], insiders)):
         return Course(checks.all)
-    numbers = [at for at, x in enumerate(shape.features) if x.kind == "moments" and insiders]
-    thin = checks.too_few(
-        [(rule.known_values(shape, tables, at), True) for at in numbers], insiders
-    )
-    start = Grouping.finest(shape).without([at for at, x in zip(numbers, thin, strict=True) if x])
-    grouping = rule.find_groups(start, tables, joining, both_stages=True)
+    grouping = rule.find_groups(Grouping.finest(shape), tables, joining, insiders)
 
     shares = [rule.joined(grouping, each) for each in tables[0]]
     if noise:
@@ -73,8 +68,8 @@ def course(
     joining.all.append(DeclaredTotal(TABLE, shares, shape.bounds(scenario.count_bound), True))
     table = PooledTable(schema, grouping, add(shares))
     if scenario.has_rounds and sum(map(bool, table.class_counts)) > 1:
-        sites = [Site("", schema, x, [own]) for x, own in zip(tables[0], rows, strict=True)]
-        pooled = Site("", schema, add(tables[0]), [Records.join(rows)])
+        sites = [Site("", schema, schema.tally([own]), [own]) for own in rows]
+        pooled = Site("", schema, add(x.vector for x in sites), [Records.join(rows)])
         program = scenario.family.train(table, Threshold(schema.recipe.min_cell, insiders))
         with suppress(Refused, NotASum):
             fit = further.run(program, sites, pooled, FAMILY_SUM)

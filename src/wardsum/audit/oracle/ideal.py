@@ -188,11 +188,12 @@ def _of_the_store(truth: Truth, members: Coalition, *, is_cloud: bool) -> Iterat
     if not scenario.printed and (is_cloud or not scenario.epsilon):
         yield _who_has_patients(truth)
     sizes = [len(rows) for rows in truth.rows.values()]
-    if scenario.stores_rows and is_cloud:
+    guarded = scenario.recipe.min_cell > 1
+    filters_by_owner = guarded and any(query.cohort for query in asked)
+    if scenario.stores_rows and (is_cloud or filters_by_owner):
         yield Fact("how many rows each owner has", sizes, is_linear=True)
     elif scenario.stores_rows and (scenario.printed or any(query.cohort for query in asked)):
         yield Fact("how many rows there are", [sum(sizes)], is_linear=True)  # it helps with each
-    guarded = scenario.recipe.min_cell > 1
     if scenario.design.sole and (guarded or schema.own_cuts):
         yield Fact("how many groups each feature has", [x.bins for x in schema.shape.features])
     for query in asked:

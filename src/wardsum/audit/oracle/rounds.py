@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar, cast
 
 from attrs import frozen
@@ -141,3 +141,33 @@ class Rounds:
                 self.all.append(test := DeclaredTest(shares, question.checks))
                 answer = list(map(int, test.bits))
         return cast("T", question.result)
+
+
+class StoredRounds(Rounds):
+    """The tests that a cloud makes on its store. For a thin count it tests linear terms in the
+    owners' own counts, since it cannot ask them for shares."""
+
+    def too_few(
+        self, lists: Sequence[tuple[Sequence[Tally], bool]], insiders: int = 0
+    ) -> list[bool]:
+        if not (insiders and lists and self.min_cell > 1):
+            return super().too_few(lists)
+        by_check = [
+            [gap for count in counts for gap in self._gaps(count, may_be_zero=may_be_zero)]
+            for counts, may_be_zero in lists
+        ]
+        test = DeclaredTest([list(chain(*by_check))], [(len(each), (0,)) for each in by_check])
+        self.all.append(test)
+        return test.bits
+
+    def _gaps(self, count: Tally, *, may_be_zero: bool) -> list[int]:
+        t, total = self.min_cell, sum(count)
+        doubtful = [
+            (whole, part)
+            for whole in range(1, 2 * t - 1)
+            for part in range(1, t)
+            if whole - part >= t and part * len(count) >= whole
+        ]
+        gaps = [total - own - few for own in count for few in range(1, t)]
+        gaps += [2 * t * (total - whole) + own - part for own in count for whole, part in doubtful]
+        return gaps if may_be_zero else [*gaps, total]

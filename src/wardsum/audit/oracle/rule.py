@@ -1,18 +1,24 @@
 """The rule for small counts, stated a second time from its description."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 from attrs import define
 
 from wardsum.audit.oracle.rounds import Rounds, Tally, add
+from wardsum.models.data.records import Records
+from wardsum.models.data.schema import Schema
 from wardsum.models.data.table_shape import TableShape
 from wardsum.models.disclosure.grouping import Grouping, Groups
+from wardsum.protocols.batches import batched
 
 Cell = Sequence[Tally]
 """The counts of some patients: one for each class, in each of one or more tables."""
 Tables = Sequence[Sequence[Sequence[int]]]
-"""For each table, each site's vector."""
+"""For each table, each site's vector, as `tested` gives it."""
+
+_MOST_VALUES = 200
 
 
 def pool(cells: Sequence[Cell]) -> list[list[int]]:
@@ -40,9 +46,20 @@ class Feature:
         return found
 
 
-def join(features: Sequence[Feature], rounds: Rounds, *, by_class: bool, insiders: int = 0) -> None:
+def join(
+    features: Sequence[Feature],
+    rounds: Rounds,
+    *,
+    by_class: bool,
+    insiders: int = 0,
+    tables: int = 1,
+) -> None:
     """One stage. It changes the features' groups in place."""
-    counts: Callable[[Cell], Cell] = (lambda cell: cell) if by_class else lambda cell: [add(cell)]
+
+    def counts(cell: Cell) -> Cell:
+        return cell if by_class else [add(x) for x in batched(cell, len(cell) // tables)]
+
+    may_be_zero = by_class or tables > 1
     fails: dict[object, bool] = {}
     while True:
         asked: dict[object, tuple[Cell, bool]] = {}
@@ -50,7 +67,7 @@ def join(features: Sequence[Feature], rounds: Rounds, *, by_class: bool, insider
             if len(feature.starts) < 2:
                 feature.starts, feature.with_missing = [], False
                 continue
-            asked |= {(at, key): (counts(cell), by_class) for key, cell in feature.groups()}
+            asked |= {(at, key): (counts(cell), may_be_zero) for key, cell in feature.groups()}
             if feature.missing is not None and not feature.with_missing:
                 asked[at, None] = counts(feature.missing), True
         new = [key for key in asked if key not in fails]
@@ -76,8 +93,24 @@ def tallies(tables: Tables, slots: Sequence[int]) -> list[Tally]:
     return [[site[slot] for site in table] for table in tables for slot in slots]
 
 
-def known_values(shape: TableShape, tables: Tables, feature: int) -> Cell:
-    return tallies(tables, shape.slots(feature)[::3])
+def tested(schema: Schema, site: Records, part: Records) -> list[int]:
+    """The table of a part of a site's rows. For each number with moments and each class there
+    follow the patients who differ from the whole site's commonest value."""
+    recipe, vector = schema.recipe, schema.tally([part])
+    classes = range(schema.shape.columns)
+    for at in schema.shape.numbers if recipe.min_cell > 1 else ():
+        whole, own = (
+            [[x for x, y in pairs if y == group and x is not None] for group in classes]
+            for pairs in (
+                list(zip(rows.columns[at], recipe.group(rows.labels), strict=True))
+                for rows in (site, part)
+            )
+        )
+        most = max(_MOST_VALUES, recipe.min_cell)
+        seen = Counter(x for values in whole if len(set(values)) <= most for x in values)
+        commonest = min(seen, key=lambda x: (-seen[x], x), default=None)
+        vector += [sum(x != commonest for x in values) for values in own]
+    return vector
 
 
 def _features(shape: TableShape, tables: Tables, start: Grouping) -> dict[int, Feature]:
@@ -97,15 +130,16 @@ def _features(shape: TableShape, tables: Tables, start: Grouping) -> dict[int, F
     return found
 
 
-def find_groups(start: Grouping, tables: Tables, rounds: Rounds, *, both_stages: bool) -> Grouping:
-    """The grouping that the rule reaches from `start`."""
+def find_groups(start: Grouping, tables: Tables, rounds: Rounds, insiders: int = 0) -> Grouping:
+    """The grouping that the rule reaches from `start`, for a study or for its several parts."""
     if rounds.min_cell == 1:
         return start
     shape, features = start.shape, _features(start.shape, tables, start)
-    if both_stages:
-        join(list(features.values()), rounds, by_class=False)
-    numbers = [at for at, x in enumerate(start.features) if x.starts and at not in features]
-    too_few = rounds.too_few([(known_values(shape, tables, at), True) for at in numbers])
+    numbers = [at for at in shape.numbers if start.features[at].starts]
+    slots = [[*shape.slots(at)[::3], *shape.differing(at)] for at in numbers]
+    too_few = rounds.too_few([(tallies(tables, each), True) for each in slots], insiders)
+    if insiders or len(tables) == 1:
+        join(list(features.values()), rounds, by_class=False, insiders=insiders, tables=len(tables))
     join(list(features.values()), rounds, by_class=True)
     groups = list(start.features)
     for at, feature in features.items():
@@ -133,4 +167,4 @@ def joined(grouping: Grouping, vector: Sequence[int]) -> list[int]:
 
 def alone(shape: TableShape, vector: Sequence[int], min_cell: int) -> Grouping:
     """The groups that a sole holder finds for itself."""
-    return find_groups(Grouping.finest(shape), [[vector]], Rounds(min_cell, 0), both_stages=True)
+    return find_groups(Grouping.finest(shape), [[vector]], Rounds(min_cell, 0))

@@ -9,7 +9,14 @@ from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.recording import Recording
 from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.course import Course, Holder, course
-from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round, Rounds, add
+from wardsum.audit.oracle.rounds import (
+    DeclaredTest,
+    DeclaredTotal,
+    Round,
+    Rounds,
+    StoredRounds,
+    add,
+)
 from wardsum.models.data.mad2c import own_bins
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
@@ -85,7 +92,8 @@ class Truth:
         schema = Schema(recipe, own_bins(recipe, self.rows.values()))
         if not self.scenario.design.sole:
             return schema
-        vector = schema.tally(self.rows.values())
+        (rows,) = self.rows.values()
+        vector = rule.tested(schema, rows, rows)
         return rule.alone(schema.shape, vector, recipe.min_cell).widen(schema)
 
     def admits(self, cohort: Cohort, rows: Records) -> list[bool]:
@@ -147,34 +155,36 @@ class Truth:
         scenario, shape, tests = self.scenario, self.schema.shape, dict[str, list[Round]]()
 
         def rounds(subject: str) -> Rounds:
-            record = Rounds(scenario.recipe.min_cell, scenario.max_rows)
+            record = StoredRounds(scenario.recipe.min_cell, scenario.max_rows)
             tests[subject] = record.all
             return record
 
-        everyone = [[self.table(self.rows, {})]]
-        name, parts = "everyone", everyone
-        if cohort:
-            name, parts = self._partition(cohort)
+        insiders = scenario.design.insiders
+        everyone = [[rule.tested(self.schema, rows, rows) for rows in self.rows.values()]]
+        name, parts = self._partition(cohort) if cohort else ("everyone", everyone)
         classes = rule.tallies(parts, range(shape.columns))
         grouping = None
-        if not any(rounds(f"classes of {name}").too_few([(classes, True)])):
+        if not any(rounds(f"classes of {name}").too_few([(classes, True)], insiders)):
             grouping = Grouping.finest(shape)
             if joins and not scenario.design.sole:
-                grouping = rule.find_groups(
-                    grouping, everyone, rounds("everyone"), both_stages=True
-                )
+                grouping = rule.find_groups(grouping, everyone, rounds("everyone"), insiders)
             if joins and cohort:
-                grouping = rule.find_groups(grouping, parts, rounds(name), both_stages=False)
+                grouping = rule.find_groups(grouping, parts, rounds(name), insiders)
         found = {k: [x for x in each if isinstance(x, DeclaredTest)] for k, each in tests.items()}
         return Stored(found, grouping)
 
-    def _partition(self, cohort: Cohort) -> tuple[str, list[list[list[int]]]]:
-        scenario, inside = self.scenario, self.table(self.rows, cohort)
-        if scenario.layout.by_patient:
-            outside = list(map(int.__sub__, self.table(self.rows, {}), inside))
-            return str(cohort), [[inside], [outside]]
-        strata = Strata(scenario.dictionary, scenario.strata)
-        return "strata", [[each] for each in strata.tally(self.schema, self.rows.values())]
+    def _partition(self, cohort: Cohort) -> tuple[str, rule.Tables]:
+        scenario, strata = self.scenario, Strata(self.scenario.dictionary, self.scenario.strata)
+        by_patient = scenario.layout.by_patient
+        parts: Sequence[object] = [True, False] if by_patient else strata.cells()
+        by_owner = []
+        for rows in self.rows.values():
+            places: Sequence[object] = (
+                self.admits(cohort, rows) if by_patient else strata.locate(rows)
+            )
+            members = (rows.where([place == part for place in places]) for part in parts)
+            by_owner.append([rule.tested(self.schema, rows, each) for each in members])
+        return str(cohort) if by_patient else "strata", list(zip(*by_owner, strict=True))
 
     def stored_tests(self) -> Iterator[tuple[Query, DeclaredTest]]:
         """The tests that the cloud is to make on its store, with the query that needs each."""

@@ -30,14 +30,13 @@ def stored_records(view: View) -> Iterator[Claim]:
     starts = [each for each in view.received if isinstance(each.content, m.UploadStart)]
     for start in starts[:MOST_OWNERS]:
         plan, owner = cloud_plan(view.scenario), start.sender
-        packing = stored_form(
-            view.scenario, OwnBins(start.content.bins, start.content.joined)
-        ).packing
+        form = stored_form(view.scenario, OwnBins(start.content.bins, start.content.joined))
+        packing = form.packing
         parts = [each for each in view.of_kind(m.UploadPart) if each.sender == owner]
         stream = ((part.id, each) for part in parts for each in part.ciphertexts)
         most = affordable(plan.key_bits) // (packing.blocks * min(len(starts), MOST_OWNERS))
         vectors, used = [], set()
-        records = batched(stream, packing.blocks + plan.extras)
+        records = batched(stream, form.blocks + plan.extras)
         for record in islice(records, max(1, min(MOST_RECORDS, most))):
             if (blocks := view.open_all(each for _, each in record[: packing.blocks])) is None:
                 break

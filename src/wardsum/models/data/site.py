@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from attrs import field, frozen
 
+from wardsum.models.data.differing import Differing
 from wardsum.models.data.mad2c import own_bins
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Table
@@ -31,12 +32,14 @@ class Site:
     table: Table = ()
     """The rows. They are kept only if the study needs more than `vector`."""
     left_out: LeftOut = LeftOut()  # noqa: RUF009
+    differing: Differing | None = None
+    """None for a table that was not tallied from rows."""
     _workings: dict[object, Any] = field(factory=dict, init=False)
 
     @classmethod
     def of(cls, name: str, recipe: Recipe, table: Table) -> "Site":
         schema = Schema(recipe, own_bins(recipe, table))
-        return cls(name, schema, schema.tally(table), table)
+        return cls(name, schema, schema.tally(table), table, differing=Differing.of(recipe, table))
 
     @property
     def class_counts(self) -> Sequence[int]:

@@ -3,6 +3,9 @@
 The vector starts with a count for each class, which are its columns. Then, feature by feature,
 comes either a count for each bin and class, or each class's count, sum and sum of squares. Patients
 with a missing value have no slot: they are the class total less the feature's bins.
+
+The vector that blind tests are made on is longer. After the table it has, for each number with
+moments and each class, the patients who differ from their site's commonest value.
 """
 
 from collections.abc import Iterable
@@ -45,6 +48,20 @@ class TableShape:
     @property
     def size(self) -> int:
         return self._edges[-1]
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """The positions of the features that have moments, or had until they were left out."""
+        return [at for at, each in enumerate(self.features) if each.kind == "moments"]
+
+    @property
+    def tested_size(self) -> int:
+        return self.size + self.columns * len(self.numbers)
+
+    def differing(self, feature: int) -> range:
+        """The tested slots that count each class's differing patients, for one number."""
+        first = self.size + self.columns * self.numbers.index(feature)
+        return range(first, first + self.columns)
 
     def slots(self, feature: int) -> range:
         return range(self._edges[feature], self._edges[feature + 1])

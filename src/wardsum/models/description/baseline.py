@@ -36,7 +36,7 @@ class NumberSummary:
     means: tuple[float | None, ...]
     deviations: tuple[float | None, ...]
     missing: int | None
-    """None if some class lacks only a few values. The means and deviations are then rounded."""
+    """None if some class lacks only a few values."""
     known: tuple[int, ...] | None = None
     """How many patients of each class have a value. It is None if `missing` is, and in format 1."""
 
@@ -68,7 +68,7 @@ def baseline(totals: Totals, min_cell: int) -> dict[str, CountedSummary | Number
 def _number(classes: Sequence[Moments], sizes: Sequence[int], min_cell: int) -> NumberSummary:
     exact = [(each.mean, each.variance) if each.count > 1 else None for each in classes]
     roughly = few_are_missing(classes, sizes, min_cell)
-    shown = [rounded(*each) if each and roughly else each for each in exact]
+    shown = [rounded(*each) if each and min_cell > 1 else each for each in exact]
     return NumberSummary(
         means=tuple(float(each[0]) if each else None for each in shown),
         deviations=tuple(sqrt(each[1]) if each else None for each in shown),

@@ -1,8 +1,9 @@
 """Joining a table's bins blindly, until no group has too few patients.
 
-Stage 1 ignores the outcome, and joins until every group holds at least t patients, so that no later
-bit is about a lone patient's outcome. Stage 2 joins until no class of any group is too few. Zero is
-allowed there. Each round tests all the groups that have changed, in every feature at once.
+Stage 1 ignores the outcome. It joins until no group is empty or thin, so that no site finds a small
+group outside itself, and no later bit is about a lone patient's outcome. Stage 2 joins until no
+class of any group is small in the pooled data. Zero is allowed there. Each round tests all the
+groups that have changed, in every feature at once.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,40 +21,46 @@ Stage = Callable[[tuple[Count, ...], bool], Requirement]
 
 def join_groups(start: Grouping, source: Source, threshold: Threshold) -> Program[Grouping]:
     """Both stages. With `min_cell = 1` nothing is asked, and nothing is joined."""
-    if threshold.min_cell == 1:
-        return start
-    large = yield from _join_until_all_pass(start, _enough_patients, source, threshold)
-    return (yield from join_by_class(large, 1, source, threshold))
+    large = yield from join_by_size(start, source, threshold)
+    # Where one site has most of the patients, the thin test by class would join nearly everything.
+    return (yield from join_by_class(large, source, threshold.pooled))
+
+
+def join_by_size(
+    start: Grouping, source: Source, threshold: Threshold, tables: int = 1
+) -> Program[Grouping]:
+    """Stage 1 alone. `source` may give several tables in a row, which one grouping must all suit.
+    A group may then be empty in any of them."""
+
+    def patients(counts: tuple[Count, ...], may_be_empty: bool) -> Requirement:
+        plus = tuple(slots for count in counts for slots in count.plus)
+        minus = tuple(slots for count in counts for slots in count.minus)
+        everyone = in_every_table([Count(plus, minus)], start.shape, tables)
+        return Requirement(everyone, may_be_empty or tables > 1)
+
+    return (yield from _join_until_all_pass(start, patients, source, threshold))
 
 
 def join_by_class(
-    start: Grouping, tables: int, source: Source, threshold: Threshold
+    start: Grouping, source: Source, threshold: Threshold, tables: int = 1
 ) -> Program[Grouping]:
-    """Stage 2, for one grouping that suits all of several tables, which `source` gives in a row."""
-    shape = start.shape
+    """Stage 2 alone."""
 
-    def in_every_table(counts: Sequence[Count], may_be_empty: bool = True) -> Requirement:
-        offsets = range(0, tables * shape.size, shape.size)
-        return Requirement(tuple(count.moved(offset) for offset in offsets for count in counts))
+    def classes(counts: tuple[Count, ...], may_be_empty: bool) -> Requirement:
+        return Requirement(in_every_table(counts, start.shape, tables))
 
-    # A sum and a sum of squares over few patients give their values, and have nothing to join.
-    numbers = [
-        at
-        for at, feature in enumerate(shape.features)
-        if feature.kind == "moments" and start.features[at].starts
-    ]
-    known = [in_every_table(start.counts(at)[0]) for at in numbers]
-    too_few = yield from failing(known, source, threshold)
-    start = start.without({at for at, fails in zip(numbers, too_few, strict=True) if fails})
-    return (yield from _join_until_all_pass(start, in_every_table, source, threshold))
+    return (yield from _join_until_all_pass(start, classes, source, threshold))
+
+
+def in_every_table(counts: Sequence[Count], shape: TableShape, tables: int) -> tuple[Count, ...]:
+    """Some counts of one table, in each of so many tables that lie in a row."""
+    return tuple(count.moved(at * shape.tested_size) for at in range(tables) for count in counts)
 
 
 def join_until_each_class_has_enough(
     start: Grouping, source: Source, threshold: Threshold
 ) -> Program[Grouping]:
     """As stage 2, but zero is too few."""
-    if threshold.min_cell == 1:
-        return start
     return (yield from _join_until_all_pass(start, _enough_of_each, source, threshold))
 
 
@@ -75,14 +82,11 @@ def _enough_of_each(counts: tuple[Count, ...], may_be_empty: bool) -> Requiremen
     return Requirement(counts, may_be_zero=False)
 
 
-def _enough_patients(counts: Sequence[Count], may_be_empty: bool) -> Requirement:
-    plus, minus = (tuple(x for side in sides for x in side) for sides in zip(*counts, strict=True))
-    return Requirement((Count(plus, minus),), may_be_empty)
-
-
 def _join_until_all_pass(
     grouping: Grouping, stage: Stage, source: Source, threshold: Threshold
 ) -> Program[Grouping]:
+    if threshold.min_cell == 1:
+        return grouping
     fails: dict[Requirement, bool] = {}
     features = list(grouping.features)
     unsettled = [at for at, each in enumerate(grouping.shape.features) if each.kind != "moments"]

@@ -1,7 +1,8 @@
 """The rule for a whole study: check its classes, join its groups, and open only their totals."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from operator import sub
 
 from attrs import evolve, frozen
@@ -12,7 +13,12 @@ from wardsum.models.data.site import Site
 from wardsum.models.data.table_shape import TableShape
 from wardsum.models.data.totals import Totals
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.joining import join_groups
+from wardsum.models.disclosure.joining import (
+    in_every_table,
+    join_by_class,
+    join_by_size,
+    join_groups,
+)
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing, own_table
 from wardsum.models.questions.kinds import Program, Total, run_alone
 
@@ -29,10 +35,6 @@ class PooledTable:
     @classmethod
     def unjoined(cls, schema: Schema, vector: Sequence[int]) -> "PooledTable":
         return cls(schema, Grouping.finest(schema.shape), vector)
-
-    def without(self, features: Collection[int]) -> "PooledTable":
-        grouping = self.grouping.without(features)
-        return PooledTable(self.schema, grouping, grouping.join(self.vector))
 
     def without_negative_counts(self) -> "PooledTable":
         signed = set(self.schema.shape.signed_slots)
@@ -71,25 +73,16 @@ class JoinedTable:
 
 def open_table(schema: Schema, insiders: int = 0) -> Program[PooledTable]:
     """The whole rule, among sites that all stay for it. Raises Withheld with nothing opened."""
-    threshold = Threshold(schema.recipe.min_cell)
-    thin = yield from check_study(schema.shape, Threshold(threshold.min_cell, insiders))
-    start = Grouping.finest(schema.shape).without(thin)
-    grouping = yield from join_groups(start, own_table, threshold)
+    threshold = Threshold(schema.recipe.min_cell, insiders)
+    yield from check_study(schema.shape, threshold)
+    grouping = yield from find_groups(schema.shape, threshold)
     return PooledTable(schema, grouping, (yield Total(JoinedTable(grouping))))
 
 
-def check_study(shape: TableShape, threshold: Threshold) -> Program[set[int]]:
-    """Raises Withheld if a class has too few patients.
-
-    Returns the numbers, by position, of which some class has too few known values.
-    """
+def check_study(shape: TableShape, threshold: Threshold) -> Program[None]:
+    """Raises Withheld if a class has too few patients."""
     if (yield from has_too_few(shape.columns, threshold)):
         raise Withheld(too_few_in_a_class(threshold))
-    finest = Grouping.finest(shape)
-    numbers = [at for at, each in enumerate(shape.features) if each.kind == "moments" and each.bins]
-    known = [Requirement(finest.counts(at)[0]) for at in numbers] if threshold.insiders else []
-    too_few = yield from failing(known, own_table, threshold)
-    return {at for at, fails in zip(numbers, too_few, strict=False) if fails}
 
 
 def has_too_few(counts: int, threshold: Threshold) -> Program[bool]:
@@ -97,6 +90,37 @@ def has_too_few(counts: int, threshold: Threshold) -> Program[bool]:
     classes = Requirement(tuple(map(Count.at, range(counts))))
     (fails,) = yield from failing([classes], own_table, threshold)
     return fails
+
+
+def find_groups(shape: TableShape, threshold: Threshold) -> Program[Grouping]:
+    """The groups in which a study's table may be opened."""
+    start = yield from _without_telling_numbers(Grouping.finest(shape), threshold, 1)
+    return (yield from join_groups(start, own_table, threshold))
+
+
+def groups_for_parts(whole: Grouping, threshold: Threshold, parts: int) -> Program[Grouping]:
+    """The whole study's groups, joined further until they suit every part of a partition of its
+    patients. Each site's vector has the parts' tables in a row."""
+    grouping = yield from _without_telling_numbers(whole, threshold, parts)
+    if threshold.insiders:  # with none, a group that passes stage 2 would pass stage 1
+        grouping = yield from join_by_size(grouping, own_table, threshold, parts)
+    return (yield from join_by_class(grouping, own_table, threshold.pooled, parts))
+
+
+def _without_telling_numbers(
+    grouping: Grouping, threshold: Threshold, tables: int
+) -> Program[Grouping]:
+    """Leave out each number that too few of some class have, or differ in. Its sum and sum of
+    squares would give their values, and it has no groups to join."""
+    shape = grouping.shape
+    numbers = [at for at in shape.numbers if grouping.features[at].starts]
+    requirements = []
+    for at in numbers:
+        (known,) = grouping.counts(at)
+        counts = [*known, *map(Count.at, shape.differing(at))]
+        requirements.append(Requirement(in_every_table(counts, shape, tables)))
+    too_few = yield from failing(requirements, own_table, threshold)
+    return grouping.without(set(compress(numbers, too_few)))
 
 
 def too_few_in_a_class(threshold: Threshold) -> str:
@@ -108,11 +132,12 @@ def too_few_in_a_class(threshold: Threshold) -> str:
     )
 
 
-def too_few_in_a_part(min_cell: int) -> str:
+def too_few_in_a_part(threshold: Threshold) -> str:
+    where = ", in all or outside one of the owners," if threshold.insiders else ""
     return (
-        f"a class holds fewer than privacy.min_cell = {min_cell} patients in some stratum of "
-        "cloud.strata, perhaps a missing one, or on the rows layout in the cohort or outside it. "
-        "So nothing was opened for this cohort; use fewer or wider strata"
+        f"a class holds fewer than privacy.min_cell = {threshold.min_cell} patients{where} in some "
+        "stratum of cloud.strata, perhaps a missing one, or on the rows layout in the cohort or "
+        "outside it. So nothing was opened for this cohort; use fewer or wider strata"
     )
 
 
@@ -135,11 +160,11 @@ def require_two_classes(class_counts: Sequence[int]) -> None:
 
 def join_alone(site: Site) -> Grouping:
     """The groups of a site that holds all the patients, and so needs no blind test."""
-    start, threshold = Grouping.finest(site.schema.shape), Threshold(site.schema.recipe.min_cell)
-    return run_alone(join_groups(start, own_table, threshold), site)
+    return run_alone(find_groups(site.schema.shape, Threshold(site.schema.recipe.min_cell)), site)
 
 
 def with_groups(site: Site, grouping: Grouping) -> Site:
     """The same patients, tallied by groups in place of bins."""
     vector = grouping.compact(grouping.join(site.vector))
-    return Site(site.name, grouping.widen(site.schema), vector, site.table, site.left_out)
+    schema = grouping.widen(site.schema)
+    return Site(site.name, schema, vector, site.table, site.left_out, site.differing)

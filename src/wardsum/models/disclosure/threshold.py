@@ -4,10 +4,14 @@ An *insider* is a party that holds data and sees totals, so that it can subtract
 A count must then be safe outside each site too. One test covers all sites at once: each gives its
 own count if that is under t, and otherwise a public M > k·t. The count is *thin* if the sum lies in
 1..2t-2 or in M+1..M+t-1. If it is not thin, every site finds outside itself nobody or at least t.
+
+A cloud has each owner's counts, encrypted, but cannot ask an owner who is away for such a share.
+`Threshold.gaps` gives it the same answer from the counts themselves.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from math import ceil
 from typing import Any, NamedTuple
 
 from attrs import frozen
@@ -20,7 +24,8 @@ Source = Callable[[Site], Sequence[int]]
 
 
 def own_table(site: Site) -> Sequence[int]:
-    return site.vector
+    """The site's table, and then its differing patients, as `TableShape` lays them out."""
+    return [*site.vector, *site.differing.counts] if site.differing else site.vector
 
 
 def is_small(patients: int, min_cell: int) -> bool:
@@ -67,7 +72,12 @@ class Threshold:
 
     min_cell: int
     insiders: int = 0
-    """How many sites will see the totals."""
+    """How many sites may come to see the totals."""
+
+    @property
+    def pooled(self) -> "Threshold":
+        """The test of the pooled count alone."""
+        return Threshold(self.min_cell)
 
     @property
     def _plenty(self) -> int:
@@ -85,6 +95,27 @@ class Threshold:
 
     def largest_share(self, max_rows: int) -> int:
         return self._plenty if self.insiders else max_rows
+
+    def gaps(self, by_site: Sequence[Any]) -> Iterator[Any]:
+        """Linear terms in each site's part of a count, of which one is zero just if the count is
+        thin. The parts may be integers or ciphertexts."""
+        t = self.min_cell
+        total = sum(by_site)
+        for own in by_site:
+            outside = total - own
+            yield from (outside - few for few in range(1, t))
+        # Any other thin count is under 2t - 1, with t or more outside even its largest part.
+        # One term tests the total and a part together, as two digits in base 2t.
+        high_digit = total * (2 * t)
+        for own in by_site:
+            digits = high_digit + own
+            for count in range(t + 1, 2 * t - 1):
+                parts = range(ceil(count / len(by_site)), count - t + 1)
+                yield from (digits - (2 * t * count + part) for part in parts)
+
+    def largest_gap(self, people: int) -> int:
+        base = 2 * self.min_cell
+        return max(people, base) * (base + 1)
 
 
 @frozen(repr=False)

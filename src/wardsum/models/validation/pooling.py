@@ -14,7 +14,7 @@ from wardsum.models.data import roc
 from wardsum.models.data.site import Site
 from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.models.disclosure.grouping import Grouping, Groups
-from wardsum.models.disclosure.joining import join_groups
+from wardsum.models.disclosure.joining import join_by_class, join_by_size
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import PatientSum, Program, Total
@@ -102,7 +102,8 @@ def _join(runs: Runs, scores: Callable[[Site], Scores], threshold: Threshold) ->
     shape = TableShape(2, (FeatureShape("intervals", len(runs)),))
     # Every patient has a score, so there are no missing values to test.
     start = Grouping(shape, (Groups(tuple(range(len(runs))), with_missing=True),))
-    (groups,) = (yield from join_groups(start, table, threshold)).features
+    large = yield from join_by_size(start, table, threshold)
+    (groups,) = (yield from join_by_class(large, table, threshold)).features
     edges = [runs[at].start for at in groups.starts or [0]]
     return [range(*ends) for ends in pairwise([*edges, runs[-1].stop])]
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, product
 from math import prod
 
+from wardsum.actors.link import Name
 from wardsum.crypto.paillier import Ciphertext, PublicKey
 from wardsum.errors import Refused
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks.dot import dot, multiply
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud.plan import Blocks, CloudPlan, Layout, Where
-from wardsum.store.cloud import CloudStore
+from wardsum.store.cloud import CloudStore, Upload
 
 Record = Sequence[Ciphertext]
 """A row's or a stratum's blocks, then the layout's extras."""
@@ -40,9 +41,9 @@ class ByStratum(Layout):
         return "strata"
 
     async def partition(
-        self, pair: Pair, plan: CloudPlan, where: Where, store: CloudStore
+        self, pair: Pair, plan: CloudPlan, where: Where, store: CloudStore, owners: Sequence[Name]
     ) -> list[Blocks]:
-        blocks, uploads = _stored(plan, store)
+        blocks, uploads = _stored(plan, store, owners)
         return [add_up(pair.key, by_owner, blocks) for by_owner in zip(*uploads, strict=True)]
 
     def members(self, plan: CloudPlan, where: Where) -> Iterator[int]:
@@ -75,12 +76,12 @@ class ByPatient(Layout):
         return cohort_name(where)
 
     async def partition(
-        self, pair: Pair, plan: CloudPlan, where: Where, store: CloudStore
+        self, pair: Pair, plan: CloudPlan, where: Where, store: CloudStore, owners: Sequence[Name]
     ) -> list[Blocks]:
-        blocks, uploads = _stored(plan, store)
-        count = sum(upload.records for upload in store.uploads().values())
+        blocks, uploads = _stored(plan, store, owners)
+        count = sum(upload.records for upload in _uploads(store, owners))
         cohort = await filter_rows(pair, plan, where, chain(*uploads), blocks, count)
-        return [cohort, list(map(Ciphertext.__sub__, everyone(store), cohort))]
+        return [cohort, list(map(Ciphertext.__sub__, everyone(store, owners), cohort))]
 
     def members(self, plan: CloudPlan, where: Where) -> Iterator[int]:
         yield 0
@@ -128,15 +129,21 @@ def add_up(key: PublicKey, vectors: Iterable[Record], length: int) -> list[Ciphe
     return sums
 
 
-def everyone(store: CloudStore) -> Blocks:
-    """The total of all the uploads."""
-    totals = [upload.total for upload in store.uploads().values()]
+def everyone(store: CloudStore, owners: Sequence[Name]) -> Blocks:
+    """The total of some owners' uploads."""
+    totals = [upload.total for upload in _uploads(store, owners)]
     return add_up(totals[0][0].key, totals, len(totals[0]))
 
 
-def _stored(plan: CloudPlan, store: CloudStore) -> tuple[int, list[Iterator[list[Ciphertext]]]]:
+def _uploads(store: CloudStore, owners: Sequence[Name]) -> list[Upload]:
+    return [upload for owner, upload in store.uploads().items() if owner in owners]
+
+
+def _stored(
+    plan: CloudPlan, store: CloudStore, owners: Sequence[Name]
+) -> tuple[int, list[Iterator[list[Ciphertext]]]]:
     """How many blocks a record has, and each owner's records."""
-    uploads = list(store.uploads().values())
+    uploads = _uploads(store, owners)
     blocks = len(uploads[0].total)
     return blocks, [store.records(upload, blocks + plan.extras) for upload in uploads]
 

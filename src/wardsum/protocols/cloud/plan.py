@@ -56,9 +56,9 @@ class Layout(ABC):
 
     @abstractmethod
     async def partition(
-        self, pair: Pair, plan: "CloudPlan", where: Where, store: CloudStore
+        self, pair: Pair, plan: "CloudPlan", where: Where, store: CloudStore, owners: Sequence[Name]
     ) -> list[Blocks]:
-        """The encrypted total of each part."""
+        """The encrypted total of each part, over some owners' patients."""
 
     @abstractmethod
     def members(self, plan: "CloudPlan", where: Where) -> Iterator[int]:

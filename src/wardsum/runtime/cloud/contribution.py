@@ -3,17 +3,24 @@
 import hashlib
 import hmac
 from collections.abc import Iterator
+from itertools import chain
+
+from attrs import evolve
 
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.masks import digest
 from wardsum.crypto.packing import Packing
 from wardsum.errors import DataError, Malformed
+from wardsum.models.data.differing import Differing
+from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.strata import Strata
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import join_alone, with_groups
+from wardsum.models.disclosure.threshold import own_table
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.owner import Contribution
+from wardsum.releases.release import StoredForm
 from wardsum.runtime.cloud.plan import cloud_plan, stored_form
 from wardsum.runtime.cloud.terms import terms_of
 from wardsum.runtime.local import Permissions
@@ -38,14 +45,15 @@ def contribution(
     allowed: Permissions,
 ) -> Contribution:
     """`stored` and `own_bins` are what `stored_site` makes of `site`."""
-    plan, packing = cloud_plan(scenario), _packing(scenario, own_bins)
+    plan = cloud_plan(scenario)
+    form = _form(scenario, own_bins)
     readers = [name for name in plan.researchers if scenario.parties[name].release.gives_model]
     sealed = m.SealedCuts(own_bins.cuts, own_bins.groups)
     return Contribution(
         start=m.UploadStart(own_bins.counts, own_bins.joined),
-        records=_records(scenario, stored, packing),
+        records=_records(scenario, stored, form),
         count=site.rows if plan.layout.by_patient else plan.layout.records(plan).start,
-        width=packing.blocks + plan.extras,
+        width=form.blocks + plan.extras,
         end=m.UploadEnd(
             edition=_edition(identity, scenario, site),
             letters=(),
@@ -58,19 +66,20 @@ def contribution(
     )
 
 
-def _packing(scenario: Scenario, own_bins: OwnBins) -> Packing:
+def _form(scenario: Scenario, own_bins: OwnBins) -> StoredForm:
     try:
-        return stored_form(scenario, own_bins).packing
+        return stored_form(scenario, own_bins)
     except Malformed:
         raise DataError("MAD2C finds too many bins; give the numbers cuts or a range") from None
 
 
 def _edition(identity: Identity, scenario: Scenario, site: Site) -> bytes:
-    """Of the records before any joining, so that it depends on the patients and not on `min_cell`.
-    It is keyed, so that the cloud can test no guess."""
+    """A digest of the site's tables before any joining, and of its own cuts. It is keyed, so that
+    the cloud can test no guess."""
     own_bins = OwnBins.of(site.schema)
     content = hashlib.sha256(own_bins.cuts)
-    for record in _records(scenario, site, _packing(scenario, own_bins)):
+    tables_alone = evolve(_form(scenario, own_bins), differing=None)
+    for record in _records(scenario, site, tables_alone):
         content.update("".join(f"{plaintext:x} " for plaintext in record).encode())
     if not scenario.from_table_alone:  # two sets of rows can have the same table
         rows = (row for x in site.table for row in zip(x.labels, *x.columns, strict=True))
@@ -79,16 +88,23 @@ def _edition(identity: Identity, scenario: Scenario, site: Site) -> bytes:
     return hmac.digest(digest([b"edition", identity.signing_key]), content.digest(), "sha256")
 
 
-def _records(scenario: Scenario, site: Site, packing: Packing) -> Iterator[list[int]]:
+def _records(scenario: Scenario, site: Site, form: StoredForm) -> Iterator[list[int]]:
+    """Each record is its table, any counts of differing patients, and the layout's extras."""
     strata = Strata(scenario.dictionary, scenario.strata)
+    tallied: list[tuple[Schema | Differing, Packing]] = [(site.schema, form.packing)]
+    if form.differing:
+        assert site.differing is not None
+        tallied.append((site.differing, form.differing))
     if scenario.layout.by_patient:
         for records in site.table:
-            for slots, cell in zip(site.schema.rows(records), strata.locate(records), strict=True):
+            packed = [map(packing.pack_sparse, each.rows(records)) for each, packing in tallied]
+            for cell, *blocks in zip(strata.locate(records), *packed, strict=True):
                 levels = zip(cell, strata.levels, strict=True)
                 bits = [int(level == own) for own, count in levels for level in range(count)]
-                yield packing.pack_sparse(slots) + bits
+                yield [*chain(*blocks), *bits]
     elif strata.features:
-        for vector in strata.tally(site.schema, site.table):
-            yield [*packing.pack(vector), sum(vector[: site.schema.shape.columns])]
+        by_stratum = zip(*(strata.tally(each, site.table) for each, _ in tallied), strict=True)
+        for vectors in by_stratum:
+            yield [*form.pack(list(chain(*vectors))), sum(vectors[0][: form.shape.columns])]
     else:
-        yield packing.pack(site.vector)
+        yield form.pack(own_table(site))

@@ -5,17 +5,16 @@ referee. It learns the bits, and so which bins were joined. It keeps what it fou
 tables, so that a later query on the same uploads tests nothing.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.errors import Refused
+from wardsum.models.disclosure import rule
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.joining import join_by_class, join_groups
-from wardsum.models.disclosure.rule import has_too_few, too_few_in_a_class, too_few_in_a_part
-from wardsum.models.disclosure.threshold import TestedCounts, Threshold, own_table
-from wardsum.models.questions.kinds import BlindTest, Program, Question
+from wardsum.models.disclosure.threshold import Count, TestedCounts, Threshold
+from wardsum.models.questions.kinds import BlindTest, Check, Program, Question
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks.blind_test import blind_test
 from wardsum.protocols.blocks.pair import Pair
@@ -27,8 +26,8 @@ from wardsum.runtime.driver import drive
 from wardsum.store.cloud import CloudStore
 from wardsum.store.database import decoding
 
-Tables = Callable[[], Awaitable[Sequence[Blocks]]]
-"""Some encrypted tables, which may be slow to get, and so are got only if they are needed."""
+Slots = Sequence[Ciphertext]
+"""One or more tables in a row, with a ciphertext for each slot."""
 
 
 class StoredTables:
@@ -41,85 +40,130 @@ class StoredTables:
         store: CloudStore,
         form: StoredForm,
         where: Where,
-        min_cell: int,
+        threshold: Threshold,
     ) -> None:
         self._pair = pair
         self._plan = plan
         self._store = store
         self._form = form
         self._where = where
-        self._threshold = Threshold(min_cell)
-        self._name = plan.layout.partition_name(plan, where) if where else "everyone"
-        self._parts: Sequence[Blocks] | None = None
+        self._threshold = threshold
+        # The thin test needs each owner's counts apart.
+        apart = threshold.min_cell > 1
+        self._holders = [(owner,) for owner in plan.owners] if apart else [plan.owners]
+        self._parts: list[list[Blocks]] | None = None
 
     async def unjoined(self) -> Blocks:
-        return self._cohort(await self._partition())
+        cohorts = map(self._cohort, await self._tables(self._where))
+        return add_up(self._pair.key, cohorts, self._form.packing.blocks)
 
     async def check_classes(self) -> None:
-        """Raises Refused if a class is too small in any part of the cohort's partition."""
-        shape, question = self._form.shape, f"classes of {self._name}"
+        """Raises Refused if a class has too few patients in any part of the cohort's partition."""
+        pair, form, threshold = self._pair, self._form, self._threshold
+        question = f"classes of {self._name(self._where)}"
         if (known := self._store.tested(question)) is None:
-            tables = await unpack(
-                self._pair, await self._partition(), self._form.packing, first=shape.columns
-            )
-            counts = list(chain(*tables))
-            program = has_too_few(len(counts), self._threshold)
-            known = (
-                bytes([await drive(program, partial(self._test, counts), self._pair.me.compute)]),
-                [],
-            )
+            by_owner = [
+                list(chain(*await unpack(pair, parts, form.packing, first=form.shape.columns)))
+                for parts in await self._tables(self._where)
+            ]
+            program = rule.has_too_few(len(by_owner[0]), threshold)
+            fails = await drive(program, _Counts(pair, form, by_owner).test, pair.me.compute)
+            known = bytes([fails]), []
             self._store.keep_tested(question, *known)
         if any(known[0]):
-            t = self._threshold
-            raise Refused(too_few_in_a_part(t.min_cell) if self._where else too_few_in_a_class(t))
+            reason = rule.too_few_in_a_part if self._where else rule.too_few_in_a_class
+            raise Refused(reason(threshold))
 
     async def joined(self, *, by_its_owner: bool) -> tuple[Grouping, Blocks]:
         """The cohort's table with its small groups joined. A cohort's groups are those of the
         whole study, joined further, so that no two answers differ by a small count."""
-        grouping, tables = Grouping.finest(self._form.shape), [everyone(self._store)]
-        if not by_its_owner:
-            program = join_groups(grouping, own_table, self._threshold)
-            grouping, tables = await self._join("everyone", self._whole, lambda _: program)
+        shape, threshold = self._form.shape, self._threshold
+        if by_its_owner:
+            grouping, tables = Grouping.finest(shape), [everyone(self._store, self._plan.owners)]
+        else:
+            grouping, tables = await self._join((), lambda _: rule.find_groups(shape, threshold))
         if self._where:
-            further = partial(join_by_class, grouping, source=own_table, threshold=self._threshold)
-            grouping, tables = await self._join(self._name, self._partition, further)
+            further = partial(rule.groups_for_parts, grouping, threshold)
+            grouping, tables = await self._join(self._where, further)
         return grouping, self._cohort(tables)
 
     async def _join(
-        self, name: str, tables: Tables, program: Callable[[int], Program[Grouping]]
+        self, where: Where, program: Callable[[int], Program[Grouping]]
     ) -> tuple[Grouping, list[Blocks]]:
-        """`program` is made from the number of tables."""
+        """The groups of a partition, and its joined tables. `program` is given their number."""
         me, shape, packing = self._pair.me, self._form.shape, self._form.packing
-        if (known := self._store.tested(f"groups of {name}")) is None:
-            slots = await unpack(
-                self._pair, await tables(), packing, signed=set(shape.signed_slots)
-            )
-            test = partial(self._test, list(chain(*slots)))
-            grouping = await drive(program(len(slots)), test, me.compute)
-            joined = await me.map(lambda each: packing.pack_encrypted(grouping.join(each)), slots)
+        question = f"groups of {self._name(where)}"
+        if (known := self._store.tested(question)) is None:
+            by_owner = [await self._unpack(parts) for parts in await self._tables(where)]
+            counts = _Counts(self._pair, self._form, by_owner)
+            tables = list(batched(counts.pooled, shape.tested_size))
+            grouping = await drive(program(len(tables)), counts.test, me.compute)
+            joined = await me.map(lambda each: packing.pack_encrypted(grouping.join(each)), tables)
             known = grouping.flags(), list(chain(*joined))
-            self._store.keep_tested(f"groups of {name}", *known)
+            self._store.keep_tested(question, *known)
         with decoding():
             grouping = Grouping.from_flags(shape, known[0])
         return grouping, list(batched(known[1], packing.blocks))
 
-    async def _test(self, slots: Sequence[Ciphertext], question: Question) -> Sequence[int]:
-        assert isinstance(question, BlindTest)
-        assert isinstance(question.statistic, TestedCounts)
-        sums = await self._pair.me.map(lambda count: count.of(slots), question.statistic.counts)
-        return await blind_test(self._pair, sums, question.checks, self._form.people)
+    async def _unpack(self, parts: Sequence[Blocks]) -> Slots:
+        """All that is tested of one owner's tables."""
+        pair, form, shape = self._pair, self._form, self._form.shape
+        tables = await unpack(pair, parts, form.packing, signed=set(shape.signed_slots))
+        further = [part[form.packing.blocks :] for part in parts]
+        if form.differing and all(further):
+            differing = await unpack(pair, further, form.differing)
+        else:  # an upload of wardsum 0.2 has no such counts, and zero passes
+            differing = [[pair.key.constant(0)] * (shape.tested_size - shape.size)] * len(parts)
+        return list(chain.from_iterable(map(chain, tables, differing)))
 
-    async def _whole(self) -> Sequence[Blocks]:
-        return [everyone(self._store)]
-
-    async def _partition(self) -> Sequence[Blocks]:
-        if not self._where:
-            return await self._whole()
+    async def _tables(self, where: Where) -> list[list[Blocks]]:
+        """Each holder's table in each part of the partition. These may be slow to get."""
+        pair, plan, store = self._pair, self._plan, self._store
+        if not where:
+            return [[everyone(store, owners)] for owners in self._holders]
         if self._parts is None:
-            layout = self._plan.layout
-            self._parts = await layout.partition(self._pair, self._plan, self._where, self._store)
+            self._parts = [
+                await plan.layout.partition(pair, plan, where, store, owners)
+                for owners in self._holders
+            ]
         return self._parts
+
+    def _name(self, where: Where) -> str:
+        return self._plan.layout.partition_name(self._plan, where) if where else "everyone"
 
     def _cohort(self, parts: Sequence[Blocks]) -> Blocks:
         members = self._plan.layout.members(self._plan, self._where) if self._where else [0]
         return add_up(self._pair.key, (parts[at] for at in members), self._form.packing.blocks)
+
+
+class _Counts:
+    """Each owner's encrypted counts, which answer a program's blind tests."""
+
+    def __init__(self, pair: Pair, form: StoredForm, by_owner: Sequence[Slots]) -> None:
+        self._pair = pair
+        self._people = form.people
+        self._by_owner = by_owner
+        self.pooled = add_up(pair.key, by_owner, len(by_owner[0]))
+
+    async def test(self, question: Question) -> Sequence[int]:
+        assert isinstance(question, BlindTest)
+        assert isinstance(question.statistic, TestedCounts)
+        me, counts = self._pair.me, question.statistic.counts
+        threshold = question.statistic.threshold
+        if not threshold.insiders:
+            sums = await me.map(lambda count: count.of(self.pooled), counts)
+            return await blind_test(self._pair, sums, question.checks, self._people)
+
+        def gaps(asked: tuple[Iterable[Count], Check]) -> list[Ciphertext]:
+            found: list[Ciphertext] = []
+            for count in asked[0]:
+                found += threshold.gaps([count.of(slots) for slots in self._by_owner])
+                if 0 in asked[1].values:
+                    found.append(count.of(self.pooled))
+            return found
+
+        rest = iter(counts)
+        by_check = await me.map(gaps, [(list(islice(rest, x.sums)), x) for x in question.checks])
+        checks = [Check(len(each), [0]) for each in by_check]
+        largest = threshold.largest_gap(self._people)
+        return await blind_test(self._pair, list(chain(*by_check)), checks, largest)

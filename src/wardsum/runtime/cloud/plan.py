@@ -39,4 +39,8 @@ def stored_form(scenario: Scenario, own_bins: OwnBins) -> StoredForm:
         raise Malformed("it joined bins that other owners share")
     shape = own_bins.shape(scenario.recipe)
     packing = Packing(scenario.key_bits, shape.bounds(scenario.count_bound), owners)
-    return StoredForm(shape, packing, scenario.key_bits, scenario.max_rows * owners)
+    differing = None
+    if shape.numbers and scenario.recipe.min_cell > 1:
+        bounds = [scenario.max_rows] * (shape.tested_size - shape.size)
+        differing = Packing(scenario.key_bits, bounds, owners)
+    return StoredForm(shape, packing, scenario.key_bits, scenario.max_rows * owners, differing)

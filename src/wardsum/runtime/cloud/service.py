@@ -10,6 +10,7 @@ from wardsum.crypto.paillier import Ciphertext
 from wardsum.errors import Refused
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import require_three_sites
+from wardsum.models.disclosure.threshold import Threshold
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud import layouts
 from wardsum.protocols.cloud import messages as m
@@ -33,11 +34,11 @@ class StudyService:
         store.noisy_answers.encrypt_old_noise(self._encrypt_noise)
 
     def blocks(self, start: m.UploadStart) -> int:
-        return stored_form(self._scenario, OwnBins(start.bins, start.joined)).packing.blocks
+        return stored_form(self._scenario, OwnBins(start.bins, start.joined)).blocks
 
     def admit_to_rounds(self, researcher: str) -> None:
         self._check_consent(researcher)
-        if self._scenario.design.insiders:
+        if self._scenario.holders_get_totals:
             uploads = self._store.uploads()
             with_patients = [name for name in self._plan.owners if uploads[name].has_patients]
             require_three_sites(with_patients, self._scenario.recipe.min_cell)
@@ -56,7 +57,9 @@ class StudyService:
 
         with decoding():
             form = stored_form(scenario, own_bins)
-        tables, groups = StoredTables(pair, plan, store, form, where, min_cell), b""
+        threshold = Threshold(min_cell, scenario.design.insiders)
+        tables = StoredTables(pair, plan, store, form, where, threshold)
+        groups = b""
         noise = self._charge(researcher, where)
         if min_cell > 1:
             await tables.check_classes()

@@ -32,7 +32,7 @@ async def owner(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     if scenario.coordinator and design.sole:
         offer = evolve(offer, transcript=await _rounds_alone(me, scenario, stored))
     receipt = await upload(me, plan, offer)
-    if not design.insiders:
+    if not scenario.holders_get_totals:
         return PartyResult()
 
     rounds: Replay | AsOwner

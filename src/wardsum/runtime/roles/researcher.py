@@ -46,14 +46,11 @@ async def _coordinate(me: Party, scenario: Scenario, visit: Researcher) -> Analy
     else:
         rounds = Replay(scenario, transcript)
     threshold = Threshold(scenario.recipe.min_cell, design.insiders)
-    thin = await drive(
-        check_study(Schema(scenario.recipe).shape, threshold), rounds.answer, me.compute
-    )
+    await drive(check_study(Schema(scenario.recipe).shape, threshold), rounds.answer, me.compute)
     answer = await visit.ask(())
     with _blaming_the_cloud(scenario):
         table = _opened(scenario, scenario.parties[me.name].release, visit, answer).table()
     if design.insiders:
-        table = table.without(thin)
         await rounds.tell(encode_table(scenario, table))
     analysis = await drive(analyse(table, design), rounds.answer, me.compute)
     await rounds.finish()

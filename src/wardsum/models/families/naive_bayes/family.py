@@ -9,7 +9,7 @@ from wardsum.models.data.dictionary import Feature
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Value
 from wardsum.models.data.totals import Counts, Moments, Totals
-from wardsum.models.disclosure.moments import few_are_missing, rounded
+from wardsum.models.disclosure.moments import rounded
 from wardsum.models.families.naive_bayes.model import CountedFeature, GaussianFeature, NaiveBayes
 from wardsum.models.fits.additive import Additive, Contribution
 from wardsum.models.fits.family import FAR, Fit, Model, TableFamily
@@ -84,7 +84,7 @@ class NaiveBayesFamily(TableFamily):
                 if isinstance(statistics, Counts):
                     features.append(_counted(statistics, classes))
                 else:
-                    roughly = few_are_missing(statistics, sizes, recipe.min_cell)
+                    roughly = recipe.min_cell > 1
                     features.append(_gaussian(name, statistics, classes, roughly=roughly))
             except _LeftOut as why:
                 notes.append(f"{name} is left out: {why}.")

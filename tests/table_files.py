@@ -5,7 +5,8 @@ from fractions import Fraction
 import pytest
 
 from wardsum.errors import DataError
-from wardsum.models.data.dictionary import Category, Dictionary, Level, Number, Outcome
+from wardsum.models.data.dictionary import Category, Dictionary, Level, Number
+from wardsum.models.data.outcomes import ClassOutcome
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
 
@@ -15,7 +16,7 @@ def levels(*names):
 
 
 def study(*features):
-    return Dictionary(Outcome("died", levels("0", "1")), features)
+    return Dictionary(ClassOutcome("died", levels("0", "1")), features)
 
 
 WARD = Category("ward", levels("Nord", "Süd"))

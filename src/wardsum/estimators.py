@@ -30,6 +30,7 @@ except ModuleNotFoundError as error:
 from wardsum.errors import InputError, did_you_mean
 from wardsum.models.data import dictionary as d
 from wardsum.models.data.exact import DEFAULT_DECIMALS, MAX_DECIMALS, parse_decimal
+from wardsum.models.data.outcomes import ClassOutcome
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Columns
 from wardsum.models.data.site import Site
@@ -108,7 +109,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         column = "y"
         while column in map(d.fold_text, names):
             column += "_"
-        outcome = d.Outcome(column, classes, classes[-1].name if len(classes) == 2 else None)
+        outcome = ClassOutcome(column, classes, classes[-1].name if len(classes) == 2 else None)
         dictionary = d.Dictionary(outcome, tuple(self._features(names, columns)))
         frame = Frame([*names, column], [*columns, [classes[at].name for at in labels]])
         table = list(DataFile(frame, dictionary, FileOptions()))

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from studies import fit_alone, table
 
 from wardsum.models.data.bins import Bins
-from wardsum.models.data.dictionary import Category, Dictionary, Level, Number, Outcome
+from wardsum.models.data.dictionary import Category, Dictionary, Level, Number
+from wardsum.models.data.outcomes import ClassOutcome
 from wardsum.models.data.totals import Counts, Moments, Totals
 from wardsum.models.description.baseline import baseline
 from wardsum.models.families import FAMILIES
@@ -26,7 +27,7 @@ def lines_of(cells, missing, min_cell, *, number=False):
     sizes = [size for size in map(sum, zip(*cells, missing, strict=True)) if size]
     if len(sizes) < 2 or min(sizes) < min_cell:
         return None
-    dictionary = Dictionary(Outcome("y", levels("pqr"[: len(missing)])), (feature,))
+    dictionary = Dictionary(ClassOutcome("y", levels("pqr"[: len(missing)])), (feature,))
     recipe = evolve(FAMILIES["naive-bayes"].recipe(dictionary, min_cell), bins_numbers=True)
     by_value = [*enumerate(cells), (None, missing)]
     rows = [(y, x) for x, cell in by_value for y, people in enumerate(cell) for _ in range(people)]

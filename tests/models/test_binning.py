@@ -10,12 +10,13 @@ from studies import fit_alone, table
 
 from wardsum.models.data import roc
 from wardsum.models.data.bins import Bins
-from wardsum.models.data.dictionary import Dictionary, Level, Number, Outcome
+from wardsum.models.data.dictionary import Dictionary, Level, Number
 from wardsum.models.data.mad2c import merge_grid
+from wardsum.models.data.outcomes import ClassOutcome
 from wardsum.models.data.totals import Counts
 from wardsum.models.families import FAMILIES
 
-OUTCOME = Outcome("y", (Level("0", ("0",)), Level("1", ("1",))), "1")
+OUTCOME = ClassOutcome("y", (Level("0", ("0",)), Level("1", ("1",))), "1")
 
 
 def fit_number(xs, ys, **settings):

@@ -15,8 +15,9 @@ from strategies import sites
 from studies import fit_alone, scenario_text, table
 
 from wardsum.errors import InputError, Refused
-from wardsum.models.data.dictionary import Category, Dictionary, Level, Number, Outcome
+from wardsum.models.data.dictionary import Category, Dictionary, Level, Number
 from wardsum.models.data.exact import exact_text, parse_exact, quantise
+from wardsum.models.data.outcomes import ClassOutcome
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.families import FAMILIES
@@ -31,7 +32,7 @@ def levels(count):
 
 def recipe(kind, *features, classes=2, **settings):
     return FAMILIES[kind].recipe(
-        Dictionary(Outcome("y", levels(classes), "1"), features), **settings
+        Dictionary(ClassOutcome("y", levels(classes), "1"), features), **settings
     )
 
 

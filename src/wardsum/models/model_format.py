@@ -1,7 +1,7 @@
 """`model.json`. Every statistic is text, so that no JSON reader rounds it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from itertools import chain
 from typing import Any, TypeVar
@@ -16,12 +16,13 @@ from wardsum.models.data.dictionary import (
     MAX_LEVELS,
     Category,
     Dictionary,
-    Level,
     Number,
     Outcome,
     are_knots,
+    are_spelt,
 )
 from wardsum.models.data.exact import MAX_DECIMALS, exact_text, parse_exact
+from wardsum.models.data.outcomes import ClassOutcome, NumberOutcome, TimeOutcome
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Model
 from wardsum.models.fits.risk import Calibration
@@ -56,13 +57,32 @@ _IF_SET, _NEVER = override(omit_if_default=True), override(omit=True)
 _OMITTED: dict[type, dict[str, Any]] = {
     Number: {"knots": _IF_SET, "limits": _IF_SET, "label": _NEVER},
     Category: {"label": _NEVER},
-    Outcome: {"label": _NEVER},
+    ClassOutcome: {"label": _NEVER},
     StudyFiles: {"recode": _IF_SET, "scale": _IF_SET},
 }
 for _kind, _keys in _OMITTED.items():
     converter.register_unstructure_hook(_kind, make_dict_unstructure_fn(_kind, converter, **_keys))
 converter.register_structure_hook(int, _exactly)
 converter.register_structure_hook(str, _exactly)
+
+# A class has no "type", as in the models and stores from before there were other kinds.
+_TYPED_OUTCOMES: dict[str, type] = {"number": NumberOutcome, "time": TimeOutcome}
+
+
+def _with_type(name: str, kind: type) -> Callable[[Any], dict[str, Any]]:
+    fields: Callable[[Any], Any] = make_dict_unstructure_fn(kind, converter, label=_NEVER)
+    return lambda outcome: {"type": name, **fields(outcome)}
+
+
+def _outcome(value: Any, _: type) -> Any:
+    fields = dict(_exactly(value, dict))
+    kind = _TYPED_OUTCOMES[fields.pop("type")] if "type" in fields else ClassOutcome
+    return converter.structure(fields, kind)
+
+
+for _name, _kind in _TYPED_OUTCOMES.items():
+    converter.register_unstructure_hook(_kind, _with_type(_name, _kind))
+converter.register_structure_hook_func(lambda kind: kind is Outcome, _outcome)
 
 
 def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None = None) -> str:
@@ -104,6 +124,8 @@ def _model(document: dict[str, Any]) -> Model:
     if not isinstance(kind, str) or kind not in FAMILIES:
         raise ValueError(f"its model is none of {', '.join(FAMILIES)}")
     model = _structure(document, FAMILIES[kind].model_type)
+    if model.dictionary.outcome.kind not in FAMILIES[kind].outcomes:
+        raise ValueError("its kind of outcome does not fit its model")
     for entry in chain(_flaws(model.dictionary), model.flaws()):
         raise ValueError(f"its entry for {entry} is out of range or does not fit its dictionary")
     return model
@@ -122,12 +144,9 @@ def _calibration(value: Any, model: Model) -> Calibration:
 def _flaws(dictionary: Dictionary) -> Iterator[str]:
     if not dictionary.features:
         yield "features"
-    if dictionary.outcome.positive not in (None, *dictionary.outcome.names):
-        yield "positive"
-    if not _are_spelt(dictionary.outcome.classes):
-        yield "classes"
+    yield from dictionary.outcome.flaws()
     for each in dictionary.features:
-        if isinstance(each, Category) and not _are_spelt(each.levels):
+        if isinstance(each, Category) and not are_spelt(each.levels):
             yield each.name
         if isinstance(each, Number) and not (
             0 <= each.decimals <= MAX_DECIMALS
@@ -135,7 +154,3 @@ def _flaws(dictionary: Dictionary) -> Iterator[str]:
             and are_knots(each.knots)
         ):
             yield each.name
-
-
-def _are_spelt(levels: Sequence[Level]) -> bool:
-    return bool(levels) and all(level.spellings for level in levels)

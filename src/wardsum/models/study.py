@@ -15,7 +15,7 @@ from wardsum.models.data.strata import Cohort
 from wardsum.models.data.totals import Counts
 from wardsum.models.description.exclusions import Exclusions, count_exclusions
 from wardsum.models.disclosure.notes import joining_notes
-from wardsum.models.disclosure.rule import PooledTable, open_table, require_two_classes
+from wardsum.models.disclosure.rule import PooledTable, open_table
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Fit, Model, ScoringModel, TableFamily
@@ -107,12 +107,12 @@ class Analysis:
 
 
 def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
-    """Raises Withheld if the table holds fewer than two classes, or the family has no model."""
+    """Raises Withheld if the table has too little of the outcome, or the family has no model."""
     recipe, given = table.schema.recipe, design.given
     family, threshold = FAMILIES[recipe.kind], Threshold(recipe.min_cell, design.insiders)
     # Noise can push a count below zero.
     table = table.without_negative_counts()
-    require_two_classes(table.class_counts)
+    recipe.dictionary.outcome.require_enough(table.class_counts)
     fit = Fit(given.model, table.totals()) if given else (yield from family.train(table, threshold))
     analysis = Analysis(
         class_counts=tuple(table.class_counts),

@@ -6,9 +6,9 @@ from itertools import combinations
 
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Ciphertext
+from wardsum.models.data.outcomes import require_two_classes
 from wardsum.models.data.roc import FeatureRank
 from wardsum.models.disclosure.notes import left_out_note
-from wardsum.models.disclosure.rule import require_two_classes
 from wardsum.models.study import Analysis
 from wardsum.protocols.blocks.compare import at_least_zero
 from wardsum.protocols.blocks.dot import dot, multiply

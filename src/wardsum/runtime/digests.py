@@ -11,41 +11,66 @@ from functools import lru_cache, partial
 from operator import eq, mul
 
 from wardsum.models.data.columns import counted, distinct, mapped
-from wardsum.models.data.dictionary import DEFAULT_MISSING, Dictionary, fold_text, match_key
+from wardsum.models.data.dictionary import (
+    DEFAULT_MISSING,
+    MAX_CLASSES,
+    Dictionary,
+    fold_text,
+    match_key,
+)
 from wardsum.models.data.records import Records
+
+_Columns = Sequence[Sequence[object]]
 
 _MODULUS = 2**127 - 1
 _NO_VALUE = {*map(match_key, DEFAULT_MISSING)}
 
 
 class ColumnDigests:
-    """For each column, a sum of the hashes of its cells, and one of those beside the outcome.
+    """For each column, a sum of the hashes of its cells, and one beside each outcome column.
 
     The second notices two patients who swap values. The first still serves a later study that has
     another outcome.
     """
 
     def __init__(self, dictionary: Dictionary) -> None:
-        names = [dictionary.outcome.column, *(each.name for each in dictionary.features)]
-        self._names = list(map(fold_text, names))
-        self._sums = [[0, 0] for _ in names]
+        self._outcome = dictionary.outcome
+        self._names = list(map(fold_text, dictionary.columns))
+        self._beside = self._names[: len(self._outcome.columns)]
+        self._sums = [dict.fromkeys(["", *self._beside], 0) for _ in self._names]
 
     def add(self, records: Records) -> None:
         # Rows that were made in memory as integers have no cells but those.
-        columns: Sequence[Sequence[object]] = records.cells or [records.labels, *records.columns]
-        for outcome in set(distinct(columns[0])):
-            found = counted(columns, mapped(partial(eq, outcome), columns[0]))
-            for sums, (cells, rows) in zip(self._sums, found, strict=True):
-                total = sum(map(mul, map(_hash, cells), rows))
-                sums[0] += total
-                sums[1] += total * _hash(outcome)
+        labels = [records.labels] if self._outcome.classes else []
+        columns: _Columns = records.cells or [*labels, *records.measures, *records.columns]
+        for name, outcomes in zip(self._beside, columns, strict=False):
+            for sums, (alone, beside) in zip(self._sums, _totals(columns, outcomes), strict=True):
+                sums[""] += alone if name == self._beside[0] else 0
+                sums[name] += beside
 
     def sums(self) -> dict[str, dict[str, int]]:
-        """By column, and then by the outcome's column or, for the cells alone, by ""."""
+        """By column, and then by an outcome's column or, for the cells alone, by ""."""
         return {
-            name: {"": alone % _MODULUS, self._names[0]: beside % _MODULUS}
-            for name, (alone, beside) in zip(self._names, self._sums, strict=True)
+            name: {beside: total % _MODULUS for beside, total in sums.items()}
+            for name, sums in zip(self._names, self._sums, strict=True)
         }
+
+
+def _totals(columns: _Columns, outcomes: Sequence[object]) -> list[list[int]]:
+    """For each column, the sum of its cells' hashes, and of each times its row's outcome's."""
+    classes = set(distinct(outcomes))
+    if len(classes) > MAX_CLASSES:  # a pass for each value of a measurement would be quadratic
+        weights = list(mapped(_hash, outcomes))
+        hashed = (list(mapped(_hash, column)) for column in columns)
+        return [[sum(hashes), sum(map(mul, hashes, weights))] for hashes in hashed]
+    totals = [[0, 0] for _ in columns]
+    for outcome in classes:
+        found = counted(columns, mapped(partial(eq, outcome), outcomes))
+        for sums, (cells, rows) in zip(totals, found, strict=True):
+            total = sum(map(mul, map(_hash, cells), rows))
+            sums[0] += total
+            sums[1] += total * _hash(outcome)
+    return totals
 
 
 @lru_cache(maxsize=2**16, typed=True)

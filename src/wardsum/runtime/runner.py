@@ -181,8 +181,6 @@ def _declare_secrets(me: Party, local: Local) -> None:
     keys = {"signing": me.identity.signing_key, "unsealing": me.identity.unsealing_key}
     me.holds("identity", {name: key.hex() for name, key in keys.items()})
     if local.site is not None:
-        rows = [
-            row for each in local.site.table for row in zip(each.labels, *each.columns, strict=True)
-        ]
+        rows = [row for each in local.site.table for row in zip(*each.integers, strict=True)]
         me.holds("left out", list(local.site.left_out))
         me.holds("rows", [[None if x is None else f"{x:x}" for x in row] for row in rows])

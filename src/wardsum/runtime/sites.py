@@ -48,7 +48,7 @@ class Spool:
         self._places: list[tuple[int, int]] = []
 
     def append(self, records: Records) -> None:
-        data = pickle.dumps((records.labels, records.columns))
+        data = pickle.dumps((records.labels, records.columns, (), records.measures))
         with self._lock:
             self._places.append((self._file.seek(0, 2), len(data)))
             self._file.write(data)
@@ -85,7 +85,8 @@ class _SiteTally:
         self._columns = digests
         self._vector = [0] * schema.size
         self._values = ValueCounts(schema.recipe)
-        self._sums = [0] * (1 + len(schema.bins)) if summed else None
+        measures = schema.recipe.dictionary.outcome.measures
+        self._sums = [0] * (1 + len(schema.bins) + len(measures)) if summed else None
 
     def take(self, records: Records) -> None:
         if self._schema.recipe.complete_cases:
@@ -95,9 +96,7 @@ class _SiteTally:
         self._schema.add(records, self._vector)
         self._values.add(records)
         if self._sums is not None:
-            for at, (values, people) in enumerate(
-                columns.counted([records.labels, *records.columns])
-            ):
+            for at, (values, people) in enumerate(columns.counted(records.integers)):
                 self._sums[at] += columns.moments(values, people)[1]
         if self._columns:
             self._columns.add(records)

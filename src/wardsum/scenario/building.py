@@ -18,7 +18,8 @@ from wardsum.models.model_format import StudyFiles
 from wardsum.releases.policies import RELEASES
 from wardsum.scenario import combinations, keys
 from wardsum.scenario.measuring import Finished, measuring
-from wardsum.scenario.references import cohort_of, feature_of, level_of
+from wardsum.scenario.outcomes import build_outcome
+from wardsum.scenario.references import cohort_of, feature_of
 from wardsum.scenario.settings import DataSource, PartySettings, Scenario, Source
 from wardsum.scenario.splitting import StandIns, listing_override, split_source
 from wardsum.scenario.structuring import Place
@@ -60,7 +61,8 @@ def build_scenario(
     faults = tuple(_faults(study, top / "faults", one_of(parties)))
     if not (family and dictionary):
         return None
-    if family.two_classes and dictionary.outcome.positive is None:
+    outcome = dictionary.outcome
+    if outcome.has_two_groups(wanted=family.two_classes) and outcome.positive is None:
         (top / "outcome").report(
             "positive", f"is missing; {family.title} sets that class against the rest"
         )
@@ -119,8 +121,9 @@ def _file_options(study: keys.Files, party: keys.Files | None = None) -> FileOpt
 
 
 def _check_files(study: keys.Study, top: Place, dictionary: d.Dictionary) -> None:
-    columns = [dictionary.outcome.column, *dictionary.by_name]
+    columns = dictionary.columns
     numbers = [each.name for each in dictionary.features if isinstance(each, d.Number)]
+    numbers += [each.number.name for each in dictionary.outcome.measures]
     tables = [(top / "parties" / name, party) for name, party in study.parties.items()]
     for place, files in [(top / "files", study.files), *tables]:
         split_by = getattr(files, "split_by", None)
@@ -143,22 +146,17 @@ def _dictionary(study: keys.Study, top: Place) -> d.Dictionary | None:
     if "features" not in top or place.table == {}:
         top.report("features", f"declare from 1 to {d.MAX_FEATURES:,} features")
     features = tuple(_feature(name, each, place / name) for name, each in study.features.items())
-    uses = Counter(map(d.fold_text, [(outcome and outcome.column) or "", *study.features]))
+    taken = [outcome.column, outcome.time, outcome.exposure] if outcome else []
+    uses = Counter(map(d.fold_text, [*filter(None, taken), *study.features]))
     for name in study.features:
         if not name.strip() or len(name) > 1000:
             place.report(name, "a feature's name has from 1 to 1,000 characters")
         elif uses[d.fold_text(name)] > 1:
             place.report(name, "names the same column as the outcome or another feature")
-    if not (outcome and outcome.classes):
+    built = build_outcome(outcome, top / "outcome") if outcome else None
+    if built is None or len(top.problems) > before or not place.is_sound:
         return None
-    at = (top / "outcome").resolve("positive", level_of(outcome.classes))
-    if len(top.problems) > before or not (place.is_sound and (top / "outcome").is_sound):
-        return None
-    positive = None if at is None else outcome.classes[at].name
-    column, label = outcome.column or "", d.Label(outcome.label)
-    return d.Dictionary(
-        d.Outcome(column, outcome.classes, positive, outcome.missing, label), features
-    )
+    return d.Dictionary(built, features)
 
 
 def _feature(name: str, feature: keys.Feature, place: Place) -> d.Feature:

@@ -6,9 +6,11 @@ from wardsum.actors.codec import MAX_FRAME_BYTES, ciphertext_bytes
 from wardsum.crypto.packing import Packing
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Number
+from wardsum.models.data.outcomes import KINDS_IN_WORDS
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.strata import Strata
 from wardsum.models.disclosure.own_bins import MAX_STATISTICS
+from wardsum.models.families import FAMILIES
 from wardsum.scenario.settings import PartySettings, Scenario, Topology
 from wardsum.text import applicable, listed
 
@@ -27,12 +29,27 @@ def role_problems(topology: Topology, parties: Mapping[str, PartySettings]) -> I
 
 def problems(scenario: Scenario) -> Iterator[str]:
     yield from scenario.topology.problems(scenario)
+    yield from _outcome(scenario)
     yield from scenario.family.problems(scenario.dictionary)
     yield from _bins(scenario)
     yield from _releases(scenario)
     yield from _rounds(scenario)
     yield from _paper(scenario)
     yield from _sizes(scenario)
+
+
+def _outcome(scenario: Scenario) -> Iterator[str]:
+    outcome, family = scenario.dictionary.outcome, scenario.family
+    if outcome.kind not in family.outcomes:
+        taken = listed([KINDS_IN_WORDS[kind] for kind in family.outcomes], joint="or")
+        fitting = [f'"{name}"' for name, each in FAMILIES.items() if outcome.kind in each.outcomes]
+        advice = f"; use {listed(fitting, joint='or')}" if fitting else ""
+        yield (
+            f'model: "{family.name}" needs an outcome that is {taken}, and this one is '
+            f"{KINDS_IN_WORDS[outcome.kind]}{advice}"
+        )
+    elif not family.takes_counts and any(each.role == "exposure" for each in outcome.measures):
+        yield f'outcome.exposure: belongs to a model of counts, which "{family.name}" is not'
 
 
 def _bins(scenario: Scenario) -> Iterator[str]:

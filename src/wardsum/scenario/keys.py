@@ -13,7 +13,14 @@ from attrs import Factory, frozen
 
 from wardsum.actors.mailbox import DEFAULT_MAX_WAIT
 from wardsum.crypto.paillier import DEFAULT_KEY_BITS, LARGEST_KEY_BITS, SMALLEST_KEY_BITS
-from wardsum.models.data.dictionary import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, Level, Shape
+from wardsum.models.data.dictionary import (
+    MAX_CLASSES,
+    MAX_FEATURES,
+    MAX_LEVELS,
+    Level,
+    OutcomeKind,
+    Shape,
+)
 from wardsum.models.data.exact import MAX_DECIMALS
 from wardsum.models.data.recipe import DEFAULT_MIN_CELL
 from wardsum.models.families import FAMILIES
@@ -45,12 +52,16 @@ class Outcome:
     """`[outcome]`."""
 
     column: str | None = required("name the column to predict")
-    classes: Annotated[tuple[Level, ...] | None, v.levels(2, MAX_CLASSES)] = required(
-        'list them, as in ["no", "yes"]'
-    )
+    type: OutcomeKind | None = None
+    classes: Annotated[tuple[Level, ...] | None, v.levels(2, MAX_CLASSES)] = None
     positive: Annotated[str | None, v.spelling] = None
+    time: Words = None
+    horizon: Annotated[Fraction | None, v.factor] = None
+    exposure: Words = None
+    decimals: Annotated[int | None, v.whole(0, MAX_DECIMALS)] = None
     missing: Spellings = ()
     label: Words = None
+    unit: Words = None
 
 
 @frozen(kw_only=True)

@@ -14,6 +14,7 @@ from wardsum.models.fits.family import Model
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.model_format import StudyFiles
 from wardsum.models.study import Given
+from wardsum.scenario.outcomes import outcome_keys
 from wardsum.scenario.settings import Scenario
 from wardsum.scenario.toml_writing import entry
 from wardsum.text import listed
@@ -66,9 +67,8 @@ def _as_in_the_model(own: Feature, theirs: Feature) -> Feature:
 
 def _misfits(own: Dictionary, theirs: Dictionary) -> Iterator[str]:
     outcome = theirs.outcome
-    if (own.outcome.names, own.outcome.positive) != (outcome.names, outcome.positive):
-        positive = f", and {outcome.positive} as positive" if outcome.positive else ""
-        yield f"outcome: the model has the classes {listed(outcome.names)}{positive}"
+    if (own.outcome.names, own.outcome.description) != (outcome.names, outcome.description):
+        yield f"outcome: the model has {outcome.description}"
     declared = own.by_name
     for feature in theirs.features:
         if type(declared.get(feature.name)) is not type(feature):
@@ -84,7 +84,6 @@ def _names(feature: Feature) -> list[str]:
 def scenario_of_a_file(finished: Finished, data: Path) -> str:
     """The text of a scenario in which one party holds this file, read as the model's own were."""
     dictionary, files = finished.fitted.dictionary, finished.files
-    outcome = dictionary.outcome
     keys: dict[str, object] = {
         "name": f"Validation on {data.name}",
         "model": "naive-bayes",  # the one that asks nothing of a dictionary
@@ -95,12 +94,7 @@ def scenario_of_a_file(finished: Finished, data: Path) -> str:
             "recode": files.recode,
             "scale": {name: Decimal(exact_text(each)) for name, each in files.scale.items()},
         },
-        "outcome": {
-            "column": outcome.column,
-            "classes": _levels(outcome.classes),
-            "positive": outcome.positive,
-            "missing": outcome.missing,
-        },
+        "outcome": outcome_keys(dictionary.outcome),
         "features": {
             each.name: {
                 "type": each.type,

@@ -37,7 +37,7 @@ def split_source(
     place.forbid(["count"], "give count or split_by, not both")
     if dictionary is None or party.split_by is None:
         return unknown
-    if fold_text(party.split_by) == fold_text(dictionary.outcome.column):
+    if fold_text(party.split_by) in map(fold_text, dictionary.outcome.columns):
         place.report("split_by", "names the outcome, and not a column of sites")
         return unknown
     features = {fold_text(name): name for name in dictionary.by_name}

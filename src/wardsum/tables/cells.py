@@ -103,6 +103,12 @@ class Cells(dict[str, Value]):
         """Whether a patient's row could hold this cell. Asking changes nothing."""
         return not isinstance(self.parse(cell), Cause)
 
+    def absent_among(self, cells: Sequence[str]) -> set[str]:
+        """The cells that say that there is no value. A faulty one does not."""
+        different = list(dict.fromkeys(distinct(cells)))
+        pairs = zip(different, self._values(different), strict=True)
+        return {cell for cell, value in pairs if value is None and cell not in self._faults}
+
     def __missing__(self, cell: str) -> Value:
         if cell in self._faults:
             return None
@@ -174,14 +180,27 @@ class LevelCells(Cells):
 
 
 class NumberCells(Cells):
-    def __init__(self, feature: Number, options: FileOptions, *, scoring: bool = False) -> None:
-        """When `scoring`, the dictionary is a model's, so no advice asks for a change to it."""
+    def __init__(
+        self,
+        feature: Number,
+        options: FileOptions,
+        *,
+        scoring: bool = False,
+        key: str | None = None,
+        missing_key: str | None = None,
+    ) -> None:
+        """When `scoring`, the dictionary is a model's, so no advice asks for a change to it.
+
+        Advice names `key` and `missing_key`, for a number that is not under `[features]`.
+        """
         super().__init__(feature.name, feature.missing, options)
         self.marks: DecimalMarks
         """Shared by a file's columns, and set once its layout is known."""
         self._decimals = feature.decimals
-        self._key = f"features.{plain(feature.name)}"
-        missing_key = options.key("missing") if scoring or options.site else f"{self._key}.missing"
+        self._key = key or f"features.{plain(feature.name)}"
+        if missing_key is None:
+            is_shared = scoring or options.site
+            missing_key = options.key("missing") if is_shared else f"{self._key}.missing"
         self._factor = Decimal(exact_text(options.scale.get(feature.name, Fraction(1))))
         self._limits = feature.limits
         ends = " to ".join(map(exact_text, feature.limits or ()))

@@ -25,6 +25,8 @@ class Wanted:
     """Whether a patient's row could hold a given cell here."""
     strict: bool = False
     """Whether any other cell is an error."""
+    optional: bool = False
+    """Whether a file may lack it."""
 
 
 class ColumnNames:
@@ -32,7 +34,7 @@ class ColumnNames:
 
     def __init__(self, wanted: Sequence[Wanted], options: FileOptions) -> None:
         self.wanted = {each.name: each for each in wanted}
-        self.keys = {*map(fold_text, self.wanted)}
+        self.keys = {fold_text(each.name) for each in wanted if not each.optional}
         self._positions = options.positions
         self._renamed = {fold_text(old): new for old, new in options.rename.items()}
 
@@ -62,6 +64,8 @@ class ColumnNames:
             choice = self._positions.get(name, chosen.get(key, -1) + 1) - 1
             if len(found) == 1 or choice in found:
                 positions[name] = choice if choice in found else found[0]
+                continue
+            if not found and wanted.optional:
                 continue
             if found:
                 columns = first_few([at + 1 for at in found])

@@ -89,9 +89,9 @@ def find_layout(
     origin: Path | Frame,
     wanted: Sequence[Wanted],
     options: FileOptions,
-    optional: str | None = None,
+    optional: Sequence[str] = (),
 ) -> Layout | None:
-    """None for an empty file. A file with no header may lack the column `optional`."""
+    """None for an empty file. A file with no header may lack the first few of `optional`."""
     if isinstance(origin, Frame):
         return _named_layout(origin, wanted, options)
     if not origin.is_file():
@@ -176,7 +176,7 @@ def _heads(grids: Sequence[Grid], options: FileOptions) -> Iterator[tuple[Grid, 
 class _Search:
     """Proposes layouts, and scores each by how well the study's names and values fit it."""
 
-    def __init__(self, wanted: Sequence[Wanted], options: FileOptions, optional: str | None):
+    def __init__(self, wanted: Sequence[Wanted], options: FileOptions, optional: Sequence[str]):
         self._names = ColumnNames(wanted, options)
         self._wanted = self._names.wanted
         self._options = options
@@ -190,8 +190,9 @@ class _Search:
             yield self._with_header(grid, head, at)
             return
         yield self._without_header(grid, head, columns)
-        if self._optional is not None:
-            rest = [name for name in columns if self._names.key(name) != fold_text(self._optional)]
+        rest: Row = columns
+        for lacking in map(fold_text, self._optional):
+            rest = [name for name in rest if self._names.key(name) != lacking]
             if rest:
                 yield self._without_header(grid, head, rest)
 

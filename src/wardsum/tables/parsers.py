@@ -49,7 +49,7 @@ def feature_cells(feature: Feature, options: FileOptions, *, scoring: bool = Fal
     return LevelCells(feature.name, feature.levels, feature.missing, options, cause)
 
 
-def outcome_cells(outcome: Outcome, options: FileOptions) -> Cells:
+def class_cells(outcome: Outcome, options: FileOptions) -> Cells:
     names = first_few([quoted(each.spellings[0]) for each in outcome.classes])
     fix = f"Correct it, or add it to outcome.classes ({names}) or to outcome.missing."
     fix = f"{_own_codes(options, names) or fix} A totals row belongs in files.skip_rows."

@@ -45,12 +45,13 @@ class SiteCheck:
         self._outliers = Outliers(dictionary, ranges)
         self._options = options
         self._outcome = dictionary.outcome
-        self._classes: set[int] = set()
+        self._outcomes: set[int] = set()
         self._rows = 0
 
-    def add(self, labels: Sequence[int], columns: Columns) -> None:
-        self._rows += len(labels)
-        self._classes.update(distinct(labels))
+    def add(self, outcomes: Sequence[int], columns: Columns) -> None:
+        self._rows += len(outcomes)
+        if len(self._outcomes) < 2:
+            self._outcomes.update(distinct(outcomes))
         self._outliers.add(columns)
 
     def errors(self, missing: Mapping[str, int]) -> Iterator[str]:
@@ -77,7 +78,7 @@ class SiteCheck:
                 )
         if self._rows < _SIZEABLE_SITE:
             return
-        if len(self._classes) == 1:
+        if len(self._outcomes) == 1:
             yield (
                 f"all its patients have the same {quoted(self._outcome.column)}; check that its "
                 f"codes mean what the study's do, and {self._options.key('recode')}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.models.data.columns import mapped
 from wardsum.models.data.dictionary import Dictionary, fold_text
@@ -12,9 +12,11 @@ from wardsum.models.data.records import Value
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
+from wardsum.tables.outcome_columns import MeasureCells
 from wardsum.tables.parsers import feature_cells, is_level, wanted_for
 from wardsum.tables.plausibility import Outliers, Spans
 from wardsum.tables.problems import Problems, quoted, reporting
+from wardsum.tables.rows import Block
 from wardsum.tables.source import Piece, Source, gathered
 from wardsum.text import counted
 
@@ -26,6 +28,7 @@ _SCORED_CELLS = 2_000_000
 class PredictionBatch:
     size: int
     columns: Sequence[Sequence[Value]]
+    """The features, and then the exposure if the outcome has one. It is 1 if the file lacks it."""
     kept: Sequence[Sequence[str]]
 
 
@@ -46,17 +49,19 @@ class PredictionFile:
         self._outliers = partial(Outliers, dictionary, usual or {})
         self._origin = origin
         self._options = options
-        self._outcome = dictionary.outcome.column
-        self._cells = _SCORED_CELLS // len(dictionary.outcome.classes)
-        features = {fold_text(each.name): each.name for each in dictionary.features}
+        self._outcome = dictionary.outcome.columns
+        self._cells = _SCORED_CELLS // len(dictionary.outcome.names)
+        features = {fold_text(name): name for name in dictionary.columns[1:]}
         self._keep = [features.get(fold_text(name), name) for name in keep]
         self._features = [
             feature_cells(each, options, scoring=True) for each in dictionary.features
         ]
+        exposures = [each for each in dictionary.outcome.measures if each.role == "exposure"]
+        self._exposures = [MeasureCells(each, options, scoring=True) for each in exposures]
         self._source: Source | None = None
 
     def __iter__(self) -> Iterator[PredictionBatch]:
-        count = len(self._features)
+        count = len(self._features) + len(self._exposures)
         for piece in gathered(self._pieces(), self._cells):
             step = max(1, self._cells // len(piece))
             for first in range(0, len(piece[0]), step):
@@ -76,6 +81,7 @@ class PredictionFile:
                     for each in self._features
                     if (cells := source.cells(block, each.name)) is not None
                 ]
+                columns += (_exposure(each, source, block, problems) for each in self._exposures)
                 if not problems:
                     kept = [mapped(str.strip, source.cells(block, x) or ()) for x in self._keep]
                     outliers.add(columns)
@@ -85,11 +91,25 @@ class PredictionFile:
             "the unit, since such a score cannot be trusted."
             for name, count in outliers.outside.items()
         )
-        self.notes = (*source.notes, *undeclared.lines(), *far)
+        assumed = (
+            f"there is no column {quoted(each.name)}, so each row is scored for an exposure of 1"
+            for each in self._exposures
+            if source.layout and each.name not in source.layout.positions
+        )
+        self.notes = (*source.notes, *assumed, *undeclared.lines(), *far)
 
     def _open(self) -> Source:
         wanted = {name: Wanted(name) for name in self._keep}
         wanted |= {each.name: wanted_for(each) for each in self._features}
-        return Source(
-            self._origin, self._options, self._features, [*wanted.values()], self._outcome
-        )
+        for each in self._exposures:
+            wanted[each.name] = evolve(wanted_for(each), optional=each.name not in wanted)
+        parsers = [*self._features, *self._exposures]
+        return Source(self._origin, self._options, parsers, [*wanted.values()], self._outcome)
+
+
+def _exposure(
+    parser: MeasureCells, source: Source, block: Block, problems: Problems
+) -> Sequence[Value]:
+    if (cells := source.cells(block, parser.name)) is None:
+        return [parser.one] * len(block.rows)
+    return parser.read(cells, block.rows, problems)

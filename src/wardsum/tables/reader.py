@@ -11,13 +11,14 @@ from typing import Any
 
 from attrs import frozen
 
-from wardsum.models.data.columns import distinct, mapped, picked
+from wardsum.models.data.columns import picked
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
-from wardsum.tables.parsers import feature_cells, outcome_cells, wanted_for
+from wardsum.tables.outcome_columns import OutcomeColumns
+from wardsum.tables.parsers import feature_cells, wanted_for
 from wardsum.tables.plausibility import SiteCheck
 from wardsum.tables.problems import Problems, RowTally, quoted, reporting
 from wardsum.tables.repeats import Ids, Repeats
@@ -58,7 +59,7 @@ class DataFile:
         self._origin = origin
         self._options = options
         self._dictionary = dictionary
-        self._outcome = outcome_cells(dictionary.outcome, options)
+        self._outcome = OutcomeColumns(dictionary.outcome, options)
         self._features = [feature_cells(each, options) for each in dictionary.features]
         self._sites = SiteCells(options.split, options) if options.split else None
         self._source: Source | None = None
@@ -93,8 +94,10 @@ class DataFile:
         return tuple(found[key] for key in sorted(found, key=lambda x: (isinstance(x, str), x)))
 
     def _records(self, columns: Piece) -> Records:
-        end = 1 + len(self._features)
-        return Records(columns[0], columns[1:end], columns[end:])
+        first = len(self._outcome.parsers)
+        end = first + len(self._features)
+        labels, measures = self._outcome.labels_and_measures(columns[:first])
+        return Records(labels, columns[first:end], columns[end:], measures)
 
     def _pieces(self) -> Iterator[Piece]:
         """Each holds the rows' sites, their outcomes, their features and any cells to keep."""
@@ -107,7 +110,7 @@ class DataFile:
             repeats = Repeats(self._options, self._all_ids(source))
             for block in source.blocks(problems):
                 read += len(block.rows)
-                block, others = self._parted_by_outcome(source, block)
+                block, others = self._outcome.parted(source, block, problems)
                 if others:
                     unlabelled.add(others.rows)
                     sites = self._sites_of(source, others, Problems())
@@ -115,21 +118,22 @@ class DataFile:
                 if ids := self._ids(source, block):
                     block = block.where(repeats.keep(ids, problems))
                 sites = self._sites_of(source, block, problems)
-                parsers, columns = [self._outcome, *self._features], list[Any]()
+                parsers, columns = [*self._outcome.parsers, *self._features], list[Any]()
                 for parser in parsers:
                     if (cells := source.cells(block, parser.name)) is not None:
                         columns.append(parser.read(cells, block.rows, problems))
                 if block.rows and not problems:
-                    for parser, values in zip(self._features, columns[1:], strict=True):
+                    features = columns[len(self._outcome.parsers) :]
+                    for parser, values in zip(self._features, features, strict=True):
                         missing[parser.name] += values.count(None) if parser.has_missing else 0
-                    check.add(columns[0], columns[1:])
+                    check.add(columns[0], features)
                     kept = parsers if self.keeps_cells else []
                     yield [sites, *columns, *(source.cells(block, x.name) or () for x in kept)]
             for each in source.numbers:
                 each.check_rounding(problems)
             for error in () if problems else list(check.errors(missing)):
                 problems.add(error)
-        notes = [f"left out {unlabelled}: no outcome"] if unlabelled else []
+        notes = [f"left out {unlabelled}: {self._outcome.lack}"] if unlabelled else []
         self.summary = FileSummary(
             read,
             without_outcome,
@@ -139,8 +143,8 @@ class DataFile:
         )
 
     def _open(self) -> Source:
-        parsers = [self._outcome, *self._features]
-        wanted = [wanted_for(each, strict=each is self._outcome) for each in parsers]
+        parsers = [*self._outcome.parsers, *self._features]
+        wanted = [wanted_for(each, strict=each is parsers[0]) for each in parsers]
         wanted += [Wanted(self._options.id)] if self._options.id else []
         if self._sites is not None and self._sites.name not in self._dictionary.by_name:
             wanted.append(Wanted(self._sites.name))
@@ -159,14 +163,5 @@ class DataFile:
 
     def _all_ids(self, source: Source) -> Iterator[Ids]:
         for block in source.blocks(Problems()):
-            if ids := self._ids(source, self._parted_by_outcome(source, block)[0]):
+            if ids := self._ids(source, self._outcome.parted(source, block, Problems())[0]):
                 yield ids
-
-    def _parted_by_outcome(self, source: Source, block: Block) -> tuple[Block, Block | None]:
-        """The rows that have an outcome, and any others. A faulty one counts, to be checked too."""
-        cells = source.cells(block, self._outcome.name) or ()
-        absent = {cell for cell in set(distinct(cells)) if self._outcome.parse(cell) is None}
-        if not absent:
-            return block, None
-        others = block.where(mapped(absent.__contains__, cells))
-        return block.where(mapped(lambda cell: cell not in absent, cells)), others

@@ -31,7 +31,7 @@ class Source:
         options: FileOptions,
         parsers: Sequence[Cells],
         wanted: Sequence[Wanted],
-        optional: str | None = None,
+        optional: Sequence[str] = (),
     ) -> None:
         if isinstance(origin, Frame):
             # These keys describe a file's layout: its row numbers are not those of rows in memory.

@@ -17,6 +17,7 @@ from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
 from wardsum.crypto.split_key import KeyShare, Partial
 from wardsum.errors import Malformed
+from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut
@@ -134,13 +135,13 @@ class Recording:
                 draws[draw.party].append(draw)
             for each in trace.held:
                 held[each.party, each.label].append(each.value)
-            names, features = scenario.parties, len(scenario.dictionary.features)
+            names, dictionary = scenario.parties, scenario.dictionary
             return cls(
                 scenario,
                 bytes.fromhex(trace.about["fingerprint"]),
                 messages,
                 draws,
-                rows={name: _rows(held[name, "rows"][0], features) for name in scenario.holders},
+                rows={name: _rows(held[name, "rows"][0], dictionary) for name in scenario.holders},
                 left_out={x: LeftOut(*map(int, n)) for x in names for n in held[x, "left out"]},
                 noise={name: [list(map(int, z)) for z in held[name, "noise"]] for name in names},
                 identities={name: _identity(held[name, "identity"][0]) for name in names},
@@ -191,13 +192,16 @@ def _decode(codec: Codec, entry: Entry) -> Any:
     return content
 
 
-def _rows(rows: Sequence[Sequence[str | None]], features: int) -> Records:
-    labels, *columns = zip(*rows, strict=True) if rows else [()] * (1 + features)
-    if len(columns) != features:
+def _rows(rows: Sequence[Sequence[str | None]], dictionary: Dictionary) -> Records:
+    features = len(dictionary.features)
+    width = features + len(dictionary.outcome.measures)
+    labels, *columns = zip(*rows, strict=True) if rows else [()] * (1 + width)
+    if len(columns) != width:
         raise ValueError("the rows are not this study's")
     return Records(
         [int(label or "", 16) for label in labels],
-        [[None if x is None else int(x, 16) for x in column] for column in columns],
+        [[None if x is None else int(x, 16) for x in column] for column in columns[:features]],
+        measures=[[int(x or "", 16) for x in column] for column in columns[features:]],
     )
 
 

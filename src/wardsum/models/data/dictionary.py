@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
-from typing import Literal, TypeVar
+from typing import ClassVar, Literal, Protocol, TypeVar
 
 from attrs import field, frozen
 
 from wardsum.models.data.exact import DEFAULT_DECIMALS, exact_text, parse_decimal
+from wardsum.models.data.records import Table
 
 T = TypeVar("T")
 
@@ -26,6 +27,8 @@ _PADDED = re.compile(r"\s*0\d")
 MIN_KNOTS, MAX_KNOTS = 3, 7
 
 Shape = Literal["monotone", "any"]
+OutcomeKind = Literal["class", "number", "time"]
+MeasureRole = Literal["value", "count", "exposure", "time"]
 
 
 def fold_text(text: str) -> str:
@@ -52,6 +55,11 @@ class Level:
 
     name: str
     spellings: tuple[str, ...]
+
+
+def are_spelt(levels: Sequence[Level]) -> bool:
+    """Whether there are levels, and a file could name each."""
+    return bool(levels) and all(level.spellings for level in levels)
 
 
 def level_index(levels: Sequence[Level]) -> dict[str | Decimal, int]:
@@ -152,16 +160,72 @@ def bin_labels(cuts: Sequence[Fraction]) -> list[str]:
 
 
 @frozen
-class Outcome:
-    column: str
-    classes: tuple[Level, ...]
-    positive: str | None = None
-    missing: tuple[str, ...] = ()
-    label: Label = field(default=Label(), eq=False)
+class Measure:
+    """One of an outcome's numeric columns. It is read and scaled like any other number."""
+
+    role: MeasureRole
+    number: Number
+
+
+class Outcome(Protocol):
+    """What a study predicts. `outcomes` has the kinds.
+
+    Every outcome sorts patients into groups, which are the columns of the opened table.
+    """
+
+    kind: ClassVar[OutcomeKind]
+
+    @property
+    def column(self) -> str: ...
+
+    @property
+    def label(self) -> Label: ...
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """Spellings of "no outcome" in `column`, besides the file's."""
+
+    @property
+    def classes(self) -> tuple[Level, ...]:
+        """What `column` can hold. A number has none."""
+
+    @property
+    def positive(self) -> str | None:
+        """The class to rank first, or the event."""
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(level.name for level in self.classes)
+        """What each of `Records.labels` stands for."""
+
+    @property
+    def measures(self) -> tuple[Measure, ...]:
+        """What each of `Records.measures` holds."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that it is read from, with `column` first."""
+
+    @property
+    def description(self) -> str:
+        """What a study must declare to validate a model of it, to follow "the model has"."""
+
+    def as_count(self) -> "Outcome":
+        """The same outcome for a model of counts, whose number is whole and not negative."""
+
+    def has_two_groups(self, *, wanted: bool) -> bool:
+        """Whether the positive class is set against the rest, given whether the model wants it."""
+
+    def require_enough(self, sizes: Sequence[int]) -> None:
+        """Raise Withheld if groups of these pooled sizes leave nothing to estimate."""
+
+    def most_parts(self, rows: int, positives: int) -> int:
+        """How many of a site's folds can each hold the patients that validation needs."""
+
+    def dealing_order(self, rows: int, table: Table) -> Sequence[int]:
+        """The positions of a site's rows, in the order in which each group is dealt into folds."""
+
+    def flaws(self) -> Iterator[str]:
+        """The entries that are out of range, for one that was read from a model's file."""
 
 
 @frozen
@@ -172,6 +236,11 @@ class Dictionary:
     @property
     def by_name(self) -> dict[str, Feature]:
         return {each.name: each for each in self.features}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column of the study: the outcome's, and then the features'."""
+        return (*self.outcome.columns, *(each.name for each in self.features))
 
     @property
     def labels(self) -> dict[str, Label]:

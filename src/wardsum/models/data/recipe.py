@@ -38,7 +38,7 @@ class Recipe:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The classes that are counted. Of two, the positive one comes second."""
+        """The outcome's groups, which are counted. Of two, the positive one comes second."""
         outcome = self.dictionary.outcome
         if not self.two_classes:
             return outcome.names

@@ -21,21 +21,30 @@ class Records:
     """Some rows, by column, in the dictionary's order."""
 
     labels: Sequence[int]
-    """Each row's class, as its position in the outcome's classes."""
+    """Each row's class, as its position in the outcome's `names`."""
     columns: Columns
     cells: Sequence[Sequence[str]] = ()
-    """The outcome's and then each feature's cells as the file has them, if they were asked for."""
+    """The cells of `Dictionary.columns` as the file has them, if they were asked for."""
+    measures: Sequence[Sequence[int]] = ()
+    """The outcome's own numbers, as `Outcome.measures` lists them. None of them is missing."""
+
+    @property
+    def integers(self) -> Columns:
+        """All that is known of the rows: the labels, the features and then the measures."""
+        return [self.labels, *self.columns, *self.measures]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: slice) -> "Records":
         columns = [column[rows] for column in self.columns]
-        return Records(self.labels[rows], columns, [column[rows] for column in self.cells])
+        cells = [column[rows] for column in self.cells]
+        measures = [column[rows] for column in self.measures]
+        return Records(self.labels[rows], columns, cells, measures)
 
     def where(self, keep: Sequence[bool]) -> "Records":
-        (labels,) = kept([self.labels], keep)
-        return Records(labels, kept(self.columns, keep), kept(self.cells, keep))
+        labels, *measures = kept([self.labels, *self.measures], keep)
+        return Records(labels, kept(self.columns, keep), kept(self.cells, keep), measures)
 
     def complete(self) -> "Records":
         """The rows that have every value."""
@@ -50,7 +59,8 @@ class Records:
         return {key: self._pick(rows) for key, rows in members.items()}
 
     def _pick(self, rows: Sequence[int]) -> "Records":
-        return Records(picked([self.labels], rows)[0], picked(self.columns, rows))
+        labels, *measures = picked([self.labels, *self.measures], rows)
+        return Records(labels, picked(self.columns, rows), measures=measures)
 
     @classmethod
     def join(cls, parts: Sequence["Records"]) -> "Records":
@@ -60,6 +70,7 @@ class Records:
             list(chain.from_iterable(part.labels for part in parts)),
             _end_to_end(part.columns for part in parts),
             _end_to_end(part.cells for part in parts),
+            _end_to_end(part.measures for part in parts),
         )
 
 

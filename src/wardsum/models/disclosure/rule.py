@@ -150,14 +150,6 @@ def require_three_sites(with_patients: Sequence[str], min_cell: int) -> None:
         )
 
 
-def require_two_classes(class_counts: Sequence[int]) -> None:
-    if sum(count > 0 for count in class_counts) < 2:
-        raise Withheld(
-            "the pooled data holds fewer than two classes, so there is nothing to tell apart; "
-            "check outcome.classes against the data"
-        )
-
-
 def join_alone(site: Site) -> Grouping:
     """The groups of a site that holds all the patients, and so needs no blind test."""
     return run_alone(find_groups(site.schema.shape, Threshold(site.schema.recipe.min_cell)), site)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import ClassVar, Protocol
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from wardsum.models.data.dictionary import Dictionary, Number
+from wardsum.models.data.dictionary import Dictionary, Number, OutcomeKind
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe, Regression
 from wardsum.models.data.records import Columns
@@ -76,6 +76,10 @@ class Family(ABC):
     description: ClassVar[str]
     """A sentence or two for the report, on how the model scores a patient."""
     model_type: ClassVar[type[Model]]
+    outcomes: ClassVar[tuple[OutcomeKind, ...]] = ("class",)
+    """The kinds of outcome that it takes."""
+    takes_counts: ClassVar[bool] = False
+    """A numeric outcome must be a count, and may have an exposure."""
     two_classes: ClassVar[bool]
     """It sets `outcome.positive` against the rest."""
     bins_numbers: ClassVar[bool]
@@ -92,11 +96,12 @@ class Family(ABC):
 
     def recipe(self, dictionary: Dictionary, min_cell: int = 1, *, noisy: bool = False) -> Recipe:
         """Noise protects only counts, so a noisy table bins its numbers."""
+        outcome = dictionary.outcome.as_count() if self.takes_counts else dictionary.outcome
         return Recipe(
             kind=self.name,
-            dictionary=dictionary,
+            dictionary=evolve(dictionary, outcome=outcome),
             min_cell=min_cell,
-            two_classes=self.two_classes,
+            two_classes=outcome.has_two_groups(wanted=self.two_classes),
             bins_numbers=self.bins_numbers or noisy,
         )
 

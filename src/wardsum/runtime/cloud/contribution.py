@@ -82,7 +82,7 @@ def _edition(identity: Identity, scenario: Scenario, site: Site) -> bytes:
     for record in _records(scenario, site, tables_alone):
         content.update("".join(f"{plaintext:x} " for plaintext in record).encode())
     if not scenario.from_table_alone:  # two sets of rows can have the same table
-        rows = (row for x in site.table for row in zip(x.labels, *x.columns, strict=True))
+        rows = (row for x in site.table for row in zip(*x.integers, strict=True))
         hashes = (hashlib.blake2b(repr(row).encode(), digest_size=16).digest() for row in rows)
         content.update(f"{sum(map(int.from_bytes, hashes)):x}".encode())
     return hmac.digest(digest([b"edition", identity.signing_key]), content.digest(), "sha256")

@@ -1,0 +1,89 @@
+"""From the keys of `[outcome]` to an outcome of the kind that they describe, and back."""
+
+from decimal import Decimal
+
+from wardsum.models.data.dictionary import Label, Outcome, OutcomeKind, fold_text
+from wardsum.models.data.exact import DEFAULT_DECIMALS
+from wardsum.models.data.outcomes import KINDS_IN_WORDS, ClassOutcome, NumberOutcome, TimeOutcome
+from wardsum.models.model_format import converter
+from wardsum.scenario import keys
+from wardsum.scenario.references import level_of
+from wardsum.scenario.structuring import Place
+
+_CLASSES = 'list them, as in ["no", "yes"]'
+_NEEDED: dict[OutcomeKind, dict[str, str]] = {
+    "class": {"classes": f'{_CLASSES}, or set type = "number"'},
+    "number": {},
+    "time": {
+        "classes": "list the values of the status, as in { censored = [0], died = [1] }",
+        "positive": "name the class that is the event",
+        "time": "name the column of follow-up",
+        "horizon": "give the time at which curves end, and by which a risk is given",
+    },
+}
+_NUMBER = 'type = "number"'
+_TIME = "a time to an event, which outcome.time declares"
+_FORBIDDEN: dict[OutcomeKind, dict[str, str]] = {
+    "class": {
+        "exposure": _NUMBER,
+        "time": 'type = "time"',
+        "horizon": _TIME,
+        **dict.fromkeys(["unit", "decimals"], f"{_NUMBER}, or to {_TIME}"),
+    },
+    "number": {
+        **dict.fromkeys(["classes", "positive"], "a class"),
+        **dict.fromkeys(["time", "horizon"], "a time to an event"),
+    },
+    "time": {"exposure": _NUMBER},
+}
+"""For each kind, the keys that it cannot have, and what they belong to."""
+
+
+def build_outcome(given: keys.Outcome, place: Place) -> Outcome | None:
+    """The outcome that the keys describe, or None if `place` has been told what is wrong."""
+    if "type" in place and given.type is None:
+        return None
+    before = len(place.problems)
+    kind = given.type or ("time" if "time" in place else "class")
+    for key, advice in _NEEDED[kind].items():
+        if key not in place:
+            place.report(key, f"is missing; {advice}")
+    for key, owner in _FORBIDDEN[kind].items():
+        place.forbid([key], f"belongs to {owner}, and this outcome is {KINDS_IN_WORDS[kind]}")
+    for key, name in [("time", given.time), ("exposure", given.exposure)]:
+        if name is not None and fold_text(name) in ("", fold_text(given.column or "")):
+            place.report(key, "needs a column of its own, apart from outcome.column")
+    classes = given.classes or ()
+    at = place.resolve("positive", level_of(classes)) if classes else None
+    if len(place.problems) > before or not place.is_sound:
+        return None
+    column = given.column or ""
+    decimals = DEFAULT_DECIMALS if given.decimals is None else given.decimals
+    if kind == "number":
+        label = Label(given.label, given.unit)
+        return NumberOutcome(column, given.exposure, given.missing, decimals, label=label)
+    positive = None if at is None else classes[at].name
+    if given.time is None or given.horizon is None:
+        return ClassOutcome(column, classes, positive, given.missing, Label(given.label))
+    return TimeOutcome(
+        column,
+        classes,
+        positive,
+        given.missing,
+        Label(given.label),
+        time=given.time,
+        horizon=given.horizon,
+        unit=given.unit,
+        decimals=decimals,
+    )
+
+
+def outcome_keys(outcome: Outcome) -> dict[str, object]:
+    """The keys of `[outcome]` that declare this outcome again."""
+    found: dict[str, object] = converter.unstructure(outcome)
+    found.pop("is_count", None)  # the model says that
+    if outcome.classes:
+        found["classes"] = {level.name: level.spellings for level in outcome.classes}
+    if "horizon" in found:
+        found["horizon"] = Decimal(str(found["horizon"]))
+    return found

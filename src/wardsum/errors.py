@@ -7,6 +7,11 @@ from difflib import get_close_matches
 class WardsumError(Exception):
     exit_status = 3
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle it as it stands. Python would call `__init__` with the message alone, and a
+        multiprocessing.Pool hangs on an error that it cannot rebuild."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
 
 class InputError(WardsumError):
     """Something that the user gave is wrong."""

@@ -18,11 +18,35 @@ from wardsum.scenario.loading import load_scenario
 LIMIT = 120
 """Seconds after which a test that would have hung fails."""
 
+_DYING = """
+import os, sys, trio
+from wardsum.actors.mailbox import Mailbox
+from wardsum.cli import main
+
+when, kind, *arguments = sys.argv[1:]
+send, receive = Mailbox.send, Mailbox.receive
+
+async def send_and_die(self, receiver, content):
+    await send(self, receiver, content)
+    if (when, kind) == ("sent", type(content).__name__):
+        await trio.sleep(0.02)  # for the message to leave
+        os._exit(9)
+
+async def receive_and_die(self, *given):
+    content = await receive(self, *given)
+    if (when, kind) == ("received", type(content).__name__):
+        os._exit(9)
+    return content
+
+Mailbox.send, Mailbox.receive = send_and_die, receive_and_die
+main(arguments)
+"""
+
 
 class Process:
-    def __init__(self, folder, arguments):
+    def __init__(self, folder, arguments, program=("-m", "wardsum")):
         self.popen = subprocess.Popen(
-            [sys.executable, "-m", "wardsum", *map(str, arguments)],
+            [sys.executable, *program, *map(str, arguments)],
             cwd=folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -104,8 +128,12 @@ class Deployment:
     def start(self, name, *more):
         return self.spawn(self.root / name, self.arguments(name, *more))
 
-    def spawn(self, folder, arguments):
-        process = Process(folder, arguments)
+    def start_and_die(self, name, when, kind):
+        """The party is killed once it has "received" or "sent" its first message of this kind."""
+        return self.spawn(self.root / name, [when, kind, *self.arguments(name)], ("-c", _DYING))
+
+    def spawn(self, folder, *command):
+        process = Process(folder, *command)
         self._stack.callback(process.kill)
         return process
 

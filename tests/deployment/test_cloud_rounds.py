@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from wardsum.runtime.result import read_trace
 
 FOLDS = ("validation.folds=2", "privacy.min_cell=2")
@@ -95,3 +97,42 @@ def test_the_rounds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
     researcher.ends(0, "2 folds")
     for owner in owners.values():
         owner.ends(0)
+
+
+def test_wait_bounds_the_wait_for_other_parties_and_names_those_still_absent(hosts, sites):
+    hosts.set_up(sites("abc"), "validation.folds=2", topology="cloud")
+    cloud = hosts.start("cloud").says("serving")
+    hosts.start("researcher", "--wait=1").ends(3, "a did not reach the cloud within 1 s")
+    hosts.start("a").says("waiting for b, c, researcher to reach the cloud")
+    hosts.start("researcher", "--wait=1").ends(3, "b, c did not reach the cloud within 1 s")
+    hosts.start("b", "--wait=1").ends(3, "c, researcher did not reach the cloud within 1 s")
+    researcher = hosts.start("researcher").says("waiting for b, c to reach the cloud")
+    hosts.start("c")
+    researcher.says("waiting for b to reach the cloud")
+    assert cloud.popen.poll() is None
+
+
+@pytest.mark.parametrize(
+    ("lost", "when", "kind", "layout"),
+    [
+        ("b", "sent", "Share", "strata"),
+        pytest.param("researcher", "received", "RoundBits", "rows", marks=pytest.mark.slow),
+        pytest.param("cloud", "received", "Share", "strata", marks=pytest.mark.slow),
+    ],
+)
+def test_the_owners_wait_for_the_retry_when_a_party_is_lost(hosts, sites, lost, when, kind, layout):
+    hosts.set_up(sites("abc", 45), *FOLDS, f"cloud.layout={layout}", topology="cloud")
+    dying = hosts.start_and_die(lost, when, kind)
+    running = {x: hosts.start(x) for x in ("cloud", "researcher", *"abc") if x != lost}
+    dying.ends(9)
+    if lost != "researcher":
+        running["researcher"].ends(3, f"{lost} fell silent")
+    owners = [running[name] for name in "abc" if name != lost]
+    for owner in owners:
+        owner.says(f"{lost} fell silent. It uploads again, and waits for researcher to ask again")
+
+    again = {name: hosts.start(name) for name in {lost, "researcher"}}
+    for process in [again["researcher"], *owners]:
+        process.ends(0)
+    settings = [f"--set={each}" for each in FOLDS]
+    assert result(hosts)[0] == hosts.pooled_model(sites("abc", 45), *settings, topology="cloud")

@@ -1,11 +1,17 @@
 """Hospitals in separate processes."""
 
 import json
+import os
+import shlex
 import shutil
 import signal
+import subprocess
+import sys
+from contextlib import ExitStack
 
 import pytest
 
+import wardsum
 from wardsum.cli import main
 from wardsum.runtime.result import read_trace
 
@@ -67,11 +73,74 @@ def test_a_hospital_that_restarts_before_the_commit_joins_again(hosts, sites, to
     running["a"].says("still waiting for c")  # which is no neighbour of it
     running[lost].says("connected to").popen.send_signal(signal.SIGINT)
     running[lost].ends(130)
-    running["a"].says("before the commit, so it starts again")
+    running["a"].says(f"lost {lost} before the commit, so it starts again")
     running |= {name: hosts.start(name) for name in (lost, "c")}
     for name, process in running.items():
         process.ends(0)
         assert hosts.model(name) == hosts.pooled_model(sites("abcd"))
+
+
+@pytest.mark.parametrize(
+    ("topology", "lost", "when"),
+    [
+        ("ring", "b", "received"),
+        ("ring", "c", "received"),
+        ("ring", "a", "sent"),
+        pytest.param("ring", "e", "received", marks=pytest.mark.slow),
+        pytest.param("star", "b", "received", marks=pytest.mark.slow),
+    ],
+)
+def test_a_hospital_killed_at_the_commit_is_named_by_all_and_nobody_waits(
+    hosts, sites, topology, lost, when
+):
+    hosts.set_up(sites("abcde"), topology=topology)
+    dying = hosts.start_and_die(lost, when, "Commit")
+    for process in [hosts.start(name) for name in "abcde" if name != lost]:
+        process.ends(3, f"wardsum: {lost} fell silent")
+    dying.ends(9)
+
+
+def test_a_hospital_killed_at_the_roll_call_is_named_by_all_and_waited_for(hosts, sites):
+    hosts.set_up(sites("abcde"))
+    hosts.start_and_die("c", "received", "Ready")
+    others = [hosts.start(name) for name in "abde"]
+    for process in others:
+        process.says("lost c before the commit")
+    for process in [hosts.start("c"), *others]:
+        process.ends(0, "60 patients")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and a shell")
+def test_a_closed_or_full_output_does_no_harm(hosts, sites):
+    hosts.set_up(sites("abcd"), topology="star")
+    unread, pipe = os.pipe()
+    os.close(unread)
+    outputs = {"a": ">&- 2>&-", "b": ">/dev/full 2>&1", "c": "2>&1", "d": ">/dev/full 2>/dev/null"}
+    with ExitStack() as stack:
+        stack.callback(os.close, pipe)
+        running = []
+        for name, output in outputs.items():
+            command = shlex.join([sys.executable, "-m", "wardsum", *hosts.arguments(name)])
+            shell = subprocess.Popen(f"exec {command} {output}", shell=True, stdout=pipe)
+            running.append(stack.enter_context(shell))
+            stack.callback(shell.kill)
+        assert [each.wait(120) for each in running] == [0] * 4
+    assert {hosts.model(name) for name in outputs} == {hosts.pooled_model(sites("abcd"))}
+
+
+@pytest.mark.parametrize("topology", ["ring", "star"])
+def test_a_party_counts_rounds_as_a_run_does(hosts, sites, topology):
+    hosts.set_up(sites("abcd", 45), "privacy.min_cell=2", topology=topology)
+    for process in [hosts.start(name) for name in "abcd"]:
+        process.ends(0)
+    counted = [
+        json.loads((hosts.root / name / "out/result.json").read_text())["rounds"] for name in "abcd"
+    ]
+    study = wardsum.load_scenario(hosts.central, ["privacy.min_cell=2"])
+    whole = wardsum.run(study).summary["rounds"]
+    # On a ring the last answer has yet to go round when the first hospital is done.
+    behind = [2, 1, 0, 0] if topology == "ring" else [0] * 4
+    assert counted == [whole - each for each in behind]
 
 
 def test_a_hub_ignores_a_wrong_certificate_and_takes_back_a_spoke_that_froze(hosts, sites):
@@ -97,14 +166,16 @@ def test_spokes_dial_through_proxies_with_only_a_roster(hosts, sites, proxy):
         shutil.rmtree(hosts.root / name / "certs")
         shutil.copy(hosts.root / "c/roster.pem", hosts.root / name)
     hidden = f"--set=parties.c.address=hub.invalid:{hosts.ports['c']}"  # the proxy knows the name
+    through = f"ward%3A7:pä€%40ss@127.0.0.1:{proxy.port}"
     spokes = [
-        hosts.start(name, hidden, f"--set=parties.{name}.proxy={kind}://127.0.0.1:{proxy.port}")
+        hosts.start(name, hidden, f"--set=parties.{name}.proxy={kind}://{through}")
         for name, kind in [("a", "http"), ("b", "socks5")]
     ]
     for process in [hosts.start("c"), *spokes]:
         process.ends(0)
     assert hosts.model("a") == hosts.model("b") == hosts.pooled_model(sites("abc"))
     assert proxy.asked == {("http", "hub.invalid"), ("socks5", "hub.invalid")}
+    assert proxy.logins == {"ward:7:pä€@ss", ("ward:7", "pä€@ss")}
     assert len(proxy.relayed) > 5000
     assert b"KeyOffers" not in proxy.relayed
 

@@ -17,7 +17,7 @@ def wardsum(tmp_path, monkeypatch, sites, capsys):
 
     def command(name, *arguments, status=0):
         assert main([name, "study.toml", *arguments]) == status
-        return "".join(capsys.readouterr())
+        return "".join(reversed(capsys.readouterr()))  # the notes come first
 
     return command
 
@@ -40,6 +40,15 @@ def test_everyone_sees_one_fingerprint_however_the_file_travelled(wardsum, roste
     shutil.rmtree("certs")
     roster.write_text(text, encoding=encoding, newline="\r\n")
     assert fingerprint in wardsum("check", "--party=b")
+
+
+@pytest.mark.parametrize("command", [["roster"], ["check", "--party=a"]])
+def test_only_the_rosters_fingerprint_is_to_be_compared_and_it_comes_last(wardsum, roster, command):
+    *before, top, line, advice, bottom = wardsum(*command).splitlines()
+    assert line.endswith(hashlib.sha256(roster.read_bytes()).hexdigest())
+    assert "Compare it" in advice
+    assert set(top) == set(bottom) == {"="}
+    assert "must share" not in " ".join(before)
 
 
 def test_an_absent_party_is_named(wardsum):

@@ -30,6 +30,10 @@ def first(count, sites=SITES):
     return dict(list(sites.items())[:count])
 
 
+def fewest(holders):
+    return max(3, len(holders) // 2 + 1)
+
+
 def simulate(holders, *faults, seed=1, state=None, overrides=(), **settings):
     """Each fault is (kind, party, after_messages), and perhaps more TOML."""
     extra = "\n".join(
@@ -37,7 +41,7 @@ def simulate(holders, *faults, seed=1, state=None, overrides=(), **settings):
         for kind, party, after, *more in faults
     )
     options = RunOptions(transport="simulated", seed=seed, state=state)
-    going_on = [] if settings.get("topology") == "cloud" else ["min_hospitals=3"]
+    going_on = [] if settings.get("topology") == "cloud" else [f"min_hospitals={fewest(holders)}"]
     return run_rows(holders, *going_on, *overrides, extra=extra, options=options, **settings)
 
 
@@ -72,7 +76,7 @@ def assert_a_result_or_a_named_failure(result, holders):
         assert "waiting" not in str(result.failure)  # nobody sat out the mailbox's own deadline
     elif result.summary["parties"] != list(holders):
         assert result.scenario.topology.name != "cloud"
-        assert len(result.summary["parties"]) >= 3
+        assert len(result.summary["parties"]) >= fewest(holders)
 
 
 @st.composite
@@ -167,18 +171,18 @@ def test_before_the_commit_the_survivors_go_on(topology, kind, after):
 
 @given(
     st.sampled_from(["ring", "star"]),
-    st.dictionaries(st.sampled_from("abcdef"), st.integers(0, 1), min_size=1, max_size=4),
+    st.dictionaries(st.sampled_from("abcdef"), st.integers(0, 1), min_size=1, max_size=3),
     st.integers(0, 10**6),
 )
-def test_three_survivors_of_any_early_crashes_finish(topology, crashes, seed):
+def test_a_majority_that_survives_any_early_crashes_finishes(topology, crashes, seed):
     faults = [("crash", name, after) for name, after in crashes.items()]
     result = simulate(SITES, *faults, seed=seed, topology=topology)
     assert result.summary["parties"] == [name for name in SITES if name not in crashes]
 
 
 def test_a_ring_closes_over_its_leader_and_over_two_neighbours():
-    result = simulate(first(6), ("crash", "a", 2), ("crash", "d", 1), ("crash", "e", 0))
-    assert result.summary["parties"] == ["b", "c", "f"]
+    result = simulate(first(7), ("crash", "a", 2), ("crash", "d", 1), ("crash", "e", 0))
+    assert result.summary["parties"] == ["b", "c", "f", "g"]
     assert_exact_for_the_parties_that_it_names(result)
 
 
@@ -191,6 +195,16 @@ def test_two_broken_links_leave_nobody_waiting_for_ever():
     result = simulate(first(6), ("drop", "a", 0), ("partition", "d", 0, 'peers = ["e"]'))
     assert "waiting" not in str(result.failure)
     assert_exact_for_the_parties_that_it_names(result)
+
+
+@pytest.mark.parametrize("hospitals", [6, 7])
+def test_a_split_network_cannot_give_two_models(hospitals):
+    holders = first(hospitals)
+    split = [("partition", name, 0, f"peers = {list(holders)[3:]}") for name in "abc"]
+    with pytest.raises(ScenarioError, match=r"min_hospitals: must be a majority .* 4 or more"):
+        simulate(holders, *split, overrides=["min_hospitals=3"])
+    finished = set(simulate(holders, *split).by_party)
+    assert finished == (set("defg") if hospitals == 7 else set())
 
 
 def test_a_short_delay_costs_only_time():

@@ -20,7 +20,7 @@ from wardsum.crypto.randomness import Randomness
 from wardsum.errors import PeerSilent
 from wardsum.transports.tls import switchboard
 from wardsum.transports.tls.certificates import Certificate, tls_context
-from wardsum.transports.tls.frames import BROKEN, MAX_CAUSE_BYTES, Kind
+from wardsum.transports.tls.frames import BROKEN, MAX_CAUSE_BYTES, ROUND_BYTES, Kind
 from wardsum.transports.tls.greeting import Greeting
 from wardsum.transports.tls.handshake import Credentials, OtherStudy, TurnedAway, WrongCertificate
 from wardsum.transports.tls.link import Network, TlsLink
@@ -254,7 +254,7 @@ async def test_a_slow_receiver_holds_the_sender_back_and_loses_nothing():
 @pytest.mark.parametrize(
     ("kind", "length", "what"),
     [
-        (Kind.MESSAGE, MAX_FRAME_BYTES + 1, "past the size limit"),
+        (Kind.MESSAGE, ROUND_BYTES + MAX_FRAME_BYTES + 1, "past the size limit"),
         (Kind.FAREWELL, MAX_CAUSE_BYTES + 1, "past the size limit"),
         (Kind.ALIVE, MAX_CAUSE_BYTES + 1, "past the size limit"),
         (Kind.GREETING, 0, "unexpected kind"),

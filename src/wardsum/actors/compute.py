@@ -1,5 +1,6 @@
 """Where a party's heavy work runs, so that its event loop stays free to keep it alive."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -28,6 +29,8 @@ class Compute(Protocol):
     workers: int
     has_cluster: bool
     """Whether `map_apart` leaves this host. It must then be given no private key."""
+    has_processes: bool
+    """Whether this host can share the work of `map_apart` among several processes."""
 
     async def run(self, function: Callable[[], R]) -> R:
         """One long step, on this host."""
@@ -46,6 +49,7 @@ class Inline:
 
     workers = 1
     has_cluster = False
+    has_processes = False
 
     async def run(self, function: Callable[[], R]) -> R:
         return function()
@@ -67,6 +71,8 @@ class Threads:
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or _cores()
+        # A worker of a multiprocessing.Pool is a daemon, which may start no process.
+        self.has_processes = self.workers > 1 and not multiprocessing.current_process().daemon
         self._limiter = trio.CapacityLimiter(self.workers)
 
     async def run(self, function: Callable[[], R]) -> R:

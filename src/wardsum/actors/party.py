@@ -1,5 +1,6 @@
 """A party: one task with a mailbox, its own randomness and keys, and nothing shared."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar
@@ -40,6 +41,8 @@ class Party:
     """Every party's public keys."""
     recorder: Recorder
     observer: Observer
+    wait: float = math.inf
+    """Seconds that it waits at the cloud for other parties to come, short of `max_wait`."""
 
     async def send(self, receiver: Name, content: object) -> None:
         await self.mailbox.send(receiver, content)

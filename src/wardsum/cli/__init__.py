@@ -5,9 +5,9 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from io import TextIOWrapper
 from pathlib import Path
 
+from wardsum.cli import streams
 from wardsum.errors import WardsumError
 from wardsum.version import RELEASE
 
@@ -35,11 +35,16 @@ _BROKEN_PIPE = 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A command that returns a number sets the exit status."""
+    streams.prepare()
+    with streams.expendable("stderr"):
+        return _run_command(arguments)
+
+
+def _run_command(arguments: Sequence[str] | None) -> int:
     from importlib import import_module
 
     from cyclopts import App, CycloptsError, Parameter
 
-    _print_any_text()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # a last search for cycles would only delay the exit
     # A regression's products are small, and numpy's threads only get in the parties' way.
@@ -67,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", _INTERRUPTED)
     except OSError as error:  # a closed pipe or a full disk
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing is left to flush
+        streams.abandon(sys.stdout)
         return _BROKEN_PIPE if isinstance(error, BrokenPipeError) else _fail(str(error), 3)
     except UnicodeEncodeError:  # such as a file's name, under an ASCII locale
         return _fail("a name has letters that this locale lacks; set PYTHONUTF8=1", 2)
@@ -78,15 +83,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         return _fail(_own_fault(error), 3)
     return status or 0
-
-
-def _print_any_text() -> None:
-    """UTF-8 into a file or pipe, where Windows would use a code page that lacks most letters."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, TextIOWrapper):
-            stream.reconfigure(
-                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
-            )
 
 
 def _own_fault(error: BaseException) -> str:

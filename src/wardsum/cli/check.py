@@ -24,7 +24,7 @@ def check(
     state
         As given to enrol. By default, .wardsum beside the scenario.
     """
-    from wardsum.cli.terminal import say, show_table, watching
+    from wardsum.cli.terminal import say, show_roster_fingerprint, show_table, watching
     from wardsum.deploy.enrolment import check_enrolment
     from wardsum.runtime.options import check_questions
     from wardsum.runtime.sites import open_sites
@@ -54,10 +54,7 @@ def check(
     say(f"{'The study can run, but look at these first' if doubts else found}. Nothing was sent.")
     for doubt in doubts:
         say(f"  {doubt}")
-    say(f"Fingerprint, which every party must share: {study.fingerprint.hex()}")
-    if roster:
-        say(f"The entry of {party} is its own, and every party has one.")
-        say(f"Roster fingerprint, which every party must share: {roster}")
+    say(f"Fingerprint of the settings, which wardsum compares itself: {study.fingerprint.hex()}")
     if read:
         classes = study.recipe.classes
         rows = [[site.name, site.rows, *site.class_counts] for site in read]
@@ -70,6 +67,9 @@ def check(
     say()
     for warning in warnings(study):
         say(f"Note: {warning}")
+    if roster:
+        say(f"The entry of {party} is its own, and every party has one.")
+        show_roster_fingerprint(roster)
 
 
 def _section(heading: str, lines: list[str]) -> None:

@@ -8,7 +8,7 @@ from wardsum.cli.options import Overrides
 def enrol(
     scenario: Path, name: str, *, state: Path | None = None, overrides: Overrides = ()
 ) -> None:
-    """Make one party's keys and certificate on this host, and print the fingerprint.
+    """Make one party's keys and certificate on this host.
 
     Parameters
     ----------
@@ -28,4 +28,4 @@ def enrol(
     certificate = enrolment.enrol(study, name, own)
     say(f"The private keys of {name} are in {own.folder}. They stay on this host.")
     say(f"Its certificate is {study.parties[name].certificate}. Send it on for the roster.")
-    say(f"SHA-256 fingerprint: {certificate.fingerprint}")
+    say(f"Its SHA-256, which check --party compares with the roster: {certificate.fingerprint}")

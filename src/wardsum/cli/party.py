@@ -9,15 +9,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from wardsum.cli.options import AllowDifference, Allowed, Overrides, Repeated
+from wardsum.cli.streams import expendable
 from wardsum.errors import InputError
 
 Pairs = Sequence[tuple[str, Sequence[object]]]
 
-_HOSPITALS_WAIT = 8 * 3600
-_OTHERS_WAIT = 600
 _LONGEST_WAIT = 10**8
 
 
+@expendable("stdout")  # its results are its files, and the other parties depend on it
 def party(
     scenario: Path,
     name: str,
@@ -54,7 +54,8 @@ def party(
         Measure this finished model in place of fitting one. Every party gives the same.
     wait
         Seconds to wait for the other parties to start, or to come back. By default a hospital
-        waits 8 hours, and any other party 10 minutes.
+        waits 8 hours. Any other party waits 10 minutes for the cloud, and there 12 hours for
+        the others.
     """
     from wardsum.cli.summary import finish
     from wardsum.cli.terminal import say, watching
@@ -92,7 +93,6 @@ def party(
     check_writable(out)
     check_deployable(study, name, permissions)
     with watching() as observer:
-        wait = wait or (_HOSPITALS_WAIT if role == "hospital" else _OTHERS_WAIT)
         host = own_host(study, name, own, wait, observer)
         if role == "owner" and study.holders_get_totals:
             host.note(_STAYING.format(study.coordinator))

@@ -13,7 +13,7 @@ def roster(scenario: Path, *, overrides: Overrides = ()) -> None:
     scenario
         The study's TOML file. The certificates are in certs/ beside it.
     """
-    from wardsum.cli.terminal import say
+    from wardsum.cli.terminal import say, show_roster_fingerprint
     from wardsum.deploy.roster import fingerprint, write_roster
     from wardsum.scenario.loading import load_scenario
     from wardsum.text import listed
@@ -22,4 +22,4 @@ def roster(scenario: Path, *, overrides: Overrides = ()) -> None:
     certificates = write_roster(study)
     say(f"The roster of {listed(list(certificates), 20)} is {study.roster}.")
     say("Send it to every party, to keep beside the scenario. Each then runs check --party.")
-    say(f"Roster fingerprint, which every party must share: {fingerprint(certificates)}")
+    show_roster_fingerprint(fingerprint(certificates))

@@ -17,17 +17,33 @@ from wardsum.text import plain
 _QUIET_SECONDS = 0.5
 """Work that ends sooner shows no progress."""
 _LOG_SECONDS = 5
+_RULE_WIDTH = 80
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which from an audit means a leak."""
+        raise BrokenPipeError
 
 
 def console(*, stderr: bool = False) -> Console:
     """rich would read brackets and colons in users' text as markup and emoji."""
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else 120
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
 def say(text: str = "", style: str | None = None) -> None:
     console().print(plain(text), style=style, soft_wrap=True)
+
+
+def show_roster_fingerprint(fingerprint: str) -> None:
+    """Set it apart, as the one fingerprint that people must compare for themselves."""
+    say()
+    say("=" * _RULE_WIDTH)
+    say(f"Roster fingerprint, which every party must share: {fingerprint}", "bold")
+    say("Compare it with the others by another channel, such as a call. All trust rests on it.")
+    say("=" * _RULE_WIDTH)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:

@@ -1,5 +1,6 @@
 """A party's own host: its enrolled keys, the scenario's addresses, and what it refuses to run."""
 
+import math
 import time
 from functools import partial
 
@@ -17,8 +18,13 @@ from wardsum.scenario.settings import Scenario
 from wardsum.text import applicable
 from wardsum.transports.tls.dialling import Address, show_address
 
+_HOSPITALS_WAIT = 8 * 3600
+_WAIT_FOR_THE_CLOUD = 600
 
-def own_host(scenario: Scenario, name: str, state: State, wait: float, observer: Observer) -> Host:
+
+def own_host(
+    scenario: Scenario, name: str, state: State, wait: float | None, observer: Observer
+) -> Host:
     """Raises InputError if the party could not meet the others from here."""
     addresses, note = _addresses(scenario, name), partial(observer.note, name)
     party = scenario.parties[name]
@@ -29,11 +35,20 @@ def own_host(scenario: Scenario, name: str, state: State, wait: float, observer:
         if sockets:
             note(f"listening on {show_address(addresses[name])}")
         is_hospital = party.role == "hospital"
+        seconds = wait or (_HOSPITALS_WAIT if is_hospital else _WAIT_FOR_THE_CLOUD)
         return Contacts(
-            certificates, addresses, sockets, wait, time.monotonic(), is_hospital, party.proxy
+            certificates, addresses, sockets, seconds, time.monotonic(), is_hospital, party.proxy
         )
 
-    return Host(identity, state.store, contacts, party.role == "cloud", note)
+    return Host(
+        identity,
+        state.store,
+        contacts,
+        standing=party.role == "cloud",
+        note=note,
+        wait=wait or math.inf,
+        waits_again=True,
+    )
 
 
 def check_deployable(scenario: Scenario, name: str, allowed: Permissions) -> None:

@@ -1,6 +1,7 @@
 """`wardsum run --transport tls`: starting `wardsum party` for each party, and reading its files."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -95,6 +96,8 @@ def _start(stack: ExitStack, arguments: Iterable[str], stderr: Path) -> subproce
                 [sys.executable, "-P", "-m", "wardsum", "party", *arguments],
                 stdin=subprocess.PIPE,  # the party ends when this closes, so none is orphaned
                 stderr=notes,
+                # A killed party's temporary files, such as its TLS key, then go with the rest.
+                env=os.environ | {"TMPDIR": str(stderr.parent)},
                 **_OWN_GROUP,
             )
     except OSError as error:
@@ -118,9 +121,8 @@ def _result(shared: Path, scenario: Scenario, finished: list[str], timings: Timi
     rounds, traffic = trace.rounds(), trace.traffic(scenario.parties)
     answers = []
     for group in scenario.topology.recipients(scenario):
-        served = [_answers(shared / name) for name in group if name in finished]
-        # A partition can leave two sets of hospitals with a result each.
-        for answer in max(served, key=lambda each: len(each[0].summary.parties), default=[]):
+        served = [name for name in group if name in finished]
+        for answer in _answers(shared / served[0]) if served else []:
             # A party's own summary counts only its own messages and time.
             summary = evolve(answer.summary, timings=timings, rounds=rounds, traffic=traffic)
             answers.append(evolve(answer, summary=summary))

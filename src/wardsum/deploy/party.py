@@ -1,5 +1,6 @@
 """Running one party of a study in this process, with the others across TLS."""
 
+import math
 import signal
 import time
 from collections.abc import Awaitable, Callable
@@ -15,8 +16,10 @@ from wardsum.actors.party import Observer, Party
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
 from wardsum.deploy.connections import Contacts, open_link
+from wardsum.deploy.counting import CountingLink
 from wardsum.deploy.traffic_log import FOLDER, OwnTrace, TrafficLog
-from wardsum.errors import WardsumError
+from wardsum.errors import PeerSilent, WardsumError
+from wardsum.protocols.cloud.server import INTERRUPTED
 from wardsum.runtime.failures import parting_reason, sole_cause
 from wardsum.runtime.local import Local, PartyResult, Permissions
 from wardsum.runtime.result import Circumstances, Result
@@ -26,7 +29,7 @@ from wardsum.runtime.sites import open_sites
 from wardsum.runtime.summary import Timings
 from wardsum.runtime.workers import workers_of
 from wardsum.scenario.settings import Scenario
-from wardsum.transports.tls.link import ConnectionLost
+from wardsum.transports.tls.link import ConnectionLost, TlsLink
 
 _MOST_RESTARTS = 50
 _RESTART_SECONDS = 0.5
@@ -46,6 +49,10 @@ class Host:
     """Takes news of the connections."""
     failed: Callable[[WardsumError], None] = lambda _: None
     """Hears of the party's failure, before any peer does."""
+    wait: float = math.inf
+    """Seconds that the party waits at the cloud for others to come."""
+    waits_again: bool = False
+    """After losing another party, it may wait for that one to be restarted."""
 
 
 def attempt_party(
@@ -61,9 +68,10 @@ def attempt_party(
         host.note(f"its traffic log is {log.path}")
         for restarts in count(1):
             outcome = await connected(contacts, log, local, compute)
-            if not isinstance(outcome, ConnectionLost) or restarts > _MOST_RESTARTS:
+            reason = _reason_to_start_again(scenario, name, outcome) if host.waits_again else None
+            if reason is None or restarts > _MOST_RESTARTS:
                 break
-            host.note(f"{outcome} before the commit, so it starts again with new keys")
+            host.note(reason)
             # So that all the others have let go of the old connections, before any new one is made.
             await trio.sleep(_RESTART_SECONDS * restarts)
             contacts = await host.contacts()
@@ -79,20 +87,28 @@ def attempt_party(
             link = open_link(
                 scenario, name, host.identity, contacts, nursery, host.note, standing=standing
             )
-            mail = Mailbox(name, link, log, scenario.max_wait)
+            counting = CountingLink(link, standing=standing)
+            mail = Mailbox(name, counting, log, scenario.max_wait)
             me = Party(name, mail, Randomness(), compute, host.identity, directory, log, observer)
-            local = evolve(local, close_entry=link.close_entry)
             try:
-                outcome = await (_serve if standing else play_role)(me, scenario, local)
-                await link.close(f"{name} was stopped by its operator" if standing else None)
-            except ConnectionLost as lost:  # with no farewell, so that its peers start again too
-                outcome = lost
+                outcome = await play(evolve(me, wait=host.wait), link, local)
             except WardsumError as error:
                 host.failed(error)
                 outcome = error
                 await link.close(parting_reason(name, error))
+            trace.counted_rounds = counting.rounds
             nursery.cancel_scope.cancel()
         return outcome
+
+    async def play(me: Party, link: TlsLink, local: Local) -> PartyResult | ConnectionLost:
+        local = evolve(local, close_entry=link.close_entry)
+        try:
+            result = await (_serve if standing else play_role)(me, scenario, local)
+        except ConnectionLost as lost:
+            await link.agree_to_restart(lost.peer)
+            return lost
+        await link.close(f"{name} was stopped by its operator" if standing else None)
+        return result
 
     with (
         open_sites(scenario, [name], observer, remembered=host.store is not None) as sites,
@@ -109,6 +125,21 @@ def attempt_party(
     if isinstance(outcome, WardsumError):
         return Result.of(circumstances, {}, outcome)
     return Result.of(circumstances, {name: outcome}, None)
+
+
+def _reason_to_start_again(
+    scenario: Scenario, name: str, outcome: PartyResult | WardsumError
+) -> str | None:
+    """Return a note for the operator if the party should wait for another try, and else None."""
+    if isinstance(outcome, ConnectionLost):
+        return f"{outcome} before the commit, so it starts again with new keys"
+    stays_online = scenario.parties[name].role == "owner" and scenario.design.insiders
+    if not (stays_online and isinstance(outcome, PeerSilent)):
+        return None
+    # The cloud itself was lost, or it has lost another party. Any other cause would come again.
+    if outcome.cause is None or outcome.cause.startswith(INTERRUPTED):
+        return f"{outcome}. It uploads again, and waits for {scenario.coordinator} to ask again"
+    return None
 
 
 async def _serve(me: Party, scenario: Scenario, local: Local) -> PartyResult:

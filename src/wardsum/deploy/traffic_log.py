@@ -7,7 +7,6 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from itertools import groupby
 from pathlib import Path
 
 from attrs import define, evolve
@@ -25,12 +24,14 @@ _COUNT_WIDTH = 20
 class OwnTrace(Trace):
     """The messages of one party, which `about["party"]` names. It knows nothing of the rest."""
 
+    counted_rounds: int = 0
+    """From the `CountingLink`, since its own messages do not show the others' steps between."""
+
     def traffic(self, parties: Iterable[str]) -> dict[str, Traffic]:
         return super().traffic([self.about["party"]])
 
     def rounds(self) -> int:
-        """Its turns at sending and at receiving. Each waited for the one before."""
-        return len(list(groupby(entry.sender == self.about["party"] for entry in self.entries)))
+        return self.counted_rounds
 
 
 class TrafficLog(Recorder):

@@ -60,7 +60,7 @@ class Encryption:
             self._expected, self._encryptor = max(self._expected, self._used), None
         jobs = [(plaintext, draw_exponent(public, me.random)) for plaintext in plaintexts]
         is_large = self._expected * public.bits**2 >= _MANY_ENCRYPTIONS * DEFAULT_KEY_BITS**2
-        if me.compute.has_cluster or (is_large and me.compute.workers > 1):
+        if me.compute.has_cluster or (is_large and me.compute.has_processes):
             return tuple(await self._encrypt_apart(jobs))
         if self._encryptor is None:
             count = max(self._expected, self._used)

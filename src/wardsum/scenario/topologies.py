@@ -28,6 +28,11 @@ class AmongHospitals(Topology):
     def problems(self, scenario: Scenario) -> Iterator[str]:
         if scenario.needed > len(scenario.holders):
             yield f"min_hospitals: the study has only {len(scenario.holders)} hospitals"
+        if scenario.needed < (majority := len(scenario.holders) // 2 + 1):
+            yield (
+                f"min_hospitals: must be a majority of the {len(scenario.holders)} hospitals, so "
+                f"{majority} or more; otherwise a split network could give two different models"
+            )
         if scenario.cohorts != ({},):
             yield 'query.where: a cohort needs topology = "cloud", which enforces its rules'
         if not scenario.release.gives_model:

@@ -212,7 +212,7 @@ def proxy(value: Any) -> str:
     """A URL. It may hold a password, so the error does not quote it."""
     with suppress(ValueError):
         url = urlsplit(value if isinstance(value, str) else "")
-        if url.scheme in ("http", "socks4", "socks5", "socks5h") and url.hostname and url.port:
+        if url.scheme in ("http", "socks5", "socks5h") and url.hostname and url.port:
             return url._replace(scheme=url.scheme.removesuffix("h")).geturl()
     raise Invalid(
         'expected "http://host:port" or "socks5://host:port", with any user:password@ first'

@@ -1,16 +1,20 @@
 """Dealing the study's key, and fetching it from the cloud."""
 
-from typing import TypeVar, cast
+import math
+from typing import TypeVar
+
+import trio
 
 from wardsum.actors.letters import seal
 from wardsum.actors.mailbox import Kinds
 from wardsum.actors.party import Party, expect
 from wardsum.crypto.paillier import PrivateKey, PublicKey
 from wardsum.crypto.split_key import split
-from wardsum.errors import Refused
+from wardsum.errors import Refused, RunFailed
 from wardsum.protocols.batches import generate_key
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.plan import CloudPlan, topic
+from wardsum.text import duration
 
 M = TypeVar("M")
 
@@ -18,17 +22,26 @@ _LONGEST_REFUSAL = 1000
 
 
 async def reply(me: Party, plan: CloudPlan, kinds: Kinds[M]) -> M:
-    """The cloud's answer to a request, once it has one. Raises Refused if that is its answer."""
-    final = (*(kinds if isinstance(kinds, tuple) else (kinds,)), m.Refusal)
-    content: M | m.Refusal | m.Waiting = await me.receive((*final, m.Waiting), plan.cloud)
-    if isinstance(content, m.Waiting):
-        known = set(content.parties) <= {plan.dealer, *plan.owners}
+    """Return the cloud's answer to a request, once it has one.
+
+    Raises Refused if that is its answer, and RunFailed if those whom it needs do not come in time.
+    """
+    allowed = (*(kinds if isinstance(kinds, tuple) else (kinds,)), m.Refusal, m.Waiting)
+    content: M | m.Refusal | m.Waiting = await me.receive(allowed, plan.cloud)
+    deadline = trio.current_time() + me.wait
+    while isinstance(content, m.Waiting):
+        known = set(content.parties) <= {plan.dealer, plan.coordinator, *plan.owners}
         expect(known, plan.cloud, "it waits for a stranger")
-        me.observer.note(me.name, f"waiting for {', '.join(content.parties)} to reach the cloud")
-        content = await me.receive(final, plan.cloud)
+        absent = ", ".join(content.parties)
+        if absent:
+            me.observer.note(me.name, f"waiting for {absent} to reach the cloud")
+        with trio.move_on_at(deadline if absent else math.inf) as wait:
+            content = await me.receive(allowed, plan.cloud)
+        if wait.cancelled_caught:
+            raise RunFailed(f"{absent} did not reach the cloud within {duration(me.wait)} (--wait)")
     if isinstance(content, m.Refusal):
         raise Refused(content.rule[:_LONGEST_REFUSAL])
-    return cast("M", content)
+    return content
 
 
 async def fetch_key(me: Party, plan: CloudPlan) -> m.StudyKey:

@@ -105,7 +105,10 @@ class Query:
 
 @message
 class Waiting:
-    """From a standing cloud, when a request cannot be served until these parties have come."""
+    """From a standing cloud, when a request cannot be served until these parties have come.
+
+    It is sent again whenever they change, and with none once all have come.
+    """
 
     parties: tuple[Name, ...]
 

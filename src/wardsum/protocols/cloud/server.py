@@ -27,6 +27,9 @@ REQUESTS = (
     *(m.Query, m.RoundsRequest),
 )
 
+INTERRUPTED = "the rounds were interrupted"
+"""How the cloud begins its reason for hanging up on those who may simply come again."""
+
 
 class Service(Protocol):
     """The study's own part of the cloud: what the stored vectors are, and who may have what."""
@@ -60,6 +63,8 @@ class Cloud:
         """Owners whose upload has arrived in this run."""
         self._staying: set[Name] = set()
         """Owners who are online, and waiting for the coordinator's rounds."""
+        self._told_absent: dict[Name, list[Name]] = {}
+        """For each waiting party, those whom it was last told that it waits for."""
         self._refusals: dict[Name, str] = {}
         if store.key is not None:
             statement = plan.key_statement(store.key)
@@ -74,6 +79,8 @@ class Cloud:
         me = self._me
         while self._standing or self._expected:
             try:
+                if self._standing:
+                    await self._tell_who_is_awaited()
                 ready = [peer for peer, held in self._held.items() if not self._awaited(peer, held)]
                 if ready:
                     await self._handle(ready[0], self._held.pop(ready[0]))
@@ -93,13 +100,12 @@ class Cloud:
                 self._dismiss([violation.peer], violation)
 
     async def _handle(self, peer: Name, request: object) -> None:
-        me, plan, key = self._me, self._plan, self._store.key
+        plan = self._plan
+        key = self._store.key
         expect(peer not in self._held, peer, "it did not wait for its answer")
         match request:
-            case _ if isinstance(request, Held) and (awaited := self._awaited(peer, request)):
+            case _ if isinstance(request, Held) and self._awaited(peer, request):
                 self._held[peer] = request
-                if self._standing:
-                    await me.send(peer, m.Waiting(tuple(awaited)))
             case m.KeyRequest():
                 await self._send_key(peer)
             case m.Deal() if peer == plan.dealer and key is None:
@@ -128,6 +134,19 @@ class Cloud:
         if isinstance(request, m.RoundsRequest) and not self._transcripts(peer):
             present = self._staying
         return [owner for owner in plan.owners if owner not in present]
+
+    async def _tell_who_is_awaited(self) -> None:
+        """Tell each waiting party of any change in whom it waits for, and when that is nobody."""
+        plan = self._plan
+        absent = {peer: self._awaited(peer, held) for peer, held in self._held.items()}
+        if plan.coordinator:
+            present = self._staying | (self._held.keys() & {plan.coordinator})
+            needed = [name for name in (*plan.owners, plan.coordinator) if name not in present]
+            absent |= dict.fromkeys(self._staying, needed)
+        for peer, names in absent.items():
+            if names != self._told_absent.get(peer):
+                await self._me.send(peer, m.Waiting(tuple(names)))
+        self._told_absent = absent
 
     def _transcripts(self, recipient: Name) -> tuple[Letter, ...]:
         """Within one run several owners always hold their rounds anew: if one of them left on the
@@ -211,7 +230,7 @@ class Cloud:
 
     async def _answer(self, researcher: Name, query: m.Query) -> None:
         pair = self._pair(researcher)
-        with self._surviving([researcher]):
+        with self._surviving(researcher):
             try:
                 await self._answer_with(pair, query.where)
             except Refused as refusal:
@@ -223,8 +242,7 @@ class Cloud:
 
     async def _hold_rounds(self, coordinator: Name) -> None:
         pair, owners = self._pair(coordinator), sorted(self._staying)
-        # The owners are dismissed with the coordinator, or they would wait on.
-        with self._surviving([coordinator, *owners]):
+        with self._surviving(coordinator, owners):
             try:
                 self._service.admit_to_rounds(coordinator)
                 if transcripts := self._transcripts(coordinator):
@@ -243,14 +261,20 @@ class Cloud:
         return Pair(self._me, researcher, share)
 
     @contextmanager
-    def _surviving(self, peers: Sequence[Name]) -> Iterator[None]:
-        """A standing cloud outlives a failure of its work with these peers."""
+    def _surviving(self, researcher: Name, owners: Sequence[Name] = ()) -> Iterator[None]:
+        """A standing cloud outlives a failure of its work with these peers.
+
+        It hangs up on them all, so that no message of that work is taken for one of the next.
+        """
         try:
             yield
         except RunFailed as failure:
             if not self._standing:
                 raise
-            self._dismiss(peers, failure)
+            if owners and isinstance(failure, PeerSilent):
+                self._dismiss([researcher, *owners], f"{INTERRUPTED}: {failure}")
+            else:
+                self._dismiss([researcher, *owners], failure)
 
     async def _refuse(self, peer: Name, rule: str) -> None:
         self._tell_operator(f"refused {peer}: {rule}")

@@ -2,8 +2,11 @@
 
 import os
 import socket
+from urllib.parse import urlsplit
 
 import trio
+
+from wardsum.transports.tls.proxies import open_tunnel
 
 Address = tuple[str, int]
 
@@ -19,16 +22,19 @@ async def connect(address: Address, proxy: str | None) -> trio.SocketStream:
     """A proxy only passes bytes on, so TLS still runs from party to party. Raises OSError."""
     if proxy is None:
         return await trio.open_tcp_stream(*address)
-    from python_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
-    from python_socks.async_.trio import Proxy
-
+    url = urlsplit(proxy)
+    assert url.hostname is not None
+    assert url.port is not None
     try:
-        # Behind a firewall, often only the proxy can look a name up.
-        return trio.SocketStream(await Proxy.from_url(proxy, rdns=True).connect(*address))
-    except (ProxyConnectionError, ProxyTimeoutError):
+        stream = await trio.open_tcp_stream(url.hostname, url.port)
+    except (OSError, UnicodeError):
         raise OSError("its proxy cannot be reached") from None
-    except ProxyError as error:
-        raise OSError(f"its proxy answered: {str(error)[:100]}") from None
+    try:
+        await open_tunnel(stream, url, *address)
+    except BaseException:
+        stream.socket.close()
+        raise
+    return stream
 
 
 def explain(error: OSError | UnicodeError) -> str:

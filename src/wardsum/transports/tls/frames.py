@@ -10,6 +10,8 @@ from wardsum.errors import Malformed
 
 MAX_CAUSE_BYTES = 2000
 MAX_GREETING_BYTES = 2**20
+ROUND_BYTES = 4
+"""A message travels with the number of its round before it."""
 
 BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 
@@ -24,13 +26,17 @@ class Kind(IntEnum):
     """A keep-alive. Its body names the parties that the sender still waits for, one on a line."""
     FAREWELL = 4
     """The last frame. Its body is the cause, if the sender has failed."""
+    RESTART = 5
+    """A last frame that proposes to start again. Its body names the party that was lost. The
+    receiver agrees by closing the connection, or says in a farewell why it is too late."""
 
 
 _LONGEST = {
     Kind.GREETING: MAX_GREETING_BYTES,
-    Kind.MESSAGE: MAX_FRAME_BYTES,
+    Kind.MESSAGE: ROUND_BYTES + MAX_FRAME_BYTES,
     Kind.ALIVE: MAX_CAUSE_BYTES,
     Kind.FAREWELL: MAX_CAUSE_BYTES,
+    Kind.RESTART: MAX_CAUSE_BYTES,
 }
 
 

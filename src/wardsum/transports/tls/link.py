@@ -23,6 +23,10 @@ _REMINDER_SECONDS = 1800
 class ConnectionLost(RunFailed):
     """A peer was lost while it could still rejoin. The party starts again, with a new link."""
 
+    def __init__(self, peer: Name) -> None:
+        self.peer = peer
+        super().__init__(f"lost {peer}")
+
 
 @frozen(kw_only=True)
 class Network:
@@ -116,6 +120,25 @@ class TlsLink:
         """From now on a lost peer stays lost."""
         self._is_open = False
 
+    async def agree_to_restart(self, lost: Name) -> None:
+        """Ask the connected peers to start again too. Raises PeerSilent if it is too late.
+
+        Hospitals do not all close their entry at one instant. So each asks its own other peers
+        before it answers, and the refusal of any one of them comes back to all.
+        """
+        self._closing = True
+        sessions = list(self._sessions.values())
+        for session in sessions:
+            session.abandon()
+        asked = [each for each in sessions if not (each.over or each.peer_restarts)]
+        for session in asked:
+            session.propose_restart(lost)
+        for session in asked:
+            await session.closed.wait()
+        for session in sessions:
+            if session.peers_cause and session.peer != lost:  # whose cause is of an earlier start
+                raise PeerSilent(session.peer, session.peers_cause)
+
     async def close(self, cause: str | None) -> None:
         """Leave once the peers have what was sent, telling them why if the party failed."""
         self._closing, self._is_open = True, False
@@ -179,7 +202,15 @@ class TlsLink:
 
     def _on_break(self, peer: Name) -> None:
         if self._is_open:
-            self._interrupt(ConnectionLost(f"lost {peer}"))
+            self._interrupt(ConnectionLost(peer))
+
+    def _on_restart(self, peer: Name, lost: str) -> None:
+        if not self._network.rejoinable:
+            return
+        if lost != self._name and lost not in self._parties:
+            lost = peer
+        too_late = f"{lost} fell silent when it was too late to wait for it. Start them all again"
+        self._interrupt(ConnectionLost(lost) if self._is_open else PeerSilent(lost, too_late))
 
     # Whom the party waits for
 
@@ -214,6 +245,7 @@ class TlsLink:
                 self._patience,
                 news=lambda: "\n".join(self._awaited(peer)) if self._is_open else "",
                 on_break=partial(self._on_break, peer),
+                on_restart=partial(self._on_restart, peer),
             )
             session.begin()
             if self._network.standing:

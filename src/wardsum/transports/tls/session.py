@@ -11,13 +11,14 @@ from wardsum.transports.tls.frames import BROKEN, Kind, Wire, read_cause, write_
 
 _BEATS = 4
 """Keep-alives in one span of patience."""
+_KINDS = (Kind.MESSAGE, Kind.ALIVE, Kind.FAREWELL, Kind.RESTART)
 
 
 class Session:
     """It delivers nothing until `begin`, and nothing after its Loss.
 
     Its keep-alives carry the `news` of the moment. `on_break` hears if its connection ends with no
-    reason given.
+    reason given, and `on_restart` whom the peer has lost if it proposes to start again.
     """
 
     def __init__(
@@ -27,11 +28,17 @@ class Session:
         patience: float,
         news: Callable[[], str] = str,
         on_break: Callable[[], None] = lambda: None,
+        on_restart: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.peer = peer
         self.peers_news = ""
         self._news = news
+        self.peers_cause: str | None = None
+        """The reason in the peer's farewell, even if that came after this end's."""
+        self.peer_restarts = False
         self._on_break = on_break
+        self._on_restart = on_restart
+        self._last_frame = Kind.FAREWELL
         self.settled = trio.Event()
         """It has had its connection, or never will."""
         self.closed = trio.Event()
@@ -78,6 +85,11 @@ class Session:
         self._outbox.put(self.peer, Loss(cause))
         self._scope.deadline = min(self._scope.deadline, trio.current_time() + seconds)
 
+    def propose_restart(self, lost: Name) -> None:
+        """Leave with a RESTART frame. The session is `closed` once the peer has answered."""
+        self._last_frame = Kind.RESTART
+        self.leave(lost, self._patience)
+
     def abandon(self, cause: str | None = None) -> None:
         """Stop expecting a connection."""
         if self.pending:
@@ -114,7 +126,7 @@ class Session:
             if await wire.next_kind() == Kind.ALIVE:
                 on_joined()
             while True:
-                kind, length = await wire.header(Kind.MESSAGE, Kind.ALIVE, Kind.FAREWELL)
+                kind, length = await wire.header(*_KINDS)
                 if kind == Kind.MESSAGE and not self.over:
                     self._holding_back = True
                     await self._begun.wait()
@@ -122,7 +134,13 @@ class Session:
                     self._holding_back = False
                 body = await wire.read(length)
                 if kind == Kind.FAREWELL:
-                    return self.lose(read_cause(body))
+                    self.peers_cause = read_cause(body)
+                    return self.lose(self.peers_cause)
+                if kind == Kind.RESTART:
+                    if self._last_frame == Kind.RESTART:  # each end has proposed it
+                        return None
+                    self.peer_restarts = True
+                    self._on_restart(body.decode(errors="replace"))
                 if kind == Kind.ALIVE:
                     self.peers_news = body.decode(errors="replace")
                 if kind == Kind.MESSAGE and not self.over:
@@ -141,7 +159,7 @@ class Session:
                     with trio.move_on_after(interval):
                         _, message = await self._outbox.take(self.peer)
                 except PeerSilent as end:
-                    return await wire.send(Kind.FAREWELL, write_cause(end.cause))
+                    return await wire.send(self._last_frame, write_cause(end.cause))
 
     async def _watch(self, wire: Wire) -> None:
         """Counts beats and not seconds, so a stall of this host is not blamed on the peer."""

@@ -63,6 +63,11 @@ def test_spellings_of_a_site_are_one_and_identifiers_are_its_own(tmp_path):
     assert sizes(study) == [("site-2", 2), ("site-10", 1), ("site-St_ Ann", 1)]
 
 
+def test_a_sites_name_does_not_depend_on_how_its_accents_are_composed(tmp_path):
+    study = load(tmp_path, ROWS + "Su\u0308d,1,40,0\n")
+    assert "site-Süd" in study.holders
+
+
 def test_a_patient_with_no_site_is_an_error_until_recode_gives_one(tmp_path):
     rows = ROWS + ",9,80,1\n"
     with pytest.raises(DataError, match=r'"Centre", row 7: a patient with no site.*site\.recode'):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from unicodedata import normalize
 
 from wardsum.models.data.dictionary import Level, match_key
 from wardsum.models.data.records import Value
@@ -35,7 +36,7 @@ class SiteCells(LevelCells):
         for cell in sorted(cells, reverse=True):
             if self.parse(cell) is not self._no_site:
                 spelling = getattr(cell, "code", cell) if self._lists_codes else cell
-                text = " ".join(self.recoded(spelling).split())
+                text = normalize("NFC", " ".join(self.recoded(spelling).split()))
                 key = match_key(text)
                 is_short_number = isinstance(key, Decimal) and abs(key.adjusted()) < 20
                 sites[key] = f"{Decimal(key).normalize():f}" if is_short_number else text

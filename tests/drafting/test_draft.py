@@ -49,7 +49,7 @@ def test_types_levels_and_ranges(tmp_path):
         temp=["36,6", "39,25", "n.d.", "37"],
     )
     draft = drafted(path)
-    assert (draft["model"], draft["topology"]) == ("rimarc", "star")
+    assert (draft["model"], draft["topology"]) == ("logistic", "star")
     assert draft["outcome"] == {"column": "died", "classes": ["no", "yes"], "positive": "yes"}
     assert draft["features"] == {
         "age": {"type": "number", "range": [35, 85], "bins": 10},

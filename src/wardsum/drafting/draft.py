@@ -93,9 +93,9 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         comment(PUBLIC_REMINDER),
         [
             f"name = {literal(path.stem.strip() or 'Study')}",
-            'model = "rimarc"  # or "logistic", or "naive-bayes"'
+            'model = "logistic"  # or "rimarc", or "naive-bayes"'
             if len(declared) == 2
-            else 'model = "naive-bayes"  # "rimarc" needs two classes',
+            else 'model = "naive-bayes"  # "logistic" needs two classes',
             *comment(_WHY_A_STAR),
             'topology = "star"  # or "ring", or "cloud" with its own roles',
         ],

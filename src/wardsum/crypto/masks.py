@@ -39,10 +39,15 @@ def expand(seed: bytes, session: bytes, round_number: int, block: int, n: int) -
     return int.from_bytes(stream.digest((n.bit_length() + 128 + 7) // 8)) % n
 
 
+def expand_bytes(seed: bytes, session: bytes, round_number: int, use: str, size: int) -> bytes:
+    """Uniform bytes. Each `use` in each round has a stream of its own."""
+    stream = hashlib.shake_256(digest([seed, session, round_number.to_bytes(4), use.encode()]))
+    return stream.digest(size)
+
+
 def expand_many(
     seed: bytes, session: bytes, round_number: int, use: str, count: int, prime: int
 ) -> list[int]:
-    """Masks modulo a prime below 2^64. Each `use` in each round has a stream of its own."""
-    stream = hashlib.shake_256(digest([seed, session, round_number.to_bytes(4), use.encode()]))
-    halves = struct.iter_unpack(">QQ", stream.digest(16 * count))  # 64 spare bits remove any bias
+    """Masks modulo a prime below 2^64. The 64 spare bits remove any bias."""
+    halves = struct.iter_unpack(">QQ", expand_bytes(seed, session, round_number, use, 16 * count))
     return [(high << 64 | low) % prime for high, low in halves]

@@ -87,6 +87,15 @@ class Route(ABC):
         be a sender too, gets a result.
         """
 
+    @abstractmethod
+    def neighbour_among(self, names: Collection[Name], of: Name) -> Name:
+        """Which of the leader and the next hospital, given as `names`, has a link with `of`."""
+
+    async def receive_from(self, kind: type[M], neighbour: Name) -> M:
+        """After the commit: the next message on a link, in either direction."""
+        content: M = await self._take((kind,), neighbour)
+        return content
+
     @property
     @abstractmethod
     def _listeners(self) -> Sequence[Name]:
@@ -151,6 +160,11 @@ class Ring(Route):
     @property
     def _listeners(self) -> Sequence[Name]:
         return [self._next]
+
+    def neighbour_among(self, names: Collection[Name], of: Name) -> Name:
+        ring = self.roster.present
+        at = ring.index(of)
+        return next(name for name in (ring[at - 1], ring[(at + 1) % len(ring)]) if name in names)
 
     async def announce(self, content: object) -> None:
         await self.me.send(self._next, content)
@@ -231,6 +245,9 @@ class Star(Route):
     @property
     def _listeners(self) -> Sequence[Name]:
         return self.roster.present[:-1] if self.leading else [self.leader]
+
+    def neighbour_among(self, names: Collection[Name], of: Name) -> Name:
+        return self.leader
 
     async def announce(self, content: object) -> None:
         for spoke in self._listeners:

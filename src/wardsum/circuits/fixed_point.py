@@ -1,0 +1,101 @@
+"""Arrays of fixed-point numbers: integers modulo 2²⁵⁶, of which 72 bits are the fraction.
+
+Each element is a Python integer. It is reduced only when it is truncated or written as bytes.
+"""
+
+from collections.abc import Iterable
+from math import ldexp
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Fixed = NDArray[Any]
+Shape = tuple[int, ...]
+
+BITS = 256
+BYTES = BITS // 8
+FRACTION_BITS = 72
+
+_MASK = (1 << BITS) - 1
+_HALF = 1 << (BITS - 1)
+_LIMB_BITS = 16
+_LIMBS = BITS // _LIMB_BITS
+_SHORTEST_SIDE_FOR_LIMBS = 8
+"""Below this, splitting into limbs costs more than it saves."""
+
+
+def integers(values: ArrayLike) -> Fixed:
+    """An array of Python integers, even where numpy would give a bare one."""
+    return np.asarray(values, dtype=object)
+
+
+def from_real(values: NDArray[np.float64]) -> Fixed:
+    scaled = [round(ldexp(each, FRACTION_BITS)) for each in values.ravel().tolist()]
+    return integers(scaled).reshape(values.shape)
+
+
+def signed(values: Fixed) -> Fixed:
+    """Each value reduced to the range from -2²⁵⁵ up to 2²⁵⁵."""
+    return integers(((values + _HALF) & _MASK) - _HALF)
+
+
+def truncate(values: Fixed) -> Fixed:
+    """Drop the extra fraction bits that a product has.
+
+    Two holders of shares each do this alone, as in Mohassel and Zhang's SecureML. The result is
+    then off by at most one unit, unless the shares of x wrap round. That has a chance of |x|/2¹¹¹.
+    """
+    return integers(signed(values) >> FRACTION_BITS)
+
+
+def to_bytes(values: Fixed) -> bytes:
+    flat = integers(values).ravel().tolist()
+    return b"".join([(each & _MASK).to_bytes(BYTES, "little") for each in flat])
+
+
+def from_bytes(raw: bytes, shape: Shape) -> Fixed:
+    read = int.from_bytes
+    values = [read(raw[at : at + BYTES], "little") for at in range(0, len(raw), BYTES)]
+    return integers(values).reshape(shape)
+
+
+def to_bits(values: Fixed) -> NDArray[np.uint8]:
+    """Each value's bits along a new last axis, the lowest first."""
+    bits = np.unpackbits(np.frombuffer(to_bytes(values), np.uint8), bitorder="little")
+    return bits.reshape(*np.shape(values), BITS)
+
+
+def matmul(left: Fixed, right: Fixed) -> Fixed:
+    """The matrix product modulo 2²⁵⁶, with no truncation.
+
+    Large matrices are split into limbs of 16 bits. Floating point holds the sums of their products
+    exactly, so the linear algebra library can do the work, in whatever order it likes.
+    """
+    if min(left.ndim, right.ndim) < 2 or min(*left.shape, *right.shape) < _SHORTEST_SIDE_FOR_LIMBS:
+        return integers(left @ right)
+    left_limbs = _limbs(left)
+    right_limbs = _limbs(right)
+    sums = np.zeros((_LIMBS, len(left), right.shape[1]))
+    for place in range(_LIMBS):
+        sums[place:] += left_limbs[place] @ right_limbs[: _LIMBS - place]
+    return from_bytes(_carry(sums.astype(np.int64)), sums.shape[1:])
+
+
+def sum_of_bytes(added: Iterable[bytes], less: Iterable[bytes] = ()) -> bytes:
+    """The sum of some vectors less some others, each as `to_bytes` writes it."""
+    total = sum(np.frombuffer(each, "<u2").astype(np.int64) for each in added)
+    total -= sum(np.frombuffer(each, "<u2").astype(np.int64) for each in less)
+    return _carry(np.reshape(total, (-1, _LIMBS)).T)
+
+
+def _carry(limbs: NDArray[np.int64]) -> bytes:
+    """The numbers whose limbs, along the first axis, have outgrown their 16 bits."""
+    for place in range(1, _LIMBS):
+        limbs[place] += limbs[place - 1] >> _LIMB_BITS
+    return np.moveaxis(limbs, 0, -1).astype("<u2").tobytes()
+
+
+def _limbs(matrix: Fixed) -> NDArray[np.float64]:
+    limbs = np.frombuffer(to_bytes(matrix), "<u2").reshape(*matrix.shape, _LIMBS)
+    return np.ascontiguousarray(np.moveaxis(limbs, -1, 0), dtype=np.float64)

@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 from attrs import evolve
 from audits import add_a_field, audit, leaking, patients, recovers, study, table_of
+from wardsum.runtime.cloud.rounds import AsOwner
 
 from wardsum.crypto.fixed_base import draw_exponent
 from wardsum.crypto.noise import Noise
@@ -18,7 +19,6 @@ from wardsum.releases import weights
 from wardsum.releases.curve import CurveRelease
 from wardsum.runtime import options
 from wardsum.runtime.cloud import service
-from wardsum.runtime.cloud.rounds import AsOwner
 from wardsum.store.answers import NoisyAnswers
 
 CURVE, WEIGHTS = "cloud.release=curve", "cloud.release=weights"

@@ -36,9 +36,9 @@ def solve(matrix: Secret, right: Operand) -> Secret:
     shrink = _one_over_power_above(matrix.diagonal().sum())
     # T and B stand side by side, so that one product serves both.
     both = shrink * concatenate([matrix, right.reshape(size, -1)], axis=1)
-    both = both + EPSILON * np.eye(*both.shape)
+    both = both + EPSILON * np.eye(size, both.shape[1])
     for alpha in _scalings():
-        both = (2 * alpha * identity - alpha * alpha * both[:, :size]) @ both
+        both = (both[:, :size] * (-alpha * alpha) + 2 * alpha * identity) @ both
     return both[:, size:].reshape(*right.shape)
 
 
@@ -55,7 +55,7 @@ def refined(matrix: Secret, rough_inverse: Secret) -> Secret:
 def divide(numerator: Operand, denominator: Secret) -> Secret:
     """By element. Each denominator lies between 2⁻³² and 2⁴⁷. Zero over zero is zero."""
     shrink = _one_over_power_above(denominator)
-    both = shrink * stack([denominator, numerator + np.zeros(denominator.shape)])
+    both = shrink * stack([denominator, Secret.of(numerator) + np.zeros(denominator.shape)])
     for alpha in _scalings(lowest=1 / 5):
         both = (2 * alpha - alpha * alpha * both[0]) * both
     return both[1]
@@ -64,7 +64,7 @@ def divide(numerator: Operand, denominator: Secret) -> Secret:
 def _one_over_power_above(values: Secret) -> Secret:
     """1/s, where s is the power of four above each value. Nobody learns s."""
     is_past = values[..., None] > _HEADROOM * _POWERS_OF_FOUR[:-1]
-    return 1 / _POWERS_OF_FOUR[0] + is_past @ np.diff(1 / _POWERS_OF_FOUR)
+    return is_past @ np.diff(1 / _POWERS_OF_FOUR) + 1 / _POWERS_OF_FOUR[0]
 
 
 def _scalings(lowest: float = EPSILON / 2) -> Iterator[float]:

@@ -26,8 +26,8 @@ _SHORTEST_SIDE_FOR_LIMBS = 8
 
 
 def integers(values: ArrayLike) -> Fixed:
-    """An array of Python integers, even where numpy would give a bare one."""
-    return np.asarray(values, dtype=object)
+    """An array of Python integers, even where numpy gives a bare number of its own."""
+    return np.asarray(values.item() if isinstance(values, np.generic) else values, dtype=object)
 
 
 def from_real(values: NDArray[np.float64]) -> Fixed:
@@ -84,9 +84,11 @@ def matmul(left: Fixed, right: Fixed) -> Fixed:
 
 def sum_of_bytes(added: Iterable[bytes], less: Iterable[bytes] = ()) -> bytes:
     """The sum of some vectors less some others, each as `to_bytes` writes it."""
-    total = sum(np.frombuffer(each, "<u2").astype(np.int64) for each in added)
-    total -= sum(np.frombuffer(each, "<u2").astype(np.int64) for each in less)
-    return _carry(np.reshape(total, (-1, _LIMBS)).T)
+
+    def limbs(vectors: Iterable[bytes]) -> Any:
+        return sum(np.frombuffer(each, "<u2").astype(np.int64) for each in vectors)
+
+    return _carry((limbs(added) - limbs(less)).reshape(-1, _LIMBS).T)
 
 
 def _carry(limbs: NDArray[np.int64]) -> bytes:
@@ -99,3 +101,8 @@ def _carry(limbs: NDArray[np.int64]) -> bytes:
 def _limbs(matrix: Fixed) -> NDArray[np.float64]:
     limbs = np.frombuffer(to_bytes(matrix), "<u2").reshape(*matrix.shape, _LIMBS)
     return np.ascontiguousarray(np.moveaxis(limbs, -1, 0), dtype=np.float64)
+
+
+def whole_numbers(arrays: Iterable[Fixed]) -> list[int]:
+    """The elements of some opened arrays in a row, without their fractions."""
+    return [each >> FRACTION_BITS for array in arrays for each in array.ravel().tolist()]

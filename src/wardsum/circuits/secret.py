@@ -78,7 +78,7 @@ class Secret:
         return Condition(self - other + _TIE)
 
     def __gt__(self, other: "Operand") -> "Condition":
-        return Condition(other - self + _TIE)
+        return Condition(Secret.of(other) - self + _TIE)
 
     def __getitem__(self, index: Any) -> "Secret":
         return linear(lambda x: x[index], self)

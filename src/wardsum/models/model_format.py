@@ -55,7 +55,7 @@ converter.register_structure_hook(Fraction, lambda text, _: parse_exact(_exactly
 # Stores know their study by a digest of its dictionary, which no unused key or label may change.
 _IF_SET, _NEVER = override(omit_if_default=True), override(omit=True)
 _OMITTED: dict[type, dict[str, Any]] = {
-    Number: {"knots": _IF_SET, "limits": _IF_SET, "label": _NEVER},
+    Number: {"knots": _IF_SET, "knot_count": _IF_SET, "limits": _IF_SET, "label": _NEVER},
     Category: {"label": _NEVER},
     ClassOutcome: {"label": _NEVER},
     StudyFiles: {"recode": _IF_SET, "scale": _IF_SET},
@@ -88,6 +88,7 @@ converter.register_structure_hook_func(lambda kind: kind is Outcome, _outcome)
 def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None = None) -> str:
     document = {
         "format": FORMAT,
+        "model": model.model,
         **converter.unstructure(model),
         **({"calibration": converter.unstructure(calibration)} if calibration else {}),
         "files": converter.unstructure(files),

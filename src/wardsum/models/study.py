@@ -1,4 +1,4 @@
-"""A study's analysis as one program: from the pooled table to a model, and its validation."""
+"""The one program of a study. Every role runs it, and so does `--plaintext`."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -13,6 +13,7 @@ from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.strata import Cohort
 from wardsum.models.data.totals import Counts
+from wardsum.models.description.baseline import Quartiles, quartiles_by_class
 from wardsum.models.description.exclusions import Exclusions, count_exclusions
 from wardsum.models.disclosure.notes import joining_notes
 from wardsum.models.disclosure.rule import PooledTable, open_table
@@ -20,12 +21,14 @@ from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Fit, Model, ScoringModel, TableFamily
 from wardsum.models.fits.risk import Calibration
-from wardsum.models.questions.kinds import Program, run_alone
+from wardsum.models.questions.kinds import Program
+from wardsum.models.questions.running import run_alone
 from wardsum.models.validation.by_site import Comparison, compare
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.metrics import Validation
-from wardsum.models.validation.pooling import validate
 from wardsum.models.validation.refitting import TableRefits
+from wardsum.models.validation.validating import validate
+from wardsum.text import listed
 
 
 @frozen
@@ -70,6 +73,10 @@ class Analysis:
     calibration: Calibration | None = None
     """Turns the model's points into a risk, unless it gives one by itself."""
     exclusions: Exclusions | None = None
+    spreads: Mapping[str, Sequence[Quartiles | None]] = field(factory=dict)
+    """Each number's quartiles in each class, if the sites were online to find them."""
+    warnings: tuple[str, ...] = ()
+    """How the model differs from the one that the scenario asks for."""
     notes: tuple[str, ...] = ()
     folds: Folds | None = field(default=None, eq=False)
     table: PooledTable | None = field(default=None, eq=False)
@@ -106,39 +113,73 @@ class Analysis:
         return compare(self.folds, _line(self.folds, self.calibration), site)
 
 
+def study(schema: Schema, design: Design) -> Program[Analysis]:
+    """Open the table under the rule for small counts, and analyse it. Raises Withheld."""
+    table = yield from open_table(schema, design.insiders)
+    return (yield from analyse(table, design))
+
+
 def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
-    """Raises Withheld if the table has too little of the outcome, or the family has no model."""
-    recipe, given = table.schema.recipe, design.given
-    family, threshold = FAMILIES[recipe.kind], Threshold(recipe.min_cell, design.insiders)
+    """Fit, validate and describe. A study with no rounds asks nothing here, so a cloud's researcher
+    can do this alone. Raises Withheld if the outcome is too rare, or the family has no model."""
+    recipe = table.schema.recipe
+    given = design.given
+    family = FAMILIES[recipe.kind]
+    threshold = Threshold(recipe.min_cell, design.insiders)
     # Noise can push a count below zero.
     table = table.without_negative_counts()
     recipe.dictionary.outcome.require_enough(table.class_counts)
+
     fit = Fit(given.model, table.totals()) if given else (yield from family.train(table, threshold))
+    is_the_model = isinstance(family, TableFamily) and not given
     analysis = Analysis(
         class_counts=tuple(table.class_counts),
         ranks=fit.ranks,
         fit=fit,
         table=table,
         calibration=given.calibration if given else None,
-        notes=(*joining_notes(fit.groups or table.groups), *fit.notes),
+        warnings=fit.warnings,
+        notes=(*joining_notes(table.groups, only_describes=not is_the_model), *fit.notes),
     )
     if design.folds or given:
         refits = fit.refits
         if isinstance(family, TableFamily) and not given:
             refits = TableRefits(family, table, design.sole)
         folds = Folds(family, table, cast("ScoringModel", fit.model), refits, design.folds or 0)
-        line = _line(folds, analysis.calibration)
-        validation, line = yield from validate(folds, threshold, line, design.publishing)
-        analysis = evolve(
-            analysis,
-            validation=validation,
-            calibration=analysis.calibration if given or family.gives_risk else line,
-            notes=(*analysis.notes, *validation.notes),
-            folds=None if design.sole else folds,
-        )
+        analysis = yield from _validated(analysis, folds, threshold, design)
     if design.has_rounds:
-        analysis = evolve(analysis, exclusions=(yield from count_exclusions(recipe.min_cell)))
+        analysis = yield from _described(analysis, fit, table)
     return analysis
+
+
+def _validated(
+    analysis: Analysis, folds: Folds, threshold: Threshold, design: Design
+) -> Program[Analysis]:
+    folds = yield from folds.refitted()
+    known = _line(folds, analysis.calibration)
+    validation, line = yield from validate(folds, threshold, known, design.publishing)
+    return evolve(
+        analysis,
+        validation=validation,
+        calibration=analysis.calibration if known or design.given else line,
+        notes=(*analysis.notes, *validation.notes),
+        folds=None if design.sole else folds,
+    )
+
+
+def _described(analysis: Analysis, fit: Fit, table: PooledTable) -> Program[Analysis]:
+    """With what only the sites can add to the table: medians, and who was left out."""
+    recipe = table.schema.recipe
+    spreads = yield from quartiles_by_class(recipe, fit.totals)
+    exclusions = yield from count_exclusions(recipe.min_cell)
+    warnings = analysis.warnings
+    if fit.unused and exclusions.incomplete != 0:
+        warnings += (
+            f"Patients who lack a value of {listed(fit.unused, 20, joint='or')} are left out, "
+            "although the model has no term for it. Removing it from the scenario would bring "
+            "them back.",
+        )
+    return evolve(analysis, spreads=spreads, exclusions=exclusions, warnings=warnings)
 
 
 def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:
@@ -150,5 +191,4 @@ def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:
 
 def analyse_alone(site: Site) -> Analysis:
     """The model of one site's patients under the same rule, fitted where they lie."""
-    table = run_alone(open_table(site.schema), site)
-    return run_alone(analyse(table, Design()), site)
+    return run_alone(study(site.schema, Design()), site)

@@ -16,7 +16,7 @@ from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.families import FAMILIES
-from wardsum.models.questions.kinds import run_alone
+from wardsum.models.questions.running import run_alone
 from wardsum.models.study import Analysis, Design, analyse
 from wardsum.protocols.blocks.pair import Pair
 

@@ -5,12 +5,16 @@ from functools import partial
 from typing import TypeVar, cast
 
 from wardsum.actors.compute import Compute
-from wardsum.models.questions.kinds import Finished, Program, Question, advance
+from wardsum.actors.party import Observer, Party
+from wardsum.models.data.schema import Schema
+from wardsum.models.questions.kinds import Program, Question, Reveal
+from wardsum.models.questions.running import Finished, advance
+from wardsum.models.study import Analysis, Design, study
 
 T = TypeVar("T")
 
 Answerer = Callable[[Question], Awaitable[Sequence[int]]]
-"""One party's way to the answer of a question: a ring, a star, a cloud, or the files themselves."""
+"""One party's way to the answer of a question. `answerers` has those that there are."""
 
 
 async def drive(program: Program[T], answerer: Answerer, compute: Compute) -> T:
@@ -19,3 +23,35 @@ async def drive(program: Program[T], answerer: Answerer, compute: Compute) -> T:
     while not isinstance(step := await compute.run(partial(advance, program, answer)), Finished):
         answer = await answerer(step)
     return cast("T", step.result)
+
+
+class WithProgress:
+    """An answerer that shows a party's operator which part of the study it has reached."""
+
+    def __init__(self, answerer: Answerer, observer: Observer, party: str) -> None:
+        self._answerer = answerer
+        self._show = partial(observer.progress, party)
+        self._work = ""
+        self._rounds = 0
+
+    async def __call__(self, question: Question) -> Sequence[int]:
+        if isinstance(question, Reveal) and question.purpose != self._work:
+            self.finish()
+            self._work = question.purpose
+        if self._work:
+            self._show(self._work, self._rounds, None)
+            self._rounds += 1
+        return await self._answerer(question)
+
+    def finish(self) -> None:
+        if self._work:
+            self._show(self._work, self._rounds, self._rounds)
+        self._rounds = 0
+
+
+async def run_study(me: Party, design: Design, schema: Schema, answerer: Answerer) -> Analysis:
+    """Run the study's program as one party, whatever its role."""
+    shown = WithProgress(answerer, me.observer, me.name)
+    analysis = await drive(study(schema, design), shown, me.compute)
+    shown.finish()
+    return analysis

@@ -7,15 +7,18 @@ from attrs import evolve
 from wardsum.actors.compute import Inline
 from wardsum.actors.party import Observer
 from wardsum.models.data.site import Site
+from wardsum.models.data.strata import Cohort
 from wardsum.models.disclosure.rule import (
+    PooledTable,
     open_table,
     require_three_sites,
 )
-from wardsum.models.questions.kinds import Question, answer_in_the_clear, total
-from wardsum.models.study import Analysis, analyse
+from wardsum.models.questions.running import InTheClear, total
+from wardsum.models.study import Analysis, analyse, study
+from wardsum.runtime.answerers import Pooled
 from wardsum.runtime.cloud.cohorts import cohort_table
 from wardsum.runtime.cloud.contribution import stored_site
-from wardsum.runtime.driver import drive
+from wardsum.runtime.driver import WithProgress, drive
 from wardsum.runtime.local import PartyResult
 from wardsum.runtime.own_findings import note_differences
 from wardsum.scenario.settings import Scenario
@@ -31,19 +34,32 @@ async def pool_in_the_clear(
     if scenario.holders_get_totals:
         require_three_sites(with_patients, scenario.recipe.min_cell)
 
-    async def answer(question: Question) -> Sequence[int]:
-        return answer_in_the_clear(question, sites)
-
-    whole = await drive(open_table(sites[0].schema, design.insiders), answer, Inline())
+    schema = sites[0].schema
+    clear = Pooled(sites, Inline())
     analyses: list[Analysis] = []
     for cohort in scenario.parties[asker].cohorts:
-        table = await cohort_table(scenario, sites, whole.grouping, cohort) if cohort else whole
-        if scenario.noise:
-            noise = scenario.noise.draw(len(table.vector))
-            table = evolve(table, vector=total([table.vector, noise]))
-        analysis = await drive(analyse(table, design), answer, Inline())
+        if cohort or scenario.noise:
+            program = analyse(_as_a_cloud_would_open(scenario, sites, cohort), design)
+        else:
+            program = study(schema, design)
+        shown = WithProgress(clear, observer, asker)
+        analysis = await drive(program, shown, Inline())
+        shown.finish()
         analyses.append(evolve(analysis, cohort=cohort).from_sites(scenario.holders, with_patients))
     results = {site.name: PartyResult((), analyses[0].comparison(site)) for site in sites}
     for site in sites if scenario.holders_get_totals and not analyses[0].cohort else ():
         note_differences(observer, scenario, analyses[0], site)
     return results | {asker: evolve(results.get(asker, PartyResult()), analyses=tuple(analyses))}
+
+
+def _as_a_cloud_would_open(
+    scenario: Scenario, sites: Sequence[Site], cohort: Cohort
+) -> PooledTable:
+    """The table of a cohort, or the table with noise. Neither has further rounds."""
+    table = InTheClear(sites).run(open_table(sites[0].schema, scenario.design.insiders))
+    if cohort:
+        table = cohort_table(scenario, sites, table.grouping, cohort)
+    if scenario.noise:
+        noise = scenario.noise.draw(len(table.vector))
+        table = evolve(table, vector=total([table.vector, noise]))
+    return table

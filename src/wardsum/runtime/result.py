@@ -117,7 +117,7 @@ class Circumstances:
     def answer(self, recipient: str, analysis: Analysis) -> Answer:
         scenario, recipe, fit = self.scenario, self.scenario.recipe, analysis.fit
         private, counts = self.transport != "plaintext", analysis.class_counts
-        cautions = list(self._warnings(analysis))
+        cautions = [*self._warnings(analysis), *analysis.warnings]
         summary = Summary(
             version=RELEASE,
             date=date.today().isoformat(),
@@ -125,7 +125,7 @@ class Circumstances:
             fingerprint=scenario.fingerprint.hex(),
             model=scenario.family,
             topology=scenario.topology,
-            method=scenario.family.method(recipe),
+            method=" ".join([scenario.family.method(recipe), *analysis.warnings]),
             variant=scenario.variant,
             transport=self.transport,
             seed=None if self.seed is None else str(self.seed),
@@ -150,7 +150,7 @@ class Circumstances:
             features=dict(analysis.ranks),
             coefficients=dict(fit.coefficients) if fit else {},
             left_out=analysis.exclusions,
-            baseline=baseline(fit.totals, recipe.min_cell) if fit else {},
+            baseline=baseline(fit.totals, recipe.min_cell, analysis.spreads) if fit else {},
             validation=analysis.validation,
             notes=[*cautions, *analysis.notes],
             warnings=cautions,

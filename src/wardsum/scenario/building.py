@@ -171,7 +171,10 @@ def _feature(name: str, feature: keys.Feature, place: Place) -> d.Feature:
         place.forbid(["bins"], "needs a range to divide")
     elif "cuts" in place:
         place.report("range", "give cuts or range, not both")
-    return d.Number(name, missing=feature.missing, label=label, **_given(feature, keys.Number))
+    given = _given(feature, keys.Number)
+    if isinstance(feature.knots, int):
+        given["knot_count"] = given.pop("knots")
+    return d.Number(name, missing=feature.missing, label=label, **given)
 
 
 def _sources(

@@ -73,7 +73,7 @@ class Number:
     bins: Annotated[int | None, v.whole(1, MAX_LEVELS)] = None
     shape: Shape | None = None
     decimals: Annotated[int | None, v.whole(0, MAX_DECIMALS)] = None
-    knots: Annotated[tuple[Fraction, ...] | None, v.knots] = None
+    knots: Annotated[tuple[Fraction, ...] | int | None, v.knots] = None
     limits: Annotated[tuple[Fraction, Fraction] | None, v.interval] = None
 
 

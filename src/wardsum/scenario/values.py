@@ -138,7 +138,10 @@ def rising(value: Any) -> tuple[Fraction, ...]:
     return numbers
 
 
-def knots(value: Any) -> tuple[Fraction, ...]:
+def knots(value: Any) -> tuple[Fraction, ...] | int:
+    """Their values, or only their number."""
+    if not isinstance(value, list):
+        return whole(MIN_KNOTS, MAX_KNOTS)(value)
     if not are_knots(numbers := rising(value)):
         raise Invalid(f"expected {MIN_KNOTS} to {MAX_KNOTS} well separated values of the feature")
     return numbers

@@ -112,6 +112,8 @@ class Number:
     missing: tuple[str, ...] = ()
     type: Literal["number"] = "number"
     knots: tuple[Fraction, ...] | None = None
+    knot_count: int | None = None
+    """How many knots a regression is to place, at the pooled percentiles."""
     limits: tuple[Fraction, Fraction] | None = None
     """A value outside these is an error."""
     label: Label = field(default=Label(), eq=False)
@@ -119,7 +121,7 @@ class Number:
     @property
     def terms(self) -> int:
         """How many coefficients it has in a regression."""
-        return len(self.knots) - 1 if self.knots else 1
+        return (self.knot_count or len(self.knots or ()) or 2) - 1
 
     @property
     def scale(self) -> int:

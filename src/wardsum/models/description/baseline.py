@@ -1,13 +1,26 @@
 """The baseline table: the pooled patients by feature and class, as a paper's Table 1 has them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from itertools import islice
 from math import fsum, sqrt
 
-from attrs import frozen
+import numpy as np
+from attrs import evolve, frozen
 
 from wardsum.models.data import roc
+from wardsum.models.data.arrays import groups_of, values_of
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, Totals
+from wardsum.models.description.quantiles import is_central, quantiles
 from wardsum.models.disclosure.moments import few_are_missing, rounded
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import side_by_side
+
+_SHARES = (Fraction(1, 4), Fraction(1, 2), Fraction(3, 4))
+_MOST_NUMBERS = 200
+"""Past this, nobody reads a baseline table, and its quartiles would take minutes."""
 
 
 @frozen
@@ -39,6 +52,10 @@ class NumberSummary:
     """None if some class lacks only a few values."""
     known: tuple[int, ...] | None = None
     """How many patients of each class have a value. It is None if `missing` is, and in format 1."""
+    medians: tuple[float | None, ...] | None = None
+    quartiles: tuple[tuple[float, float] | None, ...] | None = None
+    """These two are by class. They are None unless the sites were online to find them, and a class
+    has None where the value would be among its `min_cell` most extreme."""
 
     def overall(self, sizes: Sequence[int]) -> tuple[float, float] | None:
         """The mean and standard deviation of all the classes together, if they can be told."""
@@ -55,14 +72,62 @@ class NumberSummary:
         return centre, sqrt(squares / (people - 1))
 
 
-def baseline(totals: Totals, min_cell: int) -> dict[str, CountedSummary | NumberSummary]:
-    """Classes are in the order of `totals.class_counts`, which may be shown beside the table."""
+@frozen
+class Quartiles:
+    """A number's median in one class, and its lower and upper quartiles if they may be shown."""
+
+    median: float
+    outer: tuple[float, float] | None
+
+
+def quartiles_by_class(
+    recipe: Recipe, totals: Totals
+) -> Program[dict[str, list[Quartiles | None]]]:
+    """Find the quartiles of each number whose moments were opened."""
+    numbers = {k: each for k, each in totals.features.items() if not isinstance(each, Counts)}
+    if len(numbers) > _MOST_NUMBERS:
+        return {}
+    programs = [
+        _quartiles(recipe.dictionary.position(name), group, moments, recipe.min_cell)
+        for name, by_class in numbers.items()
+        for group, moments in enumerate(by_class)
+    ]
+    found = iter((yield from side_by_side(programs)))
+    return {name: list(islice(found, len(by_class))) for name, by_class in numbers.items()}
+
+
+def _quartiles(
+    feature: int, group: int, moments: Moments, min_cell: int
+) -> Program[Quartiles | None]:
+    if moments.count < 2 or not is_central(_SHARES[1], moments.count, min_cell):
+        return None
+
+    def values(site: Site) -> Array:
+        return np.asarray(values_of(site)[feature][groups_of(site) == group])
+
+    low, median, high = map(float, (yield from quantiles(values, moments, _SHARES, min_cell)))
+    return Quartiles(
+        median, (low, high) if is_central(_SHARES[0], moments.count, min_cell) else None
+    )
+
+
+def baseline(
+    totals: Totals, min_cell: int, spreads: Mapping[str, Sequence[Quartiles | None]]
+) -> dict[str, CountedSummary | NumberSummary]:
+    """The table, with its classes in the order of `totals.class_counts`."""
     return {
         name: _counted(statistics, totals.class_counts)
         if isinstance(statistics, Counts)
-        else _number(statistics, totals.class_counts, min_cell)
+        else _with_spread(_number(statistics, totals.class_counts, min_cell), spreads.get(name))
         for name, statistics in totals.features.items()
     }
+
+
+def _with_spread(summary: NumberSummary, found: Sequence[Quartiles | None] | None) -> NumberSummary:
+    if found is None:
+        return summary
+    medians = tuple(each.median if each else None for each in found)
+    return evolve(summary, medians=medians, quartiles=tuple(x.outer if x else None for x in found))
 
 
 def _number(classes: Sequence[Moments], sizes: Sequence[int], min_cell: int) -> NumberSummary:

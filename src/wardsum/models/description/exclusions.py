@@ -2,9 +2,10 @@
 
 from attrs import frozen
 
-from wardsum.models.data.site import LeftOut, Site
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
-from wardsum.models.questions.kinds import PatientSum, Program, Total
+from wardsum.models.data.site import LeftOut
+from wardsum.models.disclosure.opening import open_counts
+from wardsum.models.disclosure.threshold import Count, Requirement, Threshold
+from wardsum.models.questions.kinds import Program
 
 
 @frozen
@@ -28,13 +29,8 @@ class Exclusions:
 
 
 def count_exclusions(min_cell: int) -> Program[Exclusions]:
-    """These counts say nothing of anyone's values, so a thin one may be opened."""
+    """Open the counts that are not small. They say nothing of anyone's values, so a thin one will
+    do."""
     each = [Requirement((Count.at(at),)) for at in range(len(LeftOut()))]
-    small = yield from failing(each, lambda site: site.left_out, Threshold(min_cell))
-
-    def shown(site: Site) -> list[int]:
-        return [0 if hidden else count for count, hidden in zip(site.left_out, small, strict=True)]
-
-    # Rows that are left out do not count towards max_rows.
-    counts = yield Total(PatientSum(shown, len(small), largest=2**32))
-    return Exclusions(*(None if hidden else n for n, hidden in zip(counts, small, strict=True)))
+    found = yield from open_counts(each, lambda site: site.left_out, Threshold(min_cell))
+    return Exclusions(*(None if counts is None else counts[0] for counts in found))

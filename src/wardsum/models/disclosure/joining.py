@@ -57,13 +57,6 @@ def in_every_table(counts: Sequence[Count], shape: TableShape, tables: int) -> t
     return tuple(count.moved(at * shape.tested_size) for at in range(tables) for count in counts)
 
 
-def join_until_each_class_has_enough(
-    start: Grouping, source: Source, threshold: Threshold
-) -> Program[Grouping]:
-    """As stage 2, but zero is too few."""
-    return (yield from _join_until_all_pass(start, _enough_of_each, source, threshold))
-
-
 def join_in_the_clear(shape: TableShape, fails: Callable[[Sequence[Count]], bool]) -> Grouping:
     """Stage 2 for a table that is at hand. `fails` is given a group's count in each class."""
     grouping = Grouping.finest(shape)
@@ -76,10 +69,6 @@ def join_in_the_clear(shape: TableShape, fails: Callable[[Sequence[Count]], bool
             groups = _join_failing(grouping.features[at], verdicts)
             grouping = grouping.replacing(at, groups if len(groups.starts) > 1 else LEFT_OUT)
     return grouping
-
-
-def _enough_of_each(counts: tuple[Count, ...], may_be_empty: bool) -> Requirement:
-    return Requirement(counts, may_be_zero=False)
 
 
 def _join_until_all_pass(
@@ -115,12 +104,19 @@ def _requirements(grouping: Grouping, feature: int, stage: Stage) -> list[Requir
 
 
 def _join_failing(groups: Groups, fails: Sequence[bool]) -> Groups:
-    """A failing group joins the one before. But it joins the next if that fails too, or if there
-    is none before."""
-    starts, count, at = [], len(groups.starts), 0
-    while at < count:
-        takes_next = fails[at] and at + 1 < count and (at == 0 or fails[at + 1])
+    """`fails` has one more entry for the patients with no value, if they are still apart."""
+    starts = surviving_starts(groups.starts, fails)
+    return Groups(tuple(starts), groups.with_missing or fails[len(groups.starts)])
+
+
+def surviving_starts(starts: Sequence[int], fails: Sequence[bool]) -> list[int]:
+    """Where the groups start once each failing one has joined the one before. It joins the next
+    instead if that fails too, or if there is none before."""
+    surviving = []
+    at = 0
+    while at < len(starts):
+        takes_next = fails[at] and at + 1 < len(starts) and (at == 0 or fails[at + 1])
         if takes_next or not fails[at]:
-            starts.append(groups.starts[at])
+            surviving.append(starts[at])
         at += 2 if takes_next else 1
-    return Groups(tuple(starts), groups.with_missing or fails[count])
+    return surviving

@@ -6,17 +6,25 @@ from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Category, mention
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.schema import Schema
-from wardsum.text import listed
+from wardsum.text import applicable, listed
 
 _MOST_NAMES = 50
 
 
-def joining_notes(groups: Schema) -> Iterator[str]:
-    """`groups` is the schema of a table that was opened."""
+def joining_notes(groups: Schema, *, only_describes: bool = False) -> Iterator[str]:
+    """Say what was joined or left out. `groups` is the schema of a table that was opened.
+
+    If that `only_describes` the patients, the model is not affected, and one note is enough.
+    """
     rule = f"privacy.min_cell = {groups.recipe.min_cell}"
     kept = [bins for bins in groups.bins if bins and bins.feature.name not in groups.left_out]
     joined = [bins for bins in kept if len(bins) < len(Bins.public(bins.feature))]
     categories = [bins for bins in joined if isinstance(bins.feature, Category)]
+    if only_describes:
+        yield from _baseline_note(
+            groups, [x for x in kept if x in joined or x.missing_bin is not None]
+        )
+        return
     yield from left_out_note(
         groups.recipe, groups.recipe.dictionary.by_name.keys() - groups.left_out
     )
@@ -49,6 +57,20 @@ def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
         "patients would bring them back."
     )
     return (note,) if names else ()
+
+
+def _baseline_note(groups: Schema, joined: Sequence[Bins]) -> Iterator[str]:
+    features = groups.recipe.dictionary.features
+    absent = [mention(each) for each in features if each.name in groups.left_out]
+    changes = {
+        f"has no rows for {listed(absent, _MOST_NAMES)}": absent,
+        f"counts some values together in {_names(joined)}": joined,
+    }
+    if made := applicable(changes):
+        yield (
+            f"So as to show no group of fewer than {groups.recipe.min_cell} patients, the baseline "
+            f"table {', and '.join(made)}. This does not change the model."
+        )
 
 
 def _names(features: Sequence[Bins]) -> str:

@@ -20,7 +20,8 @@ from wardsum.models.disclosure.joining import (
     join_groups,
 )
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing, own_table
-from wardsum.models.questions.kinds import Program, Total, run_alone
+from wardsum.models.questions.kinds import Openable, Program, Total
+from wardsum.models.questions.running import run_alone
 
 
 @frozen(repr=False)
@@ -59,10 +60,11 @@ class PooledTable:
 
 
 @frozen(repr=False)
-class JoinedTable:
+class JoinedTable(Openable):
     """The statistic that is opened: each site's table, joined into groups."""
 
     grouping: Grouping
+    kind = "table"
 
     def bounds(self, max_rows: int) -> Sequence[int]:
         return self.grouping.shape.bounds(max_rows)

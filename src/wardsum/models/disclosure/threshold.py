@@ -93,9 +93,6 @@ class Threshold:
         """What a site gives to the test for a count of its own."""
         return self._plenty if self.insiders and count >= self.min_cell else count
 
-    def largest_share(self, max_rows: int) -> int:
-        return self._plenty if self.insiders else max_rows
-
     def gaps(self, by_site: Sequence[Any]) -> Iterator[Any]:
         """Linear terms in each site's part of a count, of which one is zero just if the count is
         thin. The parts may be integers or ciphertexts."""
@@ -126,9 +123,6 @@ class TestedCounts:
     counts: Sequence[Count]
     threshold: Threshold
 
-    def bounds(self, max_rows: int) -> Sequence[int]:
-        return [self.threshold.largest_share(max_rows)] * len(self.counts)
-
     def tally(self, site: Site) -> Sequence[int]:
         vector = self.source(site)
         return [self.threshold.share(count.of(vector)) for count in self.counts]
@@ -144,4 +138,14 @@ def failing(
     counts = [count for each in requirements for count in each.counts]
     checks = [Check(len(each.counts), values[each.may_be_zero]) for each in requirements]
     bits = yield BlindTest(TestedCounts(source, counts, threshold), checks)
+    return list(map(bool, bits))
+
+
+def are_empty(counts: Sequence[Count], source: Source) -> Program[list[bool]]:
+    """Which counts are of nobody, by one blind test."""
+    if not counts:
+        return []
+    bits = yield BlindTest(
+        TestedCounts(source, counts, Threshold(1)), [Check(1, (0,))] * len(counts)
+    )
     return list(map(bool, bits))

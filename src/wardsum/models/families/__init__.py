@@ -1,6 +1,6 @@
 """The table of model families. A new kind of model is added here, and nowhere else."""
 
-from wardsum.models.families.logistic.family import LogisticFamily
+from wardsum.models.families.logistic import LogisticFamily
 from wardsum.models.families.naive_bayes.family import NaiveBayesFamily
 from wardsum.models.families.rimarc.family import RimarcFamily
 from wardsum.models.fits.family import Family

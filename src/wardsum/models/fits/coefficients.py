@@ -3,7 +3,7 @@
 from math import erfc, exp, floor, log10, sqrt
 from statistics import NormalDist
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 Z_95 = NormalDist().inv_cdf(0.975)
 _LARGEST_LOG = 700
@@ -13,12 +13,14 @@ _LARGEST_LOG = 700
 class Coefficient:
     """An estimate on the data's own scale, with Wald's interval and test."""
 
-    estimate: float
-    se: float
-    odds_ratio: float | None
-    interval: tuple[float, float] | None
+    estimate: float | None = None
+    se: float | None = None
+    odds_ratio: float | None = None
+    interval: tuple[float, float] | None = None
     """The odds ratio's 95% interval. Both are None if they are too large for a number."""
-    p: float
+    p: float | None = None
+    withheld: bool = False
+    """The term was adjusted for, but has too few patients of some class to be shown."""
     reference: str | None = None
     """The level with which this one is compared."""
     feature: str | None = None
@@ -28,15 +30,18 @@ class Coefficient:
     """From 1, if the feature has knots."""
 
     @classmethod
-    def of(cls, estimate: float, se: float) -> "Coefficient":
-        p, reach = erfc(abs(estimate) / se / sqrt(2)), Z_95 * se
-        if estimate + reach > _LARGEST_LOG:
-            return cls(estimate, se, None, None, p)
+    def of(cls, estimate: float, se: float, *, is_log_odds: bool = True) -> "Coefficient":
+        line = cls(float(estimate), float(se), p=erfc(abs(estimate) / se / sqrt(2)))
+        reach = Z_95 * se
+        if not is_log_odds or estimate + reach > _LARGEST_LOG:
+            return line
         interval = exp(estimate - reach), exp(estimate + reach)
-        return cls(estimate, se, exp(estimate), interval, p)
+        return evolve(line, odds_ratio=exp(estimate), interval=interval)
 
     def texts(self) -> list[str]:
         """The estimate, standard error, odds ratio, interval and p-value, for a table."""
+        if self.estimate is None or self.se is None or self.p is None:
+            return ["withheld", "", "", "", ""]
         ratio = ["", ""]
         if self.odds_ratio is not None and self.interval:
             low, high = self.interval

@@ -1,7 +1,7 @@
 """What a kind of model must provide. `families` lists the kinds that there are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import ClassVar, Protocol
 
@@ -12,7 +12,6 @@ from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe, Regression
 from wardsum.models.data.records import Columns
 from wardsum.models.data.roc import FeatureRank
-from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Totals
 from wardsum.models.disclosure.rule import PooledTable
@@ -53,12 +52,14 @@ class Fit:
     totals: Totals
     """The statistics of the model's own features."""
     notes: tuple[str, ...] = ()
-    """What was left out, and why."""
+    """What its reader should know of the fit."""
     ranks: Mapping[str, FeatureRank] = field(factory=dict)
     """How well each feature ranks alone, if the model weighs its features by that."""
     coefficients: Mapping[str, Coefficient] = field(factory=dict)
-    groups: Schema | None = None
-    """The table's groups, if the family joined them further."""
+    warnings: tuple[str, ...] = ()
+    """How the model differs from the one that the scenario asks for."""
+    unused: tuple[str, ...] = ()
+    """The features that it has no term for."""
     refits: "Refits | None" = None
     """Set by a family that can be validated, unless it is a `TableFamily`."""
 
@@ -162,11 +163,15 @@ class ScoringModel(Model, Protocol):
         """Rising ranks at which to cut a histogram. How many there are is the same for all."""
 
 
-class Refits(Protocol):
-    """How a site fits the model again by itself, from what the study has already opened."""
+ModelsOfParts = Callable[[Site], Sequence[ScoringModel]]
+"""For each of a site's parts, the pooled model that was fitted without it."""
 
-    def without_parts(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
-        """For each part, the pooled model without it."""
+
+class Refits(Protocol):
+    """How a model is fitted again without some patients, for validation."""
+
+    def without_parts(self, parts: Callable[[Site], Parts], folds: int) -> Program[ModelsOfParts]:
+        """Refit without each part. No site has more parts than `folds`."""
 
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
         """For each part, the model of the site's other parts alone. Those hold two classes."""

@@ -4,7 +4,10 @@ from fractions import Fraction
 from functools import cached_property
 from math import exp, log
 
+import numpy as np
 from attrs import frozen
+
+from wardsum.models.questions.kinds import Array
 
 _DIGITS = 12
 _LOW_RISKS = (
@@ -17,6 +20,10 @@ _LOW_RISKS = (
 
 def expit(log_odds: float) -> float:
     return 1 / (1 + exp(-log_odds)) if log_odds > -700 else 0.0
+
+
+def expits(log_odds: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 700))))
 
 
 def logit(risk: float) -> float:
@@ -42,6 +49,10 @@ class Calibration:
     def risk(self, points: float) -> float:
         intercept, slope = self._line
         return expit(intercept + slope * points)
+
+    def risks(self, points: Array) -> Array:
+        intercept, slope = self._line
+        return expits(intercept + slope * points)
 
     @cached_property
     def _line(self) -> tuple[float, float]:

@@ -1,41 +1,36 @@
-"""The two questions that a program may ask about sums over patients, and their answers.
+"""The three kinds of question. Each says what it opens, and each answer is a list of integers.
 
-A program is a generator. It yields a question, is sent the answer, and at last returns its result.
-It does no I/O, so it cannot tell a ring from a cloud. Every party that takes part runs the same
-program on the same answers. So no question is ever sent, and no party can put one of its own.
+| `BlindTest` | A bit for each check on some counts                        |
+| `Total`     | An exact sum, of a kind that is `Openable`                 |
+| `Reveal`    | Bits and rounded figures, worked out from unopened sums    |
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple, Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from math import prod
+from typing import ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
-from attrs import frozen
+import numpy as np
+from attrs import field, frozen, validators
+from numpy.typing import NDArray
 
+from wardsum.circuits.gates import Gate
+from wardsum.circuits.secret import Condition, Secret
 from wardsum.models.data.site import Site
 
 T = TypeVar("T")
 
+Array = NDArray[np.float64]
+
+_TIE = 2.0**-20
+"""The part of a step that is added before rounding, so that a tie does not hang on the last bit."""
+
 
 class Statistic(Protocol):
-    """A vector of integers to which each site contributes a share."""
-
-    def bounds(self, max_rows: int) -> Sequence[int]:
-        """For each slot, the largest magnitude that a site with so many rows can contribute."""
+    """A vector of integers, of which each site has a part."""
 
     def tally(self, site: Site) -> Sequence[int]:
-        """One site's share."""
-
-
-@frozen(repr=False)
-class PatientSum:
-    """A statistic in which one patient adds at most `largest` to each of `size` slots."""
-
-    tally: Callable[[Site], Sequence[int]]
-    size: int
-    largest: int = 1
-
-    def bounds(self, max_rows: int) -> Sequence[int]:
-        return [max_rows * self.largest] * self.size
+        """Return one site's part."""
 
 
 class Check(NamedTuple):
@@ -46,13 +41,6 @@ class Check(NamedTuple):
 
 
 @frozen(repr=False)
-class Total:
-    """Open a statistic. The answer is its sum over all the sites."""
-
-    statistic: Statistic
-
-
-@frozen(repr=False)
 class BlindTest:
     """Test a statistic's sum without opening it. The answer is a bit for each check."""
 
@@ -60,48 +48,70 @@ class BlindTest:
     checks: Sequence[Check]
 
 
-Question = Total | BlindTest
-Program = Generator[Question, Sequence[int], T]
+class Openable(ABC):
+    """A statistic whose exact sum may be opened.
 
+    An exact sum of values that differ by patient encodes those patients. So the only such
+    statistics are counts and moments, which `disclosure` makes once they have passed their test,
+    and the figures that a site has rounded and chosen to publish. The auditor checks each by kind.
+    """
 
-def total(vectors: Iterable[Sequence[int]]) -> list[int]:
-    return [sum(slot) for slot in zip(*vectors, strict=True)]
+    kind: ClassVar[Literal["table", "counts", "moments", "own figures"]]
 
+    @abstractmethod
+    def tally(self, site: Site) -> Sequence[int]:
+        """Return one site's part."""
 
-def answer_in_the_clear(question: Question, sites: Iterable[Site]) -> list[int]:
-    """What a trusted party would answer. Every protocol must agree with this."""
-    sums = total(map(question.statistic.tally, sites))
-    return sums if isinstance(question, Total) else list(_hits(sums, question.checks))
-
-
-def _hits(sums: Sequence[int], checks: Sequence[Check]) -> Iterator[int]:
-    rest = iter(sums)
-    for check in checks:
-        tested = list(islice(rest, check.sums))
-        yield int(any(each in check.values for each in tested))
+    @abstractmethod
+    def bounds(self, max_rows: int) -> Sequence[int]:
+        """Return, for each slot, the largest magnitude that a site with so many rows can add."""
 
 
 @frozen(repr=False)
-class Finished:
-    """The end of a program. A StopIteration could not leave a worker thread or a coroutine."""
+class Total:
+    """Open a statistic exactly. The answer is its sum over all the sites."""
 
-    result: object
-
-
-def advance(program: Program[T], answer: Sequence[int] | None) -> Question | Finished:
-    """Give a program its last answer, or None to start it, and get its next question."""
-    try:
-        return next(program) if answer is None else program.send(answer)
-    except StopIteration as end:
-        return Finished(end.value)
+    statistic: Openable = field(validator=validators.instance_of(Openable))  # type: ignore[type-abstract]
 
 
-def run_alone(program: Program[T], site: Site) -> T:
-    """Run a program on one site's own patients, where nothing need be hidden."""
-    try:
-        question = next(program)
-        while True:
-            question = program.send(answer_in_the_clear(question, [site]))
-    except StopIteration as end:
-        result: T = end.value
-        return result
+@frozen(repr=False, eq=False)
+class Figure:
+    """Hidden numbers, each to be opened as the nearest multiple of its public `step`."""
+
+    value: Secret
+    step: Array | float
+
+    def in_steps(self) -> Secret:
+        return (self.value / self.step + (0.5 + _TIE)).floor()
+
+
+Output = Figure | Condition
+
+
+@frozen(repr=False, eq=False)
+class Reveal:
+    """Evaluate a circuit on shares, and open only its outputs.
+
+    The answer has 0 or 1 for each element of a condition, and a number of steps for a figure's.
+    """
+
+    outputs: Sequence[Output] = field(
+        validator=validators.deep_iterable(validators.instance_of((Figure, Condition)))
+    )
+    purpose: str
+    """What it is for, in words that a progress bar can show."""
+
+    def gates(self) -> list[Gate]:
+        return [(x.in_steps() if isinstance(x, Figure) else x).gate for x in self.outputs]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [prod(shape_of(each)) for each in self.outputs]
+
+
+def shape_of(output: Output) -> tuple[int, ...]:
+    return output.value.shape if isinstance(output, Figure) else output.shape
+
+
+Question = BlindTest | Total | Reveal
+Program = Generator[Question, Sequence[int], T]

@@ -1,123 +1,136 @@
-"""Newton's method as a program: each step opens the pooled gradient, and most open the matrix.
+"""Newton's method on shares. The loss, the gradient g and the matrix H are never opened.
 
-With `min_cell` on, the matrix is guarded in three ways.
+A step opens one bit: did the loss rise, by more than the last rounding explains? If so, the last
+move is halved. If not, it opens β + H⁻¹g rounded to a grid, and the size of H's diagonal.
 
-- Its weights are rounded, or an entry that covers one patient would give that patient's risk.
-- Each step rounds on a shifted grid. On one grid, two close steps would differ only in the few
-  patients who crossed a boundary, and the difference of the matrices would be their records.
-- It is opened no more once the coefficients have settled, or once few patients carry any weight.
+The grid starts coarse, and is always about an eighth of the last move. So the steps of a fit that
+has no finite estimate stay coarse. It ends at a 64th of a standard error, or a little finer.
 """
 
-from collections.abc import Callable, Set
-from math import inf
 from typing import Literal
 
 import numpy as np
 from attrs import evolve, frozen
+from numpy.typing import NDArray
 
-from wardsum.models.data.site import Site
-from wardsum.models.questions.kinds import Program, Total
-from wardsum.models.regression.algebra import dot, invert, times
-from wardsum.models.regression.sums import Array, LikelihoodSums, Patients
+from wardsum.circuits.algebra import solve
+from wardsum.circuits.secret import Secret
+from wardsum.models.questions.kinds import Array, Figure, Program
+from wardsum.models.questions.revealing import reveal
+from wardsum.models.regression.objective import POWERS_OF_FOUR, Objective, Sizes
 
 MOST_STEPS = 60
-_CONVERGED = 1e-14
-"""The squared length of a last step, in standard errors."""
-_NEARLY_CONVERGED = 1e-10
-"""It will do if rounding keeps the steps from shrinking."""
-_SETTLED = 1e-3
-"""A change in a standardised coefficient that hardly changes the matrix."""
-_UNBOUNDED = 1e6
-"""The growth of a variance at which a coefficient is taken to have no finite estimate."""
-_GRID_SHIFT = 0.618
-_CONSTANT = 1e-12
+
+_COARSEST = 1 / 16
+"""In a coefficient's unit."""
+_LOSS_ROUNDING = 2.0**-12
+_LONG_MOVE = 1 / 8
+_NO_GAIN = 2.0**-20
+_NO_CURVATURE = 2.0**-26
+"""A long move that gains so little, or has so little curvature, is on its way to infinity."""
+
+
+@frozen
+class Precision:
+    """How closely a fit is opened. Steps are in standard errors, with the other terms fixed."""
+
+    last_step: float
+    tolerance: float
+    """A move that counts as none."""
+    coarsest: float
+    """The first grid, in a coefficient's unit."""
+
+    @classmethod
+    def under(cls, min_cell: int) -> "Precision":
+        return cls(2.0**-6, 2.0**-5, _COARSEST) if min_cell > 1 else cls(2.0**-28, 2.0**-14, 0)
 
 
 @frozen(repr=False, eq=False)
-class Maximum:
-    """Where Newton's method ended. A term that was left out has zeros."""
+class Progress:
+    """Where Newton's method stands. All of it is public."""
 
-    status: Literal["converged", "separated", "unsettled"]
     coefficients: Array
-    covariance: Array
-    left_out: Set[int]
-    """The terms that are constant, or follow from those before them."""
-    means: Array
-    penalties: Array
+    sizes: Sizes
+    """Its `scales` follow H's diagonal, and so are about the standard errors."""
+    withheld: NDArray[np.bool_]
+    """The coefficients that stay on a coarse grid."""
+    grid: float
     movement: Array
-    """How far each standardised coefficient moved in the last step."""
-    last_sums: LikelihoodSums
-    information: Array
-    """The last matrix that was opened, by `last_sums`."""
+    """How far each coefficient last moved, in its unit. It is 0 for one that has settled."""
+    status: Literal["moving", "converged", "separated"] = "moving"
+
+    @classmethod
+    def at_the_start(
+        cls, intercept: float, sizes: Sizes, withheld: NDArray[np.bool_], precision: Precision
+    ) -> "Progress":
+        coefficients = np.zeros(len(withheld))
+        coefficients[0] = round(intercept / _COARSEST) * _COARSEST
+        return cls(coefficients, sizes, withheld, precision.coarsest, np.zeros(len(withheld)))
+
+    def limited(self, standard_errors: float, units: float) -> Array:
+        """So many standard errors, but at most so many units. The errors grow under separation."""
+        most = units * self.sizes.units
+        return np.where(
+            self.withheld, 2 * most, np.minimum(standard_errors * self.sizes.scales, most)
+        )
 
 
 def maximise(
-    patients: Callable[[Site], Patients],
-    start: Array,
-    min_cell: int,
-    ridge: float = 0,
-    tolerance: float = _CONVERGED,
-) -> Program[Maximum]:
-    """`start` is zero but for the intercept. So the first matrix gives each term's variance."""
-    guarded, sums = min_cell > 1, LikelihoodSums(patients, start)
-    found = sums.read((yield Total(sums)))
-    at = _at_the_start(sums, found.information, ridge)
-    variances, first = _variances(at.information), np.diag(at.covariance)
-    best, last_size, step = inf, inf, np.zeros(len(start))
-    for number in range(1, MOST_STEPS):
-        coefficients = sums.coefficients
-        loss = found.loss + dot(at.penalties, np.square(coefficients)) / 2
-        if loss > best + 1e-6 * (1 + best):  # the last step overshot
-            step /= 2
-            sums = evolve(sums, coefficients=coefficients - step)
-        else:
-            if found.information is not None:
-                penalised = found.information + np.diag(at.penalties)
-                covariance, left_out = invert(penalised, at.left_out)
-                few_in_doubt = guarded and 4 * found.information[0, 0] < min_cell
-                unbounded = not ridge and (np.diag(covariance) > _UNBOUNDED * first).any()
-                if few_in_doubt or unbounded or left_out != at.left_out:
-                    return evolve(at, status="separated")
-                at = evolve(
-                    at, covariance=covariance, last_sums=sums, information=found.information
-                )
-            gradient = found.gradient - at.penalties * coefficients
-            step, best = times(at.covariance, gradient), loss
-            at = evolve(
-                at, coefficients=coefficients + step, movement=abs(step) * np.sqrt(variances)
-            )
-            size = dot(step, gradient)
-            if size < tolerance or last_size / 2 < size < _NEARLY_CONVERGED:
-                return evolve(at, status="converged")
-            settled = guarded and max(abs(step[0]), *at.movement) < _SETTLED
-            sums, last_size = LikelihoodSums(patients, at.coefficients, not settled), size
-        sums = evolve(sums, rounding=number * _GRID_SHIFT % 1 if guarded else None)
-        found = sums.read((yield Total(sums)))
+    objective: Objective, at: Progress, precision: Precision, most_steps: int = MOST_STEPS
+) -> Program[Progress]:
+    """Step from `at` until the fit has converged or is separated, or the steps are used up."""
+    trial = at.coefficients
+    before = trial
+    ceiling: Secret | None = None
+    for _ in range(most_steps):
+        scales = at.sizes.scales
+        steps = np.maximum(at.limited(precision.last_step, _COARSEST), at.grid * at.sizes.units)
+
+        loss, gradient, matrix = objective.at(trial)
+        loss = loss.kept()
+        rose = loss > (loss if ceiling is None else ceiling)
+        fell = 1 - rose
+        # Scaling by the diagonal keeps H well conditioned when a term is rare.
+        downhill = gradient * scales
+        move = solve(matrix * np.outer(scales, scales), downhill)
+        is_flat = fell * ((downhill - _NO_CURVATURE * move) @ move) < _NO_GAIN
+        overshot, moved, diagonal, flat = yield from reveal(
+            "fitting",
+            rose,
+            Figure(fell * (trial + move * scales), steps),
+            POWERS_OF_FOUR.below(fell * matrix.diagonal()),
+            is_flat,
+        )
+
+        if overshot:
+            trial = (before + trial) / 2
+            continue
+        sizes = evolve(at.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
+        at = _after(evolve(at, sizes=sizes), trial, moved, steps, precision)
+        if flat and at.movement.max() > _LONG_MOVE:
+            return evolve(at, status="separated")
+        if at.status == "converged":
+            break
+        ceiling = loss + (np.square(steps / sizes.scales).sum() + _LOSS_ROUNDING)
+        before = trial
+        trial = moved
     return at
 
 
-def _at_the_start(sums: LikelihoodSums, information: Array | None, ridge: float) -> Maximum:
-    assert information is not None
-    variances = _variances(information)
-    constant = {at for at, each in enumerate(variances) if at and not each}
-    penalties = ridge * variances
-    covariance, left_out = invert(information + np.diag(penalties), constant)
-    return Maximum(
-        status="unsettled",
-        coefficients=sums.coefficients,
-        covariance=covariance,
-        left_out=left_out,
-        means=information[0] / information[0, 0],
-        penalties=penalties,
-        movement=np.zeros(len(variances)),
-        last_sums=sums,
-        information=information,
+def _after(at: Progress, start: Array, end: Array, steps: Array, precision: Precision) -> Progress:
+    """The progress after a move from `start` to `end`, which was rounded to `steps`."""
+    move = np.abs(end - start)
+    is_moving = move > at.limited(precision.tolerance, 2 * _COARSEST)
+    movement = np.where(is_moving, move / at.sizes.units, 0)
+    is_finest = steps <= 2 * at.limited(precision.last_step, _COARSEST)
+    return evolve(
+        at,
+        coefficients=end,
+        movement=movement,
+        grid=min(precision.coarsest, _power_of_two_under(movement.max() / 8)),
+        status="converged" if is_finest.all() and not is_moving.any() else "moving",
     )
 
 
-def _variances(information: Array) -> Array:
-    """Of each term, from a matrix in which every patient has the same weight."""
-    squares, means = np.diag(information) / information[0, 0], information[0] / information[0, 0]
-    variances: Array = squares - means * means
-    variances[variances <= _CONSTANT * squares] = 0
-    return variances
+def _power_of_two_under(value: float) -> float:
+    return float(np.ldexp(0.5, np.frexp(value)[1])) if value else 0.0

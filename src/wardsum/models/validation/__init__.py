@@ -1,6 +1,7 @@
-"""Cross-validation with no table of any fold, since a fold's table would hold small counts.
+"""Measuring a model on patients that it was not fitted to, with no patient's score opened.
 
-Each site validates by itself (`held_out`): it subtracts a part of its own patients from the totals
-that are already open, refits, and scores that part. A few further sums, under the same rule for
-small counts, pool what the sites found (`pooling`), and `metrics` turns those into figures.
+Each site deals its patients into parts, and scores each part by a model that was fitted without it
+(`held_out`). The scores are coarsened into `bands`, so that no patient keeps one of their own. The
+`figures` and the `recalibration` are then worked out on shares. `validating` is the whole sequence,
+and `metrics` holds what it returns.
 """

@@ -1,22 +1,24 @@
 """How a model does at each site: for that site's own eyes, or published by its choice."""
 
-from collections.abc import Sequence
-from itertools import chain
-from math import ceil, fsum, log
+from collections.abc import Callable, Sequence
+from itertools import chain, islice
+from math import ceil, log
 
+import numpy as np
 from attrs import evolve, frozen
 
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.site import Site
-from wardsum.models.fits.family import ScoringModel
 from wardsum.models.fits.risk import Calibration
-from wardsum.models.questions.kinds import PatientSum, Program, Total
+from wardsum.models.questions.kinds import Openable, Program, Total
+from wardsum.models.questions.revealing import round_step
 from wardsum.models.validation import intervals
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.intervals import Interval
 from wardsum.models.validation.metrics import SiteFigures
 from wardsum.models.validation.scores import Scores
 
+_FIGURES = 6
 _SCALE = 1000
 _LARGEST_RATIO = 1000
 _ERROR_STEP = 1.1
@@ -43,33 +45,33 @@ class Comparison:
 
 
 def compare(folds: Folds, calibration: Calibration | None, site: Site) -> Comparison:
-    pooled, parts = folds.held_out(site), folds.parts(site)
+    """Return a site's own figures, from its patients' exact scores."""
+    grid = folds.model.grid()
+    parts = folds.parts(site)
+    pooled = folds.held_out(site)
     ratio, ratio_interval = _observed_expected(pooled, calibration)
     found = Comparison(
         rows=site.rows,
         pooled_auc=pooled.auc,
-        pooled_auc_interval=_auc_interval(pooled),
+        pooled_auc_interval=_auc_interval(pooled, grid),
         observed_expected=ratio,
         observed_expected_interval=ratio_interval,
         pooled_error_rate=pooled.error_rate,
     )
-
-    def scored(dealt: Parts, models: Sequence[ScoringModel]) -> Scores:
-        return Scores(folds.recipe, dealt, models, folds.grid)
-
     if folds.refits is None or not site.rows:
         return found
     if all(_has_two_classes(site, without) for without in parts.tables):
-        own = scored(parts, folds.refits.alone(site, parts))
+        own = Scores.of(folds.recipe, parts, folds.refits.alone(site, parts))
         found = evolve(
             found,
             own_auc=own.auc,
-            own_auc_interval=_auc_interval(own),
+            own_auc_interval=_auc_interval(own, grid),
             own_error_rate=own.error_rate,
         )
     if model := folds.refits.without_site(site):
-        others = scored(Parts(site, 1, bytes(site.rows)), [model])
-        found = evolve(found, others_auc=others.auc, others_auc_interval=_auc_interval(others))
+        others = Scores.of(folds.recipe, Parts(site, 1, bytes(site.rows)), [model])
+        interval = _auc_interval(others, grid)
+        found = evolve(found, others_auc=others.auc, others_auc_interval=interval)
     return found
 
 
@@ -81,52 +83,90 @@ def _widened(error: float, *, published: bool) -> float:
     return _ERROR_STEP ** ceil(log(error, _ERROR_STEP)) if published and error else error
 
 
-def _auc_interval(scores: Scores, *, published: bool = False) -> Interval | None:
-    if scores.auc is None:
-        return None
-    error, positives = intervals.auc_error(scores.histogram[::-1]), sum(scores.outcomes)
-    share = _widened(1 / min(positives, len(scores.outcomes) - positives), published=published)
-    error = error and _widened(error, published=published)
-    return intervals.auc_interval(scores.auc, error, 1 / share)
+def _auc_error(scores: Scores, grid: Sequence[float]) -> tuple[float | None, int]:
+    """The standard error of the AUC's log-odds, and the size of the smaller class."""
+    histogram = scores.by_class(np.searchsorted(grid, scores.ranks, "right"), len(grid) + 1)
+    return intervals.auc_error(histogram[::-1].tolist()), int(histogram.sum(axis=0).min())
+
+
+def _auc_interval(scores: Scores, grid: Sequence[float]) -> Interval | None:
+    return (
+        None
+        if scores.auc is None
+        else intervals.auc_interval(scores.auc, *_auc_error(scores, grid))
+    )
+
+
+def _published_auc(scores: Scores, grid: Sequence[float]) -> tuple[float, float, float]:
+    """The AUC and its interval's ends, of a site that has both classes."""
+    assert scores.auc is not None
+    error, smaller_class = _auc_error(scores, grid)
+    error = error and _widened(error, published=True)
+    auc = _as_published(scores.auc, error and error * scores.auc * (1 - scores.auc))
+    return auc, *intervals.auc_interval(auc, error, 1 / _widened(1 / smaller_class, published=True))
 
 
 def _observed_expected(
     scores: Scores, calibration: Calibration | None, *, published: bool = False
 ) -> tuple[float | None, Interval | None]:
-    observed, expected = sum(scores.outcomes), fsum(scores.risks(calibration))
-    if calibration is None or not expected > observed / _LARGEST_RATIO:
+    observed = int(scores.is_positive.sum())
+    expected = float(calibration.risks(scores.points).sum()) if calibration else 0
+    if not expected > observed / _LARGEST_RATIO:
         return None, None
     if not observed:
         return 0.0, None
-    error = _widened(intervals.ratio_error(observed, len(scores.outcomes)), published=published)
-    return observed / expected, intervals.ratio_interval(observed / expected, error)
+    error = _widened(intervals.ratio_error(observed, len(scores.classes)), published=published)
+    ratio = observed / expected
+    ratio = _as_published(ratio, ratio * error) if published else ratio
+    return ratio, intervals.ratio_interval(ratio, error)
 
 
-def published_figures(folds: Folds, calibration: Calibration | None, site: Site) -> list[int]:
+def _as_published(figure: float, error: float | None) -> float:
+    """In steps of about a tenth of its standard error."""
+    step = round_step(max(error or 0, 10 / _SCALE) / 10)
+    return round(figure / step) * step
+
+
+def published_figures(folds: Folds, scores: Scores, calibration: Calibration | None) -> list[int]:
     """Six rounded figures, each plus 1. They are 0 unless the site has enough of each class."""
-    scores = folds.held_out(site)
-    positives = sum(scores.outcomes)
-    if min(positives, site.rows - positives) < max(2, folds.recipe.min_cell):
-        return [0] * 6
+    positives = int(scores.is_positive.sum())
+    if min(positives, len(scores.classes) - positives) < max(2, folds.recipe.min_cell):
+        return [0] * _FIGURES
     ratio, interval = _observed_expected(scores, calibration, published=True)
-    figures = [scores.auc, *(_auc_interval(scores, published=True) or ())]
+    figures: list[float | None] = list(_published_auc(scores, folds.model.grid()))
     figures += [round(each, 2) for each in (ratio, *interval)] if ratio and interval else [None] * 3
     return [0 if each is None else 1 + round(each * _SCALE) for each in figures]
 
 
+@frozen(repr=False)
+class OwnFigures(Openable):
+    """The figures that each site publishes. It has slots of its own, and adds 0 to the others'."""
+
+    figures: Callable[[Site], Sequence[int]]
+    names: Sequence[str]
+    kind = "own figures"
+
+    def tally(self, site: Site) -> Sequence[int]:
+        own = self.figures(site)
+        blank = [0] * _FIGURES
+        return list(chain.from_iterable(own if x == site.name else blank for x in self.names))
+
+    def bounds(self, max_rows: int) -> Sequence[int]:
+        return [10 * _SCALE * _LARGEST_RATIO] * (_FIGURES * len(self.names))
+
+
 def publish(
-    folds: Folds, calibration: Calibration | None, names: Sequence[str]
+    folds: Folds,
+    scores: Callable[[Site], Scores],
+    calibration: Calibration | None,
+    names: Sequence[str],
 ) -> Program[dict[str, SiteFigures]]:
-    """Each site has slots of its own in one sum, and adds zero to the others'."""
-
-    def own_slots(site: Site) -> list[int]:
-        own = published_figures(folds, calibration, site)
-        return list(chain.from_iterable(own if name == site.name else [0] * 6 for name in names))
-
-    slots = yield Total(PatientSum(own_slots, 6 * len(names), 10 * _SCALE * _LARGEST_RATIO))
+    """Return the figures of each site that has enough patients, from their `scores` in bands."""
+    own = OwnFigures(lambda site: published_figures(folds, scores(site), calibration), names)
+    slots = iter((yield Total(own)))
     found = {}
-    for at, name in enumerate(names):
-        auc, low, high, ratio, *ends = ((x - 1) / _SCALE for x in slots[6 * at : 6 * at + 6])
+    for name in names:
+        auc, low, high, ratio, *ends = ((x - 1) / _SCALE for x in islice(slots, _FIGURES))
         if auc >= 0 and ratio >= 0:
             found[name] = SiteFigures(auc, (low, high), ratio, (ends[0], ends[1]))
         elif auc >= 0:

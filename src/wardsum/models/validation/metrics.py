@@ -1,8 +1,8 @@
-"""Held-out performance, as figures, from the pooled table of scores by class."""
+"""What validation reports, and what of it follows from the opened steps of the ROC curve."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import fsum
+from math import sqrt
 
 from attrs import evolve, field, frozen
 
@@ -18,14 +18,12 @@ BANDS = 10
 class Step:
     """The held-out patients whose score is from `low` up to `high`: one step of the ROC curve."""
 
+    cells: range
+    """Of the model's grid."""
     low: float
     high: float
     people: tuple[int, ...]
     """The negatives, and the positives."""
-    score_sum: float
-    risk_sum: float | None = None
-    low_risk: float | None = None
-    """The risk at `low`. Both are None if the model has no risk."""
 
 
 @frozen
@@ -34,6 +32,7 @@ class Estimate:
 
     auc: float
     within_sites: float
+    variance: float
 
 
 @frozen
@@ -75,7 +74,7 @@ class SiteFigures:
 
 
 @frozen
-class Threshold:
+class Cutoff:
     """Calling positive everyone whose score is `threshold` or more."""
 
     threshold: float
@@ -105,7 +104,7 @@ class Ranking:
     net_benefit: tuple[NetBenefit, ...] = ()
     roc: tuple[tuple[float, float], ...]
     calibration: tuple[Band, ...]
-    thresholds: tuple[Threshold, ...]
+    thresholds: tuple[Cutoff, ...]
 
     @property
     def has_risk(self) -> bool:
@@ -156,36 +155,45 @@ class Validation:
             yield "There is no error rate, since it would count too few patients."
 
 
-def rank(steps: Sequence[Step], brier: float, estimate: Estimate | None) -> Ranking:
-    """`steps` rise in score. The curve, the bands and the thresholds all share their edges."""
-    steps = _without_gaps(steps)
+def rank(
+    steps: Sequence[Step], mean_scores: Sequence[float], brier: float, estimate: Estimate | None
+) -> Ranking:
+    """The figures that need no risk. `steps` rise in score, and `mean_scores` are their tenths'."""
     groups = [step.people for step in reversed(steps)]
     negatives, positives = roc.pool(groups)
-    bands = _bands(steps, negatives + positives)
-    error, smaller = intervals.auc_error(groups), min(negatives, positives)
+    bands = tenths(steps)
     return Ranking(
         auc=estimate.auc if estimate else None,
-        auc_interval=intervals.auc_interval(estimate.auc, error, smaller) if estimate else None,
+        auc_interval=_auc_interval(estimate, min(negatives, positives)) if estimate else None,
         auc_within_sites=estimate.within_sites if estimate else None,
         auc_resolution=sum(n * p for n, p in groups) / (2 * negatives * positives),
         brier=brier,
         brier_base_rate=negatives * positives / (negatives + positives) ** 2,
-        net_benefit=tuple(_net_benefit(steps)),
         roc=tuple((float(x), float(y)) for x, y in roc.points(groups)),
-        calibration=tuple(map(_describe, bands)),
-        thresholds=tuple(_threshold(bands[:at], bands[at:]) for at in range(1, len(bands))),
+        calibration=tuple(map(_describe, bands, mean_scores)),
+        thresholds=tuple(_cutoff(bands[:at], bands[at:]) for at in range(1, len(bands))),
+    )
+
+
+def with_risks(
+    ranking: Ranking, steps: Sequence[Step], low_risks: Sequence[float], mean_risks: Sequence[float]
+) -> Ranking:
+    """The figures of a model that has risks. `low_risks` are at the edges between the steps."""
+    bands = zip(ranking.calibration, mean_risks, strict=True)
+    return evolve(
+        ranking,
+        calibration=tuple(evolve(band, mean_risk=risk) for band, risk in bands),
+        net_benefit=tuple(_net_benefit(steps, low_risks)),
     )
 
 
 def with_calibration(
-    ranking: Ranking, steps: Sequence[Step], slope: tuple[float, float] | None
+    ranking: Ranking, sizes: tuple[int, int], expected: float, slope: tuple[float, float] | None
 ) -> Ranking:
-    """For risks that were not fitted to these patients. `slope` comes with its standard error."""
-    everyone = _joined(steps)
-    if everyone.risk_sum:
-        ratio = everyone.people[1] / everyone.risk_sum
-        error = intervals.ratio_error(everyone.people[1], sum(everyone.people))
-        interval = intervals.ratio_interval(ratio, error)
+    """The figures of risks that were not fitted to these patients. `slope` comes with its error."""
+    if expected:
+        ratio = sizes[1] / expected
+        interval = intervals.ratio_interval(ratio, intervals.ratio_error(sizes[1], sum(sizes)))
         ranking = evolve(ranking, observed_expected=ratio, observed_expected_interval=interval)
     if slope:
         interval = slope[0] - Z_95 * slope[1], slope[0] + Z_95 * slope[1]
@@ -193,33 +201,16 @@ def with_calibration(
     return ranking
 
 
-def _net_benefit(steps: Sequence[Step]) -> Iterator[NetBenefit]:
-    """At each edge between two steps."""
-    negatives, positives = _joined(steps).people
-    for at, step in enumerate(steps):
-        if at and step.low_risk and step.low_risk < 1 and step.low_risk != steps[at - 1].low_risk:
-            odds, (false, true) = step.low_risk / (1 - step.low_risk), _joined(steps[at:]).people
-            gains = true - odds * false, positives - odds * negatives
-            yield NetBenefit(step.low_risk, *(each / (negatives + positives) for each in gains))
-
-
-def _without_gaps(steps: Sequence[Step]) -> list[Step]:
+def without_gaps(steps: Sequence[Step]) -> list[Step]:
     """The steps that hold anyone, each stretched up to the next."""
-    held = [step for step in steps if any(step.people)]
-    edges = [steps[0].low, *(step.low for step in held[1:]), steps[-1].high]
-    return [evolve(step, low=edges[at], high=edges[at + 1]) for at, step in enumerate(held)]
+    held = [at for at, step in enumerate(steps) if any(step.people)]
+    return [_joined(steps[first:end]) for first, end in pairwise([0, *held[1:], len(steps)])]
 
 
-def _joined(steps: Sequence[Step]) -> Step:
-    people = roc.pool(step.people for step in steps)
-    scores, risks = fsum(x.score_sum for x in steps), fsum(x.risk_sum or 0 for x in steps)
-    has_risk = steps[0].risk_sum is not None
-    return Step(steps[0].low, steps[-1].high, people, scores, risks if has_risk else None)
-
-
-def _bands(steps: Sequence[Step], people: int) -> list[Step]:
-    """Join the steps into tenths of the patients, as nearly as they allow."""
+def tenths(steps: Sequence[Step]) -> list[Step]:
+    """The steps joined into tenths of the patients, as nearly as they allow."""
     bands: dict[int, list[Step]] = {}
+    people = sum(_joined(steps).people)
     below = 0
     for step in steps:
         size = sum(step.people)
@@ -228,18 +219,37 @@ def _bands(steps: Sequence[Step], people: int) -> list[Step]:
     return list(map(_joined, bands.values()))
 
 
-def _describe(band: Step) -> Band:
-    people, positives = sum(band.people), band.people[1]
-    mean_score = float(f"{band.score_sum / people:.3g}")
-    mean_risk = None if band.risk_sum is None else float(f"{band.risk_sum / people:.3g}")
-    rate = positives / people
-    return Band(band.low, band.high, people, positives, mean_score, rate, mean_risk=mean_risk)
+def _auc_interval(estimate: Estimate, smaller_class: int) -> Interval:
+    spread = estimate.auc * (1 - estimate.auc)
+    error = sqrt(estimate.variance) / spread if spread and estimate.variance else None
+    return intervals.auc_interval(estimate.auc, error, smaller_class)
 
 
-def _threshold(below: Sequence[Step], above: Sequence[Step]) -> Threshold:
+def _net_benefit(steps: Sequence[Step], low_risks: Sequence[float]) -> Iterator[NetBenefit]:
+    negatives, positives = _joined(steps).people
+    for at, (before, risk) in enumerate(pairwise([0, *low_risks]), 1):
+        if before != risk and 0 < risk < 1:
+            odds = risk / (1 - risk)
+            false, true = _joined(steps[at:]).people
+            gains = true - odds * false, positives - odds * negatives
+            yield NetBenefit(risk, *(each / (negatives + positives) for each in gains))
+
+
+def _joined(steps: Sequence[Step]) -> Step:
+    cells = range(steps[0].cells.start, steps[-1].cells.stop)
+    return Step(cells, steps[0].low, steps[-1].high, roc.pool(step.people for step in steps))
+
+
+def _describe(band: Step, mean_score: float) -> Band:
+    people = sum(band.people)
+    positives = band.people[1]
+    return Band(band.low, band.high, people, positives, mean_score, positives / people)
+
+
+def _cutoff(below: Sequence[Step], above: Sequence[Step]) -> Cutoff:
     true_negatives, false_negatives = _joined(below).people
     false_positives, true_positives = _joined(above).people
-    return Threshold(
+    return Cutoff(
         threshold=above[0].low,
         sensitivity=true_positives / (true_positives + false_negatives),
         specificity=true_negatives / (true_negatives + false_positives),

@@ -1,28 +1,30 @@
 """The line from a model's points to the log-odds that its held-out patients really have.
 
-It is a logistic regression on one column. It gives RIMARC and naive Bayes their risks, and its
-slope is a calibrated model's calibration slope.
+It is a logistic regression on one column, fitted on shares like any other. It gives RIMARC and
+naive Bayes their risks, and its slope is a calibrated model's calibration slope.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from math import sqrt
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
+from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.fits.risk import Calibration, as_written, logit
-from wardsum.models.questions.kinds import Program
-from wardsum.models.regression.newton import maximise
-from wardsum.models.regression.sums import Patients, coarse
-
-Points = Callable[[Site], tuple[Sequence[float], Sequence[int]]]
-"""A site's held-out points, and whether each of those patients is positive."""
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.regression.binomial import Binomial
+from wardsum.models.regression.inference import Covariance
+from wardsum.models.regression.likelihood import Patients
+from wardsum.models.regression.newton import Precision, Progress, maximise
+from wardsum.models.regression.objective import Objective, find_sizes
+from wardsum.models.validation.scores import Scores
 
 _LOG_ODDS_UNIT = 128
 """Brings naive Bayes's largest log-odds within the bounds of the sums."""
-_TOLERANCE = 1e-8
+_LARGEST_ERROR = 2**10
+"""In the slope's natural scale. Past it, the points are all alike."""
 
 
 @frozen
@@ -31,33 +33,49 @@ class Line:
 
     intercept: float
     slope: float
-    slope_error: float | None
-    """None if the points are all alike, or tell the classes apart perfectly."""
+    slope_error: float | None = None
+    """None unless it was asked for, or if the points are all alike or tell the classes apart."""
 
     def calibration(self, base_rate: float) -> Calibration:
-        """More points never mean less risk."""
+        """The line as a model keeps it, by which more points never mean less risk."""
         if self.slope <= 0:
             return Calibration(as_written(round(logit(base_rate), 9)), as_written(0))
         return Calibration(as_written(self.intercept), as_written(self.slope))
 
 
 def fit_line(
-    points: Points, base_rate: float, min_cell: int, *, are_log_odds: bool
+    scores: Callable[[Site], Scores],
+    base_rate: float,
+    min_cell: int,
+    *,
+    are_log_odds: bool,
+    with_error: bool,
 ) -> Program[Line]:
-    """If the classes are perfectly apart, the line is the last that was safe to open."""
-    start = round(logit(base_rate), 3)
-    centre, unit = (start, _LOG_ODDS_UNIT) if are_log_odds else (0, 1)
+    """Return the line. If the points tell the classes apart, a ridge keeps its slope finite."""
+    intercept = round(logit(base_rate) * 16) / 16
+    centre, unit = (intercept, _LOG_ODDS_UNIT) if are_log_odds else (0, 1)
 
-    def patients(site: Site) -> Patients:
-        values, outcomes = points(site)
-        column = (np.array(values, dtype=float) - centre) / unit
-        # Many precise sums over a few patients could be solved for their exact points.
-        column = coarse(column, 5) if min_cell > 1 else column
-        return Patients(np.vstack([np.ones(len(column)), column]), np.array(outcomes, dtype=float))
+    def own_patients(site: Site) -> Patients:
+        column = (scores(site).points - centre) / unit
+        columns = np.vstack([np.ones(len(column)), column])
+        return Patients(columns, scores(site).is_positive.astype(float))
 
-    once = partial(Site.once, work=patients)
-    found = yield from maximise(once, np.array([start, 0]), min_cell, tolerance=_TOLERANCE)
-    intercept, slope = map(float, found.coefficients / [1, unit])
-    is_known = found.status == "converged" and not found.left_out
-    error = sqrt(found.covariance[1, 1]) / unit if is_known else None
-    return Line(intercept - slope * centre, slope, error)
+    patients = partial(Site.once, work=own_patients)
+
+    def columns(site: Site) -> Array:
+        return patients(site).columns
+
+    sizes = yield from find_sizes(columns, 2)
+    precision = Precision.under(min_cell)
+    start = Progress.at_the_start(intercept, sizes, np.zeros(2, dtype=bool), precision)
+    objective = Objective(Binomial(), patients, Secret.of(np.zeros((2, 2))))
+    fit = yield from maximise(objective, start, precision)
+    error = None
+    if fit.status != "converged":
+        ridge = Secret.of(np.diag([0, 1 / (sizes.units[1] * sizes.units[1])]))
+        fit = yield from maximise(evolve(objective, penalty=ridge), start, precision)
+    elif with_error:
+        (found,) = yield from Covariance(objective, fit, min_cell).errors(np.array([[0.0, 1.0]]))
+        error = float(found) / unit if found < _LARGEST_ERROR * fit.sizes.scales[1] else None
+    slope = float(fit.coefficients[1]) / unit
+    return Line(float(fit.coefficients[0]) - slope * centre, slope, error)

@@ -1,96 +1,89 @@
 """A site's patients once they are scored, and what the site can measure from them by itself."""
 
-from array import array
-from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from math import fsum
 
-from wardsum.models.data import roc
+import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
+
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.records import Records
 from wardsum.models.fits.family import ScoringModel
-from wardsum.models.fits.risk import Calibration
+from wardsum.models.questions.kinds import Array
+
+Integers = NDArray[np.intp]
 
 
+@frozen(repr=False, eq=False)
 class Scores:
-    """Each patient is scored by the model for its part, and counted on a grid of ranks."""
+    """An entry for each patient, who was scored by the model for its part.
 
-    def __init__(
-        self, recipe: Recipe, parts: Parts, models: Sequence[ScoringModel], grid: Sequence[float]
-    ) -> None:
-        self.cells = [[[0, 0] for _ in range(len(grid) + 1)] for _ in models]
-        """Negatives and positives, by part and then by cell of the grid."""
-        self.confusion: Counter[tuple[int, int]] = Counter()
-        """Patients by true and predicted class."""
-        self.outcomes, self.cell_of_each = array("B"), array("H")
-        self.scores, self.points = array("d"), array("d")
-        self._ranks = [(array("d"), array("d")) for _ in models]
-        for part, records in parts:
-            self._add(recipe, part, records, models[part], grid)
+    The last three are as in an `Assessment`, and are empty where that has none.
+    """
 
-    def _add(
-        self,
-        recipe: Recipe,
-        part: int,
-        records: Records,
-        model: ScoringModel,
-        grid: Sequence[float],
-    ) -> None:
-        found = model.assess(len(records), records.columns)
-        classes, positive = recipe.group(records.labels), recipe.positive
-        self.confusion.update(zip(classes, found.predicted, strict=False))
-        self.scores.extend(map(model.score_at, found.ranks))
-        self.points.extend(found.points)
-        for label, rank in zip(classes, found.ranks, strict=False):
-            is_positive, cell = label == positive, bisect_right(grid, rank)
-            self.cells[part][cell][is_positive] += 1
-            self._ranks[part][is_positive].append(rank)
-            self.outcomes.append(is_positive)
-            self.cell_of_each.append(cell)
+    parts: Integers
+    classes: Integers
+    is_positive: NDArray[np.bool_]
+    ranks: Array
+    points: Array
+    predicted: Integers
 
-    def risks(self, calibration: Calibration | None) -> Sequence[float]:
-        """Without a calibration, the scores are read as risks."""
-        return array("d", map(calibration.risk, self.points)) if calibration else self.scores
+    @classmethod
+    def of(cls, recipe: Recipe, parts: Parts, models: Sequence[ScoringModel]) -> "Scores":
+        batches = [
+            (part, recipe.group(rows.labels), models[part].assess(len(rows), rows.columns))
+            for part, rows in parts
+        ]
+        classes = _joined([own for _, own, _ in batches], int)
+        return cls(
+            parts=_joined([np.full(len(own), part) for part, own, _ in batches], int),
+            classes=classes,
+            is_positive=classes == recipe.positive,
+            ranks=_joined([found.ranks for _, _, found in batches], float),
+            points=_joined([found.points for _, _, found in batches], float),
+            predicted=_joined([found.predicted for _, _, found in batches], int),
+        )
 
-    def by_cell(self, values: Sequence[float]) -> list[float]:
-        """The sum of a value of each patient, in each cell of the grid."""
-        sums = [0.0] * len(self.histogram)
-        for cell, value in zip(self.cell_of_each, values, strict=True):
-            sums[cell] += value
-        return sums
+    def by_class(self, cells: Integers, count: int) -> Integers:
+        """The negatives and the positives in each of `count` cells, given each patient's cell."""
+        return np.bincount(2 * cells + self.is_positive, minlength=2 * count).reshape(count, 2)
 
     @cached_property
-    def histogram(self) -> list[tuple[int, ...]]:
-        """The negatives and positives in each cell, over all the parts."""
-        return [roc.pool(by_part) for by_part in zip(*self.cells, strict=True)]
+    def weighted_auc(self) -> tuple[float, float]:
+        """Σ w·AUC and Σ w over the parts. w = P·N/(P + N) is about the inverse of a variance.
 
-    @cached_property
-    def weights(self) -> list[float]:
-        """P·N / (P + N) for each part, which is about the inverse of its AUC's variance."""
-        return [len(n) * len(p) / (len(n) + len(p) or 1) for n, p in self._ranks]
-
-    def weighted(self, aucs: Sequence[float]) -> float:
-        return fsum(weight * auc for weight, auc in zip(self.weights, aucs, strict=True))
-
-    @cached_property
-    def aucs(self) -> list[float]:
-        """Within each part. Across parts the scores are from different models, each pushed against
-        its own part's outcomes, so that comparing them would understate the AUC."""
-        aucs = []
-        for negatives, positives in self._ranks:
-            ordered = sorted(negatives)
-            twice = sum(bisect_left(ordered, x) + bisect_right(ordered, x) for x in positives)
-            aucs.append(twice / (2 * len(negatives) * len(positives) or 1))
-        return aucs
+        Across parts the scores are from different models, each pushed against its own part's
+        outcomes. To compare those would understate the AUC.
+        """
+        weighted = 0.0
+        weights = 0.0
+        for part in np.unique(self.parts):
+            is_own = self.parts == part
+            positives = self.ranks[is_own & self.is_positive]
+            negatives = np.sort(self.ranks[is_own & ~self.is_positive])
+            beaten = np.searchsorted(negatives, positives, "left")
+            beaten_or_tied = np.searchsorted(negatives, positives, "right")
+            weighted += (beaten.sum() + beaten_or_tied.sum()) / 2 / is_own.sum()
+            weights += len(positives) * len(negatives) / is_own.sum()
+        return float(weighted), float(weights)
 
     @property
     def auc(self) -> float | None:
-        return self.weighted(self.aucs) / sum(self.weights) if any(self.weights) else None
+        """Within its parts. None if none has both classes."""
+        weighted, weights = self.weighted_auc if len(self.ranks) else (0, 0)
+        return weighted / weights if weights else None
 
     @property
     def error_rate(self) -> float | None:
-        wrong = sum(n for (true, predicted), n in self.confusion.items() if true != predicted)
-        return wrong / self.confusion.total() if self.confusion else None
+        return float(np.mean(self.predicted != self.classes)) if len(self.predicted) else None
+
+
+def applied(function: Callable[[float], float], values: Array) -> Array:
+    """A function of each value, which is called once for each distinct one."""
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array(list(map(function, distinct.tolist())), dtype=float)[places]
+
+
+def _joined(batches: Sequence[Sequence[float] | Integers], kind: type) -> NDArray:  # type: ignore[type-arg]
+    return np.concatenate([np.zeros(0, kind), *(np.fromiter(each, kind) for each in batches)])

@@ -142,53 +142,30 @@ class RoundsRequest:
 
 @message
 class RoundsStart:
-    """With a transcript if the rounds have been held already. With none, the owners are online."""
+    """To the coordinator, with its transcript once the rounds are over. To an owner, with none."""
 
     transcripts: tuple[Letter, ...]
 
 
 @message
-class SumRequest:
-    pass
-
-
-@frozen
-class AskedCheck:
-    sums: int
-    values: tuple[int, ...]
-
-
-@message
-class TestRequest:
-    checks: tuple[AskedCheck, ...]
-    largest: int
-    """A bound on the sums."""
-
-
-@message
-class Share:
-    """One owner's part of a sum or of a test."""
-
-    blocks: tuple[Ciphertext, ...]
-
-
-@message
-class RoundTotal:
-    blocks: tuple[Partial, ...]
-
-
-@message
-class RoundBits:
-    """The referee's bits, back in the order of the checks."""
-
-    hits: tuple[bool, ...]
-
-
-@message
 class Forward:
-    """From the coordinator to one owner, by way of the cloud."""
+    """From one owner to another, by way of the cloud."""
 
     letter: Letter
+
+
+@message
+class Collect:
+    """From the hub, for another owner's next letter."""
+
+    sender: Name
+
+
+@message
+class SealedFrame:
+    """Travels only inside a letter: one message of the hospitals' protocol."""
+
+    frame: bytes
 
 
 @message
@@ -204,7 +181,12 @@ class RoundsEnd:
 
 
 @message
-class SealedAnswer:
-    """Travels only inside a letter: one answer, or a whole transcript."""
+class SealedTranscript:
+    """Travels only inside a letter: the answers of all the rounds, one after another."""
 
-    content: bytes
+    answers: bytes
+    with_patients: tuple[Name, ...]
+    start: UploadStart
+    cuts: SealedCuts
+    """These two give a sole owner's own bins."""
+    padding: bytes = b""

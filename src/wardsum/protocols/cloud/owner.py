@@ -32,7 +32,7 @@ class Contribution:
     """Without its letters, which need the study's key."""
     cuts: Mapping[Name, m.SealedCuts]
     """For each researcher who may know a sole owner's bins."""
-    transcript: Sequence[bytes] | None = None
+    transcript: m.SealedTranscript | None = None
     """A sole owner needs nobody for further rounds, and leaves their answers with its upload."""
 
 
@@ -41,7 +41,7 @@ class Receipt:
     """The cloud has stored the upload."""
 
     key: PublicKey
-    transcript: Sequence[bytes] | None
+    transcript: m.SealedTranscript | None
     """The answers of the further rounds, if they have been held on this same data before."""
 
 
@@ -61,7 +61,7 @@ async def upload(me: Party, plan: CloudPlan, contribution: Contribution) -> Rece
     end = evolve(contribution.end, letters=tuple(letters))  # type: ignore[misc]
     await me.send(plan.cloud, end)
     kept = (await reply(me, plan, m.UploadStored)).transcripts
-    return Receipt(public, read_transcript(me, plan, public, kept[0]) if kept else None)
+    return Receipt(public, read_transcript(me, plan, public, kept) if kept else None)
 
 
 async def _send_records(

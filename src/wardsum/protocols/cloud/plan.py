@@ -83,9 +83,14 @@ class CloudPlan:
     approved: frozenset[Where]
     noisy: bool
     coordinator: Name | None
-    """The researcher who leads further rounds with the owners, if the study has any."""
+    """The researcher who calls for further rounds among the owners, if the study has any."""
     rounds: str
     """A name for those rounds, which differs if their questions could."""
+
+    @property
+    def hub(self) -> Name:
+        """The owner that leads the rounds, and writes their transcript."""
+        return self.owners[-1]
 
     @property
     def people(self) -> int:

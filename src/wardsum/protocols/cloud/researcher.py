@@ -51,12 +51,12 @@ class Researcher:
             cuts = unseal(me, m.SealedCuts, letter, plan.owners[0], subject, plan.cloud)
         return Answer(release, await pair.finish_opening(release.blocks), cuts)
 
-    async def start_rounds(self) -> list[bytes] | None:
-        """As the coordinator: the answers of all the rounds, or None if the owners are online."""
-        me, plan = self._me, self._plan
-        await me.send(plan.cloud, m.RoundsRequest())
-        kept = (await reply(me, plan, m.RoundsStart)).transcripts
-        return read_transcript(me, plan, self.pair.key, kept[0]) if kept else None
+    async def transcript(self) -> m.SealedTranscript:
+        """As the coordinator: the answers of all the rounds. The owners first hold those, unless
+        they have already on the same uploads."""
+        await self._me.send(self._plan.cloud, m.RoundsRequest())
+        kept = (await reply(self._me, self._plan, m.RoundsStart)).transcripts
+        return read_transcript(self._me, self._plan, self.pair.key, kept)
 
     async def _help_until_release(self) -> m.Release:
         kinds = (m.Release, UnpackRequest, DotRequest, CompareRequest, BlindTestStart)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Protocol
 
 from attrs import astuple
@@ -41,7 +40,7 @@ class Service(Protocol):
         """Send a researcher its release. Raises Refused, naming the rule."""
 
     def admit_to_rounds(self, researcher: Name) -> None:
-        """Raises Refused, naming the rule."""
+        """Log that the researcher gets their exact answers. Raises Refused, naming the rule."""
 
 
 class Cloud:
@@ -65,6 +64,7 @@ class Cloud:
         """Owners who are online, and waiting for the coordinator's rounds."""
         self._told_absent: dict[Name, list[Name]] = {}
         """For each waiting party, those whom it was last told that it waits for."""
+        self._held_rounds = False
         self._refusals: dict[Name, str] = {}
         if store.key is not None:
             statement = plan.key_statement(store.key)
@@ -152,7 +152,7 @@ class Cloud:
         """Within one run several owners always hold their rounds anew: if one of them left on the
         strength of a transcript, the next one's upload could still make it void."""
         plan, key = self._plan, self._store.key
-        if key is None or not (self._standing or len(plan.owners) == 1):
+        if key is None or not (self._standing or self._held_rounds or len(plan.owners) == 1):
             return ()
         kept = self._store.transcripts(recipient, topic(key, plan.rounds))
         return tuple(Letter(*each) for each in kept)
@@ -232,25 +232,22 @@ class Cloud:
         pair = self._pair(researcher)
         with self._surviving(researcher):
             try:
-                await self._answer_with(pair, query.where)
+                await self._service.answer(pair, query.where)
+                self._tell_operator(f"answered {researcher}")
             except Refused as refusal:
                 await self._refuse(researcher, str(refusal))
-
-    async def _answer_with(self, pair: Pair, where: Where) -> None:
-        await self._service.answer(pair, where)
-        self._tell_operator(f"answered {pair.peer}")
 
     async def _hold_rounds(self, coordinator: Name) -> None:
         pair, owners = self._pair(coordinator), sorted(self._staying)
         with self._surviving(coordinator, owners):
             try:
                 self._service.admit_to_rounds(coordinator)
-                if transcripts := self._transcripts(coordinator):
-                    await self._me.send(coordinator, m.RoundsStart(transcripts))
-                else:
-                    answer = partial(self._answer_with, pair)
-                    await relay_rounds(pair, self._plan, self._store, answer)
+                if not self._transcripts(coordinator):
+                    await relay_rounds(self._me, self._plan, pair.key, self._store)
                     self._staying.clear()
+                    self._held_rounds = True
+                await self._me.send(coordinator, m.RoundsStart(self._transcripts(coordinator)))
+                self._tell_operator(f"answered {coordinator}")
             except Refused as refusal:
                 await self._refuse(coordinator, str(refusal))
 

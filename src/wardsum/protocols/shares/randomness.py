@@ -10,6 +10,7 @@ Numbers are shared by addition modulo 2²⁵⁶, and bits by exclusive or.
 from collections.abc import Callable
 from itertools import count
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from wardsum.circuits.fixed_point import BYTES, Fixed, Shape, from_bytes, to_bytes
 from wardsum.errors import Malformed
 
-Bits = NDArray[np.uint8]
+Bits = NDArray[np.integer[Any]]
 
 Expand = Callable[[str, int], bytes]
 """So many bytes from a seed that two hospitals share. Each use has bytes of its own."""

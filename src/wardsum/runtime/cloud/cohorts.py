@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from wardsum.actors.compute import Inline
 from wardsum.errors import Withheld
 from wardsum.models.data.differing import Differing
 from wardsum.models.data.schema import Schema
@@ -12,12 +11,12 @@ from wardsum.models.data.strata import Cohort, Strata
 from wardsum.models.disclosure import rule
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.questions.kinds import Program, Question, T, answer_in_the_clear, total
-from wardsum.runtime.driver import drive
+from wardsum.models.questions.kinds import Program, T
+from wardsum.models.questions.running import InTheClear, total
 from wardsum.scenario.settings import Scenario
 
 
-async def cohort_table(
+def cohort_table(
     scenario: Scenario, sites: Sequence[Site], whole: Grouping, cohort: Cohort
 ) -> rule.PooledTable:
     """The whole study's groups are joined until they suit every part of the cohort's partition.
@@ -26,19 +25,14 @@ async def cohort_table(
     threshold = Threshold(scenario.recipe.min_cell, scenario.design.insiders)
     by_site = [_parts(scenario, site, cohort) for site in sites]
 
-    async def run(program: Program[T], slots: slice) -> T:
+    def run(program: Program[T], slots: slice) -> T:
         vectors = ([x for part in parts for x in part[slots]] for parts in by_site)
-        holders = [Site("", schema, vector) for vector in vectors]
-
-        async def answer(question: Question) -> Sequence[int]:
-            return answer_in_the_clear(question, holders)
-
-        return await drive(program, answer, Inline())
+        return InTheClear([Site("", schema, vector) for vector in vectors]).run(program)
 
     count, columns = len(by_site[0]), schema.shape.columns
-    if await run(rule.has_too_few(count * columns, threshold), slice(columns)):
+    if run(rule.has_too_few(count * columns, threshold), slice(columns)):
         raise Withheld(rule.too_few_in_a_part(threshold))
-    grouping = await run(rule.groups_for_parts(whole, threshold, count), slice(None))
+    grouping = run(rule.groups_for_parts(whole, threshold, count), slice(None))
     chooser = Strata(scenario.dictionary, list(cohort))
     vector = schema.tally(chooser.select(rows, cohort) for site in sites for rows in site.table)
     return rule.PooledTable(schema, grouping, grouping.join(vector))

@@ -7,6 +7,7 @@ from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.cloud.plan import CloudPlan, Condition, Where
 from wardsum.releases.release import StoredForm
 from wardsum.scenario.settings import Scenario, digest_json
+from wardsum.version import RELEASE
 
 
 def cloud_plan(scenario: Scenario) -> CloudPlan:
@@ -24,7 +25,7 @@ def cloud_plan(scenario: Scenario) -> CloudPlan:
         approved=frozenset(map(where, scenario.approved)),
         noisy=scenario.noise is not None,
         coordinator=scenario.coordinator,
-        rounds=f"rounds {digest_json(scenario.round_settings).hex()}",
+        rounds=f"rounds of {RELEASE} {digest_json(scenario.round_settings).hex()}",
     )
 
 

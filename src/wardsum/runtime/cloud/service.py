@@ -42,6 +42,8 @@ class StudyService:
             uploads = self._store.uploads()
             with_patients = [name for name in self._plan.owners if uploads[name].has_patients]
             require_three_sites(with_patients, self._scenario.recipe.min_cell)
+        release = self._scenario.parties[researcher].release
+        self._store.log_exact_answer(researcher, f"{release.name} {layouts.cohort_name(())}")
 
     async def answer(self, pair: Pair, where: Where) -> None:
         """An answer is in the log before it is sent."""

@@ -9,11 +9,9 @@ from attrs import evolve
 
 from wardsum.actors.party import Party
 from wardsum.errors import InputError
-from wardsum.models.disclosure.rule import open_table
-from wardsum.models.questions.kinds import Question, Total
-from wardsum.models.study import analyse
 from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
-from wardsum.runtime.driver import drive
+from wardsum.runtime.answerers import AmongSites
+from wardsum.runtime.driver import run_study
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.own_findings import look_at_own_site
 from wardsum.runtime.second_runs import HospitalConsent
@@ -39,15 +37,9 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
             me, _plan(scenario), consent, local.close_entry, has_patients=has_patients
         )
 
-        async def answer(question: Question) -> Sequence[int]:
-            share = await me.compute.run(partial(question.statistic.tally, site))
-            if isinstance(question, Total):
-                return await sums.add(share, question.statistic.bounds(scenario.count_bound))
-            return await sums.test(share, question.checks)
-
-        design = scenario.design
-        table = await drive(open_table(site.schema, design.insiders), answer, me.compute)
-        analysis = await drive(analyse(table, design), answer, me.compute)
+        analysis = await run_study(
+            me, scenario.design, site.schema, AmongSites(scenario, sums, site)
+        )
         analysis = analysis.from_sites(sums.roster.present, sums.session.with_patients)
         return PartyResult((analysis,), await look_at_own_site(me, scenario, analysis, site))
 

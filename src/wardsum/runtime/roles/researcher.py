@@ -1,4 +1,4 @@
-"""A researcher: it asks the cloud for each of its cohorts, or coordinates the study's rounds."""
+"""A researcher: it asks the cloud for each of its cohorts, or for the transcript of the rounds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,18 +8,14 @@ from attrs import evolve
 
 from wardsum.actors.party import Party
 from wardsum.errors import Malformed, ProtocolViolation
-from wardsum.models.data.schema import Schema
 from wardsum.models.disclosure.own_bins import OwnBins
-from wardsum.models.disclosure.rule import check_study
-from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.study import Analysis, analyse
+from wardsum.models.study import Analysis
 from wardsum.protocols.batches import read_totals
 from wardsum.protocols.cloud.researcher import Answer, Researcher
-from wardsum.protocols.cloud.rounds import Coordinator
 from wardsum.releases.release import Opened, Release
+from wardsum.runtime.answerers import Replay
 from wardsum.runtime.cloud.plan import cloud_plan, stored_form, where
-from wardsum.runtime.cloud.rounds import AsCoordinator, Replay, encode_table
-from wardsum.runtime.driver import drive
+from wardsum.runtime.driver import run_study
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.scenario.settings import Scenario
 
@@ -39,22 +35,16 @@ async def researcher(me: Party, scenario: Scenario, local: Local) -> PartyResult
 
 
 async def _coordinate(me: Party, scenario: Scenario, visit: Researcher) -> Analysis:
-    design, transcript = scenario.design, await visit.start_rounds()
-    rounds: Replay | AsCoordinator
-    if transcript is None:
-        rounds = AsCoordinator(scenario, Coordinator(visit.pair, cloud_plan(scenario)))
-    else:
-        rounds = Replay(scenario, transcript)
-    threshold = Threshold(scenario.recipe.min_cell, design.insiders)
-    await drive(check_study(Schema(scenario.recipe).shape, threshold), rounds.answer, me.compute)
-    answer = await visit.ask(())
-    with _blaming_the_cloud(scenario):
-        table = _opened(scenario, scenario.parties[me.name].release, visit, answer).table()
-    if design.insiders:
-        await rounds.tell(encode_table(scenario, table))
-    analysis = await drive(analyse(table, design), rounds.answer, me.compute)
-    await rounds.finish()
-    return _from_owners(scenario, analysis, answer)
+    """The owners have held the rounds, so the study's program runs on their transcript."""
+    transcript = await visit.transcript()
+    start = transcript.start
+    own_bins = OwnBins(start.bins, start.joined, transcript.cuts.cuts, transcript.cuts.groups)
+    try:
+        schema = own_bins.schema(scenario.recipe)
+    except Malformed as error:
+        raise ProtocolViolation(scenario.holders[-1], str(error)) from None
+    analysis = await run_study(me, scenario.design, schema, Replay(scenario, transcript.answers))
+    return analysis.from_sites(scenario.holders, transcript.with_patients)
 
 
 def _opened(scenario: Scenario, policy: Release, visit: Researcher, answer: Answer) -> Opened:

@@ -1,4 +1,4 @@
-"""A fitted logistic regression, and how it scores patients."""
+"""A fitted regression, and how it scores patients."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -10,16 +10,17 @@ from attrs import frozen
 from wardsum.models.data.columns import as_array, distinct, mapped, row_sums
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Number
 from wardsum.models.data.records import Columns, Value
-from wardsum.models.families.logistic.splines import basis
 from wardsum.models.fits.family import Assessment, Output
 from wardsum.models.fits.risk import LOG_ODDS_GRID, expit
+from wardsum.models.questions.kinds import Array
+from wardsum.models.regression.splines import spline_term
 
 _LARGEST = 2**200
 
 
 @frozen(kw_only=True)
 class LevelsFeature:
-    """What a category adds to the log-odds."""
+    """What a category adds to the linear predictor."""
 
     name: str
     type: Literal["category"] = "category"
@@ -29,7 +30,7 @@ class LevelsFeature:
     average: Fraction
     """What it adds for the training patients, on average."""
 
-    def log_odds(self, feature: Feature, values: Sequence[Value]) -> Sequence[float]:
+    def adds(self, feature: Feature, values: Sequence[Value]) -> Sequence[float]:
         assert isinstance(feature, Category)
         found: dict[Value, float] = {
             at: float(self.levels.get(level.name, self.missing))
@@ -47,7 +48,7 @@ class LevelsFeature:
 
 @frozen(kw_only=True)
 class NumberFeature:
-    """What a number adds to the log-odds."""
+    """What a number adds to the linear predictor."""
 
     name: str
     type: Literal["number"] = "number"
@@ -59,12 +60,13 @@ class NumberFeature:
     usual: tuple[Fraction, Fraction] | None
     """Past these ends a value is far from the training data."""
 
-    def log_odds(self, feature: Feature, values: Sequence[Value]) -> Sequence[float]:
+    def adds(self, feature: Feature, values: Sequence[Value]) -> Sequence[float]:
         assert isinstance(feature, Number)
-        knots, scale = list(map(float, feature.knots or ())), feature.scale
+        knots = list(map(float, feature.knots or ()))
+        scale = feature.scale
         terms = list(enumerate(map(float, self.coefficients)))
         found: dict[Value, float] = {
-            value: fsum(each * basis(value / scale, knots, at) for at, each in terms)
+            value: fsum(each * spline_term(value / scale, knots, at) for at, each in terms)
             for value in set(distinct(values))
             if value is not None
         }
@@ -83,19 +85,26 @@ def _are_modest(*numbers: Fraction) -> bool:
 
 
 @frozen(kw_only=True)
-class Logistic:
-    """The log-odds of the positive class are the intercept, and what each feature adds."""
+class RiskModel:
+    """A regression for a class. Its linear predictor is the intercept, and what each feature adds.
+
+    A family's own subclass gives `model` its name.
+    """
 
     predicts_class: ClassVar[bool] = False
 
-    model: Literal["logistic"] = "logistic"
+    model: str
     intercept: Fraction
     features: tuple[LevelsFeature | NumberFeature, ...]
     dictionary: Dictionary
 
+    def log_odds(self, eta: Array) -> Array:
+        """The positive class's log-odds at each linear predictor. Another link overrides this."""
+        return eta
+
     def points(self, size: int, columns: Columns) -> list[float]:
         intercepts = [float(self.intercept)] * size
-        return list(row_sums(size, [intercepts, *self._parts(columns)]).tolist())
+        return list(self.log_odds(row_sums(size, [intercepts, *self._parts(columns)])).tolist())
 
     def outputs(self, *, explain: bool) -> list[str]:
         parts = [f"from_{feature.name}" for feature in self.features]
@@ -137,4 +146,4 @@ class Logistic:
     def _parts(self, columns: Columns) -> Iterator[Sequence[float]]:
         for feature in self.features:
             at = self.dictionary.position(feature.name)
-            yield feature.log_odds(self.dictionary.features[at], columns[at])
+            yield feature.adds(self.dictionary.features[at], columns[at])

@@ -1,7 +1,8 @@
-"""Logistic regression as a family."""
+"""What every regression shares as a family."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from typing import ClassVar
 
 from attrs import evolve
 
@@ -10,32 +11,30 @@ from wardsum.models.data.recipe import Recipe, Regression
 from wardsum.models.data.records import Value
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.families.logistic.model import LevelsFeature, Logistic, NumberFeature
 from wardsum.models.fits.additive import Additive, Contribution
 from wardsum.models.fits.family import FAR, Family, Fit, Model
 from wardsum.models.questions.kinds import Program
+from wardsum.models.regression import training
+from wardsum.models.regression.likelihood import Likelihood
+from wardsum.models.regression.model import LevelsFeature, NumberFeature, RiskModel
 from wardsum.text import applicable, listed
 
 MAX_TERMS = 200
 
 
-class LogisticFamily(Family):
-    """The maximum-likelihood fit, by Newton's method on pooled sums."""
+class RegressionFamily(Family):
+    """A maximum-likelihood fit by Newton's method on shares. A subclass names its `likelihood`."""
 
-    name = "logistic"
-    title = "Logistic regression"
-    description = (
-        "Each term multiplies a patient's odds by its odds ratio, with the other terms held fixed. "
-        "A number's odds ratio is for one more of its unit."
-    )
-    further_sums = "the regression's sums, which count the patients who share any two values"
+    likelihood: ClassVar[Likelihood]
+    model_type: ClassVar[type[RiskModel]]
+    further_sums = "the regression's estimates after each step, rounded"
     further_risk = (
-        "The regression's sums can count very few patients who share two values. If three or more "
-        "features together set one patient apart, they can give that patient's record away. "
-        "wardsum audit looks for this."
+        "An estimate and its standard error tell roughly how many events a level has. The sites "
+        "also see the estimates that are withheld from the result."
     )
-    model_type = Logistic
-    two_classes = can_be_validated = gives_risk = True
+    two_classes = True
+    can_be_validated = True
+    gives_risk = True
     bins_numbers = False
 
     def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
@@ -53,25 +52,27 @@ class LogisticFamily(Family):
                 yield f"features.{name}: a term could have this name too; use files.rename"
 
     def usual_values(self, model: Model) -> dict[str, tuple[Fraction, Fraction]]:
-        assert isinstance(model, Logistic)
+        assert isinstance(model, RiskModel)
         numbers = (each for each in model.features if isinstance(each, NumberFeature))
         return super().usual_values(model) | {x.name: x.usual for x in numbers if x.usual}
 
     def method(self, recipe: Recipe) -> str:
         features = recipe.dictionary.features
-        curved = [x.label.text or x.name for x in features if isinstance(x, Number) and x.knots]
+        curved = [x.label.text or x.name for x in features if isinstance(x, Number) and x.terms > 1]
         sentences = {
             "The coefficients are maximum-likelihood estimates, with Wald's 95% intervals.": True,
+            "They were rounded to under a fiftieth of a standard error.": recipe.min_cell > 1,
             f"They were shrunk by a ridge penalty of {float(recipe.ridge):g}.": recipe.ridge,
             f"Restricted cubic splines were used for {listed(curved, 20)}.": curved,
             "Patients with a missing value were left out.": recipe.complete_cases,
-            "Missing values were given an indicator where they were many enough, and otherwise "
-            "the mean or the first level.": not recipe.complete_cases,
+            "Missing values were given an indicator.": not recipe.complete_cases,
         }
         return " ".join(applicable(sentences))
 
-    def additive(self, model: Model) -> Additive:
-        assert isinstance(model, Logistic)
+    def additive(self, model: Model) -> Additive | None:
+        assert isinstance(model, RiskModel)
+        if not self.likelihood.is_logit:  # the score card adds up log-odds
+            return None
         declared = model.dictionary.by_name
         unknown = model.intercept + sum(each.missing for each in model.features)
         return Additive(
@@ -79,16 +80,12 @@ class LogisticFamily(Family):
         )
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
-        from wardsum.models.families.logistic import (
-            training,  # numpy would slow every command's start
-        )
-
-        return training.train(table, threshold)
+        return training.train(self.likelihood, self.model_type, table, threshold)
 
 
 def _contribution(fitted: LevelsFeature | NumberFeature, feature: Feature) -> Contribution:
     def log_odds(values: Sequence[Value]) -> list[list[float]]:
-        return [[each - float(fitted.missing) for each in fitted.log_odds(feature, values)]]
+        return [[each - float(fitted.missing) for each in fitted.adds(feature, values)]]
 
     if isinstance(fitted, LevelsFeature):
         return Contribution(feature, log_odds)

@@ -1,0 +1,40 @@
+"""Joining any rows of neighbouring cells into runs, blindly, until each run passes a test."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from wardsum.models.disclosure.joining import surviving_starts
+from wardsum.models.disclosure.threshold import Requirement, Source, Threshold, failing
+from wardsum.models.questions.kinds import Program
+
+Runs = list[range]
+"""Runs of cells that follow each other with no gap."""
+
+
+def singly(cells: range) -> Runs:
+    return [range(cell, cell + 1) for cell in cells]
+
+
+def join_runs(
+    rows: Sequence[Runs],
+    requirement: Callable[[int, range], Requirement],
+    source: Source,
+    threshold: Threshold,
+) -> Program[list[Runs]]:
+    """Return each row with its failing runs joined to their neighbours. A last run is not tested.
+
+    `requirement` is given a row's position and a run. Each round tests all the new runs at once.
+    """
+    joined = list(rows)
+    fails: dict[tuple[int, range], bool] = {}
+    unsettled: Sequence[int] = range(len(rows)) if threshold.min_cell > 1 else ()
+    while unsettled := [at for at in unsettled if len(joined[at]) > 1]:
+        new = [(at, run) for at in unsettled for run in joined[at] if (at, run) not in fails]
+        verdicts = yield from failing([requirement(*each) for each in new], source, threshold)
+        fails.update(zip(new, verdicts, strict=True))
+        unsettled = [at for at in unsettled if any(fails[at, run] for run in joined[at])]
+        for at in unsettled:
+            runs = joined[at]
+            starts = surviving_starts([run.start for run in runs], [fails[at, x] for x in runs])
+            joined[at] = [range(*ends) for ends in pairwise([*starts, runs[-1].stop])]
+    return joined

@@ -1,1 +1,0 @@
-"""Logistic regression: its terms, the guards on them, its fit and its model."""

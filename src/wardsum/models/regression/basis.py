@@ -1,0 +1,62 @@
+"""The columns that are fitted in place of a regression's terms.
+
+A term can be of any size, such as a calendar year, and a spline's terms are nearly collinear. So
+each column is a weighted sum of its own term and earlier ones, Z = X·B, which is well conditioned.
+The model is the same, and the terms' coefficients are B times the columns'.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import fsum
+
+import numpy as np
+from attrs import frozen
+
+from wardsum.models.data.arrays import values_of
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Array
+from wardsum.models.regression.terms import Term
+
+
+@frozen(repr=False, eq=False)
+class Basis:
+    """Some terms, of which the first is the intercept, and the columns that stand for them."""
+
+    terms: Sequence[Term]
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def without(self, position: int) -> "Basis":
+        return Basis([term for at, term in enumerate(self.terms) if at != position])
+
+    @cached_property
+    def weights(self) -> Array:
+        """B, which is upper triangular: each term's weight in each column."""
+        positions = {term.factors: at for at, term in enumerate(self.terms)}
+        weights = np.zeros((len(self), len(self)))
+        for column, term in enumerate(self.terms):
+            for factors, weight in term.standardised().items():
+                if factors in positions:
+                    weights[positions[factors], column] = weight
+        return weights
+
+    def of_terms(self, coefficients: Array) -> Array:
+        """The terms' coefficients, from the columns'. They have the same bits on any machine."""
+        return np.array([fsum(row * coefficients) for row in self.weights])
+
+    def columns(self, site: Site) -> Array:
+        """A row for each column, with an entry for each of a site's patients."""
+        return site.once(self._columns)
+
+    def _columns(self, site: Site) -> Array:
+        values = values_of(site)
+        columns = np.empty((len(self), site.rows))
+        for at, term in enumerate(self.terms):
+            columns[at] = term.column(values)
+        # From the last, so that the earlier rows still hold their terms.
+        for at in reversed(range(len(self))):
+            columns[at] *= self.weights[at, at]
+            for earlier in np.flatnonzero(self.weights[:at, at]):
+                columns[at] += self.weights[earlier, at] * columns[earlier]
+        return columns

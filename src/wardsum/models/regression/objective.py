@@ -1,0 +1,74 @@
+"""What Newton's method minimises: a pooled loss and its penalty, all on shares."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from wardsum.circuits.secret import Secret
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import Powers, reveal, shared, shared_reals
+from wardsum.models.regression.likelihood import Likelihood, Patients
+from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
+
+POWERS_OF_FOUR = Powers(range(-24, 49, 2))
+
+
+class HiddenSums(NamedTuple):
+    """The objective near some coefficients."""
+
+    loss: Secret
+    gradient: Secret
+    """Of the log-likelihood, and so downhill for the loss."""
+    matrix: Secret
+
+
+@frozen(repr=False, eq=False)
+class Objective:
+    """Minus the log-likelihood of all the sites' `patients`, plus β'·`penalty`·β/2."""
+
+    likelihood: Likelihood
+    patients: Callable[[Site], Patients]
+    penalty: Secret
+
+    def at(self, coefficients: Array) -> HiddenSums:
+        size = len(coefficients)
+
+        def tally(site: Site) -> list[int]:
+            return self.likelihood.sums(self.patients(site), coefficients)
+
+        sums = shared(tally, 1 + size + triangle_size(size), FRACTION_BITS)
+        pull = self.penalty @ coefficients
+        return HiddenSums(
+            loss=sums[0] + pull @ coefficients / 2,
+            gradient=sums[1 : 1 + size] - pull,
+            matrix=symmetric(sums[1 + size :], size) + self.penalty,
+        )
+
+
+@frozen(repr=False, eq=False)
+class Sizes:
+    """How large each coefficient's natural steps are. Both are powers of two."""
+
+    units: Array
+    """About the change that moves η by 1, for the patients whom the column concerns."""
+    scales: Array
+    """About one over the root of the column's sum of squares."""
+
+
+def find_sizes(columns: Callable[[Site], Array], count: int) -> Program[Sizes]:
+    """Open the size of each column's Σx² and Σx⁴, to a power of four.
+
+    Their ratio is the square of a typical entry that is not zero, however rare those are.
+    """
+
+    def tally(site: Site) -> Array:
+        squares = (row * row for row in columns(site))
+        return np.array([(each.sum(), each @ each) for each in squares]).T.ravel()
+
+    sums = shared_reals(tally, 2 * count).reshape(2, count)
+    (below,) = yield from reveal("sizing the terms", POWERS_OF_FOUR.below(sums))
+    squares, fourth_powers = POWERS_OF_FOUR.next_above(below)
+    return Sizes(units=np.sqrt(squares / fourth_powers), scales=1 / np.sqrt(squares))

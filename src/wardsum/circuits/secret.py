@@ -66,7 +66,7 @@ class Secret:
 
     def __truediv__(self, public: ArrayLike) -> "Secret":
         """To divide by a secret, see `algebra.divide`."""
-        return self * (1 / np.asarray(public, dtype=float))
+        return self.__mul__(np.reciprocal(np.asarray(public, dtype=float)))
 
     def __matmul__(self, other: "Operand") -> "Secret":
         return _product(matmul, self.shape[:-1] + _shape(other)[1:], self, other)

@@ -65,7 +65,8 @@ def _one_over_power_above(values: Secret) -> Secret:
     """1/s, where s is the power of four above each value. Nobody learns s."""
     is_past = values[..., None] > _HEADROOM * _POWERS_OF_FOUR[:-1]
     reciprocals = 1 / _POWERS_OF_FOUR
-    return is_past @ np.diff(reciprocals).tolist() + float(reciprocals[0])
+    drops: list[float] = np.diff(reciprocals).tolist()
+    return is_past @ drops + float(reciprocals[0])
 
 
 def _scalings(lowest: float = EPSILON / 2) -> Iterator[float]:

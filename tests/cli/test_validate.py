@@ -39,6 +39,45 @@ def measured(folder):
     return json.loads(Path(folder, "result.json").read_bytes())["validation"]
 
 
+def assert_within_a_fifth_of_their_errors(found, y, risks):
+    low, high = found["auc_interval"]
+    assert found["auc"] == pytest.approx(roc_auc_score(y, risks), abs=(high - low) / 3.92 / 5)
+    assert found["brier"] == pytest.approx(
+        brier_score_loss(y, risks), abs=((y - risks) ** 2).sem() / 5
+    )
+    assert found["observed_expected"] == pytest.approx(
+        y.sum() / risks.sum(), rel=y.sem() / y.mean() / 5
+    )
+
+
+def test_with_min_cell_1_the_figures_of_one_file_are_exact():
+    y, risks = NEW["y"], train("logistic")["risk"]
+    assert (
+        main(["validate", "model", "all.csv", "--set", "privacy.min_cell=1", "--out", "out"]) == 0
+    )
+    line = sm.Logit(y, sm.add_constant(np.log(risks / (1 - risks)))).fit(disp=0)
+    expected = {
+        "auc": roc_auc_score(y, risks),
+        "brier": brier_score_loss(y, risks),
+        "observed_expected": y.sum() / risks.sum(),
+        "calibration_slope": line.params["risk"],
+    }
+    assert {key: measured("out")[key] for key in expected} == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("min_cell", [1, 5])
+def test_one_extreme_value_does_not_overflow(min_cell):
+    train("logistic")
+    rows = NEW.assign(age=NEW["age"].mask(NEW.index == NEW["y"].idxmax(), 9_999_999))
+    rows.to_csv("extreme.csv", index=False)
+    rule = f"privacy.min_cell={min_cell}"
+    assert main(["validate", "model", "extreme.csv", "--set", rule, "--out", "out"]) == 0
+    with pytest.warns(UserWarning, match="age"):
+        risks = wardsum.load_model("model").predict(rows)["risk"]
+    assert_within_a_fifth_of_their_errors(measured("out"), rows["y"], risks)
+    assert 0.2 < measured("out")["calibration_slope"] < 0.6
+
+
 @pytest.mark.parametrize("patients", ["ring.toml", "cloud.toml", "all.csv"])
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes", "logistic"])
 def test_the_figures_are_those_of_its_predictions(model, patients):
@@ -46,11 +85,10 @@ def test_the_figures_are_those_of_its_predictions(model, patients):
     assert main(["validate", "model", patients, "--out", "out"]) == 0
     found = measured("out")
     line = sm.Logit(y, sm.add_constant(np.log(risks / (1 - risks)))).fit(disp=0)
-    exactly = 1e-6 if patients == "all.csv" else 2e-3
-    assert found["auc"] == pytest.approx(roc_auc_score(y, risks), abs=exactly)
-    assert found["brier"] == pytest.approx(brier_score_loss(y, risks), abs=1e-6)
-    assert found["observed_expected"] == pytest.approx(y.sum() / risks.sum(), abs=1e-4)
-    assert found["calibration_slope"] == pytest.approx(line.params["risk"], abs=3e-3)
+    assert_within_a_fifth_of_their_errors(found, y, risks)
+    assert found["calibration_slope"] == pytest.approx(
+        line.params["risk"], abs=line.bse["risk"] / 5
+    )
     assert wardsum.load_model("out") == wardsum.load_model("model")
 
 
@@ -94,6 +132,4 @@ def test_a_cloud_does_not_answer_for_one_model_with_anothers_figures():
     for folder, settings in [("plain", []), ("shrunk", ["logistic.ridge=500"])]:
         risks = train("logistic", *settings)["risk"]
         assert main(["validate", "model", "cloud.toml", "--state", "state", "--out", folder]) == 0
-        assert measured(folder)["brier"] == pytest.approx(
-            brier_score_loss(NEW["y"], risks), abs=1e-6
-        )
+        assert_within_a_fifth_of_their_errors(measured(folder), NEW["y"], risks)

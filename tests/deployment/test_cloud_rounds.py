@@ -80,9 +80,8 @@ def test_a_refusal_leaves_no_owner_waiting_and_the_cloud_lives_on(hosts, sites, 
     for owner in refused("min_cell"):  # in them
         owner.ends(2, "min_cell")
 
-    waiting = hosts.start("researcher").says("waiting for a, b, c to reach the cloud")
+    assert hosts.here("researcher") == 2  # from the transcript, with the owners gone
     cloud.popen.terminate()
-    waiting.ends(3, "cloud was stopped by its operator")
     cloud.ends(0, "refused researcher")
     assert not list(hosts.root.glob("*/out/**/*.json"))
 
@@ -115,9 +114,9 @@ def test_wait_bounds_the_wait_for_other_parties_and_names_those_still_absent(hos
 @pytest.mark.parametrize(
     ("lost", "when", "kind", "layout"),
     [
-        ("b", "sent", "Share", "strata"),
-        pytest.param("researcher", "received", "RoundBits", "rows", marks=pytest.mark.slow),
-        pytest.param("cloud", "received", "Share", "strata", marks=pytest.mark.slow),
+        ("b", "sent", "Forward", "strata"),
+        pytest.param("researcher", "sent", "RoundsRequest", "rows", marks=pytest.mark.slow),
+        pytest.param("cloud", "received", "Collect", "strata", marks=pytest.mark.slow),
     ],
 )
 def test_the_owners_wait_for_the_retry_when_a_party_is_lost(hosts, sites, lost, when, kind, layout):

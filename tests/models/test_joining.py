@@ -9,7 +9,7 @@ from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.models.disclosure.grouping import Grouping, Groups
 from wardsum.models.disclosure.joining import join_by_class, join_groups
 from wardsum.models.disclosure.threshold import Threshold, own_table
-from wardsum.models.questions.kinds import Finished, advance, answer_in_the_clear, run_alone
+from wardsum.models.questions.running import Finished, InTheClear, advance, run_alone
 
 FINE, SMALL, MIXED = (9, 9), (3, 0), (9, 2)
 """At min_cell = 5: a group that passes, one with too few patients, and one with a small class."""
@@ -109,7 +109,7 @@ def test_all_features_are_tested_in_the_same_rounds():
         start = Grouping.finest(TableShape(2, (FeatureShape("levels", 5),) * features))
         program, answer, count = join_groups(start, own_table, Threshold(5)), None, 0
         while not isinstance(question := advance(program, answer), Finished):
-            answer, count = answer_in_the_clear(question, [site]), count + 1
+            answer, count = InTheClear([site]).answer(question), count + 1
         return count
 
     assert rounds(1) == rounds(20) == 5  # three to count the patients, and two by class

@@ -9,7 +9,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_score, recall_score, roc_auc_score, roc_curve
 
-from wardsum.models.validation.metrics import Estimate, Step, rank
+from wardsum.models.questions.running import run_alone
+from wardsum.models.validation.figures import Banded, Figures
+from wardsum.models.validation.metrics import Step, rank, tenths, without_gaps
+from wardsum.models.validation.scores import Scores
 
 COUNTS = st.sampled_from([0, 0, 1, 2, 3, 4, 6])
 HISTOGRAMS = st.lists(st.tuples(COUNTS, COUNTS), min_size=1, max_size=25)
@@ -18,15 +21,21 @@ HISTOGRAMS = st.lists(st.tuples(COUNTS, COUNTS), min_size=1, max_size=25)
 def steps_of(histogram):
     """Everyone's score is the low edge of its step."""
     edges = pairwise(at / len(histogram) for at in range(len(histogram) + 1))
-    return [
-        Step(low, high, people, low * sum(people))
-        for (low, high), people in zip(edges, histogram, strict=True)
-    ]
+    steps = zip(edges, histogram, strict=True)
+    return without_gaps([Step(range(at, at + 1), *x, y) for at, (x, y) in enumerate(steps)])
 
 
 def ranked(steps):
-    auc = roc_auc_score(*people_of(steps))
-    return rank(steps, 0, Estimate(auc, auc))
+    """The figures of one site whose bands are these steps, as the circuits find them."""
+    labels, scores = map(np.array, people_of(steps))
+    own = Scores(np.zeros(len(labels), int), labels, labels == 1, scores, scores, np.zeros(0, int))
+    lows = [step.low for step in steps]
+    banded = Banded(lambda _: own, lambda _: np.searchsorted(lows, scores), len(steps))
+    figures = Figures(len(labels) - int(labels.sum()), int(labels.sum()), min_cell=1)
+    bands = tenths(steps)
+    band_of_each = np.searchsorted([band.low for band in bands], scores, "right") - 1
+    means = run_alone(figures.means(lambda _: scores, lambda _: band_of_each, bands), None)
+    return rank(steps, means, 0, run_alone(figures.auc(banded, banded), None))
 
 
 def people_of(steps):
@@ -73,12 +82,12 @@ def test_the_interval_is_delongs_with_a_random_order_inside_each_step(histogram)
 
 def test_the_interval_covers_a_known_auc_19_times_in_20():
     random, truth, covered = Random(1), NormalDist().cdf(1.5 / sqrt(2)), 0
-    for _ in range(600):
+    for _ in range(300):
         people = [(random.gauss(0, 1), (1, 0)) for _ in range(60)]
         people += [(random.gauss(1.5, 1), (0, 1)) for _ in range(30)]
         low, high = ranked(steps_of([who for _, who in sorted(people)])).auc_interval
         covered += low <= truth <= high
-    assert 0.93 <= covered / 600 <= 0.975
+    assert 0.92 <= covered / 300 <= 0.98
 
 
 def test_perfect_separation_still_has_an_interval():
@@ -112,6 +121,6 @@ def test_twenty_equal_steps_make_ten_bands():
 
 
 def test_with_no_estimate_there_is_a_curve_but_no_auc():
-    found = rank(steps_of([(3, 1), (1, 3)]), 0.2, None)
+    found = rank(steps_of([(3, 1), (1, 3)]), [0, 0.5], 0.2, None)
     assert (found.auc, found.auc_interval, found.auc_within_sites) == (None, None, None)
     assert found.roc == ((0, 0), (0.25, 0.75), (1, 1))

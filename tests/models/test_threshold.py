@@ -6,13 +6,13 @@ import pytest
 
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing, own_table
-from wardsum.models.questions.kinds import advance, answer_in_the_clear
+from wardsum.models.questions.running import InTheClear, advance
 
 
 def fails(vectors, threshold, *requirements):
     program = failing(requirements, own_table, threshold)
     sites = [Site("", None, vector) for vector in vectors]
-    return advance(program, answer_in_the_clear(next(program), sites)).result
+    return InTheClear(sites).run(program)
 
 
 def is_too_few(spread, threshold, *, may_be_zero=True):

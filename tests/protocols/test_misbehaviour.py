@@ -11,7 +11,6 @@ from wardsum.actors.mailbox import Mailbox
 from wardsum.crypto.packing import Residue
 from wardsum.crypto.paillier import Blinding
 from wardsum.errors import RunFailed
-from wardsum.protocols.cloud.messages import AskedCheck
 from wardsum.protocols.cloud.plan import Condition
 from wardsum.protocols.sum.keys import KeyOffer
 from wardsum.protocols.sum.routes import Regroup
@@ -128,10 +127,6 @@ def letter(**changes):
     return changed(letter=lambda each: evolve(each, **changes))
 
 
-def with_values(*values):
-    return changed(checks=lambda checks: tuple(AskedCheck(x.sums, values) for x in checks))
-
-
 # On the ring a referees, and b and c blind the slots. On the star d referees, and a and b do.
 LATER_ROUNDS = [
     ("ring", "d", "MaskedCounts", changed(values=shorter), "d broke .* does not fit the test"),
@@ -148,36 +143,39 @@ LATER_ROUNDS = [
     ("star", "a", "MaskedPart", changed(blocks=shorter), "a broke .* does not fit the sum"),
     ("star", "a", "MaskedPart", changed(blocks=under_another_key), "a broke the protocol"),
     ("ring", "c", "MaskedPart", changed(blocks=shifted), "no sum of valid contributions"),
-    ("cloud", "b", "Share", changed(blocks=lambda _: ()), "b broke .* an empty share"),
-    ("cloud", "b", "Share", changed(blocks=longer), "b broke .* 3 values, not 2"),
-    ("cloud", "a", "Share", changed(blocks=longer), "a broke .* 3 values, not 2"),
-    ("cloud", "researcher", "TestRequest", changed(checks=longer), "impossible test"),
-    ("cloud", "researcher", "TestRequest", changed(checks=lambda _: ()), "impossible test"),
-    ("cloud", "researcher", "TestRequest", changed(largest=lambda _: 0), "impossible test"),
-    ("cloud", "researcher", "TestRequest", changed(largest=lambda _: 2**60), "impossible test"),
-    ("cloud", "researcher", "TestRequest", with_values(), "researcher broke .* impossible test"),
-    ("cloud", "researcher", "TestRequest", with_values(2**61), "impossible test"),
+    ("ring", "d", "MaskedSums", changed(values=shorter), "d broke .* does not fit the sum"),
+    ("star", "c", "MaskedSums", changed(values=longer), "c broke .* does not fit the sum"),
+    ("ring", "c", "Corrections", changed(values=shorter), "c broke .* does not fit the circuit"),
+    ("star", "b", "Corrections", changed(values=lambda _: bytes(8)), "b broke .* not fit the circ"),
+    ("ring", "b", "MaskedValues", changed(values=longer), "b broke .* do not fit the circuit"),
+    ("star", "d", "MaskedValues", changed(values=shorter), "d broke .* do not fit the circuit"),
+    ("star", "d", "Outputs", changed(values=longer), "d broke .* outputs do not fit"),
+    ("cloud", "d", "Forward", letter(recipient="z"), "d broke .* misaddressed"),
+    ("cloud", "d", "Collect", changed(sender=lambda _: "researcher"), "d broke .* a stranger's"),
+    ("cloud", "d", "Deposit", twice, "d broke .* repeats itself"),
+    ("cloud", "cloud", "Forward", letter(signature=bytes(64)), "cloud broke the protocol"),
+    ("cloud", "cloud", "Forward", twice, "cloud broke the protocol"),
+]
+QUERIES = [
     ("cloud", "researcher", "BlindTestBits", changed(hits=shorter), "researcher broke .* verdicts"),
     ("cloud", "researcher", "BlindTestBits", twice, "researcher broke .* BlindTestBits where"),
     ("cloud", "cloud", "BlindTestStart", changed(prime=lambda _: 0), "cloud broke .* impossible"),
     ("cloud", "cloud", "BlindTestPart", changed(blocks=lambda _: ()), "cloud broke .* empty part"),
-    ("cloud", "cloud", "RoundBits", changed(hits=longer), "cloud broke .* verdicts do not fit"),
-    ("cloud", "cloud", "RoundTotal", changed(blocks=longer), "no sum of valid contributions"),
-    ("cloud", "researcher", "Forward", letter(recipient="z"), "researcher broke .* misaddressed"),
-    ("cloud", "cloud", "Forward", letter(signature=bytes(64)), "cloud broke the protocol"),
-    ("cloud", "cloud", "Forward", twice, "cloud broke the protocol"),
     ("cloud", "cloud", "Release", changed(groups=shorter), "cloud broke .* do not fit the table"),
     ("cloud", "cloud", "Release", changed(groups=lambda _: b"\0\0\1\1" * 2), "first bin"),
 ]
 
 
-@pytest.mark.parametrize(("topology", "sender", "kind", "tamper", "cause"), LATER_ROUNDS)
+@pytest.mark.parametrize(
+    ("topology", "sender", "kind", "tamper", "cause", "folds"),
+    [(*each, 2) for each in LATER_ROUNDS] + [(*each, 0) for each in QUERIES],
+)
 def test_tampering_with_a_blind_test_or_a_later_round_ends_in_a_named_failure(
-    tampering, topology, sender, kind, tamper, cause
+    tampering, topology, sender, kind, tamper, cause, folds
 ):
     tampering(sender, kind, tamper)
     sites = hospitals(20, names="abcd")
-    result = run_rows(sites, "privacy.min_cell=2", "validation.folds=2", topology=topology)
+    result = run_rows(sites, "privacy.min_cell=2", f"validation.folds={folds}", topology=topology)
     assert isinstance(result.failure, RunFailed)
     assert re.search(cause, str(result.failure))
     assert not result.answers

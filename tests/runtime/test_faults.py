@@ -80,7 +80,7 @@ def assert_a_result_or_a_named_failure(result, holders):
 
 
 @st.composite
-def schedules(draw, sites=SITES, latest=20):
+def schedules(draw, sites=SITES, latest=40):
     topology = draw(st.sampled_from(["ring", "star", "cloud"]))
     holders = first(draw(st.integers(3, 7)), sites)
     names = [*holders, "cloud", "researcher"] if topology == "cloud" else [*holders]
@@ -93,7 +93,14 @@ def schedules(draw, sites=SITES, latest=20):
         elif kind == "partition" and draw(st.booleans()):
             others = st.sampled_from([name for name in names if name != party])
             more = f"peers = {draw(st.lists(others, min_size=1, max_size=3))}"
-        faults.append((kind, party, draw(st.integers(0, 4) | st.integers(0, latest)), more))
+        faults.append(
+            (
+                kind,
+                party,
+                draw(st.integers(0, 4) | st.integers(0, 40) | st.integers(0, latest)),
+                more,
+            )
+        )
     return topology, holders, faults
 
 
@@ -107,9 +114,9 @@ def test_a_run_ends_with_an_exact_model_or_a_named_failure(schedule, seed):
     event("a named failure" if result.failure else "a model")
 
 
-@settings(max_examples=SCHEDULES // 2)
+@settings(max_examples=SCHEDULES // 5)
 @given(
-    schedules(LARGER, latest=160),
+    schedules(LARGER, latest=1200),
     st.sampled_from([GUARDED, GUARDED[:1], GUARDED[1:]]),
     st.sampled_from(["rimarc", "naive-bayes", "logistic"]),
     st.integers(0, 10**6),
@@ -138,12 +145,21 @@ def test_a_run_with_blind_tests_or_folds_ends_as_in_the_clear_or_with_a_named_fa
         ("star", "a", "BlindedSlots"),
         ("star", "d", "Verdicts"),
         ("star", "b", "MaskedPart"),
-        ("cloud", "b", "Share"),
-        ("cloud", "cloud", "BlindTestPart"),
-        ("cloud", "researcher", "BlindTestBits"),
+        ("ring", "d", "MaskedSums"),
+        ("ring", "c", "Corrections"),
+        ("ring", "b", "MaskedValues"),
+        ("ring", "a", "Outputs"),
+        ("star", "c", "MaskedSums"),
+        ("star", "b", "Corrections"),
+        ("star", "a", "MaskedValues"),
+        ("star", "d", "Outputs"),
+        ("cloud", "b", "Forward"),
+        ("cloud", "d", "Collect"),
+        ("cloud", "d", "Deposit"),
+        ("cloud", "cloud", "Forward"),
     ],
 )
-def test_a_crash_in_a_blind_test_or_a_later_sum_ends_the_run(topology, party, kind):
+def test_a_crash_in_a_blind_test_a_later_sum_or_a_circuit_ends_the_run(topology, party, kind):
     holders, study = first(4, LARGER), {"topology": topology, "overrides": GUARDED}
     sent = [x.type for x in simulate(holders, **study).trace.entries if x.sender == party]
     result = simulate(holders, ("crash", party, sent.index(kind)), **study)

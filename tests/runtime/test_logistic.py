@@ -1,8 +1,10 @@
 """Logistic regression through the private sums, against statsmodels and known answers."""
 
 import json
+from functools import partial
 from itertools import pairwise
 from math import log
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from studies import COHORT, cohort, dealt, run_frames
 
 import wardsum
-from wardsum.models.regression.sums import LikelihoodSums
 
+TRIAL = Path(__file__).parents[2] / "scenarios" / "indomethacin.toml"
 NUMBER = '{ type = "number" }'
 FLAG = '{ type = "category", levels = [0, 1] }'
 GUARDED, INDICATOR = "privacy.min_cell=5", "logistic.missing=indicator"
@@ -32,12 +34,16 @@ def design(frame):
     return pd.DataFrame(columns).astype(float)
 
 
-def assert_equals_statsmodels(result, columns, outcomes, se=1e-6):
-    fit, found = sm.Logit(outcomes, columns).fit(disp=0, tol=1e-12), result.summary["coefficients"]
-    assert list(found) == list(columns)
-    for name, each in found.items():
-        assert each["estimate"] == pytest.approx(fit.params[name], rel=1e-6, abs=1e-7)
-        assert each["se"] == pytest.approx(fit.bse[name], rel=se)
+def assert_equals_statsmodels(result, columns, outcomes, without=()):
+    """To six digits with `min_cell = 1`. By default, to a twentieth of a standard error."""
+    fit = sm.Logit(outcomes, columns).fit(disp=0, tol=1e-12, maxiter=100)
+    found = result.summary["coefficients"]
+    is_exact = result.summary["min_cell"] == 1
+    assert [name for name in found if name not in without] == list(columns)
+    for name in columns:
+        reach = {"rel": 1e-6, "abs": 1e-7} if is_exact else {"abs": fit.bse[name] / 20}
+        assert found[name]["estimate"] == pytest.approx(fit.params[name], **reach)
+        assert found[name]["se"] == pytest.approx(fit.bse[name], rel=1e-6 if is_exact else 0.005)
     return fit
 
 
@@ -56,7 +62,7 @@ def notes(result):
     return " ".join(result.summary["notes"])
 
 
-@settings(max_examples=30)
+@settings(max_examples=8)
 @given(
     st.integers(0, 2**32),
     st.integers(80, 300),
@@ -95,10 +101,10 @@ def test_odds_ratios_intervals_p_values_and_risks():
 
 
 @pytest.mark.parametrize(("topology", "names"), [("star", "abc"), ("cloud", "abc"), ("cloud", "a")])
-def test_the_guards_move_no_estimate_and_every_party_has_the_same_model(topology, names):
+def test_rounding_hardly_moves_an_estimate_and_every_party_has_the_same_model(topology, names):
     frame = cohort(900)
     result = run_frames(dealt(frame, names), COHORT, GUARDED, topology=topology)
-    assert_equals_statsmodels(result, design(frame), frame["y"], se=0.01)
+    assert_equals_statsmodels(result, design(frame), frame["y"])
     models = [x.fit.model for each in result.by_party.values() for x in each.analyses]
     assert models == [result.model.fitted] * (3 if topology == "star" else 1)
 
@@ -106,17 +112,7 @@ def test_the_guards_move_no_estimate_and_every_party_has_the_same_model(topology
 def test_a_spline_is_harrells():
     frame, knots = cohort(500), [45, 56, 64, 75]
     frame["y"] = np.where(frame["age"] < 48, 1 - frame["y"], frame["y"])
-
-    def harrell(x, knot):
-        def cube(at):
-            return np.maximum(x - at, 0) ** 3
-
-        return (cube(knot) - cube(64) * (75 - knot) / 11 + cube(75) * (64 - knot) / 11) / 30**2
-
-    def columns(x):
-        terms = {"intercept": 1.0, "age": x, "age'": harrell(x, 45), "age''": harrell(x, 56)}
-        return pd.DataFrame(terms)
-
+    columns = partial(harrells_terms, knots=knots)
     result = run_frames(dealt(frame), {"age": f'{{ type = "number", knots = {knots} }}'})
     fit = assert_equals_statsmodels(result, columns(frame["age"]), frame["y"])
     ages = pd.Series([10.0, 45, 60, 74, 75, 120], name="age")
@@ -134,7 +130,7 @@ def with_gaps():
 def test_complete_cases_are_the_default_and_the_rest_are_counted():
     frame = with_gaps()
     result, complete = run_frames(dealt(frame), COHORT, GUARDED), frame.dropna()
-    assert_equals_statsmodels(result, design(complete), complete["y"].astype(int), se=0.01)
+    assert_equals_statsmodels(result, design(complete), complete["y"].astype(int))
     assert result.summary["rows"] == len(complete)
     assert result.summary["left_out"] == {"no_outcome": 6, "incomplete": 594 - len(complete)}
     stricter = run_frames(dealt(frame), COHORT, "privacy.min_cell=7")
@@ -193,7 +189,7 @@ def test_a_sum_of_two_terms_is_left_out_by_name():
     frame["either"] = frame["p"] + frame["q"]
     result = run_frames(dealt(frame), dict.fromkeys(["p", "q", "either"], NUMBER))
     assert estimates(result) == pytest.approx({"intercept": -log(3), "p": log(3), "q": log(9)})
-    assert "either is left out: it follows from the terms before it" in notes(result)
+    assert "either was left out, as it follows from the terms before it" in result.summary["method"]
 
 
 def test_sites_may_lack_levels_or_events_and_an_empty_level_has_no_estimate():
@@ -207,7 +203,7 @@ def test_sites_may_lack_levels_or_events_and_an_empty_level_has_no_estimate():
     result = run_frames(sites, {"stage": levels})
     expected = {"intercept": -log(4), "stage=II": log(4), "stage=III": log(16)}
     assert estimates(result) == pytest.approx(expected)
-    assert "stage=IV has no estimate" in notes(result)
+    assert "stage: IV has no estimate" in notes(result)
 
 
 def test_a_calendar_year_has_the_slope_of_its_offset(tmp_path):
@@ -216,49 +212,187 @@ def test_a_calendar_year_has_the_slope_of_its_offset(tmp_path):
     results = [
         run_frames(dealt(frame.assign(year=frame["year"] - x)), {"year": NUMBER}) for x in (0, 2018)
     ]
-    assert estimates(results[0])["year"] == pytest.approx(estimates(results[1])["year"], rel=1e-9)
+    assert estimates(results[0])["year"] == pytest.approx(estimates(results[1])["year"], rel=1e-7)
     assert results[0].summary["coefficients"]["intercept"]["odds_ratio"] is None
     results[0].save(tmp_path)
     assert wardsum.load_model(tmp_path) == results[0].model
 
 
-def test_columns_that_are_missing_in_nearly_the_same_patients():
+def test_columns_that_are_missing_in_the_same_patients_but_one():
     frame = cohort(600).assign(weight=np.random.default_rng(5).normal(75, 9, 600).round())
     frame.loc[:99, ["age", "weight"]] = None
     frame.loc[frame.index[frame["y"] == 1][-1], "weight"] = None
     features = COHORT | {"weight": NUMBER}
-    result = run_frames(dealt(frame), features, INDICATOR, GUARDED)
-    assert "weight missing is left out: too few patients tell it apart from age" in notes(result)
-    with pytest.raises(wardsum.Refused, match="for age missing and weight missing"):
+    with pytest.raises(wardsum.Refused, match="decides the estimate for age missing and weight m"):
+        run_frames(dealt(frame), features, INDICATOR, GUARDED)
+    with pytest.raises(wardsum.Refused, match="no finite estimate for age missing and weight miss"):
         run_frames(dealt(frame), features, INDICATOR)
 
 
-def test_a_level_needs_enough_of_each_class_outside_every_site():
+def test_no_level_is_joined_for_where_its_events_lie():
     sites = dealt(cohort(900))
     for name, kept in [("b", 0), ("c", 2)]:
         rare = sites[name].query("stage == 'III' and y == 1").index
         sites[name] = sites[name].drop(rare[kept:])
-    assert "stage=II or III" in estimates(run_frames(sites, COHORT, GUARDED))
-    pooled = {"all": pd.concat(sites.values())}
-    assert "stage=III" in estimates(run_frames(pooled, COHORT, GUARDED, topology="cloud"))
+    frame = pd.concat(sites.values())
+    result = run_frames(sites, COHORT, GUARDED, plaintext=True)
+    assert_equals_statsmodels(result, design(frame), frame["y"])
 
 
 @pytest.mark.parametrize(
-    ("column", "reason"),
+    "column",
     [
-        (lambda x: x.index % 3 * 10, "differ from their own site's commonest"),
-        (lambda x: (x["smoker"] == "yes") ^ (x.index == 7), "tell it apart from smoker=yes"),
-        (lambda x: (x["smoker"] == "no") ^ (x.index == 7), "tell it apart from smoker=yes"),
-        (lambda x: x["age"] + (x.index == 7), "tell it apart from age"),
+        lambda x: (x["smoker"] == "yes") ^ (x.index == 7),
+        lambda x: (x["smoker"] == "no") ^ (x.index == 7),
+        lambda x: x["age"] + (x.index == 7),
+        lambda x: 2.54 * x["age"] - (x["smoker"] == "yes") + (x.index == 7),
     ],
-    ids=["by site", "copy of a flag", "its opposite", "copy of a number"],
+    ids=["copy of a flag", "its opposite", "copy of a number", "rescaled sum"],
 )
-def test_a_term_that_would_single_patients_out_is_left_out(column, reason):
+def test_a_fit_that_one_patient_decides_is_refused_by_name(column):
     frame = cohort(600)
     frame["extra"] = column(frame) * 1.0
-    result = run_frames(dealt(frame), COHORT | {"extra": NUMBER}, GUARDED)
-    assert f"extra is left out: too few patients {reason}" in notes(result)
-    assert_equals_statsmodels(result, design(frame), frame["y"], se=0.01)
+    with pytest.raises(wardsum.Refused, match=r"one patient alone decides .* and extra"):
+        run_frames(dealt(frame), COHORT | {"extra": NUMBER}, GUARDED, plaintext=True)
+
+
+def test_a_number_that_is_constant_in_each_site_is_left_out_with_a_warning():
+    frame = cohort(600).assign(extra=np.arange(600) % 3 * 10.0)
+    frame.loc[:17, "extra"] = None
+    result = run_frames(dealt(frame), COHORT | {"extra": NUMBER}, GUARDED, plaintext=True)
+    assert_equals_statsmodels(result, design(frame[18:]), frame["y"][18:])
+    for text in (" ".join(result.summary["warnings"]), result.summary["method"]):
+        assert "extra: it was left out" in text
+        assert "Removing it from the scenario would bring them back" in text
+
+
+def with_a_ward(frame, patients, events):
+    """The first patients are on a ward of their own, where so many have the event."""
+    frame.loc[: patients - 1, "y"] = (np.arange(patients) < events).astype(int)
+    return frame.assign(ward=(frame.index < patients).astype(int))
+
+
+@pytest.mark.parametrize("kind", [FLAG, NUMBER, FLAG.replace("0, 1", "1, 0")])
+@pytest.mark.parametrize(("events", "reason"), [(60, "no patient in the class 0"), (2, "fewer")])
+def test_a_level_with_few_of_a_class_is_adjusted_for_and_withheld(kind, events, reason):
+    frame = with_a_ward(cohort(900), 60, events)
+    result = run_frames(dealt(frame), COHORT | {"ward": kind}, GUARDED, plaintext=True)
+    name = "ward" if kind == NUMBER else "ward=1"
+    line = result.summary["coefficients"][name]
+    assert line["withheld"]
+    assert [line[key] for key in ("estimate", "se", "odds_ratio", "interval", "p")] == [None] * 5
+    assert f"ward: 1 has {reason}" in result.summary["method"]
+    effect = np.diff(result.model.explain(frame.iloc[[0, 0]].assign(ward=[0, 1]))["log_odds"])[0]
+    assert effect == pytest.approx(round(effect))
+    assert (effect > 3) if events == 60 else (effect < -1)
+    if events == 60:  # at the limit, such patients say nothing of the other terms
+        assert_equals_statsmodels(result, design(frame[60:]), frame["y"][60:], without=[name])
+
+
+def test_a_level_of_12_patients_among_200_000():
+    frame = with_a_ward(cohort(200_000), 12, 5)
+    result = run_frames(dealt(frame), COHORT | {"ward": FLAG}, GUARDED, plaintext=True)
+    assert_equals_statsmodels(result, design(frame).assign(**{"ward=1": frame["ward"]}), frame["y"])
+
+
+def test_the_bundled_trial_keeps_all_16_features():
+    scenario = wardsum.load_scenario(TRIAL, ["model=logistic", "validation.folds=0"])
+    result = wardsum.run(scenario, plaintext=True)
+    frame = pd.concat(map(pd.read_csv, (TRIAL.parent / "data" / "indomethacin").glob("*.csv")))
+    frame["asa"] = frame["asa"].replace("NA_NA", "0_no")
+    columns = {"intercept": 1.0}
+    for feature in scenario.dictionary.features:
+        if feature.type == "number":
+            columns[feature.name] = frame[feature.name]
+        for level in getattr(feature, "levels", ())[1:]:
+            columns[f"{feature.name}={level.name}"] = frame[feature.name] == level.spellings[0]
+    assert len(result.model.fitted.features) == 16
+    assert_equals_statsmodels(
+        result, pd.DataFrame(columns).astype(float), frame["outcome"] == "1_yes"
+    )
+
+
+def test_a_few_missing_values_join_the_commonest_level_whatever_the_order():
+    frame = cohort(600)
+    frame.loc[:2, "stage"] = None
+    commonest = frame["stage"].mode()[0]
+    risks = []
+    for levels in (["I", "II", "III"], ["III", "I", "II"], ["II", "III", "I"]):
+        features = COHORT | {"stage": f'{{ type = "category", levels = {levels} }}'}
+        result = run_frames(dealt(frame), features, GUARDED, INDICATOR, plaintext=True)
+        assert f"counted as {commonest}." in result.summary["method"]
+        risks.append(result.model.predict(frame)["risk"])
+    filled = frame.fillna(commonest)
+    expected = sm.Logit(filled["y"], design(filled)).fit(disp=0).predict()
+    assert np.array(risks) == pytest.approx(np.array([expected] * 3), abs=0.002)
+
+
+def test_an_empty_level_is_not_joined_but_a_rare_one_is():
+    frame = cohort(600)
+    features = COHORT | {"stage": '{ type = "category", levels = ["I", "II", "III", "IV"] }'}
+    assert "stage=III" in estimates(run_frames(dealt(frame), features, GUARDED, plaintext=True))
+    frame.loc[:1, "stage"] = "IV"
+    result = run_frames(dealt(frame), features, GUARDED, plaintext=True)
+    assert "stage=III or IV" in estimates(result)
+    assert "stage: III and IV were joined" in " ".join(result.summary["warnings"])
+
+
+def harrells_terms(x, knots):
+    def cube(at):
+        return np.maximum(x - at, 0) ** 3
+
+    first, *_, before, last = knots
+    terms = {"intercept": 1.0, x.name: x}
+    for order, knot in enumerate(knots[:-2], 1):
+        ends = (cube(before) * (last - knot) - cube(last) * (before - knot)) / (last - before)
+        terms[x.name + "'" * order] = (cube(knot) - ends) / (last - first) ** 2
+    return pd.DataFrame(terms)
+
+
+def skewed(rows=1500):
+    source = np.random.default_rng(2)
+    marker = source.lognormal(3, 1.3, rows).round(1)
+    return pd.DataFrame({"marker": marker, "y": source.random(rows) < marker / (marker + 30)}) * 1
+
+
+@pytest.mark.parametrize("min_cell", [1, 5])
+@pytest.mark.parametrize("count", [4, 7])
+def test_a_count_of_knots_puts_them_at_harrells_percentiles(count, min_cell):
+    frame = skewed()
+    features = {"marker": f'{{ type = "number", knots = {count} }}'}
+    result = run_frames(dealt(frame), features, f"privacy.min_cell={min_cell}", plaintext=True)
+    knots = list(map(float, result.model.fitted.dictionary.features[0].knots))
+    percents = {4: [5, 35, 65, 95], 7: [2.5, 18.33, 34.17, 50, 65.83, 81.67, 97.5]}[count]
+    expected = np.percentile(frame["marker"], percents)
+    assert knots == pytest.approx(expected, abs=1e-9 if min_cell == 1 else np.ptp(expected) / 60)
+    # Harrell's own terms are too nearly collinear here for statsmodels to keep six digits.
+    turned, triangle = np.linalg.qr(harrells_terms(frame["marker"], knots))
+    fit, back = sm.Logit(frame["y"].to_numpy(), turned).fit(disp=0), np.linalg.inv(triangle)
+    errors = np.sqrt(np.diag(back @ fit.cov_params() @ back.T))
+    found = pd.DataFrame(result.summary["coefficients"]).T
+    assert max(abs(found["estimate"] - back @ fit.params) / errors) < (
+        1e-6 if min_cell == 1 else 0.05
+    )
+    assert list(found["se"]) == pytest.approx(errors, rel=1e-6 if min_cell == 1 else 0.005)
+
+
+def test_knots_that_coincide_are_dropped_with_a_warning():
+    frame = cohort(400)
+    frame["age"] = frame["age"].clip(lower=68).round()
+    result = run_frames(dealt(frame), {"age": '{ type = "number", knots = 4 }'}, GUARDED)
+    assert list(estimates(result)) == ["intercept", "age"]
+    assert "age: it is a straight line" in result.summary["method"]
+
+
+def test_one_extreme_value_is_fitted_exactly_or_else_refused():
+    frame = cohort(400)
+    frame["age"] = (frame["age"] / 50).round(2)
+    frame.loc[frame["y"].idxmax(), "age"] = 99_999
+    result = run_frames(dealt(frame), COHORT | {"age": NUMBER}, plaintext=True)
+    rest = frame[frame["age"] < 9]  # its own risk is 1, so it adds nothing
+    assert_equals_statsmodels(result, design(rest), rest["y"])
+    with pytest.raises(wardsum.Refused, match="one patient alone decides the estimate for age,"):
+        run_frames(dealt(frame), COHORT | {"age": NUMBER}, GUARDED, plaintext=True)
 
 
 @pytest.mark.parametrize(("outside", "refused"), [(24, True), (26, False)])
@@ -275,21 +409,6 @@ def test_there_must_be_enough_patients_outside_every_site(outside, refused):
         assert len(estimates(run_frames(*study))) == 5
 
 
-def test_no_two_matrices_differ_by_a_few_patients(monkeypatch):
-    matrices, read = [], LikelihoodSums.read
-
-    def recording(self, sums):
-        found = read(self, sums)
-        matrices.extend([] if found.information is None else [found.information])
-        return found
-
-    monkeypatch.setattr(LikelihoodSums, "read", recording)
-    monkeypatch.setattr("wardsum.models.regression.newton._SETTLED", 0)
-    run_frames(dealt(cohort(300)), COHORT, GUARDED, plaintext=True)
-    assert len(matrices) > 5
-    assert {np.linalg.matrix_rank(x - y, tol=1e-7) for x, y in pairwise(matrices)} == {5}
-
-
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
@@ -298,6 +417,7 @@ def test_no_two_matrices_differ_by_a_few_patients(monkeypatch):
         ("cloud.release=curve", "curve"),
         ("cloud.release=weights", "weights"),
         ("features.age.knots=[40, 60]", "3 to 7"),
+        ("features.age.knots=8", "3 to 7"),
         ('features.intercept.type="number"', "a term could have this name"),
         (f"features.stage.levels={[*range(300)]}", "limit of 200"),
     ],

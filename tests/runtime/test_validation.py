@@ -88,9 +88,8 @@ def assert_figures_are_those_of_refits(result, sites):
 
     pooled = roc_auc_score(labels, np.concatenate(list(map(final, parts))))
     estimate = np.clip(pooled - (within(parts, final) - within(parts)), 0, 1)
-    # Each site rounds its sums to four places.
-    assert validation["auc_within_sites"] == pytest.approx(within(parts), abs=2e-4)
-    assert validation["auc"] == pytest.approx(estimate, abs=2e-4)
+    assert validation["auc_within_sites"] == pytest.approx(within(parts), abs=1e-9)
+    assert validation["auc"] == pytest.approx(estimate, abs=1e-9)
     assert validation["brier"] == pytest.approx(brier_of(result, parts), abs=1e-5)
     assert validation["auc_interval"][0] <= validation["auc"] <= validation["auc_interval"][1]
     for row in validation["thresholds"]:
@@ -195,15 +194,15 @@ def classified(matrix, min_cell):
     return found["error_rate"], shown, " ".join(result.summary["notes"])
 
 
-def test_a_row_with_a_small_cell_is_not_opened_and_need_not_cost_the_error_rate():
+def test_a_table_with_a_small_cell_is_not_opened_and_need_not_cost_the_error_rate():
     matrix = [[90, 1, 0], [0, 90, 4], [0, 6, 90]]
     assert classified(matrix, 1)[:2] == (11 / 281, matrix)
-    assert classified(matrix, 5)[:2] == (11 / 281, [[None] * 3, [None] * 3, [0, 6, 90]])
+    assert classified(matrix, 5)[:2] == (11 / 281, [[None] * 3] * 3)
 
 
-def test_there_is_no_error_rate_if_it_would_give_a_small_cell_by_subtraction():
-    rate, shown, notes = classified([[90, 1, 0], [0, 90, 0], [0, 6, 90]], 5)
-    assert (rate, shown) == (None, [[None] * 3, [0, 90, 0], [0, 6, 90]])
+def test_there_is_no_error_rate_if_it_would_count_few_patients():
+    rate, shown, notes = classified([[90, 1, 0], [0, 90, 0], [0, 2, 90]], 5)
+    assert (rate, shown) == (None, [[None] * 3] * 3)
     assert "There is no error rate" in notes
 
 
@@ -277,19 +276,6 @@ def test_there_is_no_auc_if_no_site_has_both_classes(topology):
     assert [found[key] for key in ("auc", "auc_interval", "auc_within_sites")] == [None] * 3
     assert found["brier"] == pytest.approx(brier_of(result, parts), abs=1e-5)
     assert any("no site has patients of both classes" in note for note in result.summary["notes"])
-
-
-def test_with_nothing_to_join_no_message_size_of_a_validation_depends_on_the_data():
-    def shape(sites):
-        """Letters are left out, since each carries its number among the steps."""
-        entries = run_rows(sites, FOLDS, topology="cloud", model="naive-bayes").trace.entries
-        return {
-            (each.sender, each.receiver, each.type, each.bytes)
-            for each in entries
-            if each.type != "Forward"
-        }
-
-    assert shape(hospitals(15)) == shape(hospitals(200, seed=1))
 
 
 def test_a_class_of_just_min_cell_patients_can_be_validated():

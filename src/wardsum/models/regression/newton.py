@@ -27,7 +27,7 @@ _LOSS_ROUNDING = 2.0**-12
 _LONG_MOVE = 1 / 8
 _NO_GAIN = 2.0**-20
 _NO_CURVATURE = 2.0**-26
-"""A long move that gains so little, or has so little curvature, is on its way to infinity."""
+"""Long moves that gain so little, or have so little curvature, and do not shrink, have no end."""
 
 
 @frozen
@@ -106,8 +106,9 @@ def maximise(
             trial = (before + trial) / 2
             continue
         sizes = evolve(at.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
+        last_move = at.movement.max()
         at = _after(evolve(at, sizes=sizes), trial, moved, steps, precision)
-        if flat and at.movement.max() > _LONG_MOVE:
+        if flat and at.movement.max() > max(_LONG_MOVE, last_move / 2):
             return evolve(at, status="separated")
         if at.status == "converged":
             break

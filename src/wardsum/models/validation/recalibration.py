@@ -49,9 +49,13 @@ def fit_line(
     min_cell: int,
     *,
     are_log_odds: bool,
+    is_near_calibrated: bool,
     with_error: bool,
 ) -> Program[Line]:
-    """Return the line. If the points tell the classes apart, a ridge keeps its slope finite."""
+    """Return the line. If the points tell the classes apart, a ridge keeps its slope finite.
+
+    A fit that `is_near_calibrated` starts from a slope of 1, which saves steps.
+    """
     intercept = round(logit(base_rate) * 16) / 16
     centre, unit = (intercept, _LOG_ODDS_UNIT) if are_log_odds else (0, 1)
 
@@ -68,6 +72,7 @@ def fit_line(
     sizes = yield from find_sizes(columns, 2)
     precision = Precision.under(min_cell)
     start = Progress.at_the_start(intercept, sizes, np.zeros(2, dtype=bool), precision)
+    start = evolve(start, coefficients=np.array([intercept, unit * is_near_calibrated]))
     objective = Objective(Binomial(), patients, Secret.of(np.zeros((2, 2))))
     fit = yield from maximise(objective, start, precision)
     error = None

@@ -151,6 +151,7 @@ def _fit_line(folds: Folds, held_out: Banded, *, with_error: bool) -> Program[Li
         folds.sizes[1] / sum(folds.sizes),
         folds.recipe.min_cell,
         are_log_odds=not folds.family.weighs_features,
+        is_near_calibrated=folds.family.gives_risk and folds.refits is not None,
         with_error=with_error,
     )
 

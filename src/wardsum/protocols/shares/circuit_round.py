@@ -71,6 +71,7 @@ class CircuitRound:
         self._supplier = others[1]
         self._corrected = route.neighbour_among(self._holders, self._supplier)
         self._unread = bytearray()
+        self._more_is_due = True
 
     async def run(
         self,
@@ -183,10 +184,10 @@ class CircuitRound:
 
     async def _read(self, size: int) -> bytes:
         while len(self._unread) < size:
+            expect(self._more_is_due, self._supplier, "its randomness does not fit the circuit")
             piece = (await self._route.receive_from(Corrections, self._supplier)).values
             self._unread += piece
-            is_cut = len(self._unread) < size and len(piece) < PIECE_BYTES
-            expect(not is_cut, self._supplier, "its randomness does not fit the circuit")
+            self._more_is_due = len(piece) == PIECE_BYTES
         taken = bytes(self._unread[:size])
         del self._unread[:size]
         return taken

@@ -2,7 +2,7 @@
 
 A column is any sequence. A large file's columns are `Encoded`, and these functions then work on
 each distinct value once, and leave the rows to numpy. If it has very many, they are `Integers`, and
-numpy has those too. Counting a small file imports no numpy.
+numpy has those too. Counting a list imports no numpy.
 """
 
 from bisect import bisect_right

@@ -17,7 +17,7 @@ EARLIER = [
 ]
 
 
-@pytest.mark.parametrize("run", [run for run, _ in EARLIER])
+@pytest.mark.parametrize("run", [*dict(EARLIER), "3/traced"])
 def test_a_trace_lists_and_exports_every_message(run, capsys):
     _, *lines = (STORED / run / "trace.jsonl").read_text(encoding="utf-8").splitlines()
     kinds = [json.loads(line)["type"] for line in lines]

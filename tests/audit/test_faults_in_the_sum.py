@@ -22,7 +22,7 @@ from wardsum.protocols.sum.keys import KeyExchange, Session
 from wardsum.protocols.sum.roster import Dropout
 from wardsum.protocols.sum.secure_sum import SecureSum
 from wardsum.runtime.roles import hospital
-from wardsum.runtime.second_runs import HospitalConsent
+from wardsum.runtime.second_runs import Consent
 
 FOLDS = "validation.folds=2"
 
@@ -240,7 +240,7 @@ def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
 
 
 def test_a_roster_that_changes_between_runs(monkeypatch, ring):
-    monkeypatch.setattr(HospitalConsent, "check", lambda *given: None)
+    monkeypatch.setattr(Consent, "check", lambda *given: None)
     result = audit(ring, checks=["Repeats"])
     assert leaking(result) == {"a", "b", "c", "ab", "ac", "bc"}
     assert result.leaks[0].learns == "If the study is run again without d: the table of d alone."

@@ -93,7 +93,8 @@ def test_a_scenario_that_does_not_fit_the_model_is_refused(setting, cause, capsy
 def test_a_cloud_does_not_answer_for_one_model_with_anothers_figures():
     for folder, settings in [("plain", []), ("shrunk", ["logistic.ridge=500"])]:
         risks = train("logistic", *settings)["risk"]
-        assert main(["validate", "model", "cloud.toml", "--state", "state", "--out", folder]) == 0
+        flags = ["--state", "state", "--out", folder, "--allow-difference"]
+        assert main(["validate", "model", "cloud.toml", *flags]) == 0
         assert measured(folder)["brier"] == pytest.approx(
             brier_score_loss(NEW["y"], risks), abs=1e-6
         )

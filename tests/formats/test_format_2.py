@@ -60,3 +60,26 @@ def test_a_roster_keeps_its_fingerprint(tmp_path, capsys):
     assert main(["roster", str(tmp_path / "ring.toml")]) == 0
     fingerprint = "8968dffa93f3ec88d43add3987dbbbba2a919aebfe5bb5571d3c4f7002a96f77"
     assert fingerprint in capsys.readouterr().out
+
+
+def test_a_cloud_tests_its_owners_old_uploads_again(tmp_path):
+    folder = STORED / "owners"
+    scenario = wardsum.load_scenario(folder / "cloud.toml")
+    state = restore(scenario, tmp_path, folder)
+    smoker, age = ask_with_the_owner_away(scenario, state).model.fitted.features
+    # One current smoker lies outside the first owner.
+    before = wardsum.load_model(folder).fitted.features[0].probabilities
+    assert before["current"] != before["former"]
+    assert smoker.probabilities["current"] == smoker.probabilities["former"]
+    assert age.name == "age"
+    # The same data again is no replacement, though an upload now holds more.
+    assert wardsum.run(scenario, state=state).model.fitted.features == (smoker, age)
+
+
+def test_a_hospital_that_cannot_tell_how_its_patients_were_divided_asks_once(tmp_path):
+    scenario = wardsum.load_scenario(STORED / "ring.toml", ["features.age.knots=[50, 66, 80]"])
+    state = restore(scenario, tmp_path, STORED)
+    with pytest.raises(wardsum.Refused, match="cannot tell which"):
+        wardsum.run(scenario, state=state)
+    wardsum.run(scenario, state=state, allow_difference=True)
+    assert wardsum.run(scenario, state=state).summary["rows"] == 26

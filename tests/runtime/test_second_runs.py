@@ -10,6 +10,10 @@ from openings import openings
 from studies import FEATURES, write_study
 
 import wardsum
+from wardsum.models.data.dictionary import Dictionary
+from wardsum.models.data.outcomes import NumberOutcome
+from wardsum.models.data.records import Records
+from wardsum.runtime.digests import ColumnDigests
 from wardsum.store.cloud import CloudStore, Upload
 from wardsum.store.database import from_blob, to_blob
 
@@ -61,12 +65,25 @@ def test_a_difference_is_refused_until_it_is_allowed(run, sites, cause):
     assert run(sites).summary["parties"] == list(sites)
 
 
-def test_a_new_dictionary_or_order_of_rows_needs_no_consent(run):
+def test_another_family_or_order_of_rows_needs_no_consent(run):
     first = run(SITES).summary["classes"]
     shuffled = {name: random.Random(1).sample(rows, len(rows)) for name, rows in SITES.items()}
     assert run(shuffled).summary["classes"] == first
-    recut = "features.dose.cuts=[4]", 'features.dose.missing=["n/k"]'
-    assert run(SITES, *recut, model="naive-bayes").summary["classes"] == first
+    assert run(SITES, 'features.dose.missing=["n/k"]', model="naive-bayes").summary
+    renamed = 'features.colour.levels={ R = "red", G = "green", B = "blue" }'
+    assert run(SITES, renamed, "validation.folds=2").summary["classes"] == first
+
+
+@pytest.mark.parametrize(("decimals", "is_same"), [(3, True), (0, False)])
+def test_a_number_as_an_outcome_is_known_by_how_it_is_read(decimals, is_same):
+    cells, found = ["1.5", "7"], []
+    for each in (NumberOutcome("y", decimals=1), NumberOutcome("y", decimals=decimals)):
+        digests = ColumnDigests(Dictionary(each, ()))
+        values = [round(float(cell) * 10**each.decimals) for cell in cells]
+        digests.add(Records([0, 0], [], [cells], [values]))
+        found.append(digests.sums())
+    assert found[0]["y"] == found[1]["y"]
+    assert (found[0] == found[1]) == is_same
 
 
 def test_a_run_without_a_column_does_not_forget_it(run):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from wardsum.errors import InputError, Refused
 from wardsum.store.cloud import CloudStore
 from wardsum.store.database import from_blob, to_blob
-from wardsum.store.hospital import HospitalStore
+from wardsum.store.holder import HolderStore
 
 
 @given(st.lists(st.integers(-(2**300), 2**300) | st.sampled_from([127, 128, -128, -129])))
@@ -20,30 +20,30 @@ def test_integers_of_any_size_read_back(values):
 
 def test_a_store_is_private_and_open_in_one_place_only(tmp_path):
     path = tmp_path / "party" / "store.sqlite"
-    with closing(HospitalStore(path)):
+    with closing(HolderStore(path)):
         assert {stat.S_IMODE(each.stat().st_mode) for each in path.parent.iterdir()} == {0o600}
         with pytest.raises(InputError, match="locked"):
-            HospitalStore(path)
+            HolderStore(path)
 
 
 def test_a_file_of_another_kind_or_version_is_refused_untouched(tmp_path):
     path = tmp_path / "store.sqlite"
-    HospitalStore(path).close()
+    HolderStore(path).close()
     with pytest.raises(InputError, match="another kind of database"):
         CloudStore(path, b"study", "{}")
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="has format 99"):
-        HospitalStore(path)
+        HolderStore(path)
     path.write_text("notes " * 100)
     with pytest.raises(InputError, match="not a database"):
-        HospitalStore(path)
+        HolderStore(path)
     assert path.read_text() == "notes " * 100
 
 
 def test_a_budget_adds_up_exactly_and_accounts_share_a_questions_noise():
     epsilon, budget = Fraction(1, 10), Fraction(3, 10)
-    with closing(HospitalStore(None)) as store:
+    with closing(HolderStore(None)) as store:
         log = store.noisy_answers
         for question in (b"a", b"b", b"c", b"a"):  # a repeat is free
             log.charge("first", question, b"noise of " + question, epsilon, budget)

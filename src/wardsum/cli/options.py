@@ -42,8 +42,9 @@ AllowDifference = Annotated[
     bool,
     Parameter(
         name="--allow-difference",
-        help="Consent to a second result on changed data or with other hospitals. Whoever has both "
-        "results can subtract them, and read the patients by whom they differ.",
+        help="Consent to a second result on changed data, with other sites, or with the patients "
+        "divided in another way. Whoever has both results can "
+        "subtract them, and read the patients by whom they differ.",
     ),
 ]
 

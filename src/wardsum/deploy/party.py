@@ -21,6 +21,7 @@ from wardsum.deploy.traffic_log import FOLDER, OwnTrace, TrafficLog
 from wardsum.errors import PeerSilent, WardsumError
 from wardsum.protocols.cloud.server import INTERRUPTED
 from wardsum.runtime.failures import parting_reason, sole_cause
+from wardsum.runtime.given_model import show_given_model
 from wardsum.runtime.local import Local, PartyResult, Permissions
 from wardsum.runtime.result import Circumstances, Result
 from wardsum.runtime.roles.table import play_role
@@ -114,6 +115,7 @@ def attempt_party(
         open_sites(scenario, [name], observer, remembered=host.store is not None) as sites,
         workers_of(scenario, name, Threads()) as compute,
     ):
+        show_given_model(observer, scenario, sites.values())
         read = time.monotonic()
         local = Local(site=sites.get(name), store=host.store, standing=standing, allowed=allowed)
         try:

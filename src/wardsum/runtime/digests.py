@@ -2,6 +2,7 @@
 
 They are taken from the file's cells and not from the dictionary, so that no edit of the scenario
 changes them. They ignore the order of the rows, and the ways in which a program saves a cell.
+One more is of the outcome as the study reads it.
 """
 
 import hashlib
@@ -25,6 +26,10 @@ _Columns = Sequence[Sequence[object]]
 _MODULUS = 2**127 - 1
 _NO_VALUE = {*map(match_key, DEFAULT_MISSING)}
 
+ALONE = ""
+AS_READ = " as read"
+"""No column has this name, since a folded name has no space in front."""
+
 
 class ColumnDigests:
     """For each column, a sum of the hashes of its cells, and one beside each outcome column.
@@ -37,7 +42,8 @@ class ColumnDigests:
         self._outcome = dictionary.outcome
         self._names = list(map(fold_text, dictionary.columns))
         self._beside = self._names[: len(self._outcome.columns)]
-        self._sums = [dict.fromkeys(["", *self._beside], 0) for _ in self._names]
+        self._sums = [dict.fromkeys([ALONE, *self._beside], 0) for _ in self._names]
+        self._as_read = 0
 
     def add(self, records: Records) -> None:
         # Rows that were made in memory as integers have no cells but those.
@@ -45,15 +51,24 @@ class ColumnDigests:
         columns: _Columns = records.cells or [*labels, *records.measures, *records.columns]
         for name, outcomes in zip(self._beside, columns, strict=False):
             for sums, (alone, beside) in zip(self._sums, _totals(columns, outcomes), strict=True):
-                sums[""] += alone if name == self._beside[0] else 0
+                sums[ALONE] += alone if name == self._beside[0] else 0
                 sums[name] += beside
+        read: list[Sequence[object]] = [records.labels]
+        for measure, values in zip(self._outcome.measures, records.measures, strict=True):
+            read.append(mapped(partial(_unscaled, measure.number.decimals), values))
+        self._as_read += sum(beside for _, beside in _totals(read, columns[0]))
 
     def sums(self) -> dict[str, dict[str, int]]:
-        """By column, and then by an outcome's column or, for the cells alone, by ""."""
-        return {
+        """By column, and then by an outcome's column or, for the cells alone, by `ALONE`."""
+        by_column = {
             name: {beside: total % _MODULUS for beside, total in sums.items()}
             for name, sums in zip(self._names, self._sums, strict=True)
         }
+        return by_column | {AS_READ: {ALONE: self._as_read % _MODULUS}}
+
+
+def _unscaled(decimals: int, value: int) -> Decimal:
+    return Decimal(value).scaleb(-decimals)
 
 
 def _totals(columns: _Columns, outcomes: Sequence[object]) -> list[list[int]]:

@@ -18,6 +18,7 @@ from wardsum.crypto.randomness import Randomness
 from wardsum.errors import WardsumError
 from wardsum.models.data.records import Table
 from wardsum.runtime.failures import first_cause, parting_reason, sole_cause
+from wardsum.runtime.given_model import show_given_model
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.options import RunOptions, check_options, check_questions
 from wardsum.runtime.plaintext import pool_in_the_clear
@@ -58,6 +59,7 @@ def attempt(
                 remembered=bool(options.state),
             )
         )
+        show_given_model(options.observer, scenario, sites.values())
         read = time.perf_counter()
         if options.transport == "plaintext":
             by_party, failure = trio.run(pool_in_the_clear, scenario, sites, options.observer), None

@@ -24,7 +24,10 @@ from wardsum.text import counted
 
 _SPOOL_MEMORY = 32 * 2**20
 _DEALT_BATCH_ROWS = 500
-_INCOMPLETE = 'left out {} with a missing value, which logistic.missing = "indicator" would keep'
+_INCOMPLETE = (
+    'left out {} with a missing value, which logistic.missing = "indicator" would keep. A study '
+    "on other rows than an earlier one needs --allow-difference"
+)
 
 
 @frozen(repr=False, eq=False, kw_only=True)
@@ -153,8 +156,7 @@ def open_sites(
         raise InputError(f"data was given for {', '.join(sorted(unknown))}, which holds none")
     keep_rows = keep_rows or needs_rows(scenario)
     schema, lock = Schema(scenario.recipe), threading.Lock()
-    # A noisy result gives no patient away, and a cloud knows an upload by its edition.
-    digested = remembered and bool(scenario.named("hospital")) and not scenario.noise
+    digested = remembered and not scenario.noise  # a noisy result gives no patient away
     sites: dict[str, ReadSite] = {}
     problems = []
     with SpooledTemporaryFile(_SPOOL_MEMORY) as file:

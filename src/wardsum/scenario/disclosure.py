@@ -89,7 +89,8 @@ def _remains(scenario: Scenario) -> list[str]:
         "few.": exact and gives_model and _has_sums(scenario),
         scenario.family.further_risk: not (scenario.from_table_alone or scenario.given),
         "Two results that differ by a few patients give those patients away. A site that keeps "
-        "its state folder is asked before a second such run.": exact,
+        "its state folder is asked before a second study that divides its patients in another "
+        "way.": exact,
         "Each further answer uses up more of the privacy budget.": not exact,
         "Parties that share what they hold can learn more, as the table says.": True,
         f"If hospitals drop out, as few as {scenario.needed} go on, and fewer of them are then "

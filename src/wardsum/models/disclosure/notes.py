@@ -8,6 +8,7 @@ from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.schema import Schema
 from wardsum.text import listed
 
+NEEDS_CONSENT = "A site that remembers this run must consent to that, with --allow-difference"
 _MOST_NAMES = 50
 
 
@@ -26,12 +27,14 @@ def joining_notes(groups: Schema) -> Iterator[str]:
     if categories:
         yield (
             f"A level with too few patients for {rule} joins its neighbour in the dictionary. For "
-            "better groups, list the levels in a meaningful order, or join them there yourself."
+            "better groups, list the levels in a meaningful order, or join them there yourself. "
+            f"{NEEDS_CONSENT}."
         )
     if numbers := [bins for bins in joined if not isinstance(bins.feature, Category)]:
         yield (
             f"Bins with too few patients for {rule} were joined to their neighbours in "
-            f"{_names(numbers)}. Wider bins in the dictionary let you choose where."
+            f"{_names(numbers)}. Wider bins in the dictionary let you choose where. "
+            f"{NEEDS_CONSENT}."
         )
     if with_missing := [bins for bins in kept if bins.missing_bin is not None]:
         yield (

@@ -19,6 +19,7 @@ from wardsum.models.disclosure.joining import (
     join_by_size,
     join_groups,
 )
+from wardsum.models.disclosure.notes import NEEDS_CONSENT
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing, own_table
 from wardsum.models.questions.kinds import Program, Total, run_alone
 
@@ -128,7 +129,7 @@ def too_few_in_a_class(threshold: Threshold) -> str:
     return (
         f"a class holds fewer than privacy.min_cell = {threshold.min_cell} patients {where}, so "
         "nothing was opened. Join it to another in outcome.classes, or add sites that have such "
-        "patients"
+        f"patients. {NEEDS_CONSENT}"
     )
 
 

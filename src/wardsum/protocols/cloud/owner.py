@@ -1,6 +1,6 @@
 """An owner: encrypts its records, uploads them, and may then go offline."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
 
@@ -45,11 +45,15 @@ class Receipt:
     """The answers of the further rounds, if they have been held on this same data before."""
 
 
-async def upload(me: Party, plan: CloudPlan, contribution: Contribution) -> Receipt:
-    """Raises Refused if the cloud keeps the owner's earlier upload."""
+async def upload(
+    me: Party, plan: CloudPlan, contribution: Contribution, commit: Callable[[PublicKey], None]
+) -> Receipt:
+    """`commit` is given the store's key before anything is sent. Raises Refused if that does, or if
+    the cloud keeps the owner's earlier upload."""
     dealing = me.name == plan.dealer
     key = await fetch_or_deal_key(me, plan) if dealing else (await fetch_key(me, plan)).key
     public = key.public if isinstance(key, PrivateKey) else key
+    commit(public)
     await me.send(plan.cloud, contribution.start)
     await _send_records(me, plan, key, contribution)
     letters = [

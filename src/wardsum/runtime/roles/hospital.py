@@ -16,23 +16,23 @@ from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
 from wardsum.runtime.driver import drive
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.own_findings import look_at_own_site
-from wardsum.runtime.second_runs import HospitalConsent
+from wardsum.runtime.second_runs import Consent
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario, digest_json
 from wardsum.scenario.topologies import AmongHospitals
 from wardsum.store.answers import NoisyAnswers
 from wardsum.store.database import from_blob, to_blob
-from wardsum.store.hospital import HospitalStore
+from wardsum.store.holder import HolderStore
 
 _SEALED_NOISE = b"stored noise"
 
 
 async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     assert local.site is not None
-    with closing(HospitalStore(local.store)) as store:
+    with closing(HolderStore(local.store)) as store:
         store.noisy_answers.encrypt_old_noise(partial(_seal_noise, me))
         site = with_noise(me, scenario, local.site, store.noisy_answers)
-        consent = HospitalConsent(me, site, store, local.allowed.difference)
+        consent = Consent(me, scenario, site, store, local.allowed.difference)
         # Under noise, not even this may be told: it could depend on one patient.
         has_patients = site.rows > 0 or scenario.noise is not None
         sums = await SecureSum.committed(

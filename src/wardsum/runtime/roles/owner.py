@@ -19,6 +19,7 @@ from wardsum.runtime.cloud.rounds import Alone, AsOwner, Replay, decode_table
 from wardsum.runtime.driver import drive
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.own_findings import look_at_own_site
+from wardsum.runtime.second_runs import commit_to_upload
 from wardsum.scenario.settings import Scenario
 
 
@@ -31,7 +32,7 @@ async def owner(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     )
     if scenario.coordinator and design.sole:
         offer = evolve(offer, transcript=await _rounds_alone(me, scenario, stored))
-    receipt = await upload(me, plan, offer)
+    receipt = await upload(me, plan, offer, partial(commit_to_upload, me, scenario, local))
     if not scenario.holders_get_totals:
         return PartyResult()
 

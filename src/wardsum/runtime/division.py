@@ -1,0 +1,103 @@
+"""How a study divides one site's patients, and by how many of them two divisions differ.
+
+A division holds no row, only the site's own counts. So two of them show a least number of patients
+who are treated differently. That errs on the safe side: the fewer they are, the more two results
+give away.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, chain, zip_longest
+
+from attrs import frozen
+
+from wardsum.models.data.dictionary import fold_text
+from wardsum.models.data.exact import exact_text
+from wardsum.models.data.outcomes import TimeOutcome
+from wardsum.models.data.site import Site
+from wardsum.models.data.totals import Counts, Moments
+from wardsum.scenario.settings import Scenario
+
+
+@frozen(repr=False)
+class FeatureDivision:
+    """One feature's part of a site's table."""
+
+    name: str
+    cuts: tuple[str, ...] | None
+    cells: tuple[tuple[int, ...], ...]
+    """Patients by bin and class. A number with moments has one bin, of its known values."""
+    sums: tuple[int, ...] = ()
+    """For such a number, the sum of its values and that of their squares."""
+
+    @classmethod
+    def of(cls, name: str, statistics: Counts | Sequence[Moments]) -> "FeatureDivision":
+        if isinstance(statistics, Counts):
+            cuts = statistics.bins.cuts
+            written = None if cuts is None else tuple(map(exact_text, cuts))
+            return cls(name, written, statistics.cells)
+        pooled = sum(statistics[1:], statistics[0])
+        known = tuple(each.count for each in statistics)
+        return cls(name, None, (known,), (pooled.total, pooled.squares))
+
+    def moved(self, other: "FeatureDivision", *, by_class: bool) -> int:
+        """The least number of the same patients that the two treat differently."""
+        if self.cuts != other.cuts:
+            edges = [{0, *accumulate(map(sum, each.cells))} for each in (self, other)]
+            if between := min(chain(_gaps(*edges), _gaps(*edges[::-1])), default=0):
+                return between
+            if len(self.cells) != len(other.cells):  # by a cut that parts nobody here
+                return 0
+        if by_class:
+            counts = [list(chain(*each.cells)) for each in (self, other)]
+        else:
+            counts = [list(map(sum, each.cells)) for each in (self, other)]
+        return _distance(*counts) or int(self.sums != other.sums)
+
+
+@frozen(repr=False)
+class Division:
+    """All that decides which of a site's patients a study counts together."""
+
+    classes: tuple[int, ...]
+    features: Mapping[str, FeatureDivision]
+    """By name and kind, since one family bins a number and another sums it."""
+    settings: Mapping[str, str]
+    """Those of the scenario's that bear on the groups, by what a refusal calls them."""
+
+    @classmethod
+    def of(cls, scenario: Scenario, site: Site) -> "Division":
+        totals = site.schema.read(site.vector)
+        features = {}
+        for name, statistics in totals.features.items():
+            kind = "bins" if isinstance(statistics, Counts) else "moments"
+            features[f"{kind} of {fold_text(name)}"] = FeatureDivision.of(name, statistics)
+        outcome = scenario.dictionary.outcome
+        settings = {
+            "outcome.horizon": outcome.horizon if isinstance(outcome, TimeOutcome) else None,
+            "privacy.min_cell": scenario.recipe.min_cell,
+            "cloud.strata": sorted(map(fold_text, scenario.strata)),
+            "model to validate": scenario.round_settings["the model to validate"],
+        }
+        return cls(totals.class_counts, features, {k: str(x) for k, x in settings.items() if x})
+
+    def moved(self, other: "Division") -> int:
+        """The least number of patients who are in only one of two studies, or in another class."""
+        if len(self.classes) != len(other.classes):
+            return abs(sum(self.classes) - sum(other.classes))
+        alike = (
+            each.moved(theirs, by_class=True)
+            for key, each in self.features.items()
+            if (theirs := other.features.get(key)) and theirs.cuts == each.cuts
+        )
+        return max([_distance(self.classes, other.classes), *alike])
+
+
+def _distance(one: Sequence[int], other: Sequence[int]) -> int:
+    """The fewest patients who must come, go or move to turn some counts into others."""
+    changes = [x - y for x, y in zip_longest(one, other, fillvalue=0)]
+    return max(sum(x for x in changes if x > 0), -sum(x for x in changes if x < 0))
+
+
+def _gaps(edges: set[int], others: set[int]) -> Iterator[int]:
+    """For each edge that the others lack, the patients between it and the nearest of them."""
+    return (min(abs(edge - other) for other in others) for edge in edges - others)

@@ -1,0 +1,165 @@
+"""A second study that divides the same patients in another way needs each holder's consent."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import pytest
+from openings import openings
+
+import wardsum
+from wardsum.cli import main
+
+SCENARIOS = Path(__file__).parents[2] / "scenarios"
+SITES = ["michigan", "indiana", "kentucky", "case-western"]
+THROUGH_A_CLOUD = [
+    "topology=cloud",
+    *(f"parties.{name}.role=owner" for name in SITES),
+    *(f"parties.{role}.role={role}" for role in ("cloud", "researcher")),
+]
+
+
+@pytest.fixture
+def trial(tmp_path):
+    """The bundled trial, with three of its features and aspirin, which one patient lacks."""
+    lines = (SCENARIOS / "indomethacin.toml").read_text(encoding="utf-8").splitlines()
+    kept = [
+        x for x in lines if " = { label" not in x or x.split()[0] in ("age", "type", "rx", "asa")
+    ]
+    head = ["key_bits = 512", "insecure_keys = true"]
+    (tmp_path / "trial.toml").write_text("\n".join(head + kept), encoding="utf-8")
+    shutil.copytree(SCENARIOS / "data" / "indomethacin", tmp_path / "data" / "indomethacin")
+    return tmp_path / "trial.toml"
+
+
+@pytest.fixture(params=[[], THROUGH_A_CLOUD], ids=["hospitals", "owners"])
+def run(request, trial):
+    """Runs a study from the holders' one state. Through a cloud, each has a store of its own."""
+
+    def run(*overrides, **options):
+        state = trial.parent / "state"
+        (state / "cloud" / "store.sqlite").unlink(missing_ok=True)
+        scenario = wardsum.load_scenario(trial, ["validation.folds=0", *request.param, *overrides])
+        return wardsum.run(scenario, state=state, **options)
+
+    return run
+
+
+def rows_of(trial, site):
+    with (trial.parent / "data" / "indomethacin" / f"{site}.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def rewrite(trial, site, rows):
+    path = trial.parent / "data" / "indomethacin" / f"{site}.csv"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def assert_needs_consent(run, cause, *overrides):
+    with openings() as opened, pytest.raises(wardsum.Refused, match=cause):
+        run(*overrides)
+    assert not opened
+    allowed = run(*overrides, allow_difference=True)
+    assert run(*overrides).model == allowed.model
+
+
+def test_an_outcome_column_that_differs_in_one_patient(run, trial):
+    for site in SITES:
+        rows = [row | {"reviewed": row["outcome"]} for row in rows_of(trial, site)]
+        next(row for row in rows if row["outcome"] == "0_no")["reviewed"] = "1_yes"
+        rewrite(trial, site, rows)
+    run()
+    cause = "another outcome, or other classes, than reviewed, for at least 1 of its patients"
+    assert_needs_consent(run, cause, "outcome.column=reviewed")
+
+
+def test_classes_that_differ_in_one_patient(run, trial):
+    rows = rows_of(trial, "indiana")
+    rows[0]["outcome"] = "mild"
+    rewrite(trial, "indiana", rows)
+    run('outcome.classes.pancreatitis=["1_yes", "mild"]')
+    cause = "indiana .* other classes, than outcome, for at least 1 of its patients"
+    assert_needs_consent(run, cause, 'outcome.classes."no pancreatitis"=["0_no", "mild"]')
+
+
+def test_complete_cases_after_all_the_patients(run):
+    run("model=naive-bayes")
+    cause = "data has changed .* for at least 1 of its patients.* left out for a missing value"
+    assert_needs_consent(run, cause, "model=logistic", "logistic.missing=drop")
+
+
+def test_levels_in_another_order(run):
+    run()
+    levels = '["1_type 1", "0_no SOD", "2_type 2", "3_type 3"]'
+    assert_needs_consent(run, "order or recoding of type, for at", f"features.type.levels={levels}")
+
+
+def test_a_cut_that_is_moved_by_a_year(run, trial):
+    run()
+    with pytest.raises(wardsum.Refused, match=r"cuts, levels, order or recoding of age") as refusal:
+        run("features.age.cuts=[30, 46, 60]")
+    (site,) = (name for name in SITES if f"{name} must run" in str(refusal.value))
+    between = sum(float(row["age"]) == 45 for row in rows_of(trial, site))
+    assert f"for at least {between} of its patients" in str(refusal.value)
+
+
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
+def test_a_recoded_value(run, model):
+    run(f"model={model}")
+    assert_needs_consent(run, "recoding of age", f"model={model}", "files.recode.age.90=20")
+
+
+def test_another_threshold(run):
+    run()
+    assert_needs_consent(run, "another privacy.min_cell", "privacy.min_cell=6")
+
+
+def test_another_family_needs_no_consent_and_makes_nothing_forgotten(run):
+    assert run().summary["rows"] == run("model=naive-bayes").summary["rows"] == 602
+    with pytest.raises(wardsum.Refused, match="recoding of age"):
+        run("features.age.cuts=[40]")
+
+
+def test_a_replacement_that_the_cloud_holds_back_is_not_had_from_another_store(trial):
+    scenario = wardsum.load_scenario(trial, ["validation.folds=0", *THROUGH_A_CLOUD])
+    state = trial.parent / "state"
+    wardsum.run(scenario, state=state)
+    rewrite(trial, "indiana", rows_of(trial, "indiana")[1:])
+    with pytest.raises(wardsum.Refused, match="indiana replaced its upload"):
+        wardsum.run(scenario, state=state)
+    (state / "cloud" / "store.sqlite").unlink()
+    with pytest.raises(wardsum.Refused, match="indiana's data has changed"):
+        wardsum.run(scenario, state=state)
+
+
+def test_a_store_holds_no_count_in_the_clear(run, trial):
+    run()
+    assert b"cells" not in (trial.parent / "state" / "indiana" / "store.sqlite").read_bytes()
+
+
+def test_a_site_is_shown_the_model_and_asked_before_a_second(trial, monkeypatch, capsys):
+    monkeypatch.chdir(trial.parent)
+    scenario = wardsum.load_scenario(trial, ["validation.folds=0", "model=naive-bayes"])
+    wardsum.run(scenario).save("bayes")
+    wardsum.run(wardsum.load_scenario(trial, ["validation.folds=0"])).save("rimarc")
+    rows = rows_of(trial, "michigan")
+    rows[0]["age"] = "400"
+    rewrite(trial, "michigan", rows)
+
+    def validate(model, *flags):
+        status = main(["validate", model, "trial.toml", "--state", "state", *flags])
+        return status, " ".join(capsys.readouterr().err.split())
+
+    status, notes = validate("bayes")
+    assert status == 0
+    assert "a model (Naive Bayes) of outcome, from 4 features: age, rx, type and asa" in notes
+    michigan = notes.partition("scores its 164 patients")[2].partition("indiana")[0]
+    assert "gives 1 of them an extreme score. A model that was made" in michigan
+    assert validate("bayes")[0] == 0
+    status, notes = validate("rimarc")
+    assert status == 2
+    assert "another model to validate" in notes
+    assert validate("rimarc", "--allow-difference")[0] == 0

@@ -10,6 +10,7 @@ from openings import openings
 from studies import FEATURES, write_study
 
 import wardsum
+from wardsum.crypto.paillier import Ciphertext, PublicKey
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.outcomes import NumberOutcome
 from wardsum.models.data.records import Records
@@ -112,6 +113,21 @@ def test_any_researchers_answer_makes_the_next_one_need_consent(tmp_path):
         upload(store, b"second", "one")
         waiting = [store.replaced_without_consent(name) for name in ("one", "other")]
         assert waiting == [[], ["owner"]]
+
+
+def test_tests_are_kept_until_an_upload_holds_more(tmp_path):
+    def is_kept_after(store, *values):
+        total = [Ciphertext(store.key, value) for value in values]
+        record = Upload(store.new_batch(), b"same", [], total, 1, False, True, "{}")
+        store.finish_upload("owner", record, [], [])
+        return store.tested("groups") is not None
+
+    with closing(CloudStore(tmp_path / "store.sqlite", b"study", "{}")) as store:
+        store.keep_deal(PublicKey(77, 2), b"", {}, [])
+        is_kept_after(store, 3)
+        store.keep_tested("groups", b"", [])
+        assert is_kept_after(store, 5000)
+        assert not is_kept_after(store, 3, 3)
 
 
 def stored(state, party, query):

@@ -69,7 +69,7 @@ def _smallest_group(scenario: Scenario) -> str:
         return "Small groups are not merged, so a count can be of a single patient."
     outside = ""
     if scenario.design.insiders:
-        outside = " So is the size of each group, once any one site's patients are taken away."
+        outside = " That also holds for a group's size once any one site has taken away its own."
     return (
         f"Before anyone sees the counts, rare values are merged with their neighbours, so that "
         f"each count is of at least {least} patients, or of none.{outside} The scenario sets this "

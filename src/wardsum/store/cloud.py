@@ -163,11 +163,12 @@ class CloudStore:
         total = ciphertext_blob(upload.total)
         row = [owner, upload.batch, upload.edition, to_blob(upload.bins), total]
         row += [upload.records, upload.joined, upload.has_patients, upload.terms]
-        same = """SELECT 1 FROM uploads
-            WHERE (owner, edition, joined, terms, length(total)) = (?, ?, ?, ?, length(?))"""
+        same = "SELECT total FROM uploads WHERE (owner, edition, joined, terms) = (?, ?, ?, ?)"
         with self._database as database:
-            version = [owner, upload.edition, upload.joined, upload.terms, total]
-            if not database.execute(same, version).fetchone():
+            version = [owner, upload.edition, upload.joined, upload.terms]
+            earlier = database.execute(same, version).fetchone()
+            # The same data may come with more to test than an upload of format 2 had.
+            if not earlier or len(from_blob(earlier[0])) != len(upload.total):
                 database.execute("DELETE FROM tests")
                 database.execute("DELETE FROM transcripts")
             database.execute(

@@ -1,6 +1,9 @@
-"""Whatever the table, the split, the topology and `min_cell`, nobody opens a small count."""
+"""Whatever the table, the split, the family and the topology, all that anyone opens is a tested
+count, a tested moment, a bit, or a figure on its declared grid."""
 
 import random
+from collections import Counter
+from contextlib import contextmanager
 from unittest.mock import patch
 
 import pytest
@@ -11,8 +14,8 @@ from studies import run_rows, table
 
 from wardsum.errors import Refused
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.rule import JoinedTable
-from wardsum.models.questions.kinds import Total
+from wardsum.models.questions.kinds import Figure, Reveal, Total
+from wardsum.protocols.shares.evaluation import Evaluation
 from wardsum.runtime import driver
 from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.options import RunOptions
@@ -24,7 +27,7 @@ ROUTES = [("ring", "strata"), ("star", "strata"), ("cloud", "strata"), ("cloud",
 def lopsided_sites(draw, fewest):
     """Sites of very unequal sizes, with rare classes, rare levels and a few missing values."""
     source = random.Random(draw(st.integers(0, 2**32)))
-    sizes = draw(st.lists(st.sampled_from([25, 40, 12, 3, 1, 0]), min_size=fewest, max_size=5))
+    sizes = draw(st.lists(st.sampled_from([40, 70, 12, 3, 1, 0]), min_size=fewest, max_size=5))
 
     def column(values):
         weights = [source.choice([1, 4, 10]) for _ in values]
@@ -36,19 +39,51 @@ def lopsided_sites(draw, fewest):
     }
 
 
-def later_totals(totals):
-    """Adds to `totals` each answer to a question that follows the table."""
-    advance = driver.advance
-    asked = {}
+@contextmanager
+def recorded():
+    """Gives each question with its answer, and the raw outputs that the holders of shares open."""
+    answered, raw, asked = [], [], {}
+    advance, outputs = driver.advance, Evaluation.outputs
 
-    def recording(program, answer):
-        question = asked.get(program)
-        if isinstance(question, Total) and not isinstance(question.statistic, JoinedTable):
-            totals.append((list(answer), question.statistic))
+    def recording_advance(program, answer):
+        if answer is not None:
+            answered.append((asked[program], list(answer)))
         asked[program] = advance(program, answer)
         return asked[program]
 
-    return patch.object(driver, "advance", recording)
+    def recording_outputs(self, heard):
+        found = outputs(self, heard)
+        raw.append([value for array in found for value in array.ravel()])
+        return found
+
+    with (
+        patch.object(driver, "advance", recording_advance),
+        patch.object(Evaluation, "outputs", recording_outputs),
+    ):
+        yield answered, raw
+
+
+def assert_bits_and_figures(answered, raw):
+    """A holder opens no fraction of a step, and nothing that was not asked for."""
+    reveals = [(question, answer) for question, answer in answered if isinstance(question, Reveal)]
+    answers = {tuple(value << 72 for value in answer) for _, answer in reveals}
+    assert set(map(tuple, raw)) <= answers
+    for question, answer in reveals:
+        values = iter(answer)
+        for output, size in zip(question.outputs, question.sizes, strict=True):
+            own = {abs(next(values)) for _ in range(size)}
+            # These studies are so small that a figure has at most a few digits.
+            assert max(own) < (2**13 if isinstance(output, Figure) else 2)
+
+
+def assert_tested_moments(values, sites, min_cell):
+    """They are the doses', in which enough patients differ from their own site's commonest."""
+    by_site = [[row[2] for row in rows if row[2] is not None] for rows in sites.values()]
+    differing = [len(own) - max(Counter(own).values(), default=0) for own in by_site]
+    outside = [sum(differing) - own for own in differing]
+    assert sum(differing) >= min_cell
+    assert small(outside, min_cell) == []
+    assert values[0] >= min_cell
 
 
 def counts_in(vector, shape):
@@ -67,12 +102,14 @@ def counts_in(vector, shape):
 
 def check_openings(sites, topology, layout, model, min_cell, folds):
     """Returns whether the study ran."""
-    has_folds = folds and not (topology == "cloud" and len(sites) == 2)
+    has_rounds = not (topology == "cloud" and len(sites) == 2)
     overrides = [f"cloud.layout={layout}", f"privacy.min_cell={min_cell}"]
-    overrides += ["validation.folds=3"] if has_folds else []
+    overrides += ["validation.folds=3"] if folds and has_rounds else []
+    overrides += ["logistic.missing=indicator"]
+    model = model if has_rounds else model.replace("logistic", "rimarc")
     study = {"model": model, "topology": topology, "classes": ("x", "y", "z")}
-    totals, seeded = [], RunOptions(transport="simulated", seed=1)
-    with openings() as opened, later_totals(totals):
+    seeded = RunOptions(transport="simulated", seed=1)
+    with openings() as opened, recorded() as (answered, raw):
         result = run_rows(sites, *overrides, options=seeded, **study)
     try:
         clear = run_rows(sites, *overrides, options=RunOptions(transport="plaintext"), **study)
@@ -80,37 +117,42 @@ def check_openings(sites, topology, layout, model, min_cell, folds):
         clear = str(refusal)
     if result.failure:
         assert str(result.failure).endswith(clear)
-        assert "fewer than two classes" in clear or not opened
+        assert model == "logistic" or "fewer than two classes" in clear or not opened
     else:
-        assert result.model == clear.model
-        assert result.summary["validation"] == clear.summary["validation"]
-        assert opened
+        assert result.model.to_json() == clear.model.to_json()
+        for part in ("validation", "coefficients", "baseline"):
+            assert result.summary[part] == clear.summary[part]
+        assert opened or answered
 
-    kinds = {tuple(values): statistic for values, statistic in totals}
-    for values in opened:
-        if (statistic := kinds.get(tuple(values))) is None:
-            # A sole owner uploads a table with fewer bins.
+    assert_bits_and_figures(answered, raw)
+    kinds = {tuple(x): asked.statistic.kind for asked, x in answered if isinstance(asked, Total)}
+    for values in {*map(tuple, opened), *kinds}:
+        kind = kinds.get(values, "table")
+        if kind == "moments":
+            assert_tested_moments(values, sites, min_cell)
+        elif kind == "counts":
+            assert small(values, min_cell) == []
+        else:  # a sole owner's table has fewer bins
             site = Site.of("", result.scenario.recipe, table(sites["h0"]))
-            counts = list(counts_in(values, stored_site(result.scenario, site)[0].schema.shape))
-        else:  # any other is a sum of scores, of ranks or of a likelihood
-            counts = values if getattr(statistic, "largest", None) == 1 else []
-        assert small(counts, min_cell) == []
+            shape = stored_site(result.scenario, site)[0].schema.shape
+            assert small(counts_in(values, shape), min_cell) == []
     return result.failure is None
 
 
 @pytest.mark.parametrize(("topology", "layout"), ROUTES)
-def test_no_party_opens_a_small_count(topology, layout):
-    ran = []
+def test_all_that_is_opened_is_of_a_safe_kind(topology, layout):
+    ran = Counter()
 
-    @settings(max_examples=40 if layout == "strata" else 15)
+    @settings(max_examples=30 if layout == "strata" else 10)
     @given(
         lopsided_sites(fewest=1 if topology == "cloud" else 3),
-        st.sampled_from(["rimarc", "naive-bayes"]),
+        st.sampled_from(["logistic", "rimarc", "naive-bayes"]),
         st.integers(2, 6),
         st.booleans(),
     )
     def check(sites, model, min_cell, folds):
-        ran.append(check_openings(sites, topology, layout, model, min_cell, folds))
+        ran[model, check_openings(sites, topology, layout, model, min_cell, folds)] += 1
 
     check()
-    assert len(ran) / 4 < sum(ran) < len(ran)
+    assert {finished for _, finished in ran} == {True, False}
+    assert layout == "rows" or len([model for model, finished in ran if finished]) == 3

@@ -116,6 +116,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         recipe = self._family.recipe(dictionary, int(self.min_cell))
         analysis = analyse_alone(Site.of("", recipe, table))
         assert analysis.fit is not None
+        assert analysis.fit.model is not None
         self.classes_, self._order = np.unique(y), list(range(len(classes)))
         self.model_, self.notes_ = TrainedModel(analysis.fit.model, StudyFiles()), analysis.notes
 

@@ -11,7 +11,7 @@ from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Category, Dictionary, Level, Number
 from wardsum.models.data.outcomes import ClassOutcome
 from wardsum.models.data.totals import Counts, Moments, Totals
-from wardsum.models.description.baseline import baseline
+from wardsum.models.description.baseline import Additions, baseline
 from wardsum.models.families import FAMILIES
 
 
@@ -31,7 +31,7 @@ def lines_of(cells, missing, min_cell, *, number=False):
     recipe = evolve(FAMILIES["naive-bayes"].recipe(dictionary, min_cell), bins_numbers=True)
     by_value = [*enumerate(cells), (None, missing)]
     rows = [(y, x) for x, cell in by_value for y, people in enumerate(cell) for _ in range(people)]
-    entry = baseline(fit_alone(recipe, table(rows)).totals, min_cell, {}).get("x")
+    entry = baseline(fit_alone(recipe, table(rows)).totals, min_cell, Additions()).get("x")
     return entry and entry.lines
 
 
@@ -92,7 +92,10 @@ def test_a_numbers_bins_are_joined_and_not_hidden():
 
 def test_noisy_counts_above_their_class_leave_nobody_missing():
     counts = Counts(Bins(Number("x"), (Fraction(1),)), ((9, 8), (7, 9)))
-    assert baseline(Totals((12, 15), {"x": counts}), 5, {})["x"].lines[-1].by_class == (0, 0)
+    assert baseline(Totals((12, 15), {"x": counts}), 5, Additions())["x"].lines[-1].by_class == (
+        0,
+        0,
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,7 +104,9 @@ def test_noisy_counts_above_their_class_leave_nobody_missing():
 def test_a_means_digits_do_not_give_a_small_count_of_missing(missing, shown):
     classes = [[41, 52, 67, 70, 38, 45, 59], [61, 72, 55, 80, 66, 49, 58]]
     moments = tuple(Moments(7, sum(xs), sum(x * x for x in xs), 1) for xs in classes)
-    summary = baseline(Totals((7 + missing[0], 7 + missing[1]), {"x": moments}), 5, {})["x"]
+    summary = baseline(Totals((7 + missing[0], 7 + missing[1]), {"x": moments}), 5, Additions())[
+        "x"
+    ]
     assert summary.missing == shown
     for found, statistic in [(summary.means, mean), (summary.deviations, stdev)]:
         truth = [round(statistic(xs)) for xs in classes]

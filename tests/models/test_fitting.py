@@ -103,7 +103,7 @@ def test_a_number_with_too_few_values_in_a_class_is_left_out_with_a_note():
     analysis = analyse_alone(Site.of("a", recipe("naive-bayes", Number("x"), min_cell=3), rows))
     assert analysis.fit.model.features == ()
     (note,) = analysis.notes
-    assert "too few patients for privacy.min_cell = 3, in all or outside one site: x." in note
+    assert "fewer than 3 patients, in all or outside one site: x." in note
 
 
 def test_a_number_with_one_value_in_a_class_has_no_variance_and_is_left_out():

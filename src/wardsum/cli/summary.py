@@ -6,6 +6,7 @@ from pathlib import Path
 from wardsum.cli.terminal import say, show_table
 from wardsum.models.description.baseline import CountedSummary, NumberSummary
 from wardsum.models.validation.metrics import Ranking, Validation
+from wardsum.report.baseline_table import baseline_table
 from wardsum.runtime.result import Result
 from wardsum.runtime.summary import Summary, weight_text
 from wardsum.text import size, with_interval
@@ -67,6 +68,8 @@ def _show_answer(summary: Summary) -> None:
         say(summary.left_out.in_words(summary.min_cell))
     if summary.coefficients:
         _show_coefficients(summary)
+    elif not summary.model.model_type:
+        _show_baseline(summary)
     elif summary.model.weighs_features and not summary.only_measured:
         _show_ranks(summary)
     elif not summary.only_measured:
@@ -82,6 +85,16 @@ def _show_coefficients(summary: Summary) -> None:
     ]
     headings = ["Term", "Against", "Estimate", "SE", "Odds ratio", "95% interval", "p"]
     show_table(headings, rows, words=2)
+
+
+def _show_baseline(summary: Summary) -> None:
+    table = baseline_table(summary)
+    rows = (
+        ["" if at else group.title, *row]
+        for group in table.shown
+        for at, row in enumerate(group.rows)
+    )
+    show_table(["Feature", *table.headings], rows, words=2)
 
 
 def _show_ranks(summary: Summary) -> None:
@@ -102,6 +115,8 @@ def _show_classes(summary: Summary) -> None:
     rows = [["prior", "", *(f"{each / sum(sizes):.3f}" for each in sizes)]]
     for column, entry in summary.baseline.items():
         name = summary.title(column)
+        if not entry.is_by_class:
+            continue
         if isinstance(entry, NumberSummary):
             pairs = zip(entry.means, entry.deviations, strict=True)
             rows.append(

@@ -122,9 +122,10 @@ def _structure(value: Any, kind: type[T]) -> T:
 
 def _model(document: dict[str, Any]) -> Model:
     kind = document.get("model")
-    if not isinstance(kind, str) or kind not in FAMILIES:
-        raise ValueError(f"its model is none of {', '.join(FAMILIES)}")
-    model = _structure(document, FAMILIES[kind].model_type)
+    types = {name: each.model_type for name, each in FAMILIES.items() if each.model_type}
+    if not isinstance(kind, str) or kind not in types:
+        raise ValueError(f"its model is none of {', '.join(types)}")
+    model = _structure(document, types[kind])
     if model.dictionary.outcome.kind not in FAMILIES[kind].outcomes:
         raise ValueError("its kind of outcome does not fit its model")
     for entry in chain(_flaws(model.dictionary), model.flaws()):

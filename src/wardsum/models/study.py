@@ -13,9 +13,9 @@ from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.strata import Cohort
 from wardsum.models.data.totals import Counts
-from wardsum.models.description.baseline import Quartiles, quartiles_by_class
+from wardsum.models.description.baseline import Additions, find_additions
 from wardsum.models.description.exclusions import Exclusions, count_exclusions
-from wardsum.models.disclosure.notes import joining_notes
+from wardsum.models.disclosure.notes import NEEDS_CONSENT, Advice, baseline_note, joining_notes
 from wardsum.models.disclosure.rule import PooledTable, open_table
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.families import FAMILIES
@@ -73,8 +73,8 @@ class Analysis:
     calibration: Calibration | None = None
     """Turns the model's points into a risk, unless it gives one by itself."""
     exclusions: Exclusions | None = None
-    spreads: Mapping[str, Sequence[Quartiles | None]] = field(factory=dict)
-    """Each number's quartiles in each class, if the sites were online to find them."""
+    additions: Additions = field(factory=Additions)
+    """To the baseline table."""
     warnings: tuple[str, ...] = ()
     """How the model differs from the one that the scenario asks for."""
     notes: tuple[str, ...] = ()
@@ -102,6 +102,9 @@ class Analysis:
                 counts += chain(*each.cells, map(sub, sizes, roc.pool(each.cells)))
             else:
                 counts += (moments.count for moments in each)
+        for pooled in self.additions.together.values():
+            if isinstance(pooled, Counts):
+                counts += (*pooled.sizes, sum(sizes) - sum(pooled.sizes))
         if self.validation:
             counts += self.validation.counts
         return min(filter(None, counts))
@@ -139,7 +142,7 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
         table=table,
         calibration=given.calibration if given else None,
         warnings=fit.warnings,
-        notes=(*joining_notes(table.groups, only_describes=not is_the_model), *fit.notes),
+        notes=(*joining_notes(table.groups), *fit.notes) if is_the_model else fit.notes,
     )
     if design.folds or given:
         refits = fit.refits
@@ -148,8 +151,11 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
         folds = Folds(family, table, cast("ScoringModel", fit.model), refits, design.folds or 0)
         analysis = yield from _validated(analysis, folds, threshold, design)
     if design.has_rounds:
-        analysis = yield from _described(analysis, fit, table)
-    return analysis
+        analysis = yield from _described(analysis, fit, table, threshold)
+    if is_the_model:
+        return analysis
+    note = baseline_note(table.groups, analysis.additions.together, has_model=bool(fit.model))
+    return evolve(analysis, notes=(*note, *analysis.notes))
 
 
 def _validated(
@@ -167,19 +173,25 @@ def _validated(
     )
 
 
-def _described(analysis: Analysis, fit: Fit, table: PooledTable) -> Program[Analysis]:
-    """With what only the sites can add to the table: medians, and who was left out."""
+def _described(
+    analysis: Analysis, fit: Fit, table: PooledTable, threshold: Threshold
+) -> Program[Analysis]:
+    """With what only the sites can add to the table: quantiles, and who was left out."""
     recipe = table.schema.recipe
-    spreads = yield from quartiles_by_class(recipe, fit.totals)
+    additions = yield from find_additions(table.groups, fit.totals, threshold)
     exclusions = yield from count_exclusions(recipe.min_cell)
     warnings = analysis.warnings
+    notes = analysis.notes
     if fit.unused and exclusions.incomplete != 0:
         warnings += (
-            f"Patients who lack a value of {listed(fit.unused, 20, joint='or')} are left out, "
-            "although the model has no term for it. Removing it from the scenario would bring "
-            "them back.",
+            f"Patients who lack a value of {listed(fit.unused, 20, joint='or')} were left out, "
+            "although the model has no term for it.",
         )
-    return evolve(analysis, spreads=spreads, exclusions=exclusions, warnings=warnings)
+        advice = "Removing such a feature from the scenario would bring its patients back"
+        notes += (Advice(f"{advice}. {NEEDS_CONSENT}."),)
+    return evolve(
+        analysis, additions=additions, exclusions=exclusions, warnings=warnings, notes=notes
+    )
 
 
 def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:

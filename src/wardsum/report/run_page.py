@@ -29,7 +29,7 @@ def write_report(folder: Path) -> Path:
     if not (folder / "result.json").exists() and (folder / "failed").is_dir():
         raise InputError(f"the run in {folder} failed, so it has no result to report")
     run = read_summary(folder / "result.json")
-    model = load_model(folder / "model.json") if run.release.gives_model else None
+    model = load_model(folder / "model.json") if run.has_model else None
     place = folder.resolve()
     further = place.parent.name == "answers" and not (folder / "trace.jsonl").exists()
     trace = read_trace((place.parent.parent if further else folder) / "trace.jsonl")
@@ -78,7 +78,7 @@ def _files(run: Summary, model: TrainedModel | None, trace: Trace) -> dict[str, 
     return {
         "report.html": page,
         f"{REPORT_PARTS}/methods.txt": f"{paragraph}\n",
-        **{f"{REPORT_PARTS}/{each.name}.csv": each.csv() for each in tables},
+        **{f"{REPORT_PARTS}/{each.name}.csv": each.content() for each in tables},
         **{f"{REPORT_PARTS}/{each.name}.svg": each.svg for each in (*drawn, *curves)},
     }
 

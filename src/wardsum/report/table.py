@@ -1,6 +1,7 @@
-"""A table of the report, which the page shows and a CSV file repeats."""
+"""A table of the report: text for the page, and numbers for its CSV file."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal, Self
 
 from attrs import frozen
 
@@ -9,7 +10,23 @@ from wardsum.tables.writer import csv_bytes
 MOST_ROWS = 1_000
 """On the page. The file has them all."""
 
+Entry = str | float | None
+
+
+class Cell(str):
+    """A cell's text, with what the file has in its place: one entry, or some that are named."""
+
+    __slots__ = ("entries",)
+    entries: dict[str, Entry]
+
+    def __new__(cls, text: str, entry: Entry = None, **named: Entry) -> Self:
+        cell = super().__new__(cls, text)
+        cell.entries = named if entry is None else {"": entry, **named}
+        return cell
+
+
 Row = Sequence[str]
+"""Its first cell says what the row is about. The file has plain text as it stands."""
 
 
 @frozen
@@ -22,21 +39,40 @@ class Group:
 
 @frozen
 class Table:
-    """`name` is that of its file. The first cell of a row says what the row is about."""
+    """`name` is that of its file."""
 
     name: str
     caption: str
     headings: Row
     groups: Sequence[Group]
+    style: Literal["", "narrow", "prose", "even"] = ""
+    tiled: bool = False
+    """Each group is set as a small table of its own, side by side."""
 
     @classmethod
-    def of(cls, name: str, caption: str, headings: Row, rows: Iterable[Row]) -> "Table":
-        return cls(name, caption, headings, [Group(None, list(rows))])
+    def of(
+        cls,
+        name: str,
+        caption: str,
+        headings: Row,
+        rows: Iterable[Row],
+        style: Literal["", "narrow", "prose"] = "",
+    ) -> "Table":
+        return cls(name, caption, headings, [Group(None, list(rows))], style)
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.csv"
+
+    @property
+    def length(self) -> int:
+        return sum(len(group.rows) for group in self.groups)
 
     @property
     def shown(self) -> list[Group]:
         """As much as the page has room for."""
-        shown, room = [], MOST_ROWS
+        shown = []
+        room = MOST_ROWS
         for group in self.groups:
             if room > 0:
                 shown.append(Group(group.title, group.rows[:room]))
@@ -45,11 +81,25 @@ class Table:
 
     @property
     def rows_left_out(self) -> int:
-        return max(0, sum(len(group.rows) for group in self.groups) - MOST_ROWS)
+        return max(0, self.length - MOST_ROWS)
 
-    def csv(self) -> bytes:
-        """With the mark by which Excel knows UTF-8."""
-        titled = any(group.title for group in self.groups)
-        rows = [["Feature", *self.headings]]
-        rows += ([group.title or "", *row] for group in self.groups for row in group.rows)
-        return "\ufeff".encode() + csv_bytes(row if titled else row[1:] for row in rows)
+    def content(self) -> bytes:
+        """CSV with a column for each entry, and with the mark by which Excel knows UTF-8."""
+        records = [_record(group.title, row) for group in self.groups for row in group.rows]
+        seen = dict.fromkeys(column for record in records for column in record)
+        columns = sorted(seen, key=lambda column: column[0])
+        headings = ["Feature", *self.headings]
+        lines: list[Sequence[str | float]] = [
+            [f"{headings[at]}: {name}" if name else headings[at] for at, name in columns]
+        ]
+        lines += ([record.get(column, "") for column in columns] for record in records)
+        return "\ufeff".encode() + csv_bytes(lines)
+
+
+def _record(title: str | None, row: Row) -> dict[tuple[int, str], str | float]:
+    """A row's entries, by the position of their cell and their name. The title comes first."""
+    record: dict[tuple[int, str], str | float] = {(0, ""): title} if title else {}
+    for at, cell in enumerate(row, 1):
+        entries = cell.entries if isinstance(cell, Cell) else {"": cell or None}
+        record |= {(at, name): entry for name, entry in entries.items() if entry is not None}
+    return record

@@ -1,7 +1,9 @@
-"""Numbers and bins as a report prints them."""
+"""Numbers and bins as a report prints them. A `Cell` keeps the number for its table's file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import floor, log10
+
+from wardsum.report.table import Cell
 
 
 def interval_words(label: str) -> str:
@@ -22,9 +24,32 @@ def fixed(value: float | None, places: int) -> str:
     return "" if value is None else f"{value:z.{places}f}"
 
 
-def percent(share: float | None, places: int = 1) -> str:
-    return "" if share is None else f"{share:.{places}%}"
+def number(value: float | None, places: int) -> Cell:
+    return Cell(fixed(value, places), value)
 
 
-def from_to(ends: Sequence[float] | None, places: int) -> str:
-    return " to ".join(fixed(each, places) for each in ends or ())
+def count(value: int | None, otherwise: str = "not shown") -> Cell:
+    return Cell(otherwise) if value is None else Cell(f"{value:,}", value)
+
+
+def percent(share: float | None, places: int = 1) -> Cell:
+    return Cell("" if share is None else f"{share:.{places}%}", share)
+
+
+def risk(share: float, places: int = 1) -> Cell:
+    """The one form of a risk: 23%, 7.5% or 0.25%."""
+    places = max(places, min(4, places_for([100 * share], 2)))
+    return Cell(f"{100 * share:.{places}f}".rstrip("0").rstrip(".") + "%", share)
+
+
+def from_to(ends: Sequence[float] | None, write: int | Callable[[float], str]) -> Cell:
+    """`write` is a number of decimal places, or what puts each end in words."""
+    if not ends:
+        return Cell("")
+    low, high = ends
+    texts = (fixed(end, write) if isinstance(write, int) else write(end) for end in ends)
+    return Cell(" to ".join(texts), low=low, high=high)
+
+
+def p_value(p: float | None) -> Cell:
+    return Cell("" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", p)

@@ -15,6 +15,7 @@ from wardsum.errors import InputError, WardsumError
 from wardsum.files import Content, Secret, write_files
 from wardsum.models.data.bins import Bins
 from wardsum.models.description.baseline import baseline
+from wardsum.models.disclosure.notes import Advice
 from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.releases.policies import RELEASES
@@ -118,6 +119,7 @@ class Circumstances:
         scenario, recipe, fit = self.scenario, self.scenario.recipe, analysis.fit
         private, counts = self.transport != "plaintext", analysis.class_counts
         cautions = [*self._warnings(analysis), *analysis.warnings]
+        entries = baseline(fit.totals, recipe.min_cell, analysis.additions) if fit else {}
         summary = Summary(
             version=RELEASE,
             date=date.today().isoformat(),
@@ -125,7 +127,8 @@ class Circumstances:
             fingerprint=scenario.fingerprint.hex(),
             model=scenario.family,
             topology=scenario.topology,
-            method=" ".join([scenario.family.method(recipe), *analysis.warnings]),
+            method=scenario.family.method(recipe),
+            departures=list(analysis.warnings),
             variant=scenario.variant,
             transport=self.transport,
             seed=None if self.seed is None else str(self.seed),
@@ -150,10 +153,11 @@ class Circumstances:
             features=dict(analysis.ranks),
             coefficients=dict(fit.coefficients) if fit else {},
             left_out=analysis.exclusions,
-            baseline=baseline(fit.totals, recipe.min_cell, analysis.spreads) if fit else {},
+            baseline={x: entries[x] for x in recipe.dictionary.by_name if x in entries},
             validation=analysis.validation,
-            notes=[*cautions, *analysis.notes],
+            notes=[*cautions, *map(str, analysis.notes)],
             warnings=cautions,
+            advice=[str(note) for note in analysis.notes if isinstance(note, Advice)],
             declared_outputs=list(scenario.topology.disclosures(scenario)) if private else [],
             privacy=statement(scenario) if private else None,
             smallest_count=None if scenario.epsilon else analysis.smallest_count,
@@ -161,8 +165,9 @@ class Circumstances:
             rounds=self.trace.rounds(),
             traffic=self.trace.traffic(scenario.parties),
         )
-        model = TrainedModel(fit.model, scenario.files, analysis.calibration) if fit else None
-        return Answer(summary, model)
+        if fit is None or fit.model is None:
+            return Answer(summary, None)
+        return Answer(summary, TrainedModel(fit.model, scenario.files, analysis.calibration))
 
     def _warnings(self, analysis: Analysis) -> Iterator[str]:
         scenario = self.scenario

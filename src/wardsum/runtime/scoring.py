@@ -119,6 +119,11 @@ def _in_kind(given: Any, columns: dict[str, list[Any]]) -> Any:
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:
     """From a `model.json`, or from the run's folder that holds one."""
     file = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+    if not file.exists() and file.name == "model.json" and file.with_name("result.json").exists():
+        raise InputError(
+            f"the run in {file.parent} has no model.json, so it cannot score patients. A study "
+            'with model = "describe" fits no model, and a release of curves or weights gives none'
+        )
     try:
         if file.stat().st_size > MAX_MODEL_BYTES:
             raise InputError(f"{file} is past the limit of {MAX_MODEL_BYTES:,} bytes for a model")

@@ -14,7 +14,7 @@ from wardsum.errors import InputError
 from wardsum.models.data.dictionary import Label
 from wardsum.models.data.exact import parse_exact
 from wardsum.models.data.roc import FeatureRank
-from wardsum.models.description.baseline import CountedSummary, NumberSummary
+from wardsum.models.description.baseline import CountedSummary, Entry, NumberSummary
 from wardsum.models.description.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.coefficients import Coefficient
@@ -27,9 +27,7 @@ from wardsum.scenario.disclosure import Statement
 from wardsum.scenario.settings import Disclosure, Topology
 from wardsum.scenario.topologies import TOPOLOGIES
 
-FORMAT = 2
-
-Entry = CountedSummary | NumberSummary
+FORMAT = 3
 
 
 @frozen
@@ -56,6 +54,8 @@ class Summary:
     topology: Topology
     method: str = ""
     """How the model was fitted, in words."""
+    departures: list[str] = Factory(list)
+    """Those of the warnings that say how the model differs from the scenario's."""
     variant: str
     transport: str
     seed: str | None
@@ -85,6 +85,8 @@ class Summary:
     notes: list[str]
     """The warnings, and then what was joined or left out."""
     warnings: list[str]
+    advice: list[str] = Factory(list)
+    """Those of the notes that tell the study's author what to change."""
     declared_outputs: list[Disclosure]
     privacy: Statement | None = None
     smallest_count: int | None = None
@@ -109,6 +111,11 @@ class Summary:
     def only_measured(self) -> bool:
         """Whether the model was fitted elsewhere, and only validated here."""
         return self.validation is not None and not self.validation.folds
+
+    @property
+    def has_model(self) -> bool:
+        """Whether there is a `model.json` beside it."""
+        return self.release.gives_model and self.model.model_type is not None
 
     @property
     def guarded(self) -> bool:
@@ -143,7 +150,7 @@ class Summary:
 def read_summary(path: Path) -> Summary:
     try:
         document = json.loads(path.read_bytes())
-        if not isinstance(document, dict) or document.get("format") not in (1, FORMAT):
+        if not isinstance(document, dict) or document.get("format") not in (1, 2, FORMAT):
             raise ValueError(f"it does not have a format up to {FORMAT}, which this release reads")
         return _converter.structure(_from_format_1(document), Summary)
     except OSError as error:

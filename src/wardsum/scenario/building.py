@@ -74,6 +74,8 @@ def build_scenario(
     files = _file_options(study.files)
     recipe = family.recipe(dictionary, min_cell, noisy=bool(privacy.epsilon))
     regression = Regression(study.logistic.missing, study.logistic.ridge)
+    # With no model there is nothing to validate, and `--set model=describe` suits any study.
+    validation = study.validation if family.model_type else keys.Validation()
     scenario = Scenario(
         name=study.name,
         recipe=family.with_options(recipe, regression),
@@ -87,8 +89,8 @@ def build_scenario(
         roster=source.folder / study.roster,
         epsilon=privacy.epsilon,
         budget=privacy.budget or privacy.epsilon or Fraction(0),
-        folds=study.validation.folds or None,
-        by_site=study.validation.by_site,
+        folds=validation.folds or None,
+        by_site=validation.by_site,
         layout=study.cloud.layout,
         strata=tuple(dict.fromkeys(strata)),
         approved=approved,

@@ -87,7 +87,7 @@ def _remains(scenario: Scenario) -> list[str]:
         "of a larger group elsewhere had the outcome.": exact and insiders,
         "Those who see the totals can tell how many patients lack a number, even if that is very "
         "few.": exact and gives_model and _has_sums(scenario),
-        scenario.family.further_risk: not (scenario.from_table_alone or scenario.given),
+        scenario.family.further_risk: _has_further_sums(scenario),
         "Two results that differ by a few patients give those patients away. A site that keeps "
         "its state folder is asked before a second study that divides its patients in another "
         "way.": exact,
@@ -101,13 +101,17 @@ def _remains(scenario: Scenario) -> list[str]:
     return applicable(risks)
 
 
+def _has_further_sums(scenario: Scenario) -> bool:
+    return bool(scenario.family.model_type) and not (scenario.from_table_alone or scenario.given)
+
+
 def _has_sums(scenario: Scenario) -> bool:
     return not all(map(scenario.recipe.is_binned, scenario.dictionary.features))
 
 
 def _totals(scenario: Scenario, *, validated: bool) -> str:
     """What a party that is given the model sees."""
-    further = not (scenario.from_table_alone or scenario.given)
+    further = _has_further_sums(scenario)
     extras = {
         "the mean and spread of each number": _has_sums(scenario),
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,

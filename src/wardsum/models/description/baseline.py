@@ -1,26 +1,19 @@
 """The baseline table: the pooled patients by feature and class, as a paper's Table 1 has them."""
 
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
-from itertools import islice
-from math import fsum, sqrt
+from math import sqrt
 
-import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from wardsum.models.data import roc
-from wardsum.models.data.arrays import groups_of, values_of
-from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.site import Site
+from wardsum.models.data.schema import Schema
 from wardsum.models.data.totals import Counts, Moments, Totals
-from wardsum.models.description.quantiles import is_central, quantiles
+from wardsum.models.description import standardised
+from wardsum.models.description.spreads import Spread, Spreads, find_spreads
+from wardsum.models.description.together import Together, open_together
 from wardsum.models.disclosure.moments import few_are_missing, rounded
-from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import side_by_side
-
-_SHARES = (Fraction(1, 4), Fraction(1, 2), Fraction(3, 4))
-_MOST_NUMBERS = 200
-"""Past this, nobody reads a baseline table, and its quartiles would take minutes."""
+from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.questions.kinds import Program
 
 
 @frozen
@@ -33,7 +26,7 @@ class Line:
     """Whether it covers the patients with no value."""
     people: int
     by_class: tuple[int, ...] | None
-    """None only in a result of format 1, which hid some counts."""
+    """None if the feature is shown only for all the patients together."""
     low: float | None = None
     high: float | None = None
     """The edges of a number's interval. None is an open end."""
@@ -41,11 +34,28 @@ class Line:
 
 @frozen
 class CountedSummary:
+    """A category, or a number in bins."""
+
     lines: tuple[Line, ...]
+    standardised_difference: float | None = None
+
+    @property
+    def is_by_class(self) -> bool:
+        return any(line.by_class for line in self.lines)
+
+
+@frozen(kw_only=True)
+class Overall(Spread):
+    """A number over all the patients."""
+
+    mean: float
+    deviation: float
 
 
 @frozen
 class NumberSummary:
+    """A number, by class. A class's figure is None if it could not be opened."""
+
     means: tuple[float | None, ...]
     deviations: tuple[float | None, ...]
     missing: int | None
@@ -54,92 +64,88 @@ class NumberSummary:
     """How many patients of each class have a value. It is None if `missing` is, and in format 1."""
     medians: tuple[float | None, ...] | None = None
     quartiles: tuple[tuple[float, float] | None, ...] | None = None
-    """These two are by class. They are None unless the sites were online to find them, and a class
-    has None where the value would be among its `min_cell` most extreme."""
+    """These two are None unless the sites were online to find them."""
+    overall: Overall | None = None
+    """None before format 3."""
+    standardised_difference: float | None = None
 
-    def overall(self, sizes: Sequence[int]) -> tuple[float, float] | None:
-        """The mean and standard deviation of all the classes together, if they can be told."""
-        if self.missing and not self.known:
-            return None
-        parts = zip(self.known or sizes, self.means, self.deviations, strict=True)
-        classes = [(n, mean, deviation or 0) for n, mean, deviation in parts if n]
-        known = [(n, mean, deviation) for n, mean, deviation in classes if mean is not None]
-        if not known or known != classes:
-            return None
-        people = sum(n for n, _, _ in known)
-        centre = fsum(n * mean for n, mean, _ in known) / people
-        squares = fsum((n - 1) * sd**2 + n * (mean - centre) ** 2 for n, mean, sd in known)
-        return centre, sqrt(squares / (people - 1))
+    @property
+    def is_by_class(self) -> bool:
+        return any(mean is not None for mean in self.means)
 
 
-@frozen
-class Quartiles:
-    """A number's median in one class, and its lower and upper quartiles if they may be shown."""
-
-    median: float
-    outer: tuple[float, float] | None
+Entry = CountedSummary | NumberSummary
 
 
-def quartiles_by_class(
-    recipe: Recipe, totals: Totals
-) -> Program[dict[str, list[Quartiles | None]]]:
-    """Find the quartiles of each number whose moments were opened."""
+@frozen(repr=False)
+class Additions:
+    """What the sites add to the table, if they are online after it has been opened."""
+
+    together: Together = field(factory=dict)
+    spreads: Mapping[str, Spreads] = field(factory=dict)
+
+
+def find_additions(groups: Schema, totals: Totals, threshold: Threshold) -> Program[Additions]:
+    """`groups` is the schema of the table that was opened."""
+    together = yield from open_together(groups, threshold)
     numbers = {k: each for k, each in totals.features.items() if not isinstance(each, Counts)}
-    if len(numbers) > _MOST_NUMBERS:
-        return {}
-    programs = [
-        _quartiles(recipe.dictionary.position(name), group, moments, recipe.min_cell)
-        for name, by_class in numbers.items()
-        for group, moments in enumerate(by_class)
-    ]
-    found = iter((yield from side_by_side(programs)))
-    return {name: list(islice(found, len(by_class))) for name, by_class in numbers.items()}
+    numbers |= {k: (each,) for k, each in together.items() if isinstance(each, Moments)}
+    return Additions(together, (yield from find_spreads(groups.recipe, numbers)))
 
 
-def _quartiles(
-    feature: int, group: int, moments: Moments, min_cell: int
-) -> Program[Quartiles | None]:
-    if moments.count < 2 or not is_central(_SHARES[1], moments.count, min_cell):
-        return None
-
-    def values(site: Site) -> Array:
-        return np.asarray(values_of(site)[feature][groups_of(site) == group])
-
-    low, median, high = map(float, (yield from quantiles(values, moments, _SHARES, min_cell)))
-    return Quartiles(
-        median, (low, high) if is_central(_SHARES[0], moments.count, min_cell) else None
-    )
-
-
-def baseline(
-    totals: Totals, min_cell: int, spreads: Mapping[str, Sequence[Quartiles | None]]
-) -> dict[str, CountedSummary | NumberSummary]:
+def baseline(totals: Totals, min_cell: int, additions: Additions) -> dict[str, Entry]:
     """The table, with its classes in the order of `totals.class_counts`."""
-    return {
-        name: _counted(statistics, totals.class_counts)
-        if isinstance(statistics, Counts)
-        else _with_spread(_number(statistics, totals.class_counts, min_cell), spreads.get(name))
-        for name, statistics in totals.features.items()
-    }
+    sizes = totals.class_counts
+    entries: dict[str, Entry] = {}
+    for name, by_class in totals.features.items():
+        if isinstance(by_class, Counts):
+            entry: Entry = _counted(by_class, sizes)
+            difference = standardised.of_shares(by_class)
+        else:
+            entry = _number(by_class, sizes, min_cell, additions.spreads.get(name))
+            difference = standardised.of_means(by_class)
+        # More digits would undo the rounding of the means.
+        difference = difference and round(difference, 2 if min_cell > 1 else 10)
+        entries[name] = evolve(entry, standardised_difference=difference)
+    for name, pooled in additions.together.items():
+        if isinstance(pooled, Counts):
+            lines = _counted(pooled, [sum(sizes)]).lines
+            entries[name] = CountedSummary(tuple(evolve(line, by_class=None) for line in lines))
+        else:
+            whole = _number([pooled], [sum(sizes)], min_cell, additions.spreads.get(name))
+            unknown = (None,) * len(sizes)
+            entries[name] = NumberSummary(unknown, unknown, whole.missing, overall=whole.overall)
+    return entries
 
 
-def _with_spread(summary: NumberSummary, found: Sequence[Quartiles | None] | None) -> NumberSummary:
-    if found is None:
-        return summary
-    medians = tuple(each.median if each else None for each in found)
-    return evolve(summary, medians=medians, quartiles=tuple(x.outer if x else None for x in found))
-
-
-def _number(classes: Sequence[Moments], sizes: Sequence[int], min_cell: int) -> NumberSummary:
-    exact = [(each.mean, each.variance) if each.count > 1 else None for each in classes]
+def _number(
+    classes: Sequence[Moments], sizes: Sequence[int], min_cell: int, spreads: Spreads | None
+) -> NumberSummary:
+    shown = [_mean_and_deviation(each, min_cell) for each in classes]
     roughly = few_are_missing(classes, sizes, min_cell)
-    shown = [rounded(*each) if each and min_cell > 1 else each for each in exact]
+    overall = None
+    if of_all := _mean_and_deviation(sum(classes[1:], classes[0]), min_cell):
+        spread = spreads.overall if spreads else Spread()
+        overall = Overall(
+            spread.median, spread.quartiles, spread.ends, mean=of_all[0], deviation=of_all[1]
+        )
     return NumberSummary(
-        means=tuple(float(each[0]) if each else None for each in shown),
-        deviations=tuple(sqrt(each[1]) if each else None for each in shown),
+        means=tuple(each[0] if each else None for each in shown),
+        deviations=tuple(each[1] if each else None for each in shown),
         missing=None if roughly else sum(sizes) - sum(each.count for each in classes),
         known=None if roughly else tuple(each.count for each in classes),
+        medians=tuple(each.median for each in spreads.by_class) if spreads else None,
+        quartiles=tuple(each.quartiles for each in spreads.by_class) if spreads else None,
+        overall=overall,
     )
+
+
+def _mean_and_deviation(moments: Moments, min_cell: int) -> tuple[float, float] | None:
+    if moments.count < 2:
+        return None
+    exact = moments.mean, moments.variance
+    mean, variance = rounded(*exact) if min_cell > 1 else exact
+    return float(mean), sqrt(variance)
 
 
 def _counted(counts: Counts, sizes: Sequence[int]) -> CountedSummary:

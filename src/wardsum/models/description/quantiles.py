@@ -67,7 +67,7 @@ def _order_statistics(
         return before[np.searchsorted(distinct, thresholds.ravel())]
 
     deviation = isqrt(ceil(moments.variance * moments.scale**2)) + 1
-    # By Cantelli's inequality, even the 2.5th percentile is within 7 deviations of the mean.
+    # By Cantelli's inequality, even the 1st percentile is within 10 deviations of the mean.
     step = 10 ** len(str(2 * deviation))
     found = [round(Fraction(moments.total, moments.count * step)) * step] * len(ranks)
     while True:

@@ -33,9 +33,7 @@ def join_by_size(
     A group may then be empty in any of them."""
 
     def patients(counts: tuple[Count, ...], may_be_empty: bool) -> Requirement:
-        plus = tuple(slots for count in counts for slots in count.plus)
-        minus = tuple(slots for count in counts for slots in count.minus)
-        everyone = in_every_table([Count(plus, minus)], start.shape, tables)
+        everyone = in_every_table([Count.total(counts)], start.shape, tables)
         return Requirement(everyone, may_be_empty or tables > 1)
 
     return (yield from _join_until_all_pass(start, patients, source, threshold))

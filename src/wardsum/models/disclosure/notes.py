@@ -12,20 +12,17 @@ NEEDS_CONSENT = "A site that remembers this run must consent to that, with --all
 _MOST_NAMES = 50
 
 
-def joining_notes(groups: Schema, *, only_describes: bool = False) -> Iterator[str]:
-    """Say what was joined or left out. `groups` is the schema of a table that was opened.
+class Advice(str):
+    """A note for the study's author on what to change. The report's readers are spared it."""
 
-    If that `only_describes` the patients, the model is not affected, and one note is enough.
-    """
-    rule = f"privacy.min_cell = {groups.recipe.min_cell}"
-    kept = [bins for bins in groups.bins if bins and bins.feature.name not in groups.left_out]
-    joined = [bins for bins in kept if len(bins) < len(Bins.public(bins.feature))]
+    __slots__ = ()
+
+
+def joining_notes(groups: Schema) -> Iterator[str]:
+    """Say what was joined or left out. `groups` is the schema of the table that a model is from."""
+    few = f"fewer than {groups.recipe.min_cell} patients"
+    joined = [bins for bins in _kept(groups) if _is_joined(bins)]
     categories = [bins for bins in joined if isinstance(bins.feature, Category)]
-    if only_describes:
-        yield from _baseline_note(
-            groups, [x for x in kept if x in joined or x.missing_bin is not None]
-        )
-        return
     yield from left_out_note(
         groups.recipe, groups.recipe.dictionary.by_name.keys() - groups.left_out
     )
@@ -33,21 +30,18 @@ def joining_notes(groups: Schema, *, only_describes: bool = False) -> Iterator[s
         runs = [listed(names) for names in bins.members if len(names) > 1]
         yield f"{mention(bins.feature)}: levels were joined ({'; '.join(runs[:_MOST_NAMES])})."
     if categories:
-        yield (
-            f"A level with too few patients for {rule} joins its neighbour in the dictionary. For "
-            "better groups, list the levels in a meaningful order, or join them there yourself. "
-            f"{NEEDS_CONSENT}."
+        yield Advice(
+            "A level with too few patients for privacy.min_cell joins its neighbour in the "
+            "dictionary. For better groups, list the levels in a meaningful order, or join them "
+            f"there yourself. {NEEDS_CONSENT}."
         )
     if numbers := [bins for bins in joined if not isinstance(bins.feature, Category)]:
+        yield f"Bins were joined, so that no count is of {few}, in {_names(numbers)}."
+        yield Advice(f"Wider bins in the dictionary let you choose the joins. {NEEDS_CONSENT}.")
+    if with_missing := [bins for bins in _kept(groups) if bins.missing_bin is not None]:
         yield (
-            f"Bins with too few patients for {rule} were joined to their neighbours in "
-            f"{_names(numbers)}. Wider bins in the dictionary let you choose where. "
-            f"{NEEDS_CONSENT}."
-        )
-    if with_missing := [bins for bins in kept if bins.missing_bin is not None]:
-        yield (
-            f"Patients with no value were too few in some class for {rule}, and were counted with "
-            f"the first level or the middle bin, in {_names(with_missing)}."
+            "Patients with no value were too few to be counted apart, and were counted with the "
+            f"first level or the middle bin, in {_names(with_missing)}."
         )
 
 
@@ -55,25 +49,40 @@ def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
     """A note on the features that are not `kept`, if there are any."""
     names = [mention(each) for each in recipe.dictionary.features if each.name not in kept]
     note = (
-        f"Left out, since some class has too few patients for privacy.min_cell = "
-        f"{recipe.min_cell}, in all or outside one site: {listed(names, _MOST_NAMES)}. More "
-        "patients would bring them back."
+        f"Left out, since a count would have been of fewer than {recipe.min_cell} patients, in "
+        f"all or outside one site: {listed(names, _MOST_NAMES)}."
     )
     return (note,) if names else ()
 
 
-def _baseline_note(groups: Schema, joined: Sequence[Bins]) -> Iterator[str]:
-    features = groups.recipe.dictionary.features
-    absent = [mention(each) for each in features if each.name in groups.left_out]
+def baseline_note(groups: Schema, together: Container[str], *, has_model: bool) -> Iterator[str]:
+    """Say how a table that only describes the patients differs from the scenario.
+
+    It shows the features in `together` for all the patients, and not by class.
+    """
+    left_out = [x for x in groups.recipe.dictionary.features if x.name in groups.left_out]
+    pooled = [mention(each) for each in left_out if each.name in together]
+    absent = [mention(each) for each in left_out if each.name not in together]
+    joined = [x for x in _kept(groups) if _is_joined(x) or x.missing_bin is not None]
     changes = {
+        f"shows {listed(pooled, _MOST_NAMES)} only for all the patients together": pooled,
         f"has no rows for {listed(absent, _MOST_NAMES)}": absent,
         f"counts some values together in {_names(joined)}": joined,
     }
     if made := applicable(changes):
-        yield (
+        note = (
             f"So as to show no group of fewer than {groups.recipe.min_cell} patients, the baseline "
-            f"table {', and '.join(made)}. This does not change the model."
+            f"table {'. It '.join(made)}."
         )
+        yield f"{note} This does not change the model." if has_model else note
+
+
+def _kept(groups: Schema) -> list[Bins]:
+    return [bins for bins in groups.bins if bins and bins.feature.name not in groups.left_out]
+
+
+def _is_joined(bins: Bins) -> bool:
+    return len(bins) < len(Bins.public(bins.feature))
 
 
 def _names(features: Sequence[Bins]) -> str:

@@ -8,6 +8,8 @@ from attrs import frozen
 
 from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.grouping import Grouping
+from wardsum.models.disclosure.joining import join_by_size
 from wardsum.models.disclosure.threshold import Count, Requirement, Source, Threshold, failing
 from wardsum.models.questions.kinds import Openable, Program, Total
 
@@ -43,6 +45,18 @@ def open_counts(
         None if failed else list(islice(values, len(each.counts)))
         for each, failed in zip(requirements, fails, strict=True)
     ]
+
+
+def open_groups(
+    start: Grouping, source: Source, threshold: Threshold
+) -> Program[tuple[Grouping, list[list[int]]]]:
+    """Join a table's bins whatever the outcome. Returns the groups, and each feature's patients in
+    each of them. `start` must leave out every number that has moments."""
+    grouping = yield from join_by_size(start, source, threshold)
+    by_feature = [grouping.counts(at) for at in range(len(grouping.features))]
+    counts = [Count.total(by_class) for groups in by_feature for by_class in groups]
+    values = iter((yield Total(PassedCounts(source, counts))) if counts else ())
+    return grouping, [list(islice(values, len(groups))) for groups in by_feature]
 
 
 class OwnMoments(NamedTuple):

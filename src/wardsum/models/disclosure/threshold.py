@@ -42,6 +42,11 @@ class Count(NamedTuple):
     def at(cls, *slots: int) -> "Count":
         return cls(tuple(range(slot, slot + 1) for slot in slots))
 
+    @classmethod
+    def total(cls, counts: Sequence["Count"]) -> "Count":
+        plus = tuple(slots for count in counts for slots in count.plus)
+        return cls(plus, tuple(slots for count in counts for slots in count.minus))
+
     def of(self, vector: Sequence[Any]) -> Any:
         """Its value. The vector may hold integers or ciphertexts."""
         plus, minus = (

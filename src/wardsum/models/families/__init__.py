@@ -1,10 +1,12 @@
 """The table of model families. A new kind of model is added here, and nowhere else."""
 
+from wardsum.models.families.describe import DescribeFamily
 from wardsum.models.families.logistic import LogisticFamily
 from wardsum.models.families.naive_bayes.family import NaiveBayesFamily
 from wardsum.models.families.rimarc.family import RimarcFamily
 from wardsum.models.fits.family import Family
 
 FAMILIES: dict[str, Family] = {
-    each.name: each for each in (RimarcFamily(), NaiveBayesFamily(), LogisticFamily())
+    each.name: each
+    for each in (RimarcFamily(), NaiveBayesFamily(), LogisticFamily(), DescribeFamily())
 }

@@ -48,7 +48,8 @@ class Model(Protocol):
 class Fit:
     """A model, and what a report says about it."""
 
-    model: Model
+    model: Model | None
+    """None if the family only describes the patients."""
     totals: Totals
     """The statistics of the model's own features."""
     notes: tuple[str, ...] = ()
@@ -76,7 +77,8 @@ class Family(ABC):
     title: ClassVar[str]
     description: ClassVar[str]
     """A sentence or two for the report, on how the model scores a patient."""
-    model_type: ClassVar[type[Model]]
+    model_type: ClassVar[type[Model] | None]
+    """None if it fits nothing."""
     outcomes: ClassVar[tuple[OutcomeKind, ...]] = ("class",)
     """The kinds of outcome that it takes."""
     takes_counts: ClassVar[bool] = False

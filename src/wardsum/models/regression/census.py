@@ -4,17 +4,14 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 import numpy as np
-from attrs import evolve
 
 from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.dictionary import Category, Number
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
-from wardsum.models.data.totals import Counts
+from wardsum.models.description.together import own_moments
 from wardsum.models.disclosure.opening import OwnMoments
 from wardsum.models.disclosure.threshold import Count
-from wardsum.models.questions.kinds import Array
 
 ZERO = 0
 NOT_ZERO = 1
@@ -29,7 +26,6 @@ class Census:
 
     def __init__(self, recipe: Recipe) -> None:
         features = recipe.dictionary.features
-        self._recipe = recipe
         self._groups = len(recipe.classes)
         self._cells = [1 + (len(x.levels) if isinstance(x, Category) else 2) for x in features]
         self._starts = list(accumulate(self._cells, initial=0))
@@ -61,22 +57,4 @@ class Census:
         return vector
 
     def _moments(self, site: Site) -> list[OwnMoments]:
-        # A sole owner's table has already lost the numbers that it cannot show by class.
-        schema = Schema(evolve(self._recipe, bins_numbers=False))
-        vector = site.vector if site.schema.shape == schema.shape else schema.tally(site.table)
-        features = list(schema.read(vector).features.values())
-        found = []
-        for at in self.numbers:
-            by_group = features[at]
-            assert not isinstance(by_group, Counts)
-            own = sum(by_group[1:], by_group[0])
-            differing = _differing(values_of(site)[at], self._recipe.min_cell)
-            found.append(OwnMoments(own.count, own.total, own.squares, differing))
-        return found
-
-
-def _differing(values: Array, min_cell: int) -> int:
-    """How many differ from the commonest value. If they are few, the first rows show its value."""
-    known = values[~np.isnan(values)]
-    distinct, counts = np.unique(known[: 4 * min_cell], return_counts=True)
-    return int(np.count_nonzero(known != distinct[counts.argmax()])) if len(known) else 0
+        return own_moments(self.numbers, site)

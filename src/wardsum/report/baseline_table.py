@@ -1,0 +1,129 @@
+"""The baseline table, for the page and the terminal."""
+
+from collections.abc import Iterator, Sequence
+from math import fsum, sqrt
+
+from wardsum.models.description.baseline import CountedSummary, Line, NumberSummary, Overall
+from wardsum.report.table import Cell, Group, Row, Table
+from wardsum.report.wording import interval_words, number, places_for
+from wardsum.runtime.summary import Summary
+from wardsum.text import applicable
+
+_NOT_SHOWN = Cell("not shown")
+_DIFFERENCE = "Standardised difference"
+
+
+def baseline_table(run: Summary) -> Table:
+    """With a column for each class that has patients, unless all are of one."""
+    sizes = run.sizes
+    classes = {at: name for at, name in enumerate(run.classes or ()) if 0 < sizes[at] < sum(sizes)}
+    headings = ["Value", f"All (n = {sum(sizes):,})"]
+    headings += (f"{name} (n = {sizes[at]:,})" for at, name in classes.items())
+    is_compared = bool(classes) and not run.model.model_type
+    groups = []
+    for name, entry in run.baseline.items():
+        whole = _numbers(entry, run) if isinstance(entry, NumberSummary) else _counts(entry, sizes)
+        rows = [[*row[:2], *(row[2 + at] for at in classes)] for row in whole]
+        if is_compared:
+            for at, row in enumerate(rows):
+                row.append("" if at else number(entry.standardised_difference, 2))
+        groups.append(Group(run.title(name), rows))
+    caption = _caption(run, len(classes), is_compared=is_compared)
+    return Table("baseline", caption, [*headings, _DIFFERENCE] if is_compared else headings, groups)
+
+
+def overall(entry: NumberSummary, sizes: Sequence[int]) -> Overall | None:
+    """A number over all the patients. Before format 3 it is worked out from the classes'."""
+    if entry.overall or (entry.missing and not entry.known):
+        return entry.overall
+    parts = zip(entry.known or sizes, entry.means, entry.deviations, strict=True)
+    classes = [(n, mean, deviation or 0) for n, mean, deviation in parts if n]
+    known = [(n, mean, deviation) for n, mean, deviation in classes if mean is not None]
+    if not known or known != classes:
+        return None
+    people = sum(n for n, _, _ in known)
+    centre = fsum(n * mean for n, mean, _ in known) / people
+    squares = fsum((n - 1) * sd**2 + n * (mean - centre) ** 2 for n, mean, sd in known)
+    return Overall(mean=centre, deviation=sqrt(squares / (people - 1)))
+
+
+def _caption(run: Summary, classes: int, *, is_compared: bool) -> str:
+    numbers = [each for each in run.baseline.values() if isinstance(each, NumberSummary)]
+    sentences = {
+        f"The patients, by {run.title(run.outcome)}." if classes else "The patients.": True,
+        "A count has its share of the column.": len(numbers) < len(run.baseline),
+        "IQR is the interquartile range.": any(each.medians for each in numbers),
+        "The standardised difference is the largest between two columns.": is_compared
+        and classes > 2,
+        f"Values were merged, or are not shown, where a count would be under {run.min_cell}.": (
+            run.guarded
+        ),
+        "The counts carry noise, so they need not add up.": run.epsilon,
+    }
+    return " ".join(applicable(sentences))
+
+
+def _numbers(entry: NumberSummary, run: Summary) -> Iterator[Row]:
+    sizes = run.sizes
+    whole = overall(entry, sizes)
+    deviations = [whole.deviation if whole else None, *entry.deviations]
+    places = places_for(deviations, 2) if run.guarded else max(1, places_for(deviations, 3))
+
+    def mean_cell(mean: float | None, deviation: float | None) -> Cell:
+        if mean is None or deviation is None:
+            return _NOT_SHOWN
+        texts = (f"{round(x, places):z,.{max(0, places)}f}" for x in (mean, deviation))
+        return Cell("{} ({})".format(*texts), mean=mean, SD=deviation)
+
+    def median_cell(median: float | None, quartiles: Sequence[float] | None) -> Cell:
+        if median is None:
+            return _NOT_SHOWN
+        if quartiles is None:
+            return Cell(_trimmed(median, places + 1), median=median)
+        low, high = quartiles
+        texts = (_trimmed(x, places + 1) for x in (median, low, high))
+        return Cell("{} ({} to {})".format(*texts), median=median, Q1=low, Q3=high)
+
+    means = [whole.mean if whole else None, *entry.means]
+    yield ["Mean (SD)", *map(mean_cell, means, deviations)]
+    if entry.medians or (whole and whole.median is not None):
+        unknown = [None] * len(sizes)
+        medians = [whole.median if whole else None, *(entry.medians or unknown)]
+        quartiles = [whole.quartiles if whole else None, *(entry.quartiles or unknown)]
+        yield ["Median (IQR)", *map(median_cell, medians, quartiles)]
+    if entry.missing != 0:
+        lacking = [n - known for n, known in zip(sizes, entry.known or (), strict=False)]
+        yield ["Missing", *_shares(entry.missing, lacking, sizes)]
+
+
+def _trimmed(value: float, places: int) -> str:
+    """With no zeros at the end of its decimals."""
+    text = f"{value:z,.{max(0, places)}f}"
+    return text.rstrip("0").rstrip(".") if places > 0 else text
+
+
+def _counts(entry: CountedSummary, sizes: Sequence[int]) -> Iterator[Row]:
+    for line in entry.lines:
+        if line.people:
+            yield [_value(line), *_shares(line.people, line.by_class, sizes)]
+
+
+def _value(line: Line) -> str:
+    if line.label is None:
+        return "Missing"
+    is_interval = line.low is not None or line.high is not None
+    text = interval_words(line.label) if is_interval else line.label
+    return f"{text}, or missing" if line.missing else text
+
+
+def _shares(people: int | None, by_class: Sequence[int] | None, sizes: Sequence[int]) -> Row:
+    counts = [people, *by_class] if by_class else [people, *(None for _ in sizes)]
+    return list(map(_share, counts, [sum(sizes), *sizes]))
+
+
+def _share(people: int | None, among: int) -> Cell:
+    if people is None:
+        return _NOT_SHOWN
+    share = people / (among or 1)
+    text = "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    return Cell(f"{people:,} ({text})", n=people, share=share)

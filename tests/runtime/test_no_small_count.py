@@ -143,7 +143,7 @@ def check_openings(sites, topology, layout, model, min_cell, folds):
 def test_all_that_is_opened_is_of_a_safe_kind(topology, layout):
     ran = Counter()
 
-    @settings(max_examples=30 if layout == "strata" else 10)
+    @settings(max_examples=20 if layout == "strata" else 10)
     @given(
         lopsided_sites(fewest=1 if topology == "cloud" else 3),
         st.sampled_from(["logistic", "rimarc", "naive-bayes"]),

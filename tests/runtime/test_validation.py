@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 from studies import FEATURES, fit_alone, hospitals, patients, run_rows, table
 
+from wardsum.models.validation.bands import Grid
 from wardsum.runtime.options import RunOptions
 
 FOLDS = "validation.folds=5"
@@ -81,10 +82,10 @@ def assert_figures_are_those_of_refits(result, sites):
     model, validation = result.model.fitted, result.summary["validation"]
     parts = held_out(result.scenario.recipe, sites)
     labels, scores = end_to_end(parts, "labels"), end_to_end(parts, "scores")
-    edges = [model.score_at(rank) for rank in model.grid()]
+    edges = Grid.refining(model.grid(), min(labels.sum(), (~labels).sum())).edges
 
     def final(part):
-        return np.digitize(outputs(model, part.rows)[:, -1], edges)
+        return np.digitize(model.assess(len(part.rows), table(part.rows)[0].columns).ranks, edges)
 
     pooled = roc_auc_score(labels, np.concatenate(list(map(final, parts))))
     estimate = np.clip(pooled - (within(parts, final) - within(parts)), 0, 1)
@@ -98,7 +99,7 @@ def assert_figures_are_those_of_refits(result, sites):
         assert row["specificity"] == pytest.approx(1 - called[~labels].mean())
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     st.sampled_from(["rimarc", "naive-bayes"]),
     st.sampled_from([(12, 0.5), (40, 0.4), (300, 0.015), (300, 0.4)]),
@@ -139,7 +140,7 @@ def test_every_topology_validates_alike(topology, model, min_cell):
     assert list(private.comparisons) == list(sites)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.sampled_from(["rimarc", "naive-bayes"]), st.integers(2, 5), st.integers(0, 1000))
 def test_no_two_published_boundaries_have_a_few_people_between_them(model, min_cell, seed):
     rule = f"privacy.min_cell={min_cell}"

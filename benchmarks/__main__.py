@@ -8,7 +8,17 @@ import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import adult, noise, paillier, regression, scale, small_counts, validation, wdbc
+from benchmarks import (
+    adult,
+    noise,
+    paillier,
+    regression,
+    scale,
+    shares,
+    small_counts,
+    validation,
+    wdbc,
+)
 from benchmarks.harness import ROOT, Bench, NoData
 
 JOBS = {
@@ -24,13 +34,16 @@ JOBS = {
     "start-up": scale.start_up,
     "noise": noise.held_out_auc,
     "validation": validation.simulated_studies,
+    "coverage": validation.coverage,
     "rule-time": small_counts.time_on_a_star,
     "rule-cloud": small_counts.time_in_a_cloud,
     "rule-auc": small_counts.held_out_auc,
-    "gusto": regression.gusto,
+    "gusto": shares.against_opened_sums,
+    "solve": shares.one_solve,
+    "network": shares.slow_network,
+    "terms": shares.many_terms,
     "risks": regression.risks_on_new_patients,
     "regression": regression.million_rows,
-    "round": regression.one_round,
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,

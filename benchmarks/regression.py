@@ -2,9 +2,7 @@
 
 import json
 import sys
-from itertools import pairwise
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -13,14 +11,6 @@ import statsmodels.api as sm
 import wardsum
 from benchmarks import studies
 from benchmarks.harness import Bench, check, process, show, show_ratio
-from wardsum.runtime.result import read_trace
-
-
-def gusto(bench: Bench) -> None:
-    """GUSTO's 40,830 patients in 16 hospitals, with five folds, as a whole process."""
-    study = studies.gusto(bench), "model=logistic", "validation.folds=5"
-    (taken,) = bench.in_turn(lambda: bench.run(*study).seconds)
-    show(f"{taken:.1f} s (target 10 s)")
 
 
 def risks_on_new_patients(bench: Bench) -> None:
@@ -40,7 +30,7 @@ def risks_on_new_patients(bench: Bench) -> None:
     show(f"the base rate: Brier score {outcomes.var():.4f}")
 
 
-def _synthetic(bench: Bench, rows: int, terms: int) -> Path:
+def synthetic(bench: Bench, rows: int, terms: int) -> Path:
     """Normal numbers to one decimal place, dealt among five hospitals on a star."""
     source, data = np.random.default_rng(0), bench.scratch / "rows.csv"
     frame = pd.DataFrame(source.normal(50, 10, (rows, terms)).round(1)).add_prefix("x")
@@ -59,7 +49,7 @@ FIVE = "model=logistic", "parties.site-1.count=5"
 
 def million_rows(bench: Bench) -> None:
     """A million rows with 20 terms in five hospitals, as whole processes."""
-    path, runs, fits = _synthetic(bench, 10**6, 20), [], []
+    path, runs, fits = synthetic(bench, 10**6, 20), [], []
 
     def ours() -> float:
         runs.append(bench.run(path, *FIVE))
@@ -77,20 +67,3 @@ def million_rows(bench: Bench) -> None:
     show(f"wardsum {private:.1f} s ({reading:.1f} s reading) in {runs[0].process.megabytes:.0f} MB")
     show(f"pandas and statsmodels in the clear: {clear:.1f} s in {fits[0].megabytes:.0f} MB")
     show_ratio("our time against theirs", private / clear, "at most 1x")
-
-
-def one_round(bench: Bench) -> None:
-    """A masked sum of 528 values among five processes: one Newton step with 30 terms."""
-    path = _synthetic(bench, 1000, 30)
-
-    def ours() -> float:
-        run = bench.run(path, *FIVE, "privacy.min_cell=1", flags=("--transport", "tls"))
-        entries = read_trace(run.folder).entries
-        ends = [x.time for x in entries if (x.type, x.receiver) == ("SumTotals", "site-1-1")]
-        return median(after - before for before, after in pairwise(ends[1:-1]))
-
-    step, theirs = bench.in_turn(
-        ours, lambda: float(process(sys.executable, "-m", "benchmarks.peers.mpyc_sum", 528).output)
-    )
-    show(f"wardsum {step * 1000:.0f} ms, with its tally and solving; MPyC {theirs * 1000:.0f} ms")
-    show_ratio("our time against MPyC's", step / theirs, "at most 2x")

@@ -87,3 +87,26 @@ def _one_study(
         return None
     aucs = [roc_auc_score(x["y"], result.model.predict(x)["score"]) for x in (new, training)]
     return [*aucs, result.summary["validation"]["auc"]]
+
+
+def coverage(bench: Bench) -> None:
+    """How often a finished model's 95% interval covers its true AUC, in 400 studies each."""
+    population = Population(3000, 3, 1, -2.5, signals=1, slope=1.2)
+    source = np.random.default_rng(0)
+    text = population.scenario(5).source.text
+    training = {"site": population.draw(source, population.rows)}
+    fitting = wardsum.parse_scenario(text, ["model=logistic", "validation.folds=0"])
+    model = wardsum.run(fitting, data=training, plaintext=True).model
+    everyone = population.draw(source, 10**6)
+    truth = roc_auc_score(everyone["y"], everyone["x0"])
+    measuring = wardsum.parse_scenario(text, ["model=logistic"], given=model)
+    by_class = [everyone[everyone["y"] == y] for y in (0, 1)]
+    for events in (15, 75):
+        covered = []
+        for _ in range(400):
+            sizes = zip(by_class, (300, events), strict=True)
+            rows = pd.concat(each.sample(size, random_state=source) for each, size in sizes)
+            result = wardsum.run(measuring, data={"site": rows}, plaintext=True)
+            low, high = result.summary["validation"]["auc_interval"]
+            covered.append(low <= truth <= high)
+        show(f"{events} events, with a true AUC of {truth:.2f}: {np.mean(covered):.0%}")

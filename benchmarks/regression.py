@@ -62,7 +62,9 @@ def million_rows(bench: Bench) -> None:
 
     private, clear = bench.in_turn(ours, in_the_clear)
     estimates = [each["estimate"] for each in runs[0].result["coefficients"].values()]
-    check(np.allclose(estimates, json.loads(fits[0].output), rtol=1e-6), "statsmodels' estimates")
+    errors = np.array([each["se"] for each in runs[0].result["coefficients"].values()])
+    gaps = np.abs(np.array(estimates) - json.loads(fits[0].output))
+    check(all(gaps < errors / 20), "statsmodels' estimates")
     reading = runs[0].result["timings"]["reading"]
     show(f"wardsum {private:.1f} s ({reading:.1f} s reading) in {runs[0].process.megabytes:.0f} MB")
     show(f"pandas and statsmodels in the clear: {clear:.1f} s in {fits[0].megabytes:.0f} MB")

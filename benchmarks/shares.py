@@ -1,5 +1,7 @@
 """What it costs to fit and validate on shares."""
 
+import shutil
+import subprocess
 import sys
 from collections import defaultdict
 from statistics import median
@@ -17,15 +19,15 @@ THREE = "model=logistic", "parties.site-1.count=3"
 def against_opened_sums(bench: Bench) -> None:
     """GUSTO in 16 hospitals with five folds, beside release 0.2.0, which opened the sums."""
     archive = bench.scratch / "earlier.tar"
-    process("git", "-C", ROOT, "archive", "-o", archive, WITH_OPENED_SUMS, "src")
-    process("tar", "-xf", archive, "-C", bench.scratch)
+    subprocess.run(["git", "archive", "-o", archive, WITH_OPENED_SUMS, "src"], cwd=ROOT, check=True)
+    shutil.unpack_archive(archive, bench.scratch)
     path = studies.gusto(bench)
     settings = "model=logistic", "validation.folds=5"
 
     def earlier() -> float:
         command = [*WARDSUM, "run", path, *(f"--set={each}" for each in settings)]
         source = f"PYTHONPATH={bench.scratch / 'src'}"
-        return process("env", source, *command, "--out", bench.scratch / "earlier").seconds
+        return process(shutil.which("env"), source, *command, "--out", bench.scratch / "earlier").seconds
 
     ours, theirs = bench.in_turn(lambda: bench.run(path, *settings).seconds, earlier)
     show(f"on shares {ours:.1f} s; with opened sums {theirs:.1f} s")
@@ -51,7 +53,7 @@ def one_solve(bench: Bench) -> None:
 
     step, solve = bench.in_turn(ours, theirs)
     show(f"wardsum {step * 1000:.0f} ms, with its signs and rounding; MPyC {solve * 1000:.0f} ms")
-    show_ratio("our time against MPyC's", step / solve, "under 1x")
+    show_ratio("MPyC's time against ours", solve / step, "over 1x")
 
 
 def slow_network(bench: Bench) -> None:

@@ -36,13 +36,13 @@ class Precision:
 
     last_step: float
     tolerance: float
-    """A move that counts as none."""
+    """A move that counts as none. The error that is left after it is about its square."""
     coarsest: float
     """The first grid, in a coefficient's unit."""
 
     @classmethod
     def under(cls, min_cell: int) -> "Precision":
-        return cls(2.0**-6, 2.0**-5, _COARSEST) if min_cell > 1 else cls(2.0**-28, 2.0**-14, 0)
+        return cls(2.0**-6, 2.0**-3, _COARSEST) if min_cell > 1 else cls(2.0**-28, 2.0**-14, 0)
 
 
 @frozen(repr=False, eq=False)

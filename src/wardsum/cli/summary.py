@@ -1,10 +1,11 @@
 """A run's result, for the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from wardsum.cli.terminal import say, show_table
 from wardsum.models.description.baseline import CountedSummary, NumberSummary
+from wardsum.models.fits.coefficients import Coefficient
 from wardsum.models.validation.metrics import Ranking, Validation
 from wardsum.report.baseline_table import baseline_table
 from wardsum.runtime.result import Result
@@ -53,7 +54,9 @@ def _show_summaries(summaries: Sequence[Summary]) -> None:
 def _show_answer(summary: Summary) -> None:
     parties, where = summary.parties, summary.where
     source = ", ".join(parties) if len(parties) <= _MOST_LEVELS else f"{len(parties)} parties"
-    if summary.classes:
+    if len(summary.sizes) == 1:
+        say(f"{summary.rows:,} patients from {source}.")
+    elif summary.classes:
         counts = "; ".join(f"{name}: {count:,}" for name, count in summary.classes.items())
         noise = f", with noise for ε = {summary.epsilon:g}" if summary.epsilon else ""
         say(f"{summary.rows:,} patients from {source} ({counts}){noise}.")
@@ -79,12 +82,27 @@ def _show_answer(summary: Summary) -> None:
 
 
 def _show_coefficients(summary: Summary) -> None:
-    rows = [
-        [summary.term_title(name), summary.reference(name), *x.texts()]
-        for name, x in summary.coefficients.items()
-    ]
-    headings = ["Term", "Against", "Estimate", "SE", "Odds ratio", "95% interval", "p"]
-    show_table(headings, rows, words=2)
+    def show(words: Sequence[str], lines: Iterable[tuple[Sequence[str], Coefficient]]) -> None:
+        headings = [*words, "Estimate", "SE", summary.effect_title, "95% interval", "p"]
+        rows = [[*texts, *line.texts()] for texts, line in lines]
+        if not any(each.ratio is not None for each in summary.coefficients.values()):
+            headings[-5:-2] = [summary.effect_title, "SE"]
+            rows = [row[:-3] + row[-2:] for row in rows]
+        show_table(headings, rows, words=len(words))
+
+    terms = summary.coefficients.items()
+    show(
+        ["Term", "Against"], (([summary.term_title(k), summary.reference(k)], x) for k, x in terms)
+    )
+    for effects in filter(None, summary.subgroups.values()):
+        of = str(effects[0].feature)
+        within = str(effects[0].interaction).removeprefix(f"{of}:")
+        lines = (([str(x.subgroup), x.comparison], x) for x in effects)
+        show([summary.title(within), summary.title(of)], lines)
+    # The test of a lone term is in its line above.
+    tests = [[summary.title(k), *x.texts()] for k, x in summary.tests.items() if (x.df or 0) > 1]
+    if tests:
+        show_table(["Joint test", "χ²", "df", "p"], tests)
 
 
 def _show_baseline(summary: Summary) -> None:

@@ -26,10 +26,12 @@ from wardsum.models.data.outcomes import ClassOutcome, NumberOutcome, TimeOutcom
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Model
 from wardsum.models.fits.risk import Calibration
+from wardsum.models.regression.model import RegressionModel
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMATS = (1, 2)
+"""The second adds interactions, and outcomes that are not a class. Only such a model has it."""
 
 
 @frozen
@@ -62,6 +64,10 @@ _OMITTED: dict[type, dict[str, Any]] = {
 }
 for _kind, _keys in _OMITTED.items():
     converter.register_unstructure_hook(_kind, make_dict_unstructure_fn(_kind, converter, **_keys))
+converter.register_unstructure_hook_factory(
+    lambda kind: isinstance(kind, type) and issubclass(kind, RegressionModel),
+    lambda kind: make_dict_unstructure_fn(kind, converter, interactions=_IF_SET),
+)
 converter.register_structure_hook(int, _exactly)
 converter.register_structure_hook(str, _exactly)
 
@@ -86,10 +92,11 @@ converter.register_structure_hook_func(lambda kind: kind is Outcome, _outcome)
 
 
 def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None = None) -> str:
+    fields = converter.unstructure(model)
     document = {
-        "format": FORMAT,
+        "format": 2 if "interactions" in fields or model.dictionary.outcome.kind != "class" else 1,
         "model": model.model,
-        **converter.unstructure(model),
+        **fields,
         **({"calibration": converter.unstructure(calibration)} if calibration else {}),
         "files": converter.unstructure(files),
     }
@@ -101,8 +108,8 @@ def parse_model(text: str | bytes, source: str) -> tuple[Model, StudyFiles, Cali
         document = json.loads(text)
         if not isinstance(document, dict) or not {"format", "dictionary"} <= document.keys():
             raise ValueError("it has no format version and dictionary")
-        if (version := document.pop("format")) != FORMAT:
-            raise ValueError(f"it has format {version!r}, and this release reads format {FORMAT}")
+        if (version := document.pop("format")) not in FORMATS:
+            raise ValueError(f"it has format {version!r}, and this release reads formats 1 and 2")
         files = _structure(document.pop("files", None), StudyFiles)
         line = document.pop("calibration", None)
         model = _model(document)

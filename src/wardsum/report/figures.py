@@ -49,13 +49,14 @@ def _first(count: int, noun: str) -> str:
 
 def _odds_ratios(run: Summary) -> Iterator[Figure]:
     rows = [
-        (comparison(run, term), each.odds_ratio, *each.interval)
-        for term, each in list(run.coefficients.items())[1:]  # the first is the intercept
-        if each.odds_ratio and each.interval and each.interval[0] and not each.spline_term
+        (comparison(run, term), each.ratio, *each.interval)
+        for term, each in run.coefficients.items()
+        if each.ratio and each.interval and each.interval[0] and not each.spline_term
+        if term != "intercept"
     ]
     if rows:
-        caption = f"Odds ratios with their 95% intervals.{_first(len(rows), 'terms')}"
-        svg = plots.forest(rows[:MOST_IN_A_FOREST], "Odds ratio", 1, log=True)
+        caption = f"{run.effect_title}s with their 95% intervals.{_first(len(rows), 'terms')}"
+        svg = plots.forest(rows[:MOST_IN_A_FOREST], run.effect_title, 1, log=True)
         yield Figure("odds-ratios", caption, svg)
 
 

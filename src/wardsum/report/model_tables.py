@@ -37,10 +37,11 @@ def _odds_ratios(run: Summary) -> Table:
     for term, each in run.coefficients.items():
         estimate, error, *ratio = each.texts()
         rows.append([comparison(run, term), *ratio, estimate, error])
-    caption = f"Odds ratios for {run.positive}, with Wald's intervals and p-values."
+    outcome = run.positive or run.title(run.outcome)
+    caption = f"{run.effect_title}s for {outcome}, with Wald's intervals and p-values."
     if any(each.spline_term for each in run.coefficients.values()):
         caption += " A spline's terms mean nothing one by one: the score card shows their curve."
-    headings = ["Term", "Odds ratio", "95% interval", "p", "Estimate", "SE"]
+    headings = ["Term", run.effect_title, "95% interval", "p", "Estimate", "SE"]
     return Table.of("odds-ratios", caption, headings, rows)
 
 

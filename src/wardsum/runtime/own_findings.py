@@ -23,7 +23,8 @@ def note_differences(
     observer: Observer, scenario: Scenario, analysis: Analysis, site: Site
 ) -> None:
     table = None if scenario.noise else analysis.table
-    if table and (names := list(gross_differences(table, site))):
+    of_sites = analysis.fit.of_sites if analysis.fit else ()
+    if table and (names := [x for x in gross_differences(table, site) if x not in of_sites]):
         observer.note(
             site.name,
             f"its patients differ grossly from the other sites' in {listed(names, 20)}. Check "

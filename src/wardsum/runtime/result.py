@@ -16,6 +16,7 @@ from wardsum.files import Content, Secret, write_files
 from wardsum.models.data.bins import Bins
 from wardsum.models.description.baseline import baseline
 from wardsum.models.disclosure.notes import Advice
+from wardsum.models.fits.coefficients import Findings
 from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.releases.policies import RELEASES
@@ -120,6 +121,7 @@ class Circumstances:
         private, counts = self.transport != "plaintext", analysis.class_counts
         cautions = [*self._warnings(analysis), *analysis.warnings]
         entries = baseline(fit.totals, recipe.min_cell, analysis.additions) if fit else {}
+        findings = fit.findings if fit else Findings()
         summary = Summary(
             version=RELEASE,
             date=date.today().isoformat(),
@@ -151,7 +153,10 @@ class Circumstances:
             rows=sum(counts) if counts else None,
             classes=dict(zip(recipe.classes, counts, strict=True)) if counts else None,
             features=dict(analysis.ranks),
-            coefficients=dict(fit.coefficients) if fit else {},
+            coefficients=dict(findings.coefficients),
+            tests=dict(findings.tests),
+            subgroups=dict(findings.subgroups),
+            splines=dict(findings.splines),
             left_out=analysis.exclusions,
             baseline={x: entries[x] for x in recipe.dictionary.by_name if x in entries},
             validation=analysis.validation,
@@ -175,6 +180,9 @@ class Circumstances:
             yield "The files were pooled in the clear: nothing in this run was private."
         else:
             yield from warnings(scenario)
+        for table in scenario.ignored_tables:
+            own = scenario.family.name
+            yield f"The options under [{table}] were not used, as this model's go under [{own}]."
         if self.seed is not None:
             yield f"This was a simulation: every secret follows from the seed {self.seed}."
         if analysis.empty:

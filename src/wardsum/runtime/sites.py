@@ -25,7 +25,7 @@ from wardsum.text import counted
 _SPOOL_MEMORY = 32 * 2**20
 _DEALT_BATCH_ROWS = 500
 _INCOMPLETE = (
-    'left out {} with a missing value, which logistic.missing = "indicator" would keep. A study '
+    'left out {} with a missing value, which {}.missing = "indicator" would keep. A study '
     "on other rows than an earlier one needs --allow-difference"
 )
 
@@ -182,7 +182,9 @@ def open_sites(
             if summary := table.summary if isinstance(table, DataFile) else None:
                 observer.note(entry, "; ".join([_describe(summary), *summary.doubts]))
             if incomplete := sum(each.incomplete for each in tallies):
-                observer.note(entry, _INCOMPLETE.format(counted(incomplete, "row")))
+                observer.note(
+                    entry, _INCOMPLETE.format(counted(incomplete, "row"), scenario.recipe.kind)
+                )
             for position, tally in enumerate(tallies):
                 if tally.name in names:
                     sites[tally.name] = tally.site(summary, position)

@@ -17,8 +17,9 @@ from wardsum.models.data.roc import FeatureRank
 from wardsum.models.description.baseline import CountedSummary, Entry, NumberSummary
 from wardsum.models.description.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
-from wardsum.models.fits.coefficients import Coefficient
+from wardsum.models.fits.coefficients import Coefficient, Effect, JointTest
 from wardsum.models.fits.family import Family
+from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.validation.metrics import Classification, Ranking, SiteFigures, Validation
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
@@ -78,6 +79,9 @@ class Summary:
     classes: dict[str, int] | None
     features: dict[str, FeatureRank]
     coefficients: dict[str, Coefficient]
+    tests: dict[str, JointTest] = Factory(dict)
+    subgroups: dict[str, tuple[Effect, ...]] = Factory(dict)
+    splines: dict[str, tuple[Effect, ...]] = Factory(dict)
     left_out: Exclusions | None
     """None if the study opened its table and nothing more."""
     baseline: dict[str, Entry]
@@ -125,6 +129,12 @@ class Summary:
     @property
     def by_weight(self) -> list[tuple[str, FeatureRank]]:
         return sorted(self.features.items(), key=lambda item: -item[1].weight)
+
+    @property
+    def effect_title(self) -> str:
+        """What a regression's effects are, such as "Odds ratio"."""
+        assert isinstance(self.model, RegressionFamily)
+        return self.model.effect_title(of_a_class=self.positive is not None)
 
     def title(self, column: str) -> str:
         return self.labels.get(column, Label()).title(column)

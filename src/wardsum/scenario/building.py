@@ -19,7 +19,7 @@ from wardsum.releases.policies import RELEASES
 from wardsum.scenario import combinations, keys
 from wardsum.scenario.measuring import Finished, measuring
 from wardsum.scenario.outcomes import build_outcome
-from wardsum.scenario.references import cohort_of, feature_of
+from wardsum.scenario.references import cohort_of, feature_of, interactions_of
 from wardsum.scenario.settings import DataSource, PartySettings, Scenario, Source
 from wardsum.scenario.splitting import StandIns, listing_override, split_source
 from wardsum.scenario.structuring import Place
@@ -73,12 +73,11 @@ def build_scenario(
     min_cell = 1 if study.variant != "hardened" or privacy.epsilon else privacy.min_cell
     files = _file_options(study.files)
     recipe = family.recipe(dictionary, min_cell, noisy=bool(privacy.epsilon))
-    regression = Regression(study.logistic.missing, study.logistic.ridge)
     # With no model there is nothing to validate, and `--set model=describe` suits any study.
     validation = study.validation if family.model_type else keys.Validation()
     scenario = Scenario(
         name=study.name,
-        recipe=family.with_options(recipe, regression),
+        recipe=family.with_options(recipe, _regression(study, top, family.name, dictionary)),
         files=StudyFiles(files.columns, files.missing, files.recode, files.scale),
         topology=study.topology,
         variant=study.variant,
@@ -105,11 +104,27 @@ def build_scenario(
         max_wait=float(network.max_wait),
         faults=faults,
         source=source,
+        ignored_tables=_ignored_tables(study, top, family.name),
     )
     if given:
         scenario = measuring(scenario, given, top.problems)
     top.problems.extend(combinations.problems(scenario))
     return scenario
+
+
+def _regression(study: keys.Study, top: Place, model: str, dictionary: d.Dictionary) -> Regression:
+    """The options in the model's own table, if it has one."""
+    own = getattr(study, model, None)
+    if not isinstance(own, keys.Regression):
+        return Regression()
+    interactions = (top / model).resolve("interactions", interactions_of(dictionary))
+    return Regression(own.missing, own.ridge, interactions or (), own.site, own.se)
+
+
+def _ignored_tables(study: keys.Study, top: Place, model: str) -> tuple[str, ...]:
+    """The other regressions' tables, if this is a regression that has none of its own."""
+    tables = [x for x in fields_dict(keys.Study) if isinstance(getattr(study, x), keys.Regression)]
+    return tuple(x for x in tables if x in top) if model in tables and model not in top else ()
 
 
 def _given(table: object, kind: type) -> dict[str, Any]:

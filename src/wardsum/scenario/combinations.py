@@ -30,7 +30,7 @@ def role_problems(topology: Topology, parties: Mapping[str, PartySettings]) -> I
 def problems(scenario: Scenario) -> Iterator[str]:
     yield from scenario.topology.problems(scenario)
     yield from _outcome(scenario)
-    yield from scenario.family.problems(scenario.dictionary)
+    yield from scenario.family.problems(scenario.recipe)
     yield from _bins(scenario)
     yield from _releases(scenario)
     yield from _rounds(scenario)

@@ -152,11 +152,14 @@ class Validation:
 
 
 @frozen(kw_only=True)
-class Logistic:
-    """`[logistic]`."""
+class Regression:
+    """A regression's own table, which has its model's name."""
 
     missing: Literal["drop", "indicator"] = "drop"
     ridge: Annotated[Fraction, v.between("0", "1e9")] = Fraction(0)
+    interactions: Reference = None
+    site: Literal["ignored", "adjusted"] = "ignored"
+    se: Literal["model", "robust"] | None = None
 
 
 @frozen(kw_only=True)
@@ -223,7 +226,9 @@ class Study:
     parties: Annotated[dict[str, Party], tables_by_name(Party, MAX_PARTIES)] = Factory(dict)
     privacy: Privacy = Privacy()
     validation: Validation = Validation()
-    logistic: Logistic = Logistic()
+    logistic: Regression = Regression()
+    linear: Regression = Regression()
+    poisson: Regression = Regression()
     cloud: Cloud = Factory(Cloud)
     query: Query = Query()
     paper: Paper = Paper()

@@ -37,6 +37,26 @@ def feature_of(dictionary: Dictionary | None) -> Reader[str]:
     return values.one_of(dictionary.by_name) if dictionary else values.text
 
 
+def interactions_of(dictionary: Dictionary) -> Reader[tuple[tuple[str, str], ...]]:
+    """Pairs of features."""
+
+    def pair(value: Any) -> tuple[str, str]:
+        if not isinstance(value, list) or len(value) != 2:
+            raise Invalid('expected pairs of features, as in [["arm", "age"]]')
+        first, second = map(feature_of(dictionary), value)
+        if first == second:
+            raise Invalid(f"{shown(first)} cannot interact with itself; for a curve, give it knots")
+        return first, second
+
+    def read(value: Any) -> tuple[tuple[str, str], ...]:
+        pairs = values.list_of(pair, 1000)(value)
+        if len(set(map(frozenset, pairs))) < len(pairs):
+            raise Invalid("lists a pair of features twice")
+        return pairs
+
+    return read
+
+
 def cohort_of(dictionary: Dictionary | None) -> Reader[Cohort]:
     """A table of features, each with the levels or bins to keep."""
     if dictionary is None:

@@ -17,6 +17,7 @@ from wardsum.models.data.strata import Cohort
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Family, TableFamily
 from wardsum.models.model_format import StudyFiles, converter
+from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.study import Design, Given
 from wardsum.protocols.cloud.plan import Layout
 from wardsum.releases.policies import RELEASES
@@ -152,6 +153,8 @@ class Scenario:
     source: Source
     given: Given | None = None
     """The finished model that `wardsum validate` measures."""
+    ignored_tables: tuple[str, ...] = ()
+    """The file's tables of options that look meant for its model, but are another's."""
 
     @property
     def dictionary(self) -> Dictionary:
@@ -263,13 +266,25 @@ class Scenario:
         )
 
     @property
+    def _regression_settings(self) -> dict[str, Any]:
+        """A study that sets none of the later ones keeps the fingerprint that it always had."""
+        recipe = self.recipe
+        table = recipe.kind if isinstance(self.family, RegressionFamily) else "logistic"
+        later = {
+            f"{table}.interactions": recipe.interactions,
+            f"{table}.site": recipe.adjusts_for_site,
+            f"{table}.se": recipe.robust_errors,
+        }
+        return {f"{table}.ridge": str(recipe.ridge)} | {key: x for key, x in later.items() if x}
+
+    @property
     def round_settings(self) -> dict[str, Any]:
         """What the further rounds depend on, besides the uploads."""
         given = self.given and converter.unstructure([self.given.model, self.given.calibration])
         return {
             "validation.folds": self.folds,
             "validation.by_site": self.by_site,
-            "logistic.ridge": str(self.recipe.ridge),
+            **self._regression_settings,
             "the model to validate": given and digest_json(given).hex(),
         }
 

@@ -17,6 +17,25 @@ def groups_of(site: Site) -> NDArray[np.intp]:
     return site.once(_groups)
 
 
+def measures_of(site: Site) -> NDArray[np.float64]:
+    """A row for each of the outcome's `measures`, in their own units."""
+    return site.once(_measures)
+
+
+def differs(values: NDArray[np.float64], few: int) -> NDArray[np.bool_]:
+    """Which values differ from the commonest. If under `few` do, the first rows show its value."""
+    is_known = ~np.isnan(values)
+    distinct, counts = np.unique(values[is_known][: 4 * few], return_counts=True)
+    return np.asarray(is_known & (values != distinct[counts.argmax()]) if len(counts) else is_known)
+
+
+def _measures(site: Site) -> NDArray[np.float64]:
+    scales = [float(each.number.scale) for each in site.schema.recipe.dictionary.outcome.measures]
+    batches = (np.array([as_array(x, float) for x in each.measures]) for each in site.table)
+    scaled = np.hstack([np.zeros((len(scales), 0)), *batches])
+    return np.asarray(scaled / np.array(scales)[:, None])
+
+
 def _values(site: Site) -> NDArray[np.float64]:
     values = np.empty((len(site.schema.recipe.dictionary.features), site.rows))
     first = 0

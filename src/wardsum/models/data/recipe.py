@@ -14,10 +14,13 @@ DEFAULT_MIN_CELL = 5
 
 @frozen
 class Regression:
-    """A scenario's `[logistic]` table."""
+    """A regression's table in a scenario, such as `[logistic]`."""
 
     missing: Literal["drop", "indicator"] = "drop"
     ridge: Fraction = Fraction(0)
+    interactions: tuple[tuple[str, str], ...] = ()
+    site: Literal["ignored", "adjusted"] = "ignored"
+    se: Literal["model", "robust"] | None = None
 
 
 @frozen(kw_only=True)
@@ -35,6 +38,9 @@ class Recipe:
     complete_cases: bool = False
     """A row that lacks any value is left out as its file is read."""
     ridge: Fraction = Fraction(0)
+    interactions: tuple[tuple[str, str], ...] = ()
+    adjusts_for_site: bool = False
+    robust_errors: bool = False
 
     @property
     def classes(self) -> tuple[str, ...]:

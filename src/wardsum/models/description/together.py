@@ -7,10 +7,9 @@ the number of patients. What that leaves, the patients with no value, is tested 
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 from attrs import evolve
 
-from wardsum.models.data.arrays import values_of
+from wardsum.models.data.arrays import differs, values_of
 from wardsum.models.data.dictionary import Number
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
@@ -18,7 +17,7 @@ from wardsum.models.data.totals import Counts, Moments
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.opening import OwnMoments, open_groups, open_moments
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.kinds import Program
 
 Together = dict[str, Counts | Moments]
 """By a feature's name. Its counts have one column."""
@@ -60,7 +59,7 @@ def own_moments(numbers: Sequence[int], site: Site) -> list[OwnMoments]:
         by_group = features[at]
         assert not isinstance(by_group, Counts)
         own = sum(by_group[1:], by_group[0])
-        differing = _differing(values_of(site)[at], recipe.min_cell)
+        differing = int(differs(values_of(site)[at], recipe.min_cell).sum())
         found.append(OwnMoments(own.count, own.total, own.squares, differing))
     return found
 
@@ -68,10 +67,3 @@ def own_moments(numbers: Sequence[int], site: Site) -> list[OwnMoments]:
 def _vector(schema: Schema, site: Site) -> Sequence[int]:
     """A sole owner's own table has already lost the features that it cannot show by class."""
     return site.vector if site.schema.shape == schema.shape else schema.tally(site.table)
-
-
-def _differing(values: Array, min_cell: int) -> int:
-    """How many differ from the commonest value. If they are few, the first rows show its value."""
-    known = values[~np.isnan(values)]
-    distinct, counts = np.unique(known[: 4 * min_cell], return_counts=True)
-    return int(np.count_nonzero(known != distinct[counts.argmax()])) if len(known) else 0

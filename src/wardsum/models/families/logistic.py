@@ -2,18 +2,32 @@
 
 from typing import Literal
 
+import numpy as np
 from attrs import frozen
 
+from wardsum.models.disclosure.rule import PooledTable
+from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.fits.risk import expit, logit
+from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression.binomial import Binomial
 from wardsum.models.regression.family import RegressionFamily
-from wardsum.models.regression.model import RiskModel
+from wardsum.models.regression.model import RegressionModel
+from wardsum.models.regression.response import open_response
 
 
 @frozen(kw_only=True)
-class Logistic(RiskModel):
+class Logistic(RegressionModel):
     """A model whose linear predictor is the log-odds of the positive class."""
 
+    scale = "log_odds"
+
     model: Literal["logistic"] = "logistic"
+
+    def mean(self, eta: Array) -> Array:
+        return np.array(list(map(expit, eta.tolist())))
+
+    def log_odds(self, eta: Array) -> Array:
+        return eta
 
 
 class LogisticFamily(RegressionFamily):
@@ -25,5 +39,15 @@ class LogisticFamily(RegressionFamily):
         "Each term multiplies a patient's odds by its odds ratio, with the other terms held fixed. "
         "A number's odds ratio is for one more of its unit."
     )
-    likelihood = Binomial()
     model_type = Logistic
+
+    def effect_title(self, *, of_a_class: bool) -> str:
+        return "Odds ratio"
+
+    def likelihood(self, table: PooledTable, threshold: Threshold) -> Program[Binomial]:
+        response = yield from open_response(table, threshold)
+        return Binomial(
+            is_stratified=table.schema.recipe.adjusts_for_site,
+            needed=response.needed,
+            start=logit(float(response.moments.mean)),
+        )

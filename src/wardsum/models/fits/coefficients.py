@@ -1,11 +1,15 @@
-"""One line of a regression's table of results."""
+"""The lines of a regression's tables of results."""
 
-from math import erfc, exp, floor, log10, sqrt
-from statistics import NormalDist
+from collections.abc import Mapping
+from math import exp, floor, log10
+from typing import Any, Literal, Self
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
-Z_95 = NormalDist().inv_cdf(0.975)
+from wardsum.models.fits.distributions import chi_squared_tail, reach_95, two_sided_p
+
+Ratio = Literal["odds_ratio", "rate_ratio", "hazard_ratio"]
+
 _LARGEST_LOG = 700
 
 
@@ -16,8 +20,12 @@ class Coefficient:
     estimate: float | None = None
     se: float | None = None
     odds_ratio: float | None = None
+    rate_ratio: float | None = None
+    hazard_ratio: float | None = None
+    """The estimate's exponential, under the name that its model gives it."""
     interval: tuple[float, float] | None = None
-    """The odds ratio's 95% interval. Both are None if they are too large for a number."""
+    """The 95% interval of the ratio or, in a model that has none, of the estimate. A ratio and its
+    interval are None if they are too large for a number."""
     p: float | None = None
     withheld: bool = False
     """The term was adjusted for, but has too few patients of some class to be shown."""
@@ -28,25 +36,101 @@ class Coefficient:
     """The levels that the term stands for, or "missing"."""
     spline_term: int | None = None
     """From 1, if the feature has knots."""
+    interaction: str | None = None
+    """The name of the interaction that it belongs to."""
 
-    @classmethod
-    def of(cls, estimate: float, se: float, *, is_log_odds: bool = True) -> "Coefficient":
-        line = cls(float(estimate), float(se), p=erfc(abs(estimate) / se / sqrt(2)))
-        reach = Z_95 * se
-        if not is_log_odds or estimate + reach > _LARGEST_LOG:
+    @property
+    def ratio(self) -> float | None:
+        ratios = (self.odds_ratio, self.rate_ratio, self.hazard_ratio)
+        return next((each for each in ratios if each is not None), None)
+
+    def with_figures(
+        self, estimate: float, se: float, ratio: Ratio | None, freedom: int | None = None
+    ) -> Self:
+        """The same line with an estimate. `freedom` is that of Student's t, if it applies."""
+        estimate = float(estimate)
+        line = evolve(self, estimate=estimate, se=float(se))
+        reach = 0.0
+        if se:
+            line = evolve(line, p=two_sided_p(float(estimate / se), freedom))
+            reach = reach_95(freedom) * float(se)
+        if ratio is None:
+            return evolve(line, interval=(estimate - reach, estimate + reach))
+        if estimate + reach > _LARGEST_LOG:
             return line
-        interval = exp(estimate - reach), exp(estimate + reach)
-        return evolve(line, odds_ratio=exp(estimate), interval=interval)
+        named: dict[str, Any] = {ratio: exp(estimate)}
+        return evolve(line, interval=(exp(estimate - reach), exp(estimate + reach)), **named)
 
     def texts(self) -> list[str]:
-        """The estimate, standard error, odds ratio, interval and p-value, for a table."""
-        if self.estimate is None or self.se is None or self.p is None:
+        """The estimate, standard error, ratio, interval and p-value, for a table."""
+        if self.estimate is None or self.se is None:
             return ["withheld", "", "", "", ""]
-        ratio = ["", ""]
-        if self.odds_ratio is not None and self.interval:
-            low, high = self.interval
+        ratio = ""
+        interval = ""
+        if self.interval and self.se:
             # Enough digits to tell the ends of a narrow interval apart.
-            digits = min(12, max(3, 1 - floor(log10(self.se))))
-            ratio = [f"{self.odds_ratio:#.{digits}g}", f"{low:#.{digits}g} to {high:#.{digits}g}"]
-        p = "<0.001" if self.p < 0.001 else f"{self.p:.3f}"
-        return [f"{self.estimate:#.4g}", f"{self.se:#.3g}", *ratio, p]
+            size = 1 if self.ratio is not None else max(map(abs, self.interval))
+            digits = min(12, max(3, 1 - floor(log10(self.se / size))))
+            interval = " to ".join(f"{end:#.{digits}g}".removesuffix(".") for end in self.interval)
+            ratio = "" if self.ratio is None else f"{self.ratio:#.{digits}g}"
+        return [f"{self.estimate:#.4g}", f"{self.se:#.3g}", ratio, interval, _p_text(self.p)]
+
+
+@frozen
+class Effect(Coefficient):
+    """A `feature`'s effect: of a `level` or a `value` against its `reference`, or of one unit."""
+
+    value: float | None = None
+    subgroup: str | None = None
+    """In an interaction: the other feature's level, or its value."""
+
+    @property
+    def comparison(self) -> str:
+        """What it compares, in a few words."""
+        if self.reference is None:
+            return "per 1"
+        reference = self.reference.removeprefix(f"{self.feature}=")
+        return f"{self.level or format(self.value, '.4g')} against {reference}"
+
+
+@frozen
+class JointTest:
+    """Wald's test that several coefficients are all zero."""
+
+    chi2: float | None = None
+    df: int | None = None
+    p: float | None = None
+    withheld: bool = False
+    """All of its terms are withheld."""
+    withheld_terms: int = 0
+    """How many of its terms are. The test is of the others."""
+
+    @classmethod
+    def of(cls, chi2: float | None, shown: int, terms: int) -> "JointTest":
+        if chi2 is None:
+            return cls(withheld=not shown, withheld_terms=terms - shown)
+        return cls(float(chi2), shown, chi_squared_tail(chi2, shown), False, terms - shown)
+
+    def texts(self) -> list[str]:
+        """The statistic, its degrees of freedom and the p-value, for a table."""
+        if self.chi2 is None:
+            return ["withheld" if self.withheld else "", "", ""]
+        return [f"{self.chi2:.2f}", str(self.df), _p_text(self.p)]
+
+
+@frozen
+class Findings:
+    """A regression's tables. Each is the key of that name in `result.json`."""
+
+    coefficients: Mapping[str, Coefficient] = field(factory=dict)
+    tests: Mapping[str, JointTest] = field(factory=dict)
+    subgroups: Mapping[str, tuple[Effect, ...]] = field(factory=dict)
+    """By interaction."""
+    splines: Mapping[str, tuple[Effect, ...]] = field(factory=dict)
+    """By feature."""
+
+
+def _p_text(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -17,7 +17,7 @@ from wardsum.models.data.totals import Totals
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.additive import Additive
-from wardsum.models.fits.coefficients import Coefficient
+from wardsum.models.fits.coefficients import Findings
 from wardsum.models.questions.kinds import Program
 
 Output = Sequence[str] | Sequence[float]
@@ -56,11 +56,13 @@ class Fit:
     """What its reader should know of the fit."""
     ranks: Mapping[str, FeatureRank] = field(factory=dict)
     """How well each feature ranks alone, if the model weighs its features by that."""
-    coefficients: Mapping[str, Coefficient] = field(factory=dict)
+    findings: Findings = field(factory=Findings)
     warnings: tuple[str, ...] = ()
     """How the model differs from the one that the scenario asks for."""
     unused: tuple[str, ...] = ()
     """The features that it has no term for."""
+    of_sites: tuple[str, ...] = ()
+    """The features that were found to be constant within each site."""
     refits: "Refits | None" = None
     """Set by a family that can be validated, unless it is a `TableFamily`."""
 
@@ -112,7 +114,7 @@ class Family(ABC):
         """The recipe under those of a scenario's options that concern this family."""
         return recipe
 
-    def problems(self, dictionary: Dictionary) -> Iterator[str]:
+    def problems(self, recipe: Recipe) -> Iterator[str]:
         """Why it cannot fit these features."""
         yield from ()
 
@@ -174,6 +176,9 @@ class Refits(Protocol):
 
     def without_parts(self, parts: Callable[[Site], Parts], folds: int) -> Program[ModelsOfParts]:
         """Refit without each part. No site has more parts than `folds`."""
+
+    def without_sites(self, names: Sequence[str]) -> Program[Callable[[Site], ScoringModel | None]]:
+        """Refit without each of these sites. Returns what gives a site the model that lacks it."""
 
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
         """For each part, the model of the site's other parts alone. Those hold two classes."""

@@ -11,6 +11,7 @@ from math import fsum
 
 import numpy as np
 from attrs import frozen
+from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import values_of
 from wardsum.models.data.site import Site
@@ -40,6 +41,14 @@ class Basis:
                 if factors in positions:
                     weights[positions[factors], column] = weight
         return weights
+
+    @cached_property
+    def withheld(self) -> NDArray[np.bool_]:
+        return np.array([term.withheld for term in self.terms])
+
+    def rounded(self, coefficients: Array) -> Array:
+        """The columns' coefficients as a model has them: a withheld one is a whole number."""
+        return np.where(self.withheld, np.rint(coefficients), coefficients)
 
     def of_terms(self, coefficients: Array) -> Array:
         """The terms' coefficients, from the columns'. They have the same bits on any machine."""

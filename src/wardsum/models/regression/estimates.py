@@ -1,116 +1,139 @@
-"""From a fit of the basis's columns to what people read: a table of terms, and a model."""
+"""From a fit of the basis's columns to the model that scores patients."""
 
 from collections.abc import Mapping
 from fractions import Fraction
 from math import fsum
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
+from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Category, Feature, Number
 from wardsum.models.data.site import Site
-from wardsum.models.fits.coefficients import Coefficient
 from wardsum.models.fits.family import FAR
 from wardsum.models.fits.risk import as_written
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import EXACT_BITS, reveal, shared
 from wardsum.models.regression.basis import Basis
 from wardsum.models.regression.choosing import Choice
-from wardsum.models.regression.inference import Covariance
-from wardsum.models.regression.model import LevelsFeature, NumberFeature, RiskModel
-from wardsum.models.regression.terms import Factor, Levels, Missing, Term, Value
+from wardsum.models.regression.likelihood import Likelihood
+from wardsum.models.regression.model import (
+    LevelsFeature,
+    NumberFeature,
+    Product,
+    RegressionModel,
+)
+from wardsum.models.regression.terms import Factor, Levels, Missing, Value
 
 _AVERAGE_STEP = 1 / 64
+_SHARE_STEP = 1 / 16
+
+
+@frozen(repr=False, eq=False)
+class Averages:
+    """What stands in for a category's level in a new patient who has none."""
+
+    effects: Array
+    """What each feature's own terms add to η, on average over the patients."""
+    shares: Mapping[Factor, float]
+    """The share of the patients in each level that an interaction has."""
 
 
 @frozen(repr=False, eq=False)
 class Estimates:
-    """A regression's terms, with the means to read any coefficients of their basis."""
+    """A regression's terms, with the means to make a model of any coefficients of their basis."""
 
     choice: Choice
     basis: Basis
     """It has those of the chosen terms that could be fitted."""
-    model_type: type[RiskModel]
+    likelihood: Likelihood
+    model_type: type[RegressionModel]
 
-    def table(
-        self, coefficients: Array, covariance: Covariance, *, has_odds_ratios: bool
-    ) -> Program[dict[str, Coefficient]]:
-        """Return each term's line, with Wald's interval. A withheld term's variance stays unopened,
-        as does that of any term whose estimate would give a withheld one away."""
-        terms = self.basis.terms
-        weights = self.basis.weights
-        shown = np.flatnonzero(~weights[:, [term.withheld for term in terms]].any(axis=1))
-        estimates = self.basis.of_terms(coefficients)
-        lines = [Coefficient(withheld=True)] * len(terms)
-        if len(shown):
-            errors = yield from covariance.errors(weights[shown])
-            for at, error in zip(shown, errors, strict=True):
-                lines[at] = Coefficient.of(estimates[at], error, is_log_odds=has_odds_ratios)
-        return {x.name: self._described(line, x) for x, line in zip(terms, lines, strict=True)}
-
-    def averages(self, coefficients: Array, patients: int, min_cell: int) -> Program[Array]:
-        """Return what each category adds to the linear predictor, on average over the patients."""
+    def averages(self, coefficients: Array, patients: int, min_cell: int) -> Program[Averages]:
         features = self.choice.dictionary.features
-        estimates = self._as_written(coefficients)
+        estimates = self.basis.of_terms(self.basis.rounded(coefficients))
         effects = np.zeros((len(features), len(self.basis)))
         for at, term in enumerate(self.basis.terms):
             if len(term.factors) == 1 and isinstance(features[term.factors[0].feature], Category):
                 effects[term.factors[0].feature, at] = estimates[at]
+        crossed = (x for term in self.basis.terms if term.factors[1:] for x in term.factors)
+        levels = list(dict.fromkeys(x for x in crossed if isinstance(x, Levels)))
 
         def tally(site: Site) -> list[int]:
-            return list(map(np.count_nonzero, self.basis.columns(site)))
+            members = (each.column(values_of(site)[each.feature]) for each in levels)
+            return list(map(np.count_nonzero, [*self.basis.columns(site), *members]))
 
-        average = effects @ shared(tally, len(self.basis)) / patients
-        step = _AVERAGE_STEP if min_cell > 1 else 2.0**-EXACT_BITS
-        (found,) = yield from reveal("finding standard errors", Figure(average, step))
-        return found
+        shares = shared(tally, len(self.basis) + len(levels)) / patients
+        exact = 2.0**-EXACT_BITS
+        found = yield from reveal(
+            "finding standard errors",
+            Figure(effects @ shares[: len(self.basis)], _AVERAGE_STEP if min_cell > 1 else exact),
+            Figure(shares[len(self.basis) :], _SHARE_STEP if min_cell > 1 else exact),
+        )
+        return Averages(found[0], dict(zip(levels, found[1], strict=True)))
 
-    def model(self, coefficients: Array, averages: Array) -> RiskModel:
+    def model(self, coefficients: Array, averages: Averages) -> RegressionModel:
         """Return the model with these coefficients, which may be those of a refit."""
-        intercept, *estimates = self._as_written(coefficients)
+        unit = self.likelihood.unit
+        intercept, *estimates = unit * self.basis.of_terms(self.basis.rounded(coefficients))
         by_feature: dict[int, dict[Factor, float]] = {}
+        products = []
         for term, estimate in zip(self.basis.terms[1:], estimates, strict=True):
-            (factor,) = term.factors
-            by_feature.setdefault(factor.feature, {})[factor] = estimate
+            first, *others = term.factors
+            if others:
+                factors = (self._factor(each, averages) for each in (first, *others))
+                products.append(Product(as_written(estimate), *factors))
+            else:
+                by_feature.setdefault(first.feature, {})[first] = estimate
         return self.model_type(  # type: ignore[call-arg]  # a subclass knows its own name
-            intercept=as_written(intercept),
-            features=tuple(self._feature(at, own, averages[at]) for at, own in by_feature.items()),
+            intercept=as_written(self.likelihood.centre + intercept),
+            features=tuple(
+                self._feature(at, own, unit * averages.effects[at])
+                for at, own in by_feature.items()
+            ),
+            interactions=tuple(products),
             dictionary=self.choice.dictionary,
         )
-
-    def _as_written(self, coefficients: Array) -> Array:
-        """The terms' coefficients as the model's file has them: a withheld one is whole."""
-        adjusted = coefficients.copy()
-        for at in reversed(range(len(self.basis))):
-            if self.basis.terms[at].withheld:
-                row = self.basis.weights[at]
-                estimate = fsum(row * adjusted)
-                adjusted[at] += (round(estimate) - estimate) / row[at]
-        return self.basis.of_terms(adjusted)
-
-    def _described(self, line: Coefficient, term: Term) -> Coefficient:
-        if len(term.factors) != 1:
-            return line
-        (factor,) = term.factors
-        feature = self.choice.dictionary.features[factor.feature].name
-        if isinstance(factor, Value):
-            order = factor.order + 1 if factor.number.knots else None
-            return evolve(line, feature=feature, spline_term=order)
-        if isinstance(factor, Missing):
-            return evolve(line, feature=feature, level="missing")
-        level = factor.name.removeprefix(f"{feature}=")
-        return evolve(line, feature=feature, level=level, reference=factor.reference)
 
     def _feature(
         self, at: int, estimates: Mapping[Factor, float], average: float
     ) -> LevelsFeature | NumberFeature:
         """A chosen factor that was left out of the fit adds nothing, as the reference does."""
         feature: Feature = self.choice.dictionary.features[at]
-        chosen = [x for term in self.choice.terms for x in term.factors if x.feature == at]
-        effects = {factor: estimates.get(factor, 0.0) for factor in chosen}
+        alone = (term.factors[0] for term in self.choice.terms if len(term.factors) == 1)
+        effects = {factor: estimates.get(factor, 0.0) for factor in alone if factor.feature == at}
         if isinstance(feature, Number):
             return _number(feature, effects)
-        return _category(feature, effects | {self.choice.references[at]: 0.0}, average)
+        reference = self.choice.references.get(at)
+        return _category(feature, effects | ({reference: 0.0} if reference else {}), average)
+
+    def _factor(self, factor: Factor, averages: Averages) -> LevelsFeature | NumberFeature:
+        """A factor of an interaction, as a feature that adds just the factor's own value."""
+        feature = self.choice.dictionary.features[factor.feature]
+        if isinstance(factor, Value):
+            average = as_written(factor.at_the_mean)
+            return NumberFeature(
+                name=feature.name,
+                coefficients=tuple(Fraction(x == factor.order) for x in range(factor.number.terms)),
+                missing=average,
+                average=average,
+                usual=None,
+            )
+        assert isinstance(factor, Levels)
+        assert isinstance(feature, Category)
+        share = as_written(averages.shares[factor])
+        cells = self.choice.cells[factor.feature]
+        had_missing = len(feature.levels) in cells
+        return LevelsFeature(
+            name=feature.name,
+            levels={
+                level.name: Fraction(at in factor.members)
+                for at, level in enumerate(feature.levels)
+                if at in cells
+            },
+            missing=Fraction(factor.takes_missing) if had_missing else share,
+            average=share,
+        )
 
 
 def _category(feature: Category, effects: Mapping[Factor, float], average: float) -> LevelsFeature:

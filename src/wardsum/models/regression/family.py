@@ -1,12 +1,13 @@
 """What every regression shares as a family."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import ClassVar
 
 from attrs import evolve
 
-from wardsum.models.data.dictionary import Category, Dictionary, Feature, Number
+from wardsum.models.data.dictionary import Category, Feature, Number
 from wardsum.models.data.recipe import Recipe, Regression
 from wardsum.models.data.records import Value
 from wardsum.models.disclosure.rule import PooledTable
@@ -15,18 +16,18 @@ from wardsum.models.fits.additive import Additive, Contribution
 from wardsum.models.fits.family import FAR, Family, Fit, Model
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression import training
+from wardsum.models.regression.effects import NONLINEAR
 from wardsum.models.regression.likelihood import Likelihood
-from wardsum.models.regression.model import LevelsFeature, NumberFeature, RiskModel
+from wardsum.models.regression.model import LevelsFeature, NumberFeature, RegressionModel
 from wardsum.text import applicable, listed
 
 MAX_TERMS = 200
 
 
 class RegressionFamily(Family):
-    """A maximum-likelihood fit by Newton's method on shares. A subclass names its `likelihood`."""
+    """A maximum-likelihood fit by Newton's method on shares. A subclass gives the `likelihood`."""
 
-    likelihood: ClassVar[Likelihood]
-    model_type: ClassVar[type[RiskModel]]
+    model_type: ClassVar[type[RegressionModel]]
     further_sums = "the regression's estimates after each step, rounded"
     further_risk = (
         "An estimate and its standard error tell roughly how many events a level has. The sites "
@@ -37,41 +38,72 @@ class RegressionFamily(Family):
     gives_risk = True
     bins_numbers = False
 
-    def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
-        return evolve(recipe, complete_cases=regression.missing == "drop", ridge=regression.ridge)
+    @abstractmethod
+    def likelihood(self, table: PooledTable, threshold: Threshold) -> Program[Likelihood]:
+        """Return this study's, once whatever it needs to know of the outcome has been opened."""
 
-    def problems(self, dictionary: Dictionary) -> Iterator[str]:
-        features = dictionary.features
-        terms = sum(len(x.levels) - 1 if isinstance(x, Category) else x.terms for x in features)
+    @abstractmethod
+    def effect_title(self, *, of_a_class: bool) -> str:
+        """What a table calls a coefficient's ratio or, if there is none, the coefficient."""
+
+    def is_robust_by_default(self, recipe: Recipe) -> bool:
+        return False
+
+    def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
+        robust = regression.se == "robust" if regression.se else self.is_robust_by_default(recipe)
+        return evolve(
+            recipe,
+            complete_cases=regression.missing == "drop",
+            ridge=regression.ridge,
+            interactions=regression.interactions,
+            adjusts_for_site=regression.site == "adjusted",
+            robust_errors=robust,
+        )
+
+    def problems(self, recipe: Recipe) -> Iterator[str]:
+        features = recipe.dictionary.by_name.items()
+        own = {k: len(x.levels) - 1 if isinstance(x, Category) else x.terms for k, x in features}
+        terms = sum(own.values()) + sum(own[x] * own[y] for x, y in recipe.interactions)
         if terms > MAX_TERMS:
-            yield f"features: they make {terms:,} terms, past a regression's limit of {MAX_TERMS}"
-        names = {each.name for each in features}
-        taken = {"intercept", *(name + end for name in names for end in ("'", "''", " missing"))}
-        for name in sorted(names):
-            if name in taken or ("=" in name and name.partition("=")[0] in names):
+            they = "they and their interactions" if recipe.interactions else "they"
+            yield f"features: {they} make {terms:,} terms, past a regression's limit of {MAX_TERMS}"
+        ends = ("'", "''", " missing", NONLINEAR)
+        taken = {"intercept", *(name + end for name in own for end in ends)}
+        taken |= set(map(":".join, recipe.interactions))
+        for name in sorted(own):
+            if name in taken or ("=" in name and name.partition("=")[0] in own):
                 yield f"features.{name}: a term could have this name too; use files.rename"
 
     def usual_values(self, model: Model) -> dict[str, tuple[Fraction, Fraction]]:
-        assert isinstance(model, RiskModel)
+        assert isinstance(model, RegressionModel)
         numbers = (each for each in model.features if isinstance(each, NumberFeature))
         return super().usual_values(model) | {x.name: x.usual for x in numbers if x.usual}
 
     def method(self, recipe: Recipe) -> str:
         features = recipe.dictionary.features
         curved = [x.label.text or x.name for x in features if isinstance(x, Number) and x.terms > 1]
+        crossed = [
+            " by ".join(recipe.dictionary.by_name[name].label.text or name for name in pair)
+            for pair in recipe.interactions
+        ]
+        exposures = [x.number.name for x in recipe.dictionary.outcome.measures[1:]]
         sentences = {
             "The coefficients are maximum-likelihood estimates, with Wald's 95% intervals.": True,
             "They were rounded to under a fiftieth of a standard error.": recipe.min_cell > 1,
             f"They were shrunk by a ridge penalty of {float(recipe.ridge):g}.": recipe.ridge,
+            "Their standard errors are robust (HC0).": recipe.robust_errors,
+            "Each site had an intercept of its own.": recipe.adjusts_for_site,
+            f"The logarithm of {listed(exposures)} was an offset.": exposures,
             f"Restricted cubic splines were used for {listed(curved, 20)}.": curved,
+            f"Interaction terms were included for {listed(crossed, 20)}.": crossed,
             "Patients with a missing value were left out.": recipe.complete_cases,
             "Missing values were given an indicator.": not recipe.complete_cases,
         }
         return " ".join(applicable(sentences))
 
     def additive(self, model: Model) -> Additive | None:
-        assert isinstance(model, RiskModel)
-        if not self.likelihood.is_logit:  # the score card adds up log-odds
+        assert isinstance(model, RegressionModel)
+        if model.scale != "log_odds" or model.interactions:  # a score card adds up log-odds
             return None
         declared = model.dictionary.by_name
         unknown = model.intercept + sum(each.missing for each in model.features)
@@ -80,7 +112,8 @@ class RegressionFamily(Family):
         )
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
-        return training.train(self.likelihood, self.model_type, table, threshold)
+        likelihood = yield from self.likelihood(table, threshold)
+        return (yield from training.train(likelihood, self.model_type, table, threshold))
 
 
 def _contribution(fitted: LevelsFeature | NumberFeature, feature: Feature) -> Contribution:

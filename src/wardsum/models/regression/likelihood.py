@@ -1,20 +1,18 @@
 """What a likelihood must provide: its loss, gradient and matrix for one site's patients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import NDArray
 
-from wardsum.models.data.arrays import groups_of
 from wardsum.models.data.site import Site
-from wardsum.models.questions.kinds import Array
-from wardsum.models.regression.sums import CrossProducts, batches, linear_predictor, weighted_sums
+from wardsum.models.fits.coefficients import Ratio
+from wardsum.models.questions.kinds import Array, Program
 
-_LARGEST_LOSS = 2**10
-"""For one patient. It keeps the sums in bounds after a step that overshoots."""
+Mask = NDArray[np.bool_]
 
 
 @frozen(repr=False, eq=False)
@@ -24,55 +22,88 @@ class Patients:
     columns: Array
     """A row for each coefficient. The entries are of about unit size."""
     outcomes: Array
+    offsets: Array = field()
+    """What is added to each patient's linear predictor η, with no coefficient."""
+
+    @offsets.default
+    def _no_offsets(self) -> Array:
+        return np.zeros(len(self))
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
 
     def __getitem__(self, rows: slice) -> "Patients":
-        return Patients(self.columns[:, rows], self.outcomes[..., rows])
+        return Patients(self.columns[:, rows], self.outcomes[..., rows], self.offsets[rows])
 
-    def where(self, keep: NDArray[np.bool_]) -> "Patients":
-        return Patients(self.columns.compress(keep, -1), self.outcomes.compress(keep, -1))
-
-
-class Derivatives(NamedTuple):
-    """Each patient's part of a likelihood, as a function of its linear predictor η."""
-
-    loss: Array
-    """Minus the log-likelihood."""
-    score: Array
-    """The log-likelihood's derivative by η."""
-    weight: Array
-    """Minus the second derivative, or its expectation. It is never negative."""
+    def where(self, keep: Mask) -> "Patients":
+        if keep.all():
+            return self
+        return Patients(
+            self.columns.compress(keep, -1), self.outcomes.compress(keep, -1), self.offsets[keep]
+        )
 
 
+Sample = Callable[[Site], Patients]
+"""The patients that each site gives to a fit."""
+
+
+@frozen(kw_only=True, repr=False, eq=False)
 class Likelihood(ABC):
-    """A likelihood in which each patient has a part of their own, as in a generalised linear
-    model."""
+    """One study's likelihood, in units that keep its sums of modest size. Its fields are public."""
 
-    is_logit: ClassVar[bool] = False
-    """Whether η is a log-odds, so that each coefficient gives an odds ratio."""
-    needs_patients_in: ClassVar[tuple[int, ...]] = (0, 1)
-    """The outcome's groups, by position, of which a level needs `min_cell` patients to be shown."""
+    ratio: ClassVar[Ratio | None] = None
+    """What the exponential of a coefficient is, if anything."""
 
-    def outcomes(self, site: Site) -> Array:
-        """Return what `derivatives` is given of each patient: by default 1 for a positive one."""
-        return groups_of(site).astype(float)
-
-    def start(self, class_counts: Sequence[int]) -> float:
-        """Return the intercept from which the fit sets out."""
-        return 0.0
+    is_stratified: bool = False
+    """It compares patients only within their own site, and so has no intercept."""
+    needed: Mapping[bool, str] = field(factory=dict)
+    """The patients of whom a level needs `min_cell` to be shown: those with an event (True) or with
+    none (False). Each has its words, such as "in the class died"."""
+    start: float = 0
+    """The intercept from which a fit sets out."""
+    centre: float = 0
+    unit: float = 1
+    """The model's linear predictor is `centre` + `unit`·η."""
+    dispersion: float = 1
+    """The `sums` are those of the log-likelihood times this."""
+    spread: float | None = None
+    """A power of two above the residuals' spread at the start, if the outcome is free to have any.
+    The standard errors are then about that many times those that the matrix gives."""
 
     @abstractmethod
-    def derivatives(self, eta: Array, outcomes: Array) -> Derivatives: ...
+    def patients(self, site: Site, columns: Array) -> Patients:
+        """Return all of a site's patients, with these columns."""
 
+    @abstractmethod
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
-        """Return the loss, the gradient and the matrix's upper triangle, as exact `sums`."""
-        loss_and_gradient = np.zeros(1 + len(coefficients), dtype=object)
-        matrix = CrossProducts(len(coefficients))
-        for batch in map(patients.__getitem__, batches(len(patients))):
-            own = self.derivatives(linear_predictor(batch.columns, coefficients), batch.outcomes)
-            loss_and_gradient[:1] += weighted_sums(np.minimum(own.loss, _LARGEST_LOSS)[None], 1)
-            loss_and_gradient[1:] += weighted_sums(batch.columns, own.score)
-            matrix.add(batch.columns, own.weight)
-        return [*loss_and_gradient, *matrix.upper_triangle()]
+        """Return the loss, the gradient and the matrix's upper triangle, as exact `sums`.
+
+        The loss is minus the log-likelihood. The patients are `fitted` ones, and may be none.
+        """
+
+    @abstractmethod
+    def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
+        """Return the upper triangle of Σ u·u', where u is a patient's part of the gradient."""
+
+    @abstractmethod
+    def compared(self, outcomes: Array) -> Mask:
+        """Return which of a site's patients add to the gradient, if it is stratified."""
+
+    @abstractmethod
+    def pooled_intercept(self, everyone: Sample, min_cell: int) -> Program[float]:
+        """Return the one intercept by which a stratified model scores new patients.
+
+        Each patient's offset includes their η, and their only column is 1.
+        """
+
+    def fitted(self, patients: Patients) -> Patients:
+        """Return the patients as `sums` takes them, given columns of which the first is 1.
+
+        Within a site that column tells nothing, and the others can be centred at no cost.
+        """
+        if not self.is_stratified:
+            return patients
+        own = patients.where(self.compared(patients.outcomes))
+        columns = own.columns[1:]
+        means = columns.sum(axis=1, keepdims=True) / max(1, len(own))
+        return Patients(columns - means, own.outcomes, own.offsets)

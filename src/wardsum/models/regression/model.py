@@ -1,10 +1,12 @@
 """A fitted regression, and how it scores patients."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from math import fsum
 from typing import ClassVar, Literal
 
+import numpy as np
 from attrs import frozen
 
 from wardsum.models.data.columns import as_array, distinct, mapped, row_sums
@@ -16,6 +18,8 @@ from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.splines import spline_term
 
 _LARGEST = 2**200
+_LEAST_RISK = 1e-4
+"""A linear or log-linear model can give a risk past 0 or 1, which has no log-odds."""
 
 
 @frozen(kw_only=True)
@@ -84,41 +88,67 @@ def _are_modest(*numbers: Fraction) -> bool:
     return all(abs(each) < _LARGEST for each in numbers)
 
 
+@frozen
+class Product:
+    """One term of an interaction: a coefficient, times what each of two factors adds."""
+
+    coefficient: Fraction
+    first: LevelsFeature | NumberFeature
+    second: LevelsFeature | NumberFeature
+
+    @property
+    def name(self) -> str:
+        return f"{self.first.name}:{self.second.name}"
+
+
 @frozen(kw_only=True)
-class RiskModel:
-    """A regression for a class. Its linear predictor is the intercept, and what each feature adds.
+class RegressionModel(ABC):
+    """Its linear predictor η is the intercept, and what each feature and interaction adds.
 
     A family's own subclass gives `model` its name.
     """
 
     predicts_class: ClassVar[bool] = False
+    scale: ClassVar[str] = "linear_predictor"
+    """The name of η among the outputs."""
 
     model: str
     intercept: Fraction
     features: tuple[LevelsFeature | NumberFeature, ...]
+    interactions: tuple[Product, ...] = ()
     dictionary: Dictionary
 
+    @abstractmethod
+    def mean(self, eta: Array) -> Array:
+        """The expected outcome at each η. For a class it need not lie between 0 and 1."""
+
     def log_odds(self, eta: Array) -> Array:
-        """The positive class's log-odds at each linear predictor. Another link overrides this."""
-        return eta
+        """The positive class's log-odds at each η."""
+        risks = self.mean(eta).clip(_LEAST_RISK, 1 - _LEAST_RISK)
+        return np.asarray(np.log(risks / (1 - risks)))
+
+    def linear_predictor(self, size: int, columns: Columns) -> Array:
+        parts = self._parts(columns).values()
+        return np.asarray(row_sums(size, [[float(self.intercept)] * size, *parts]))
 
     def points(self, size: int, columns: Columns) -> list[float]:
-        intercepts = [float(self.intercept)] * size
-        return list(self.log_odds(row_sums(size, [intercepts, *self._parts(columns)])).tolist())
+        return list(self.log_odds(self.linear_predictor(size, columns)).tolist())
 
     def outputs(self, *, explain: bool) -> list[str]:
-        parts = [f"from_{feature.name}" for feature in self.features]
-        return ["risk", "log_odds", *parts, "baseline"] if explain else ["risk"]
+        mean = "risk" if self.dictionary.outcome.classes else "expected"
+        parts = [f"from_{name}" for name in self._averages()]
+        return [mean, self.scale, *parts, "baseline"] if explain else [mean]
 
     def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
-        log_odds = self.points(size, columns)
-        risks = list(map(expit, log_odds))
+        eta = self.linear_predictor(size, columns)
+        means = self.mean(eta).clip(0, 1) if self.dictionary.outcome.classes else self.mean(eta)
         if not explain:
-            return [risks]
-        averages = [float(feature.average) for feature in self.features]
-        pairs = zip(self._parts(columns), averages, strict=True)
-        parts = [(as_array(each, float) - average).tolist() for each, average in pairs]
-        return [risks, log_odds, *parts, [fsum([float(self.intercept), *averages])] * size]
+            return [means.tolist()]
+        averages = self._averages()
+        own = self._parts(columns).items()
+        parts = [(as_array(each, float) - averages[name]).tolist() for name, each in own]
+        baseline = fsum([float(self.intercept), *averages.values()])
+        return [means.tolist(), eta.tolist(), *parts, [baseline] * size]
 
     def assess(self, size: int, columns: Columns) -> Assessment:
         log_odds = self.points(size, columns)
@@ -135,15 +165,33 @@ class RiskModel:
 
     def flaws(self) -> Iterator[str]:
         declared = self.dictionary.by_name
-        if self.dictionary.outcome.positive is None:
+        if self.dictionary.outcome.classes and self.dictionary.outcome.positive is None:
             yield "positive"
         if not _are_modest(self.intercept):
             yield "intercept"
-        for each in self.features:
+        yield from (x.name for x in self.interactions if not _are_modest(x.coefficient))
+        factors = (each for x in self.interactions for each in (x.first, x.second))
+        for each in (*self.features, *factors):
             if each.name not in declared or not each.is_sound(declared[each.name]):
                 yield each.name
 
-    def _parts(self, columns: Columns) -> Iterator[Sequence[float]]:
-        for feature in self.features:
+    def _parts(self, columns: Columns) -> dict[str, Sequence[float]]:
+        """What each feature and each interaction adds for each patient, by its name."""
+
+        def adds(feature: LevelsFeature | NumberFeature) -> Sequence[float]:
             at = self.dictionary.position(feature.name)
-            yield feature.adds(self.dictionary.features[at], columns[at])
+            return feature.adds(self.dictionary.features[at], columns[at])
+
+        sums: dict[str, Array] = {}
+        for each in self.interactions:
+            product = as_array(adds(each.first), float) * as_array(adds(each.second), float)
+            sums[each.name] = sums.get(each.name, 0) + float(each.coefficient) * product
+        return {x.name: adds(x) for x in self.features} | {k: x.tolist() for k, x in sums.items()}
+
+    def _averages(self) -> dict[str, float]:
+        """What each of the same adds for the average patient."""
+        averages = {each.name: float(each.average) for each in self.features}
+        for each in self.interactions:
+            product = each.coefficient * each.first.average * each.second.average
+            averages[each.name] = averages.get(each.name, 0) + float(product)
+        return averages

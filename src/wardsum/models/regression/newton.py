@@ -41,8 +41,14 @@ class Precision:
     """The first grid, in a coefficient's unit."""
 
     @classmethod
-    def under(cls, min_cell: int) -> "Precision":
-        return cls(2.0**-6, 2.0**-3, _COARSEST) if min_cell > 1 else cls(2.0**-28, 2.0**-14, 0)
+    def under(cls, min_cell: int, spread: float | None = None) -> "Precision":
+        """`spread` is that of the residuals, where the standard errors are proportional to it."""
+        if min_cell == 1:
+            return cls(2.0**-28, 2.0**-14, 0)
+        return cls(2.0**-6, 2.0**-3, _COARSEST).times(spread or 1)
+
+    def times(self, factor: float) -> "Precision":
+        return evolve(self, last_step=self.last_step * factor, tolerance=self.tolerance * factor)
 
 
 @frozen(repr=False, eq=False)

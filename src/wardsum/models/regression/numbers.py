@@ -1,5 +1,6 @@
 """The factors of a regression's numbers: their centres and spreads, and their splines' knots."""
 
+from collections.abc import Container
 from decimal import Context, Decimal
 from fractions import Fraction
 from math import sqrt
@@ -24,7 +25,7 @@ _KNOT_DIGITS = Context(prec=12)
 
 
 def number_factors(
-    recipe: Recipe, census: Census, threshold: Threshold
+    recipe: Recipe, census: Census, threshold: Threshold, ignored: Container[int]
 ) -> Program[tuple[dict[int, list[Value]], list[str]]]:
     """Return the factors of each number that can be fitted, by its position, and any warnings."""
     opened = yield from open_moments(census.moments, len(census.numbers), threshold)
@@ -33,6 +34,8 @@ def number_factors(
     for at, sums in zip(census.numbers, opened, strict=True):
         number = recipe.dictionary.features[at]
         assert isinstance(number, Number)
+        if at in ignored:
+            continue
         if sums is None:
             warnings.append(
                 f"{mention(number)}: it was left out, as too few patients differ from their own "

@@ -10,7 +10,7 @@ from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import Powers, reveal, shared, shared_reals
-from wardsum.models.regression.likelihood import Likelihood, Patients
+from wardsum.models.regression.likelihood import Likelihood, Sample
 from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
 
 POWERS_OF_FOUR = Powers(range(-24, 49, 2))
@@ -30,8 +30,10 @@ class Objective:
     """Minus the log-likelihood of all the sites' `patients`, plus β'·`penalty`·β/2."""
 
     likelihood: Likelihood
-    patients: Callable[[Site], Patients]
+    patients: Sample
     penalty: Secret
+    free: Secret | None = None
+    """1 for each coefficient that may move, and 0 for one that may not. By default all may."""
 
     def at(self, coefficients: Array) -> HiddenSums:
         size = len(coefficients)
@@ -41,11 +43,13 @@ class Objective:
 
         sums = shared(tally, 1 + size + triangle_size(size), FRACTION_BITS)
         pull = self.penalty @ coefficients
-        return HiddenSums(
-            loss=sums[0] + pull @ coefficients / 2,
-            gradient=sums[1 : 1 + size] - pull,
-            matrix=symmetric(sums[1 + size :], size) + self.penalty,
-        )
+        gradient = sums[1 : 1 + size] - pull
+        matrix = symmetric(sums[1 + size :], size) + self.penalty
+        if self.free is not None:
+            identity = np.eye(size, dtype=int)
+            gradient = gradient * self.free
+            matrix = matrix * (self.free[:, None] * self.free * (1 - identity) + identity)
+        return HiddenSums(sums[0] + pull @ coefficients / 2, gradient, matrix)
 
 
 @frozen(repr=False, eq=False)

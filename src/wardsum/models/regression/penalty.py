@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wardsum.circuits.secret import Operand, Secret
+from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.models.questions.revealing import shared
@@ -10,23 +10,22 @@ from wardsum.models.regression.basis import Basis
 from wardsum.models.regression.sums import FRACTION_BITS, batches, weighted_sums
 
 PRIOR_DEVIATION = 10
-"""Of a withheld term's coefficient. It keeps that finite, and hardly moves the others."""
+"""Of a withheld column's coefficient. It keeps that finite, and hardly moves the others."""
 
 
 def penalty(basis: Basis, ridge: float, patients: int) -> Secret:
     """The matrix P of the penalty β'·P·β/2, for the coefficients β of the basis's columns.
 
-    Term k's coefficient is B[k]·β. Each row of B is first divided by its diagonal entry, which
-    makes the term of about unit size.
+    The ridge is on the terms, and term k's coefficient is B[k]·β. Each row of B is first divided
+    by its diagonal entry, which makes the term of about unit size.
     """
-    diagonal = basis.weights.diagonal()
-    rows = basis.weights / diagonal[:, None]
+    prior = Secret.of(np.diag(basis.withheld / (PRIOR_DEVIATION * PRIOR_DEVIATION)))
+    if not ridge:
+        return prior
+    rows = basis.weights / basis.weights.diagonal()[:, None]
     rows[0] = 0  # the intercept is free
-    withheld = np.array([term.withheld for term in basis.terms])
-    precisions: Operand = withheld * np.square(diagonal / PRIOR_DEVIATION)
-    if ridge:
-        precisions = ridge * _variances(basis, rows, patients) + precisions
-    return (rows.T @ (Secret.of(precisions)[:, None] * rows)).kept()
+    precisions = ridge * _variances(basis, rows, patients)
+    return (prior + rows.T @ (precisions[:, None] * rows)).kept()
 
 
 def _variances(basis: Basis, rows: Array, patients: int) -> Secret:

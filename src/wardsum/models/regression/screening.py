@@ -1,48 +1,57 @@
 """Finding, before the first step, the terms that cannot be fitted and the fits that are not safe.
 
-Both tests invert X'X on shares, and open one bit for each term.
+Both tests invert X'X on shares, and open one bit for each term. In a stratified fit, that is the
+sum of the sites' own matrices, each about its own means.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
 from wardsum.circuits.algebra import inverse
-from wardsum.circuits.secret import Secret
+from wardsum.circuits.secret import Secret, concatenate, stack
 from wardsum.errors import Withheld
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.questions.kinds import Array, BlindTest, Check, Program
 from wardsum.models.questions.revealing import reveal, shared
+from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.glm import Glm
 from wardsum.models.regression.sums import (
     FRACTION_BITS,
     CrossProducts,
     batches,
     symmetric,
     triangle_size,
+    without_first,
 )
-
-Columns = Callable[[Site], Array]
+from wardsum.text import listed
 
 _PARTS = 5
 _DEALS = 2
 """Two patients who decide a term fall in one part by chance, but seldom twice."""
 _GROWTH = 100
+_SHRINKAGE = 10
+"""Of the residuals' sum of squares. Past it, the estimates' errors are mostly one patient's row."""
 _UNRESOLVED = 1 / 32
 """The share of a variance that may be due to the ridge ε, and not to the data."""
 
 
 class Screening:
-    """The tests on one set of columns. `scales` bring X'X to about a unit diagonal."""
+    """The tests on one design. `scales` bring X'X to about a unit diagonal.
 
-    def __init__(self, columns: Columns, scales: Array) -> None:
-        self._columns = columns
-        self._scaling = np.outer(scales, scales)
+    An outcome whose spread is free is one more column, after the terms'.
+    """
+
+    def __init__(self, design: DesignMatrix, scales: Array, patients: int) -> None:
+        self._design = design
         self._size = len(scales)
-        self._parts = self._dealt(0)
-        self._matrix = sum(self._parts[1:], self._parts[0])
+        if spread := design.likelihood.spread:
+            scales = np.append(scales, 1 / (spread * np.sqrt(patients)))
+        self._scaling = np.outer(scales, scales)
+        self._whole, *self._rests = self._dealt(0)
+        self._matrix = self._of_terms(self._whole)
         self._inverse = inverse(self._matrix).kept()
 
     def last_dependent(self) -> Program[int | None]:
@@ -56,38 +65,83 @@ class Screening:
         (bits,) = yield from reveal("checking the terms", is_dependent)
         return max(np.flatnonzero(bits).tolist(), default=None)
 
-    def decided_by_one_patient(self) -> Program[list[int]]:
-        """Return the columns whose variance grows a hundredfold without some fifth of the patients,
-        in each of two deals. Their estimates would be one patient's outcome."""
-        suspects = np.ones(self._size, dtype=bool)
+    def require_no_lone_patient(self) -> Program[None]:
+        """Raises Withheld if one patient decides an estimate, or the residuals' spread."""
+        suspects = yield from self.decided_by_one_patient()
+        terms = zip(self._design.terms, suspects, strict=False)
+        if suspects[: self._size].any():
+            names = [term.name for term, is_suspect in terms if is_suspect and term.factors]
+            raise Withheld(
+                f"one patient alone decides the estimate for {listed(names, 20)}, which would give "
+                "that patient's outcome away. Check these columns for an extreme value, or for a "
+                "mistake in one that should follow from the others"
+            )
+        if suspects.any():
+            raise Withheld(
+                "one patient's outcome lies so far from all the others' that the estimates would "
+                "give that patient's record away. Check the outcome for an extreme value, such as "
+                "a code for no value"
+            )
+
+    def decided_by_one_patient(self) -> Program[Array]:
+        """Return a bit for each column: does its variance grow a hundredfold without some fifth of
+        the patients, in each of two deals? For the outcome: do its residuals nearly vanish?"""
+        suspects = np.ones(len(self._scaling))
         for deal in range(_DEALS):
-            parts = self._dealt(deal) if deal else self._parts
+            rests = self._dealt(deal)[1:] if deal else self._rests
+            inverses = [inverse(self._of_terms(rest)) for rest in rests]
             # The sum over the parts hides which of them it was.
-            without = sum(inverse(self._matrix - part).diagonal() for part in parts)
-            has_grown = (_GROWTH + _PARTS) * self._inverse.diagonal() < without
-            (bits,) = yield from reveal("looking for a lone patient", has_grown)
-            suspects &= bits.astype(bool)
+            without = sum(each.diagonal() for each in inverses)
+            margins = (_GROWTH + _PARTS) * self._inverse.diagonal() - without
+            if len(suspects) > self._size:
+                left = stack(list(map(self._residual_squares, rests, inverses)))
+                has_shrunk = _SHRINKAGE * left < self._residual_squares(self._whole, self._inverse)
+                margins = concatenate([margins, 0.5 - has_shrunk.sum()[None]])
+            (bits,) = yield from reveal("looking for a lone patient", margins < 0)
+            suspects *= bits
             if not suspects.any():
                 break
-        return list(compress(range(self._size), suspects))
+        return suspects
+
+    def _of_terms(self, matrix: Secret) -> Secret:
+        return matrix[: self._size, : self._size]
+
+    def _residual_squares(self, matrix: Secret, of_terms_inverted: Secret) -> Secret:
+        """y'y - y'X·(X'X)⁻¹·X'y."""
+        products = matrix[-1, :-1]
+        return matrix[-1, -1] - products @ (of_terms_inverted @ products)
 
     def _dealt(self, deal: int) -> list[Secret]:
-        """X'X of each fifth of the patients."""
-        entries = triangle_size(self._size)
-        sums = shared(partial(self._tally, deal=deal), _PARTS * entries, FRACTION_BITS)
-        return [
-            symmetric(sums[part * entries : (part + 1) * entries], self._size) * self._scaling
-            for part in range(_PARTS)
-        ]
+        """The cross products of all the patients, and then of all but each fifth."""
+        size = len(self._scaling)
+        sums = shared(
+            partial(self._tally, deal=deal), (1 + _PARTS) * triangle_size(size), FRACTION_BITS
+        )
+        by_part = sums.reshape(1 + _PARTS, triangle_size(size))
+        return [symmetric(by_part[at], size) * self._scaling for at in range(1 + _PARTS)]
 
     def _tally(self, site: Site, deal: int) -> list[int]:
-        columns = self._columns(site)
-        matrices = [CrossProducts(self._size) for _ in range(_PARTS)]
-        part_of_each = _deal(columns, deal)
-        for batch in batches(columns.shape[1]):
-            for part, matrix in enumerate(matrices):
-                matrix.add(columns[:, batch][:, part_of_each[batch] == part], 1)
-        return [entry for matrix in matrices for entry in matrix.upper_triangle()]
+        likelihood = self._design.likelihood
+        patients = self._design.patients(site)
+        before = np.ones((int(likelihood.is_stratified), len(patients)))
+        after = np.zeros((0, len(patients)))
+        if isinstance(likelihood, Glm) and likelihood.spread:
+            start = np.zeros(self._size)
+            start[0] = 0 if likelihood.is_stratified else likelihood.start
+            after = likelihood.residuals(patients, start).score[None]
+        size = len(before) + len(self._scaling)
+        parts = [CrossProducts(size) for _ in range(_PARTS)]
+        part_of_each = _deal(patients.columns, deal)
+        for batch in batches(len(patients)):
+            columns = np.vstack([before[:, batch], patients.columns[:, batch], after[:, batch]])
+            for at, part in enumerate(parts):
+                part.add(columns[:, part_of_each[batch] == at], 1)
+        by_part = np.array([part.upper_triangle() for part in parts], dtype=object)
+        whole = by_part.sum(axis=0)
+        matrices = [whole, *(whole - by_part)]
+        if likelihood.is_stratified:
+            matrices = [without_first(each, size) for each in matrices]
+        return [entry for matrix in matrices for entry in matrix]
 
 
 def _deal(columns: Array, deal: int) -> Array:
@@ -113,21 +167,30 @@ class _LeavesTooFew:
         return [int(site.rows > self._most_at_one_site)]
 
 
-def require_enough(patients: int, coefficients: int, threshold: Threshold) -> Program[None]:
+def require_enough(design: DesignMatrix, patients: int, threshold: Threshold) -> Program[None]:
     """Raises Withheld unless there are `min_cell` patients for each coefficient, outside any one
     site. With fewer, the estimates could be solved for their records."""
+    coefficients = len(design.terms)
     needed = threshold.min_cell * coefficients
     if threshold.min_cell == 1:
         return
     too_few = patients < needed
-    if threshold.insiders and not too_few:
-        any_site = Check(1, range(1, threshold.insiders + 1))
-        (hit,) = yield BlindTest(_LeavesTooFew(patients, needed), [any_site])
+    which = "patients"
+    if design.likelihood.is_stratified:
+        # One patient of each site goes to its intercept. If no site gives more than is needed,
+        # and all give twice that, there is enough outside each.
+        which = "patients with others at their own site to be compared with,"
+        own = shared(lambda site: [np.clip(len(design.patients(site)) - 1, 0, needed)], 1)
+        enough = needed * (2 if threshold.insiders else 1)
+        (hit,) = yield from reveal("checking the terms", own[0] < enough - 0.5)
         too_few = bool(hit)
+    elif threshold.insiders and not too_few:
+        any_site = Check(1, range(1, threshold.insiders + 1))
+        too_few = any((yield BlindTest(_LeavesTooFew(patients, needed), [any_site])))
     if too_few:
-        where = " outside any one site" if threshold.insiders else ""
+        where = " outside any one site," if threshold.insiders else ""
         raise Withheld(
-            f"{coefficients} coefficients need {needed} patients{where}, at privacy.min_cell = "
+            f"{coefficients} coefficients need {needed} {which}{where} at privacy.min_cell = "
             f"{threshold.min_cell}, or the estimates could give their records away. Use fewer "
             "features, levels or knots, or add sites"
         )

@@ -5,7 +5,8 @@ So the totals are the same however the patients are split among sites, and a mat
 products has no negative eigenvalue.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,10 +40,16 @@ def linear_predictor(columns: Array, coefficients: Array) -> Array:
 
 
 def weighted_sums(columns: Array, weights: Array | float) -> NDArray[np.object_]:
-    """Σ w·x for each column, over one batch. Each product is under 2¹⁵ in size."""
+    """Σ w·x for each column, over one batch. Each sum is under 2²⁷ in size."""
     parts = columns * (weights * 2.0**_PART_BITS)
     sums: NDArray[np.int64] = np.rint(parts, out=parts).sum(axis=-1, dtype=np.int64)
     return np.asarray(sums.astype(object) << (FRACTION_BITS - _PART_BITS))
+
+
+def exact_sum(values: Array) -> int:
+    """The sum of one batch of values, which may be far larger than `weighted_sums` takes."""
+    whole = np.rint(values)
+    return (int(whole.sum()) << FRACTION_BITS) + int(weighted_sums((values - whole)[None], 1)[0])
 
 
 class CrossProducts:
@@ -77,6 +84,16 @@ class CrossProducts:
             mixed = (sums[rows, columns + size] + sums[rows + size, columns]).astype(object)
             total += (highs * _LOW_PART + mixed) * _LOW_PART + lows
         return list(total)
+
+
+def without_first(upper_triangle: Sequence[int], size: int) -> list[int]:
+    """What is left of a matrix of cross products once its first column is adjusted for.
+
+    This is the Schur complement, H - h·h'/h₀, where h is the first row.
+    """
+    first = upper_triangle[:size]
+    pairs = zip(combinations_with_replacement(first[1:], 2), upper_triangle[size:], strict=True)
+    return [entry - x * y // (first[0] or 1) for (x, y), entry in pairs]
 
 
 def triangle_size(columns: int) -> int:

@@ -4,14 +4,16 @@ A *factor* is a column made from one feature: some levels of a category, its bei
 number. A *term* is one factor, or the product of two.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from math import prod
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from wardsum.models.data.dictionary import Number
+from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.splines import orthonormal_weights, spline_term
 
@@ -30,6 +32,8 @@ class Levels:
     """The name that the reference level would have as a factor."""
     takes_missing: bool = False
     """The few patients with no value are counted with it."""
+    in_other_terms: "Combination | None" = field(default=None, eq=False)
+    """If only an interaction has this factor: what it equals, in its category's own terms."""
 
     def column(self, values: Array) -> Array:
         """`values` are the feature's, with NaN for a missing one."""
@@ -63,7 +67,7 @@ class Value:
     order: int
     mean: float
     deviation: float
-    base: int | None = None
+    base: int | None = field(default=None, eq=False)
     """If its values are 0 and 1: the one that is fitted as the reference."""
 
     @property
@@ -106,6 +110,13 @@ class Term:
     factors: tuple[Factor, ...]
     withheld: bool = False
     """It has too few patients of some class. It is adjusted for, but its estimate is not shown."""
+    headcounts: tuple[Callable[[Site], int], ...] = field(default=(), eq=False)
+    """How many patients a site has in each of the groups that its estimate compares."""
+
+    @property
+    def is_curvature(self) -> bool:
+        """Whether it is one of a spline's own terms, past the straight line."""
+        return len(self.factors) == 1 and getattr(self.factors[0], "order", 0) > 0
 
     @property
     def name(self) -> str:
@@ -121,7 +132,14 @@ class Term:
     def standardised(self) -> Combination:
         """The product of its standardised factors, multiplied out."""
         choices = product(*(factor.standardised().items() for factor in self.factors))
-        return {
-            sum((factors for factors, _ in choice), ()): prod(weight for _, weight in choice)
-            for choice in choices
-        }
+        found: defaultdict[tuple[Factor, ...], float] = defaultdict(float)
+        for choice in choices:
+            factors: tuple[Factor, ...] = sum((each for each, _ in choice), ())
+            weight = prod(each for _, each in choice)
+            match factors:
+                case (Levels(in_other_terms=parts),) if parts is not None:
+                    for part, sign in parts.items():
+                        found[part] += weight * sign
+                case _:
+                    found[factors] += weight
+        return found

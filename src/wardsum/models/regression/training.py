@@ -1,118 +1,134 @@
-"""Fitting a regression, from its scenario's features to a model and a table of estimates."""
+"""Fitting a regression, from its scenario's features to a model and its tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from wardsum.errors import Withheld
-from wardsum.models.data.site import Site
+from wardsum.models.data.dictionary import mention
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.disclosure.notes import Advice
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.family import Fit
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.revealing import side_by_side
 from wardsum.models.regression.basis import Basis
-from wardsum.models.regression.choosing import choose_terms
+from wardsum.models.regression.choosing import Choice, choose_terms
+from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.effects import Effects
 from wardsum.models.regression.estimates import Estimates
-from wardsum.models.regression.inference import Covariance
-from wardsum.models.regression.likelihood import Likelihood, Patients
-from wardsum.models.regression.model import RiskModel
-from wardsum.models.regression.newton import MOST_STEPS, Precision, Progress, maximise
+from wardsum.models.regression.likelihood import Likelihood
+from wardsum.models.regression.model import RegressionModel
+from wardsum.models.regression.newton import MOST_STEPS, Precision, Progress
 from wardsum.models.regression.objective import Objective, Sizes, find_sizes
 from wardsum.models.regression.penalty import penalty
 from wardsum.models.regression.refitting import RegressionRefits
+from wardsum.models.regression.residuals import converge, covariance_of
 from wardsum.models.regression.screening import Screening, require_enough
 from wardsum.text import listed
 
 _TO_BLAME = 0.3
 """The share of the largest last move from which a term is named."""
-_RIDGE = "The ridge penalty shrinks the estimates, so their intervals and p-values are rough."
 
 
 def train(
     likelihood: Likelihood,
-    model_type: type[RiskModel],
+    model_type: type[RegressionModel],
     table: PooledTable,
     threshold: Threshold,
 ) -> Program[Fit]:
     """Raises Withheld if the patients are too few, if one of them decides an estimate, or if there
-    is no finite estimate. Of the table, it uses only the number of patients in each class."""
+    is no finite estimate. Of the table, it uses only the number of patients."""
     recipe = table.schema.recipe
+    min_cell = recipe.min_cell
     patients = sum(table.class_counts)
-    choice = yield from choose_terms(recipe, threshold, likelihood.needs_patients_in)
-    yield from require_enough(patients, len(choice.terms), threshold)
-    basis, sizes = yield from _screened(Basis(choice.terms), recipe.min_cell, bool(recipe.ridge))
+    choice = yield from choose_terms(recipe, threshold, likelihood)
+    design = DesignMatrix(likelihood, Basis(choice.terms))
+    yield from require_enough(design, patients, threshold)
+    design, sizes = yield from _screened(design, patients, min_cell, bool(recipe.ridge))
 
-    def own_patients(site: Site) -> Patients:
-        return Patients(basis.columns(site), site.once(likelihood.outcomes))
-
-    objective = Objective(likelihood, own_patients, penalty(basis, float(recipe.ridge), patients))
-    precision = Precision.under(recipe.min_cell)
-    withheld = np.array([term.withheld for term in basis.terms])
-    start = Progress.at_the_start(likelihood.start(table.class_counts), sizes, withheld, precision)
-    final = yield from maximise(objective, start, precision)
+    basis = design.basis
+    free = design.free
+    prior = penalty(basis, float(recipe.ridge), patients)[free, free] * likelihood.dispersion
+    objective = Objective(likelihood, design.patients, prior)
+    intercept = 0 if likelihood.is_stratified else likelihood.start
+    start = Progress.at_the_start(intercept, sizes, basis.withheld[free], Precision.under(min_cell))
+    final, precision = yield from converge(objective, start, min_cell)
     if final.status != "converged":
-        raise Withheld(_no_estimate(basis, final, recipe.kind))
+        raise Withheld(_no_estimate(design, final, recipe.kind))
+    coefficients = yield from design.with_intercept(final.coefficients, min_cell)
 
-    estimates = Estimates(choice, basis, model_type)
-    covariance = Covariance(objective, final, recipe.min_cell)
+    covariance, freedom = yield from covariance_of(
+        objective, final, patients, min_cell, robust=recipe.robust_errors
+    )
+    estimates = Estimates(choice, basis, likelihood, model_type)
     finishing: list[Program[Any]] = [
-        estimates.table(final.coefficients, covariance, has_odds_ratios=likelihood.is_logit),
-        estimates.averages(final.coefficients, patients, recipe.min_cell),
+        Effects(choice, basis, likelihood, coefficients, covariance, freedom).find(),
+        estimates.averages(coefficients, patients, min_cell),
     ]
-    coefficients, averages = yield from side_by_side(finishing)
+    findings, averages = yield from side_by_side(finishing)
     model_of = partial(estimates.model, averages=averages)
-    model = model_of(final.coefficients)
-    used = {each.name for each in model.features}
-    dependent = (term.name for term in choice.terms if term not in basis.terms)
+    used = {factor.feature for term in basis.terms for factor in term.factors}
     return Fit(
-        model,
+        model_of(coefficients),
         table.totals(),
-        notes=(_RIDGE,) if recipe.ridge else (),
-        warnings=(*choice.warnings, *_left_out(dependent)),
-        unused=tuple(name for name in recipe.dictionary.by_name if name not in used),
-        coefficients=coefficients,
-        refits=RegressionRefits(objective, final, model_of, recipe.min_cell),
+        notes=tuple(_notes(recipe, choice, likelihood)),
+        of_sites=tuple(feature.name for feature in choice.of_sites),
+        warnings=(*choice.warnings, *_left_out(choice, design)),
+        unused=tuple(x for at, x in enumerate(recipe.dictionary.by_name) if at not in used),
+        findings=findings,
+        refits=RegressionRefits(
+            design, objective, final, coefficients[0], precision, model_of, recipe
+        ),
     )
 
 
-def _screened(basis: Basis, min_cell: int, has_ridge: bool) -> Program[tuple[Basis, Sizes]]:
-    """The basis without the terms that follow from others, which a ridge would keep."""
-    sizes = yield from find_sizes(basis.columns, len(basis))
-    screening = Screening(basis.columns, sizes.scales)
-    while not has_ridge and (last := (yield from screening.last_dependent())):
-        basis = basis.without(last)
-        sizes = evolve(
-            sizes, units=np.delete(sizes.units, last), scales=np.delete(sizes.scales, last)
+def _screened(
+    design: DesignMatrix, patients: int, min_cell: int, has_ridge: bool
+) -> Program[tuple[DesignMatrix, Sizes]]:
+    """The design without the terms that follow from others, which a ridge would keep."""
+    design.require_a_term()
+    sizes = yield from find_sizes(design.columns, len(design.terms))
+    screening = Screening(design, sizes.scales, patients)
+    while not has_ridge and (last := (yield from screening.last_dependent())) is not None:
+        design = design.without(last)
+        design.require_a_term()
+        sizes = Sizes(np.delete(sizes.units, last), np.delete(sizes.scales, last))
+        screening = Screening(design, sizes.scales, patients)
+    if min_cell > 1:
+        yield from screening.require_no_lone_patient()
+    return design, sizes
+
+
+def _notes(recipe: Recipe, choice: Choice, likelihood: Likelihood) -> Iterator[str]:
+    if recipe.ridge:
+        yield "The ridge penalty shrinks the estimates, so their intervals and p-values are rough."
+    for feature in () if likelihood.is_stratified else choice.of_sites:
+        yield Advice(
+            f"{mention(feature)} is constant within each site. To adjust for the sites, remove it "
+            f'and set {recipe.kind}.site = "adjusted", which suits small sites too.'
         )
-        screening = Screening(basis.columns, sizes.scales)
-    if min_cell > 1 and (decided := (yield from screening.decided_by_one_patient())):
-        names = [basis.terms[at].name for at in decided if at]
-        raise Withheld(
-            f"one patient alone decides the estimate for {listed(names, 20)}, which would give "
-            "that patient's outcome away. Check these columns for an extreme value, or for a "
-            "mistake in one that should follow from the others"
-        )
-    return basis, sizes
 
 
-def _left_out(names: Iterable[str]) -> Iterator[str]:
-    return (f"{name} was left out, as it follows from the terms before it." for name in names)
+def _left_out(choice: Choice, design: DesignMatrix) -> Iterator[str]:
+    sites = " and the sites" if design.likelihood.is_stratified else ""
+    for term in choice.terms:
+        if term not in design.basis.terms:
+            yield f"{term.name} was left out, as it follows from the terms before it{sites}."
 
 
-def _no_estimate(basis: Basis, last: Progress, table_name: str) -> str:
-    moved = last.movement[1:]
-    blamed = np.flatnonzero(moved >= _TO_BLAME * moved.max(initial=0)).tolist()
+def _no_estimate(design: DesignMatrix, last: Progress, table_name: str) -> str:
+    moved = {x.name: move for x, move in zip(design.terms, last.movement, strict=True) if x.factors}
+    blamed = [name for name, move in moved.items() if move >= _TO_BLAME * max(moved.values())]
     cause = (
         "some patients' outcomes are predicted perfectly, or nearly so"
         if last.status == "separated"
         else f"it was still changing after {MOST_STEPS} steps"
     )
     return (
-        f"there is no finite estimate for {listed([basis.terms[1 + at].name for at in blamed])}: "
-        f"{cause}. Join levels, check for extreme values, leave the feature out, or set a penalty "
-        f"such as {table_name}.ridge = 1"
+        f"there is no finite estimate for {listed(blamed)}: {cause}. Join levels, check for "
+        f"extreme values, leave the feature out, or set a penalty such as {table_name}.ridge = 1"
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import exp, sqrt
 
 from wardsum.models.data import roc
-from wardsum.models.fits.coefficients import Z_95
+from wardsum.models.fits.distributions import Z_95
 from wardsum.models.fits.risk import expit, logit
 
 Interval = tuple[float, float]

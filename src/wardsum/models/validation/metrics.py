@@ -7,7 +7,7 @@ from math import sqrt
 from attrs import evolve, field, frozen
 
 from wardsum.models.data import roc
-from wardsum.models.fits.coefficients import Z_95
+from wardsum.models.fits.distributions import Z_95
 from wardsum.models.validation import intervals
 from wardsum.models.validation.intervals import Interval
 

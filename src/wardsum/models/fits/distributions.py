@@ -1,0 +1,56 @@
+"""The tails of the χ² and t distributions, for whole degrees of freedom.
+
+They follow Abramowitz and Stegun: 26.4.4 and 26.4.5 for χ², and 26.7.1 with 26.5.8 for t.
+"""
+
+from functools import cache
+from math import erfc, exp, fsum, lgamma, log, log1p, sqrt
+from statistics import NormalDist
+
+Z_95 = NormalDist().inv_cdf(0.975)
+
+_MOST_TERMS = 500
+
+
+def chi_squared_tail(statistic: float, freedom: int) -> float:
+    """The chance of a χ² above `statistic`."""
+    if statistic <= 0:
+        return 1.0
+    half = statistic / 2
+    powers = (freedom / 2 - step for step in range(1, freedom // 2 + 1))
+    terms = (exp(power * log(half) - half - lgamma(power + 1)) for power in powers)
+    return min(1.0, fsum(terms) + (erfc(sqrt(half)) if freedom % 2 else 0))
+
+
+def two_sided_p(ratio: float, freedom: int | None) -> float:
+    """The chance of a larger estimate over its error: by Student's t or, for None, the normal."""
+    if freedom is None or not ratio:
+        return erfc(abs(ratio) / sqrt(2))
+    odds = ratio * ratio / freedom
+    if ratio * ratio > 3 * freedom / (freedom + 2):
+        return _incomplete_beta(freedom / 2, 1 / 2, 1 / odds)
+    return 1 - _incomplete_beta(1 / 2, freedom / 2, odds)
+
+
+@cache
+def reach_95(freedom: int | None) -> float:
+    """How many standard errors a 95% interval has on either side."""
+    if freedom is None:
+        return Z_95
+    low = Z_95
+    high = 13.0
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if two_sided_p(middle, freedom) > 0.05 else (low, middle)
+    return high
+
+
+def _incomplete_beta(a: float, b: float, odds: float) -> float:
+    """I(a, b) at x = odds/(1 + odds), by a continued fraction that suits an x below the mean."""
+    x = odds / (1 + odds)
+    tail = 1.0
+    for m in reversed(range(_MOST_TERMS)):
+        tail = 1 - (a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)) / tail
+        if m:
+            tail = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)) / tail
+    log_beta = lgamma(a) + lgamma(b) - lgamma(a + b)
+    return exp(-a * log1p(1 / odds) - b * log1p(odds) - log_beta) / (a * tail)

@@ -1,0 +1,226 @@
+"""What a paper prints of a regression: its terms, joint tests, subgroups and splines.
+
+Each is a *contrast*, a weighted sum of the coefficients. One that involves a withheld column is
+withheld too, and its variance is not opened.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise, product
+from math import fsum
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+
+from wardsum.models.data.dictionary import Category
+from wardsum.models.fits.coefficients import Coefficient, Effect, Findings, JointTest
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import as_decimal, side_by_side
+from wardsum.models.regression.basis import Basis
+from wardsum.models.regression.census import Cells
+from wardsum.models.regression.choosing import Choice
+from wardsum.models.regression.inference import Covariance
+from wardsum.models.regression.interactions import Axis, Interaction
+from wardsum.models.regression.likelihood import Likelihood
+from wardsum.models.regression.terms import Levels, Missing, Term, Value
+
+NONLINEAR = " nonlinear"
+"""After a spline's name, it names the test of its curvature."""
+
+_POINTS_FROM_KNOT_TO_KNOT = 3
+
+
+class _Setting(NamedTuple):
+    """One value of a feature."""
+
+    label: str
+    value: float
+    """A number, or a level's position."""
+
+
+class _Line(NamedTuple):
+    """A line of a table, before it has its figures."""
+
+    description: Any
+    contrast: Array
+    """Of the basis's columns."""
+
+
+@frozen(repr=False, eq=False)
+class Effects:
+    """The tables of one fit."""
+
+    choice: Choice
+    basis: Basis
+    likelihood: Likelihood
+    coefficients: Array
+    """Of all the basis's columns. The intercept's is not used if the fit was stratified."""
+    covariance: Covariance
+    freedom: int | None
+    """The degrees of freedom of Student's t, if that takes the normal distribution's place."""
+
+    def find(self) -> Program[Findings]:
+        first = int(self.likelihood.is_stratified)
+        terms = dict(zip(self.basis.terms[first:], self.basis.weights[first:], strict=True))
+        subgroups = {x.name: list(self._subgroups(x)) for x in self.choice.interactions}
+        splines = dict(self._splines())
+        lines = [_Line(self._described(term), row) for term, row in terms.items()]
+        lines += chain(*subgroups.values(), *splines.values())
+        hypotheses = dict(self._hypotheses(list(terms)))
+        shown = {k: [x for x in own if self._is_shown(terms[x])] for k, own in hypotheses.items()}
+        joint = {
+            k: np.array([terms[x][first:] for x in own]) for k, own in shown.items() if own[1:]
+        }
+
+        programs: list[Program[Any]] = [
+            self._filled(lines),
+            self.covariance.statistics(list(joint.values())),
+        ]
+        filled, found = yield from side_by_side(programs)
+        rest = iter(filled)
+        table = {term.name: next(rest) for term in terms}
+        statistics = dict(zip(joint, found, strict=True))
+        for name, own in shown.items():
+            if len(own) == 1 and table[own[0].name].se:
+                statistics[name] = (table[own[0].name].estimate / table[own[0].name].se) ** 2
+        return Findings(
+            coefficients=table,
+            tests={
+                name: JointTest.of(statistics.get(name), len(shown[name]), len(own))
+                for name, own in hypotheses.items()
+            },
+            subgroups={name: tuple(islice(rest, len(own))) for name, own in subgroups.items()},
+            splines={name: tuple(islice(rest, len(own))) for name, own in splines.items()},
+        )
+
+    def _filled(self, lines: Sequence[_Line]) -> Program[list[Coefficient]]:
+        likelihood = self.likelihood
+        first = int(likelihood.is_stratified)
+        shown = [at for at, line in enumerate(lines) if self._is_shown(line.contrast)]
+        errors = yield from self.covariance.errors(
+            np.array([lines[at].contrast[first:] for at in shown])
+        )
+        filled = [evolve(line.description, withheld=True) for line in lines]
+        for at, error in zip(shown, errors, strict=True):
+            description, contrast = lines[at]
+            estimate = likelihood.unit * fsum(contrast * self.coefficients)
+            filled[at] = description.with_figures(
+                estimate + likelihood.centre * contrast[0],
+                likelihood.unit * error,
+                likelihood.ratio,
+                self.freedom,
+            )
+        return filled
+
+    def _is_shown(self, contrast: Array) -> bool:
+        return not contrast[self.basis.withheld].any()
+
+    def _hypotheses(self, terms: Sequence[Term]) -> Iterator[tuple[str, list[Term]]]:
+        """The terms of each feature, of each spline's curvature, and of each interaction."""
+        for name in dict.fromkeys(self._source(term) for term in terms if term.factors):
+            own = [term for term in terms if term.factors and self._source(term) == name]
+            yield name, own
+            if curved := [term for term in own if term.is_curvature]:
+                yield name + NONLINEAR, curved
+
+    def _source(self, term: Term) -> str:
+        """The name of its feature or its interaction."""
+        return ":".join(self.choice.dictionary.features[x.feature].name for x in term.factors)
+
+    def _described(self, term: Term) -> Coefficient:
+        source = self._source(term)
+        match term.factors:
+            case (Value() as factor,):
+                order = factor.order + 1 if factor.number.knots else None
+                return Coefficient(feature=source, spline_term=order)
+            case (Missing(),):
+                return Coefficient(feature=source, level="missing")
+            case (Levels() as factor,):
+                level = factor.name.removeprefix(f"{source}=")
+                return Coefficient(feature=source, level=level, reference=factor.reference)
+        return Coefficient(interaction=source or None)
+
+    def _splines(self) -> Iterator[tuple[str, list[_Line]]]:
+        """Each spline's effect against its middle knot, at the others' references and means."""
+        for at, number in self.choice.numbers.items():
+            if number.number.knots:
+                changes = self._changes(at, _POINTS_FROM_KNOT_TO_KNOT)
+                lines = (self._line(effect, {at: new}, {at: old}) for effect, new, old in changes)
+                yield number.number.name, list(filter(None, lines))
+
+    def _subgroups(self, interaction: Interaction) -> Iterator[_Line]:
+        """The first feature's effect in each level of the second, or at a few of its values."""
+        first, second = interaction.axes
+        for (label, value), (effect, new, old) in product(
+            self._settings(second), self._changes(first.feature, 1)
+        ):
+            patients = [{first.feature: x, second.feature: value} for x in (new, old)]
+            if any(_holds(interaction, cell, x) for cell in interaction.empty for x in patients):
+                continue
+            effect_there = evolve(effect, interaction=interaction.name, subgroup=label)
+            if line := self._line(effect_there, *patients):
+                yield line
+
+    def _changes(self, at: int, points: int) -> Iterator[tuple[Effect, float, float]]:
+        """A feature's effects, each with its new value and the one that it is set against."""
+        name = self.choice.dictionary.features[at].name
+        number = self.choice.numbers.get(at)
+        if number is None:
+            for term in self.choice.terms:
+                match term.factors:
+                    case (Levels() as own,) if own.feature == at:
+                        level = own.name.removeprefix(f"{name}=")
+                        effect = Effect(feature=name, level=level, reference=own.reference)
+                        yield effect, own.members[0], self.choice.references[at].members[0]
+        elif knots := list(map(float, number.number.knots or ())):
+            middle = knots[(len(knots) - 1) // 2]
+            for value in _points(knots, points):
+                if value != middle:
+                    reference = f"{name}={middle:.12g}"
+                    yield Effect(feature=name, value=value, reference=reference), value, middle
+        else:
+            yield Effect(feature=name), 1, 0
+
+    def _settings(self, axis: Axis) -> list[_Setting]:
+        if not axis.smooth_terms:
+            return [_Setting(self.choice.label(axis.feature, x), x[0]) for x in axis.levels]
+        number = self.choice.numbers[axis.feature]
+        around = (float(f"{number.mean + x * number.deviation:.12g}") for x in (-1, 0, 1))
+        return [_Setting(f"{x:.12g}", x) for x in map(float, number.number.knots or around)]
+
+    def _line(self, effect: Effect, new: dict[int, float], old: dict[int, float]) -> _Line | None:
+        """None if the effect needs a term that could not be fitted."""
+        values = np.hstack([self._patient(new), self._patient(old)])
+        weights = {term: np.subtract(*term.column(values)) for term in self.choice.terms}
+        fitted = np.array([weights.pop(term) for term in self.basis.terms])
+        if any(weights.values()) or not fitted.any():
+            return None
+        used = np.flatnonzero(fitted)
+        parts = self.basis.weights[used].T * fitted[used]
+        return _Line(effect, np.array(list(map(fsum, parts))))
+
+    def _patient(self, given: dict[int, float]) -> Array:
+        """A patient's values as a site holds them. The rest are the references and the means."""
+        values = np.zeros((len(self.choice.dictionary.features), 1))
+        for at, feature in enumerate(self.choice.dictionary.features):
+            if isinstance(feature, Category):
+                reference = self.choice.references.get(at)
+                values[at] = given.get(at, reference.members[0] if reference else 0)
+            elif number := self.choice.numbers.get(at):
+                usual = number.mean if number.base is None else number.base
+                values[at] = given.get(at, usual) * feature.scale
+        return values
+
+
+def _points(knots: Sequence[float], between: int) -> list[float]:
+    inner = (
+        low + (high - low) * step / between
+        for low, high in pairwise(knots)
+        for step in range(between)
+    )
+    return [x if x in knots else as_decimal(x) for x in (*inner, knots[-1])]
+
+
+def _holds(interaction: Interaction, cell: Sequence[Cells], patient: dict[int, float]) -> bool:
+    sides = zip(interaction.axes, cell, strict=True)
+    return all(axis.smooth_terms or patient[axis.feature] in level for axis, level in sides)

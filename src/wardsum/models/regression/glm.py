@@ -1,0 +1,111 @@
+"""Generalised linear models, in which each patient has a part of the likelihood of their own.
+
+To stratify one is to give each site an intercept. The site maximises that itself, at every step,
+and gives the gradient and the matrix that are left for the other coefficients. So no intercept of
+a site is ever shared, and a site whose intercept would be infinite simply adds nothing.
+"""
+
+from abc import abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+
+from wardsum.circuits.secret import Secret
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.regression.likelihood import Likelihood, Patients, Sample
+from wardsum.models.regression.newton import Precision, Progress, maximise
+from wardsum.models.regression.objective import Objective, find_sizes
+from wardsum.models.regression.response import log_exposures, responses
+from wardsum.models.regression.sums import (
+    FRACTION_BITS,
+    CrossProducts,
+    batches,
+    exact_sum,
+    linear_predictor,
+    triangle_size,
+    weighted_sums,
+    without_first,
+)
+
+_LARGEST_LOSS = 2**24
+"""Of a batch. Only a step that overshoots has more, and its other sums could leave their bounds."""
+_OVERSHOT = 2 ** (32 + FRACTION_BITS)
+
+
+class Derivatives(NamedTuple):
+    """Each patient's part of a likelihood, as a function of its linear predictor η."""
+
+    loss: Array
+    """Minus the log-likelihood."""
+    score: Array
+    """The log-likelihood's derivative by η."""
+    weight: Array
+    """Minus the second derivative, or its expectation. It is never negative."""
+
+
+@frozen(kw_only=True, repr=False, eq=False)
+class Glm(Likelihood):
+    """A likelihood that is a sum of `derivatives`."""
+
+    estimates_dispersion: ClassVar[bool] = False
+    """The model's own standard errors are proportional to the residuals' spread."""
+
+    @abstractmethod
+    def derivatives(self, eta: Array, outcomes: Array) -> Derivatives: ...
+
+    @abstractmethod
+    def own_intercept(self, eta: Array, outcomes: Array) -> float:
+        """Return what to add to η so that the scores of these `compared` patients add up to 0."""
+
+    def patients(self, site: Site, columns: Array) -> Patients:
+        outcomes = (responses(site) - self.centre) * (self.dispersion / self.unit)
+        return Patients(columns, outcomes, log_exposures(site))
+
+    def residuals(self, patients: Patients, coefficients: Array) -> Derivatives:
+        """Return each patient's derivatives at these coefficients."""
+        return self.derivatives(self._eta(patients, coefficients), patients.outcomes)
+
+    def sums(self, patients: Patients, coefficients: Array) -> list[int]:
+        size = len(coefficients)
+        eta = self._eta(patients, coefficients)
+        loss = 0
+        gradient = np.zeros(size + self.is_stratified, dtype=object)
+        matrix = CrossProducts(len(gradient))
+        for batch in batches(len(patients)):
+            own = self.derivatives(eta[batch], patients.outcomes[batch])
+            if own.loss.sum() > _LARGEST_LOSS:
+                return [_OVERSHOT] + [0] * (size + triangle_size(size))
+            columns = patients.columns[:, batch]
+            if self.is_stratified:
+                columns = np.vstack([np.ones(columns.shape[1]), columns])
+            loss += exact_sum(own.loss)
+            gradient += weighted_sums(columns, own.score)
+            matrix.add(columns, own.weight)
+        if self.is_stratified:
+            return [loss, *gradient[1:], *without_first(matrix.upper_triangle(), len(gradient))]
+        return [loss, *gradient, *matrix.upper_triangle()]
+
+    def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
+        own = self.residuals(patients, coefficients)
+        centres = np.zeros(len(coefficients))
+        if self.is_stratified and own.weight.any():
+            centres = patients.columns @ own.weight / own.weight.sum()
+        matrix = CrossProducts(len(coefficients))
+        for batch in batches(len(patients)):
+            matrix.add(patients.columns[:, batch] - centres[:, None], np.square(own.score[batch]))
+        return matrix.upper_triangle()
+
+    def pooled_intercept(self, everyone: Sample, min_cell: int) -> Program[float]:
+        sizes = yield from find_sizes(lambda site: everyone(site).columns, 1)
+        precision = Precision.under(min_cell, self.spread)
+        start = Progress.at_the_start(self.start, sizes, np.zeros(1, dtype=bool), precision)
+        objective = Objective(evolve(self, is_stratified=False), everyone, Secret.of([[0.0]]))
+        return float((yield from maximise(objective, start, precision)).coefficients[0])
+
+    def _eta(self, patients: Patients, coefficients: Array) -> Array:
+        eta = linear_predictor(patients.columns, coefficients) + patients.offsets
+        if self.is_stratified and len(patients):
+            eta += self.own_intercept(eta, patients.outcomes)
+        return eta

@@ -7,6 +7,7 @@ from studies import write_study
 
 from wardsum.actors import codec
 from wardsum.audit import api
+from wardsum.audit.findings import READER
 from wardsum.protocols.cloud import server
 
 COLOURS = ("red", "green", "blue")
@@ -52,7 +53,8 @@ def audit(target, *overrides, checks=None, **options):
 
 
 def leaking(result):
-    return {"".join(each.coalition) for each in result.leaks}
+    """The coalitions of parties to which something leaks, each as its members' letters."""
+    return {"".join(each.coalition) for each in result.leaks if READER not in each.coalition}
 
 
 def recovers(result, coalition, expected):
@@ -79,5 +81,5 @@ def add_a_field(monkeypatch, module, kind, fill):
     monkeypatch.setattr(codec.Codec, "encode", filled)
 
 
-QUICK = ("Positive controls", "Reconstructions", "Accounting", "Records")
+QUICK = ("Positive controls", "Reconstructions", "Accounting", "Opened values", "Files", "Records")
 """The checks that judge the study's own run, and need no statistics."""

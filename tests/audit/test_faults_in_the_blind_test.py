@@ -80,7 +80,7 @@ def test_a_group_that_is_opened_before_its_test(monkeypatch, tmp_path, topology)
         return (yield from join_groups(start, *given))
 
     monkeypatch.setattr(rule, "join_groups", peeking)
-    result = audit(guarded_study(tmp_path, "abc", topology=topology), checks=["Records"])
+    result = audit(guarded_study(tmp_path, "abc", topology=topology), checks=["Opened values"])
     assert leaking(result) == {"a", "b", "c"}
     assert result.leaks[0].witness["recovered"]["colour green, yes"] == 1
 
@@ -88,7 +88,7 @@ def test_a_group_that_is_opened_before_its_test(monkeypatch, tmp_path, topology)
 def test_a_cloud_that_joins_nothing(monkeypatch, tmp_path):
     monkeypatch.setattr(Threshold, "too_few", (-1,))
     monkeypatch.setattr(Threshold, "gaps", lambda _, by_site: [sum(by_site) + 1])
-    result = audit(guarded_study(tmp_path, "ab", topology="cloud"), checks=["Records"])
+    result = audit(guarded_study(tmp_path, "ab", topology="cloud"), checks=["Opened values"])
     assert leaking(result) == {"researcher"}
     assert result.leaks[0].witness["recovered"]["colour green, yes"] == 1
 
@@ -102,10 +102,9 @@ def test_a_study_that_forgets_its_insiders(monkeypatch, tmp_path):
         (y, colour, dose) for y in ("no", "yes") for colour, dose in [("red", 1), ("blue", 6)] * 4
     ]
     sites = {"a": own, "b": own[:8], "c": [("yes", "blue", 6)]}
-    result = audit(write_study(tmp_path, sites), "privacy.min_cell=3", checks=["Records"])
-    (found,) = result.leaks
-    assert (found.coalition, "the one other patient" in found.learns) == (("a",), True)
-    assert found.witness["recovered"] == found.witness["truth"]
+    result = audit(write_study(tmp_path, sites), "privacy.min_cell=3", checks=["Opened values"])
+    assert leaking(result) == {"a"}
+    assert result.leaks[0].witness["recovered"] == {"y yes": 1}
 
 
 @pytest.mark.parametrize("change", [{"scale": 1}, {"scale": 77}, {"padding": 0}], ids=str)

@@ -5,7 +5,6 @@ from functools import cache
 import pytest
 from attrs import evolve
 from audits import add_a_field, audit, leaking, patients, recovers, study, table_of
-from wardsum.runtime.cloud.rounds import AsOwner
 
 from wardsum.crypto.fixed_base import draw_exponent
 from wardsum.crypto.noise import Noise
@@ -248,19 +247,15 @@ def test_a_comparison_without_its_random_scale(monkeypatch, cloud):
     assert (found.coalition, "lack random factors" in found.learns) == (("researcher",), True)
 
 
-@pytest.mark.slow
-def test_fold_counts_in_a_plain_field_of_an_owners_share(monkeypatch, tmp_path):
-    start, counts = AsOwner.__init__, {}
-
-    def noted(self, me, scenario, participant, site):
-        counts[me.mailbox.codec] = bytes(site.class_counts)
-        start(self, me, scenario, participant, site)
-
-    monkeypatch.setattr(AsOwner, "__init__", noted)
-    add_a_field(monkeypatch, messages, messages.Share, counts.__getitem__)
+@pytest.mark.parametrize(
+    ("kind", "reason"),
+    [("Forward", "the field debug of Forward"), ("SealedFrame", "holds more than a message")],
+)
+def test_a_further_field_in_the_owners_rounds(monkeypatch, tmp_path, kind, reason):
+    add_a_field(monkeypatch, messages, getattr(messages, kind), lambda _: b"counts")
     path = study(tmp_path, "abc", topology="cloud")
-    result = audit(path, "validation.folds=2", checks=["Two worlds"], coalitions=["cloud"])
-    assert "Share.debug" in result.leaks[0].witness["how"]
+    result = audit(path, "validation.folds=2", checks=["Accounting"], coalitions=["cloud"])
+    assert reason in result.doubts[0].reason
 
 
 # The key, the rules and the noise

@@ -15,8 +15,6 @@ from wardsum.crypto import masks
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Blinding, PublicKey
 from wardsum.errors import RunFailed
-from wardsum.models.questions.kinds import PatientSum
-from wardsum.models.validation import pooling
 from wardsum.protocols.sum import commit, encrypted, secure_sum
 from wardsum.protocols.sum.keys import KeyExchange, Session
 from wardsum.protocols.sum.roster import Dropout
@@ -141,37 +139,6 @@ def test_a_mask_stream_that_ignores_the_round(monkeypatch, star):
     found = audit(star, FOLDS, checks=["Accounting"], coalitions=["d"]).leaks[0]
     assert "since they share a mask" in found.learns
     assert found.witness["recovered"] == found.witness["truth"]
-
-
-@pytest.mark.parametrize("topology", ["ring", "cloud"])
-@pytest.mark.slow
-def test_each_sites_positives_in_a_spare_slot_of_a_validation_sum(monkeypatch, tmp_path, topology):
-    def with_spare_slots(tally, size, largest=1):
-        def wider(site):
-            return [*tally(site), *(site.class_counts[1] * (site.name == x) for x in "abc")]
-
-        return PatientSum(wider, size + 3, largest)
-
-    validate = pooling.validate
-
-    def trimmed(*given):
-        """The program itself never sees the spare slots."""
-        program, answer = validate(*given), None
-        try:
-            while True:
-                question = program.send(answer)
-                answer = yield question
-                answer = answer[:-3] if isinstance(question.statistic, PatientSum) else answer
-        except StopIteration as end:
-            return end.value
-
-    monkeypatch.setattr(pooling, "PatientSum", with_spare_slots)
-    monkeypatch.setattr("wardsum.models.study.validate", trimmed)
-    asker = "researcher" if topology == "cloud" else "a"
-    path = study(tmp_path, "abc", topology=topology)
-    result = audit(path, FOLDS, checks=["Accounting", "Two worlds"], coalitions=[asker])
-    assert "hold each other's patients" in result.leaks[0].learns
-    assert "not the declared output" in " ".join(each.reason for each in result.doubts)
 
 
 @pytest.mark.parametrize(("topology", "leader", "late"), [("star", "d", "a"), ("ring", "a", "d")])

@@ -2,6 +2,7 @@
 
 import hashlib
 
+import pytest
 from attrs import evolve
 from audits import QUICK, audit, guarded_study, patients
 from studies import write_study
@@ -10,7 +11,7 @@ from wardsum.crypto import masks
 from wardsum.crypto.fixed_base import Encryptor
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.validation import pooling
+from wardsum.models.validation import validating
 from wardsum.protocols.cloud import messages
 from wardsum.protocols.sum.keys import Session
 from wardsum.runtime.cloud import contribution
@@ -49,21 +50,16 @@ def test_a_threshold_that_is_one_too_low(monkeypatch, tmp_path):
     assert verdict(path, "privacy.min_cell=3") == "leak"
 
 
-def test_a_table_of_scores_that_skips_the_second_stage(monkeypatch, tmp_path):
-    def no_stage(start, *_):
-        yield from ()
-        return start
-
-    monkeypatch.setattr(pooling, "join_by_class", no_stage)
-    assert verdict(guarded_study(tmp_path, "abc"), FOLDS) == "leak"
-
-
-def test_validation_that_forgets_its_insiders(monkeypatch, tmp_path):
-    join = pooling.join_by_class
+@pytest.mark.parametrize(
+    "weaker", [lambda t: Threshold(1), lambda t: t.pooled], ids=["no test", "no insiders"]
+)
+def test_steps_of_a_curve_under_a_weaker_test(monkeypatch, tmp_path, weaker):
+    open_steps = validating._open_steps
     monkeypatch.setattr(
-        pooling, "join_by_class", lambda start, source, t: join(start, source, t.pooled)
+        validating, "_open_steps", lambda folds, sides, t: open_steps(folds, sides, weaker(t))
     )
-    assert verdict(guarded_study(tmp_path, "abc", topology="star"), FOLDS) == "leak"
+    path = with_rare_rows(tmp_path, "abc", patients(20), topology="star")
+    assert verdict(path, FOLDS, "privacy.min_cell=3", checks=["Opened values"]) == "leak"
 
 
 def test_later_rounds_that_are_masked_with_the_leader_alone(monkeypatch, tmp_path):

@@ -15,16 +15,19 @@ from wardsum.audit.checks import (
     accounting,
     attacks,
     controls,
+    files,
     lineage,
+    openings,
     records,
     repeats,
     shape,
     span,
     worlds,
 )
-from wardsum.audit.coalitions import named, resisted
+from wardsum.audit.coalitions import named, resisted, with_readers
 from wardsum.audit.evidence.recording import Recording, Unreadable
 from wardsum.audit.findings import (
+    READER,
     Audit,
     Check,
     Coalition,
@@ -35,9 +38,11 @@ from wardsum.audit.findings import (
     Subject,
 )
 from wardsum.audit.oracle.ideal import in_words
+from wardsum.audit.oracle.sites import MISFITS
 from wardsum.audit.scope import Scope
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError
+from wardsum.runtime.scoring import TrainedModel, load_model
 from wardsum.scenario.loading import load_scenario
 from wardsum.scenario.settings import Scenario
 from wardsum.text import counted
@@ -47,6 +52,8 @@ CHECKS: Mapping[str, Callable[[Scope], Iterable[Remark]]] = {
     "Reconstructions": attacks.reconstructions,
     "Repeats": repeats.repeats,
     "Accounting": accounting.accounting,
+    "Opened values": openings.opened_values,
+    "Files": files.files,
     "Ciphertext lineage": lineage.ciphertext_lineage,
     "Shape": shape.message_shapes,
     "Linear span": span.linear_span,
@@ -54,8 +61,7 @@ CHECKS: Mapping[str, Callable[[Scope], Iterable[Remark]]] = {
     "Records": records.records,
 }
 
-_MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
-"""What a check raises on messages that are well formed but make no sense together."""
+_IN_THE_FILES = "the results and the models in the run's files"
 _MOST_DESCRIBED = 4
 
 
@@ -64,6 +70,7 @@ def audit_study(
     *,
     coalitions: Iterable[Iterable[str] | str] = (),
     overrides: Sequence[str] = (),
+    model: TrainedModel | str | os.PathLike[str] | None = None,
     protocol: Protocol = BUILT_IN,
     observer: Observer | None = None,
 ) -> Audit:
@@ -71,28 +78,34 @@ def audit_study(
 
     `target` is a scenario, which is run here, or the folder of a run with a full trace. Each of
     `coalitions` is some parties' names; by default, all that the topology claims to resist.
-    `overrides` are as after `--set`. Raises InputError on bad input or a refused query.
+    `overrides` are as after `--set`. With a `model`, the study validates that model in place of
+    fitting one. Raises InputError on bad input or a refused query.
     """
     observer, trace, study = observer or Observer(), None, str(target)
     is_run = not isinstance(target, Scenario) and sources.is_a_run(Path(target))
     if overrides and (is_run or isinstance(target, Scenario)):
         raise InputError("--set changes a scenario file, not a run or a loaded scenario")
+    given = model if model is None or isinstance(model, TrainedModel) else load_model(model)
     try:
         if isinstance(target, Scenario):
             scenario = target
         elif is_run:
-            scenario, trace = sources.recorded(Path(target))
+            scenario, trace = sources.recorded(Path(target), given)
         else:
-            scenario = load_scenario(target, overrides)
+            scenario = load_scenario(target, overrides, given=given)
         study = scenario.name
         chosen = [named(scenario, _names(each)) for each in coalitions]
-        chosen, extent = (
-            (chosen, "Only what was named was examined.") if chosen else resisted(scenario)
-        )
+        extent = "Only what was named was examined."
+        if not chosen:
+            chosen, extent = resisted(scenario)
+            chosen = with_readers(scenario, chosen)
         if trace is None:
-            run, trace, notes = sources.run_afresh(scenario, protocol.play, observer)
+            run, result, notes = sources.run_afresh(scenario, protocol.play, observer)
+            trace = result.trace
+            documents = sources.files_of(result)
         else:
             run = AuditedRun(Recording.read(trace, scenario))
+            documents = sources.files_in(Path(str(target)))
             notes = ["The cut-down study ran on this installation's code, not the recorded run's."]
         subject = Subject(
             variant=scenario.variant,
@@ -100,8 +113,8 @@ def audit_study(
             date=date.today().isoformat(),
             own_trace=None if is_run else trace.without_secrets(),
         )
-        scope = Scope(run, list(dict.fromkeys(chosen)), protocol)
-        declared = _declared(run, chosen)
+        scope = Scope(run, list(dict.fromkeys(chosen)), protocol, documents)
+        declared = _declared(scope)
     except Unreadable as error:
         return Audit(study, {}, [Check("Reading the run", str(error), (), [Doubt(str(error))])], [])
     checks = []
@@ -116,11 +129,16 @@ def _names(coalition: Iterable[str] | str) -> Iterable[str]:
     return map(str.strip, coalition.split(",")) if isinstance(coalition, str) else coalition
 
 
-def _declared(run: AuditedRun, coalitions: Sequence[Coalition]) -> dict[Coalition, str]:
+def _declared(scope: Scope) -> dict[Coalition, str]:
+    run = scope.run
     try:
-        return {each: in_words(run.scenario, run.ideal(each)) for each in coalitions}
-    except _MISFITS:
+        found = {each: in_words(run.scenario, run.ideal(each)) for each in scope.coalitions}
+    except MISFITS:
         raise Unreadable("The trace's rows, noise or queries do not fit its scenario.") from None
+    for members in scope.readers:
+        besides = "" if members == (READER,) else ", besides what its parties are given"
+        found[members] = f"Its declared output: {_IN_THE_FILES}{besides}."
+    return found
 
 
 def _check(name: str, scope: Scope) -> Check:
@@ -129,7 +147,7 @@ def _check(name: str, scope: Scope) -> Check:
         remarks.extend(CHECKS[name](scope))
     except Unreadable as error:
         remarks.append(Doubt(str(error)))
-    except _MISFITS as error:  # its text could quote a patient's value
+    except MISFITS as error:  # its text could quote a patient's value
         remarks.append(Doubt(f"The check '{name}' could not finish ({type(error).__name__})."))
     findings = [_described(x, scope.run) for x in remarks if isinstance(x, Finding)]
     doubts = list(dict.fromkeys(x for x in remarks if isinstance(x, Doubt)))

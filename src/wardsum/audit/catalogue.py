@@ -16,6 +16,7 @@ from wardsum.protocols.blocks import blind_test as cloud_test
 from wardsum.protocols.blocks import compare, dot, unpack
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.paper import addition, multiplication, rimarc, ring, star
+from wardsum.protocols.shares import circuit_round as shares
 from wardsum.protocols.sum import blind_test, commit, encrypted, keys, masked, roster
 from wardsum.runtime.local import RoleFunction
 from wardsum.runtime.roles.table import play_role
@@ -51,6 +52,10 @@ FIELDS: Mapping[type, Mapping[str, str]] = {
     blind_test.MaskedCounts: _fields(masked="values"),
     blind_test.BlindedSlots: _fields(masked="values"),
     blind_test.Verdicts: _fields(declared="hits"),
+    shares.MaskedSums: _fields(masked="values"),
+    shares.Corrections: _fields(masked="values"),
+    shares.MaskedValues: _fields(masked="values"),
+    shares.Outputs: _fields(declared="values"),
     m.KeyRequest: {},
     m.PleaseDeal: {},
     m.Deal: _fields(public="key signature clouds", ciphertext="researchers"),
@@ -69,15 +74,12 @@ FIELDS: Mapping[type, Mapping[str, str]] = {
     m.Release: _fields(declared="bins joined groups empty blocks", ciphertext="letters"),
     m.RoundsRequest: {},
     m.RoundsStart: _fields(ciphertext="transcripts"),
-    m.SumRequest: {},
-    m.TestRequest: _fields(public="largest", declared="sums values"),
-    m.Share: _fields(ciphertext="blocks"),
-    m.RoundTotal: _fields(declared="blocks"),
-    m.RoundBits: _fields(declared="hits"),
     m.Forward: _fields(ciphertext="letter"),
+    m.Collect: _fields(public="sender"),
+    m.SealedFrame: _fields(declared="frame"),
     m.Deposit: _fields(ciphertext="letter"),
     m.RoundsEnd: {},
-    m.SealedAnswer: _fields(declared="content"),
+    m.SealedTranscript: _fields(declared="answers with_patients bins joined cuts groups padding"),
     unpack.UnpackRequest: _fields(public="widths", masked="masked"),
     unpack.UnpackReply: _fields(ciphertext="digits top_bits_clear"),
     dot.DotRequest: _fields(public="product", masked="scalar", ciphertext="vector"),
@@ -92,7 +94,13 @@ FIELDS: Mapping[type, Mapping[str, str]] = {
 }
 """Of the hardened protocols. A field inside another goes by its own name."""
 
-RESULTS = (encrypted.SumTotals, addition.PooledStatistics, m.Release, rimarc.RocNumerators)
+RESULTS = (
+    encrypted.SumTotals,
+    addition.PooledStatistics,
+    m.Release,
+    m.RoundsStart,
+    rimarc.RocNumerators,
+)
 """A run of a built-in protocol that sent none of these has no result."""
 
 _PRINTED = (

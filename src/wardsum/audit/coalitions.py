@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from wardsum.audit.findings import Coalition
+from wardsum.audit.findings import READER, Coalition
 from wardsum.errors import InputError, did_you_mean
 from wardsum.scenario.settings import Scenario
 
@@ -13,14 +13,15 @@ _SAMPLED = 10
 
 
 def named(scenario: Scenario, names: Iterable[str]) -> Coalition:
-    wanted = list(names)
+    """The reader of the files may go without its brackets, unless a party has that name."""
+    wanted = [READER if f"({x})" == READER and x not in scenario.parties else x for x in names]
     for name in wanted:
-        if name not in scenario.parties:
+        if name not in (READER, *scenario.parties):
             hint = did_you_mean(name, scenario.parties)
             raise InputError(f"the study has no party {name[:80]!r} to be in a coalition{hint}")
     if not wanted:
         raise InputError("a coalition needs at least one party")
-    return tuple(name for name in scenario.parties if name in wanted)
+    return tuple(name for name in (READER, *scenario.parties) if name in wanted)
 
 
 def resisted(scenario: Scenario) -> tuple[list[Coalition], str]:
@@ -41,6 +42,12 @@ def resisted(scenario: Scenario) -> tuple[list[Coalition], str]:
         f"hospitals and the last, and up to {_SAMPLED} more each of 1, {most // 2} and {most} "
         "hospitals. Name any other with --coalition."
     )
+
+
+def with_readers(scenario: Scenario, examined: Sequence[Coalition]) -> list[Coalition]:
+    """Those, and a reader of the files: alone, and with each holder who is examined alone."""
+    holders = [name for name in scenario.holders if (name,) in examined]
+    return [*examined, (READER,), *((READER, name) for name in holders)]
 
 
 def _up_to(names: Sequence[str], most: int) -> list[Coalition]:

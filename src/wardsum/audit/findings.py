@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from attrs import frozen
 
@@ -17,6 +17,9 @@ Kind = Literal["leak", "output-disclosure"]
 Coalition = tuple[str, ...]
 """Names, in the scenario's order."""
 
+READER = "(reader)"
+"""Whoever reads a run's files. It comes first in a coalition, and no party can have its name."""
+
 
 @frozen(repr=False)
 class Finding:
@@ -28,6 +31,23 @@ class Finding:
     messages: tuple[int, ...]
     witness: Mapping[str, Any]
     """JSON, with at least `recovered` and `truth`. It may quote patients' values."""
+
+
+class Flaw(NamedTuple):
+    """What is amiss with an opened value, whoever is told it."""
+
+    learns: str
+    how: str
+    recovered: Any
+    truth: Any
+    insider: str | None = None
+    """The site that alone finds it, by subtracting its own patients."""
+    is_leak: bool = True
+
+    def to(self, coalition: Coalition, messages: Iterable[int]) -> Finding:
+        kind: Kind = "leak" if self.is_leak else "output-disclosure"
+        shown = witness(self.recovered, self.truth, self.how)
+        return Finding(coalition, kind, self.learns, tuple(messages), shown)
 
 
 @frozen
@@ -102,10 +122,11 @@ class Audit:
 
     def judge(self, coalition: Coalition) -> tuple[Verdict, str]:
         """One coalition's verdict, and all that it learns."""
-        if leaks := [each.learns for each in self.leaks if each.coalition == coalition]:
+        parts = [coalition, *([coalition[:1], coalition[1:]] if READER in coalition else [])]
+        if leaks := [each.learns for each in self.leaks if each.coalition in parts]:
             return "leak", " ".join(dict.fromkeys(leaks))
         for doubt in self.doubts:
-            if doubt.coalitions is None or coalition in doubt.coalitions:
+            if doubt.coalitions is None or any(each in doubt.coalitions for each in parts):
                 return "inconclusive", f"Not known. {doubt.reason}"
         return "none-detected", self.declared[coalition]
 
@@ -140,9 +161,25 @@ class Audit:
         }
 
 
-def leak(coalition: Coalition, learns: str, messages: Iterable[int], **witness: object) -> Finding:
+def witness(recovered: Any, truth: Any, how: str) -> dict[str, Any]:
+    """A long list is cut, and the witness then says so."""
+    found = {"recovered": _cut(recovered), "truth": _cut(truth), "how": how}
+    if isinstance(recovered, dict | list) and len(recovered) > MOST_SHOWN:
+        right = ", all of them right" if recovered == truth else ""
+        found["shown"] = f"the first {MOST_SHOWN} of {len(recovered):,} values{right}"
+    return found
+
+
+def _cut(value: Any) -> Any:
     """An integer that JavaScript could not read exactly becomes text."""
-    for key, value in witness.items():
-        if isinstance(value, Integral):
-            witness[key] = int(value) if abs(int(value)) < 2**53 else str(value)
-    return Finding(coalition, "leak", learns, tuple(messages), witness)
+    if isinstance(value, dict):
+        return {key: _cut(each) for key, each in list(value.items())[:MOST_SHOWN]}
+    if isinstance(value, list):
+        return list(map(_cut, value[:MOST_SHOWN]))
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value) if abs(int(value)) < 2**53 else str(value)
+    return value
+
+
+def leak(coalition: Coalition, learns: str, messages: Iterable[int], **shown: object) -> Finding:
+    return Finding(coalition, "leak", learns, tuple(messages), _cut(shown))

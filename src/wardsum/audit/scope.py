@@ -1,6 +1,6 @@
 """What every check is given: the study's own run, and a cut-down study to experiment on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from attrs import evolve
 
@@ -8,7 +8,7 @@ from wardsum.audit.audited_run import AuditedRun
 from wardsum.audit.catalogue import Protocol
 from wardsum.audit.experiments import cut_down
 from wardsum.audit.experiments.reruns import Reruns
-from wardsum.audit.findings import Coalition, Doubt, Finding, Remark
+from wardsum.audit.findings import READER, Coalition, Doubt, Finding, Remark
 
 Examination = Callable[[AuditedRun, Sequence[Coalition]], Iterable[Finding | Doubt]]
 
@@ -17,18 +17,27 @@ class Scope:
     """The run, the coalitions to examine in it, and reruns of its cut-down study."""
 
     def __init__(
-        self, run: AuditedRun, coalitions: Sequence[Coalition], protocol: Protocol
+        self,
+        run: AuditedRun,
+        coalitions: Sequence[Coalition],
+        protocol: Protocol,
+        files: Mapping[str, object],
     ) -> None:
         self.run = run
-        self.coalitions = coalitions
+        self.readers = [each for each in coalitions if READER in each]
+        self.files = files
+        """The documents that a reader has, by their names."""
+        parties = (each[1:] if READER in each else each for each in coalitions)
+        self.coalitions = list(dict.fromkeys(filter(None, parties)))
+        """The parties of each coalition, who have its messages."""
         self.protocol = protocol
         self.exposed: set[Coalition] = set()
         """Those that have already read another party's data. Statistics would add nothing."""
         scenario = run.scenario
-        self.cast = cut_down.cast(scenario, coalitions[0])
+        self.cast = cut_down.cast(scenario, next(iter(self.coalitions), ()))
         self.reruns = Reruns(cut_down.scenario_for(scenario, self.cast), protocol.play)
         self._represented: dict[Coalition, Coalition] = {}
-        for members in sorted(coalitions, key=len):
+        for members in sorted(self.coalitions, key=len):
             stand_in = tuple(name for name in members if name in self.cast)
             outside = set(scenario.holders).difference(members)
             enough = min(len(outside), 1 if scenario.named("cloud") else 2)

@@ -1,5 +1,6 @@
 """Getting the run to examine: by running a scenario, or from the files of an earlier run."""
 
+import json
 from pathlib import Path
 
 from attrs import evolve
@@ -12,14 +13,16 @@ from wardsum.audit.reconstructions import printed
 from wardsum.errors import InputError, Withheld
 from wardsum.runtime.local import RoleFunction
 from wardsum.runtime.options import RunOptions
-from wardsum.runtime.result import read_trace
+from wardsum.runtime.result import Result, read_trace
 from wardsum.runtime.runner import attempt
 from wardsum.scenario.loading import parse_scenario
+from wardsum.scenario.measuring import Finished
 from wardsum.scenario.settings import Scenario
 from wardsum.version import RELEASE
 
 _MOST_RUNS = 30
 _VERDICTS = ("Verdicts", "BlindTestBits")
+_FILES = ("result.json", "model.json")
 _HEADER = b'{"format": '
 
 
@@ -27,7 +30,7 @@ def is_a_run(path: Path) -> bool:
     return path.is_dir() or path.suffix == ".jsonl"
 
 
-def recorded(path: Path) -> tuple[Scenario, Trace]:
+def recorded(path: Path, given: Finished | None) -> tuple[Scenario, Trace]:
     """Read the scenario and the full trace of an earlier run.
 
     Raises Unreadable if another release wrote the trace, or if it ends within its first line.
@@ -52,8 +55,30 @@ def recorded(path: Path) -> tuple[Scenario, Trace]:
     match trace.about.get("scenario"):
         case {"text": str(text), "set": [*overrides]}:
             label = f"the scenario in the trace of {path}"
-            return parse_scenario(text, list(map(str, overrides)), label=label), trace
+            return parse_scenario(text, list(map(str, overrides)), label=label, given=given), trace
     raise Unreadable("The trace does not hold its scenario.")
+
+
+def files_in(path: Path) -> dict[str, object]:
+    """The results and models beside a run's trace, by their names. Raises Unreadable."""
+    folder = path if path.is_dir() else path.parent
+    places = [folder, *sorted(folder.glob("answers/*"))]
+    found = [file for x in places for name in _FILES if (file := x / name).is_file()]
+    try:
+        return {x.relative_to(folder).as_posix(): json.loads(x.read_bytes()) for x in found}
+    except (OSError, ValueError):
+        raise Unreadable("A result or a model in the run's folder cannot be read.") from None
+
+
+def files_of(result: Result) -> dict[str, object]:
+    """What `files_in` would give, if the result were saved."""
+    found: dict[str, object] = {}
+    for number, answer in enumerate(result.answers, 1):
+        place = "" if number == 1 else f"answers/{number}/"
+        found[f"{place}result.json"] = answer.summary.document()
+        if answer.model:
+            found[f"{place}model.json"] = json.loads(answer.model.to_json())
+    return found
 
 
 def _is_cut_in_its_header(file: Path) -> bool:
@@ -64,8 +89,8 @@ def _is_cut_in_its_header(file: Path) -> bool:
 
 def run_afresh(
     scenario: Scenario, play: RoleFunction, observer: Observer
-) -> tuple[AuditedRun, Trace, list[str]]:
-    """Also its trace, and notes on how it was run. Raises InputError on bad data or a refusal."""
+) -> tuple[AuditedRun, Result, list[str]]:
+    """Also its result, and notes on how it was run. Raises InputError on bad data or a refusal."""
     asking = _asking_for_approved_cohorts(scenario)
     options = RunOptions(full_trace=True, observer=observer, play=play)
     if scenario.faults:
@@ -91,7 +116,7 @@ def run_afresh(
         notes.append(f"The scenario's faults were simulated, with the seed {result.seed}.")
     if result.failure:
         notes.append(f"The run ended with no model: {result.failure}.")
-    return run, result.trace, notes
+    return run, result, notes
 
 
 def _has_cohorts(scenario: Scenario) -> bool:

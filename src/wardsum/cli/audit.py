@@ -16,6 +16,7 @@ def audit(
     coalition: Repeated = (),
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     overrides: Overrides = (),
+    model: Path | None = None,
     report: bool = False,
     out: Path | None = None,
 ) -> int:
@@ -30,6 +31,8 @@ def audit(
         the topology claims to resist.
     as_json
         Print the findings as JSON.
+    model
+        A model.json, or its run's folder. Audit its validation on the scenario's patients.
     report
         Also write audit.html and audit.json, which are as secret as the data. For a scenario,
         audit-trace.jsonl lists the messages that they cite.
@@ -52,7 +55,7 @@ def audit(
         check_writable(folder)
     with watching() as observer:
         result = api.audit_study(
-            target, coalitions=coalition, overrides=overrides, observer=observer
+            target, coalitions=coalition, overrides=overrides, model=model, observer=observer
         )
         document = result.document()
         text = json.dumps(document, indent=1)

@@ -1,7 +1,6 @@
 """Accounting for what is told on purpose in a cloud study: it must be the declared output."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
 
 from wardsum.actors.letters import Letter
 from wardsum.audit.audited_run import AuditedRun
@@ -12,14 +11,12 @@ from wardsum.audit.evidence.view import View, replay_shuffle
 from wardsum.audit.findings import Coalition, Doubt, Finding, leak
 from wardsum.audit.oracle.ideal import Pair, answer_to, pairs
 from wardsum.audit.oracle.naming import named
-from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round
 from wardsum.audit.oracle.truth import Query
-from wardsum.crypto.packing import Packing
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.blocks.blind_test import BlindTestBits
 from wardsum.protocols.cloud import messages as m
-from wardsum.protocols.cloud.rounds import split_transcript
 from wardsum.releases.curve import CurveRelease
+from wardsum.runtime import answers
 from wardsum.runtime.cloud.plan import stored_form
 from wardsum.runtime.cloud.terms import terms_of
 
@@ -32,19 +29,12 @@ def cloud_outputs(run: AuditedRun, members: Coalition) -> Iterator[Finding | Dou
     if not view.of_kind(m.KeyRequest):
         return
     queries = {query.message: query for query in run.truth.queries}
-    totals = (each for each in _further_rounds(run) if isinstance(each, DeclaredTotal))
     for message in view.received:
         content, declared = message.content, True
         match content:
             case m.Release():
                 yield from _release(run, view, message, queries[message.id])
                 declared = _says_only_the_declared(run, content, queries[message.id])
-            case m.RoundTotal():
-                total = next(totals, None)
-                packing = Packing(
-                    scenario.key_bits, total.bounds if total else [1], len(scenario.holders)
-                )
-                declared = total is not None and total.agrees(slots(view, packing, message))
             case m.UploadStart():
                 declared = (
                     OwnBins(content.bins, content.joined).shape(scenario.recipe)
@@ -63,13 +53,6 @@ def cloud_outputs(run: AuditedRun, members: Coalition) -> Iterator[Finding | Dou
         yield Doubt("A sealed letter holds more than the declared output.", (members,))
 
 
-def _further_rounds(run: AuditedRun) -> list[Round]:
-    if run.scenario.coordinator is None:
-        return []
-    study = run.truth.course(run.scenario.holders)
-    return [*study.checks, *study.further]
-
-
 def _says_only_the_declared(run: AuditedRun, release: m.Release, query: Query) -> bool:
     scenario, truth = run.scenario, run.truth
     groups = b""
@@ -85,8 +68,6 @@ def _has_the_declared_tests(run: AuditedRun, view: View) -> bool:
     The checks of a test are shuffled, so each is known only by its size."""
     for name in set(view.members).intersection(run.scenario.named("researcher")):
         tests = [test for query, test in run.truth.stored_tests() if query.researcher == name]
-        if name == run.scenario.coordinator and run.scenario.design.insiders:
-            tests += [each for each in _further_rounds(run) if isinstance(each, DeclaredTest)]
         declared = sorted((len(x), x.count(0)) for test in tests for x in test.gaps)
         own = [x for x in zero_tests(view) if x.drawn_as == "test" and x.message.receiver == name]
         found = [(len(x.slots), sum(slot % x.prime == 0 for slot in x.slots)) for x in own]
@@ -105,47 +86,39 @@ def _has_the_declared_tests(run: AuditedRun, view: View) -> bool:
 def _has_the_declared_letters(run: AuditedRun, view: View) -> bool:
     """A sole owner's bins are for a researcher with a model, and the answers of the rounds for
     those who take part in them."""
-    scenario, truth = run.scenario, run.truth
-    told: dict[str, list[bytes]] = {}
+    scenario = run.scenario
     for message in view.received:
-        letters = [x for x in message.plain if isinstance(x, Letter) and x in view.letters]
-        for letter in letters:
-            content, reader = view.letters[letter], letter.recipient
+        for letter in (x for x in message.plain if isinstance(x, Letter) and x in view.letters):
+            content = view.letters[letter]
+            reader = letter.recipient
             if isinstance(content, m.SealedCuts) and isinstance(message.content, m.Release):
-                own = OwnBins(
-                    message.content.bins, message.content.joined, content.cuts, content.groups
-                )
-                found, true = own.schema(scenario.recipe), truth.schema
-                same = found.shape == true.shape and found.own_cuts == true.own_cuts
-                if not (same and scenario.release_to(reader).gives_model):
+                gives_model = scenario.release_to(reader).gives_model
+                if not (gives_model and _are_its_bins(run, message.content, content)):
                     return False
-            elif isinstance(message.content, m.Forward):
-                told.setdefault(reader, []).append(content.content)
-            elif isinstance(content, m.SealedAnswer):
-                answers = split_transcript(content.content)
-                used = sum(4 + len(each) for each in answers)
-                if any(content.content[used:]) or not _are_the_answers(run, answers):
+            elif isinstance(content, m.SealedTranscript):
+                takes_part = reader in (scenario.coordinator, *scenario.holders)
+                if not (takes_part and _is_the_transcript(run, content)):
                     return False
-    return all(_are_the_answers(run, answers) for answers in told.values())
+    return True
 
 
-def _are_the_answers(run: AuditedRun, answers: Sequence[bytes]) -> bool:
-    study, owners = run.truth.course(run.scenario.holders), len(run.scenario.holders)
-    table = study.joining[-1:] if run.scenario.design.insiders else []
-    rounds = [*study.checks, *table, *study.further]
-    for raw, each in zip(answers, rounds, strict=False):
-        if isinstance(each, DeclaredTest):
-            if raw != bytes(each.bits):
-                return False
-            continue
-        ends = list(
-            accumulate(((x * owners).bit_length() // 8 + 1 for x in each.bounds), initial=0)
-        )
-        values = [int.from_bytes(raw[start:end], signed=True) for start, end in pairwise(ends)]
-        rest = study.table.grouping.flags() if each.is_table and study.table else b""
-        if not each.agrees(values) or raw[ends[-1] :] != rest:
-            return False
-    return len(answers) <= len(rounds)
+def _are_its_bins(run: AuditedRun, start: m.Release | m.UploadStart, cuts: m.SealedCuts) -> bool:
+    found = OwnBins(start.bins, start.joined, cuts.cuts, cuts.groups).schema(run.scenario.recipe)
+    return found.shape == run.truth.schema.shape and found.own_cuts == run.truth.schema.own_cuts
+
+
+def _is_the_transcript(run: AuditedRun, transcript: m.SealedTranscript) -> bool:
+    scenario = run.scenario
+    declared = b"".join(
+        answers.encode(each.answer, answers.widths(scenario, question))
+        for question, each in run.truth.course(scenario.holders)
+    )
+    return (
+        transcript.answers == declared
+        and not any(transcript.padding)
+        and transcript.with_patients == tuple(name for name, x in run.truth.rows.items() if x)
+        and _are_its_bins(run, transcript.start, transcript.cuts)
+    )
 
 
 def _release(

@@ -40,7 +40,7 @@ def _is_refused(run: AuditedRun) -> bool:
     scenario = run.scenario
     guarded = scenario.recipe.min_cell > 1 and scenario.holders_get_totals
     too_few_sites = guarded and sum(map(bool, run.truth.rows.values())) < 3
-    stopped = too_few_sites or run.truth.course(scenario.holders).table is None
+    stopped = too_few_sites or run.truth.stored({}, joins=False).grouping is None
     return bool(stopped or run.everyone.of_kind(Refusal))
 
 

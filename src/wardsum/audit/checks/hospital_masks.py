@@ -6,9 +6,11 @@ flaws are then looked for.
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
+from math import inf
 
 from wardsum.audit.audited_run import AuditedRun
-from wardsum.audit.evidence.attempts import Attempt, attempts, is_ring
+from wardsum.audit.checks.shares import messages_on_shares
+from wardsum.audit.evidence.attempts import Attempt, attempts, is_ring, testers
 from wardsum.audit.evidence.blind_tests import combine, values_of
 from wardsum.audit.evidence.derivation import TEST_PRIME
 from wardsum.audit.evidence.masks import Exposure, Masks, exposures, isolate
@@ -16,33 +18,44 @@ from wardsum.audit.evidence.observations import slots
 from wardsum.audit.evidence.recording import affordable
 from wardsum.audit.findings import Coalition, Doubt, Finding, leak
 from wardsum.audit.oracle.claims import Table
-from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal
+from wardsum.audit.oracle.rounds import DeclaredCircuit, DeclaredTest, DeclaredTotal
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.randomness import SIGMA
 from wardsum.protocols.sum.keys import AllKeyOffers
-from wardsum.scenario.topologies import AmongHospitals
+from wardsum.runtime import answers
 from wardsum.text import listed
 
 
 def hospital_messages(
     run: AuditedRun, coalitions: Sequence[Coalition]
 ) -> Iterator[Finding | Doubt]:
-    everyone, balanced = run.everyone, True
+    everyone = run.everyone
     for attempt in attempts(run.scenario, everyone.messages):
         masks = Masks(everyone, attempt)
-        for number in [number for number, parts in attempt.sums.items() if parts]:
-            balanced &= all(_is_explained(run, x) for x in isolate(everyone, masks, number))
-        if not all(_is_the_declared_test(run, masks, x) for x in {*attempt.counts, *attempt.slots}):
+        if (attempt.sums or attempt.counts) and len(masks.seeds) != len(attempt.roster):
+            yield Doubt("A hospital's keys do not follow from its draws.")
+        # Once an answer differs, the program asks other questions, and all the rest differs too.
+        wrong = [
+            x for x in sorted(attempt.announced) if not _announces_the_declared(run, attempt, x)
+        ]
+        last = wrong[0] if wrong else inf
+        if wrong:
+            yield Doubt(f"What the leader announced in round {last} is not the declared output.")
+        sums = [
+            part for x in list(attempt.sums) if x < last for part in isolate(everyone, masks, x)
+        ]
+        if not all(_is_explained(run, part) for part in sums):
+            yield Doubt("The masks on a hospital's part of a sum do not follow from its draws.")
+            for members in coalitions:
+                yield from _short_masks(run, members)
+                yield from _reused_masks(run, members)
+        tests = [x for x in {*attempt.counts, *attempt.slots} if x < last]
+        if not all(_is_the_declared_test(run, masks, x) for x in tests):
             yield Doubt("A message of a blind test does not follow from the hospitals' seeds.")
             for members in coalitions:
                 yield from _weak_test_masks(run, members)
-        if not _announces_the_declared(run, attempt):
-            yield Doubt("What the leader announced is not the declared output.")
-    if not balanced:
-        yield Doubt("The masks on a hospital's part of a sum do not follow from its draws.")
-        for members in coalitions:
-            yield from _short_masks(run, members)
-            yield from _reused_masks(run, members)
+        if not wrong:
+            yield from messages_on_shares(run, masks, coalitions)
     if not _tells_truly_who_has_patients(run):
         yield Doubt("A hospital's word on whether it has patients is not the declared output.")
 
@@ -68,27 +81,19 @@ def _is_explained(run: AuditedRun, part: Exposure) -> bool:
     declared = _declared(run, part)
     if declared is None or part.blocks != len(declared[1]) or len(masks.seeds) != len(roster):
         return False
-    total, secret = declared
-    most = len(secret) if total.slack else max(2, affordable(key.bits) // len(roster))
+    _, secret = declared
+    most = max(2, affordable(key.bits) // len(roster))
     blocks = range(0, len(secret), -(-len(secret) // most))
-    bare = {at: part.value(at) - sum(part.shared(at)) for at in blocks}
-    if total.slack:
-        try:
-            values = _packing(run, total).unpack(map(key.centred, bare.values()))
-        except OverflowError:
-            return False
-        return total.agrees(values, run.truth.summed(part.hospitals, part.round, roster))
-    return all((value - secret[at]) % key.n == 0 for at, value in bare.items())
+    return all((part.value(at) - sum(part.shared(at)) - secret[at]) % key.n == 0 for at in blocks)
 
 
 def _is_the_declared_test(run: AuditedRun, masks: Masks, number: int) -> bool:
     """Work out every message of a test again, and compare."""
-    attempt, topology = masks.attempt, run.scenario.topology
+    attempt = masks.attempt
     roster, test = attempt.roster, run.truth.sent_rounds(attempt.roster).get(number)
-    assert isinstance(topology, AmongHospitals)
     if not isinstance(test, DeclaredTest) or len(masks.seeds) != len(roster):
         return False
-    leader, a, b = topology.testers(roster)
+    leader, a, b = testers(run.scenario, roster)
     sizes = [count * len(values) for count, values in test.checks]
 
     def stream(one: str, other: str, use: str, count: int = sum(sizes)) -> list[int]:
@@ -132,17 +137,25 @@ def _is_the_declared_test(run: AuditedRun, masks: Masks, number: int) -> bool:
     )
 
 
-def _announces_the_declared(run: AuditedRun, attempt: Attempt) -> bool:
-    rounds = run.truth.sent_rounds(attempt.roster) if attempt.totals or attempt.verdicts else {}
-    return all(
-        isinstance(total := rounds.get(number), DeclaredTotal)
-        and total.agrees(slots(run.everyone, _packing(run, total), message))
-        for number, message in attempt.totals.items()
-    ) and all(
-        isinstance(test := rounds.get(number), DeclaredTest)
-        and test.bits == [*message.content.hits]
-        for number, message in attempt.verdicts.items()
-    )
+def _announces_the_declared(run: AuditedRun, attempt: Attempt, number: int) -> bool:
+    """On every link. A long answer on shares comes in pieces."""
+    declared = run.truth.sent_rounds(attempt.roster).get(number)
+    messages = attempt.announced[number]
+    match declared, {each.kind for each in messages}:
+        case DeclaredTest() as test, kinds if kinds == {"Verdicts"}:
+            return all(test.answer == [*each.content.hits] for each in messages)
+        case DeclaredTotal() as total, kinds if kinds == {"SumTotals"}:
+            return all(
+                total.answer == slots(run.everyone, _packing(run, total), x) for x in messages
+            )
+        case DeclaredCircuit() as circuit, kinds if kinds == {"Outputs"}:
+            question = next(x for x, each in run.truth.course(attempt.roster) if each is circuit)
+            raw = answers.encode(circuit.answer, answers.widths(run.scenario, question))
+            by_receiver = {each.receiver: b"" for each in messages}
+            for each in messages:
+                by_receiver[each.receiver] += each.content.values
+            return all(map(raw.startswith, by_receiver.values()))
+    return False
 
 
 def _tells_truly_who_has_patients(run: AuditedRun) -> bool:

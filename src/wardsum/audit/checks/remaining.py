@@ -1,9 +1,9 @@
 """What a study's declared output itself discloses, in the words of the threat model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
-from wardsum.audit.findings import MOST_SHOWN, Finding
+from wardsum.audit.findings import Finding, Flaw
+from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.ideal import Answer, Ideal, pairs
 from wardsum.audit.oracle.naming import cohort_in_words, named
 from wardsum.audit.oracle.truth import Truth
@@ -21,9 +21,7 @@ def remaining(truth: Truth, given: Ideal) -> Iterator[Finding]:
     """These are read off the oracle's own output, so the recovered values are the true ones."""
     for answer in [each for each in given.answers if each.is_table][:_MOST_ANSWERS]:
         for learns, how, values in _disclosed(truth, given, answer):
-            shown = dict(islice(values.items(), MOST_SHOWN)) if isinstance(values, dict) else values
-            witness = {"recovered": shown, "truth": shown, "how": how}
-            yield Finding(given.members, "output-disclosure", learns, (), witness)
+            yield Flaw(learns, how, values, values, is_leak=False).to(given.members, ())
 
 
 def _disclosed(truth: Truth, given: Ideal, answer: Answer) -> Iterator[Disclosed]:
@@ -95,10 +93,10 @@ def _of_the_groups(truth: Truth, given: Ideal, answer: Answer) -> Iterator[Discl
     if lacking:
         text = "How many patients of a class lack a number's value, even where they are few."
         yield text, "subtracted the count of known values from the class", lacking
-    if t > 1 and (table := truth.course(answer.holders).table) and not answer.cohort:
-        public = zip(
-            features, table.groups.shape.features, table.schema.shape.features, strict=True
-        )
+    tested = [rule.tested(schema, truth.rows[x], truth.rows[x]) for x in answer.holders]
+    _, grouping = rule.for_a_study(schema, tested, truth.scenario.design.insiders)
+    if t > 1 and grouping and not answer.cohort:
+        public = zip(features, grouping.widen(schema).shape.features, shape.features, strict=True)
         if joined := [feature.name for feature, now, before in public if now.bins < before.bins]:
             text = f'A "too few" bounds a count, and can at the edges fix it: in {listed(joined)}.'
             yield text, "read which groups were joined", joined

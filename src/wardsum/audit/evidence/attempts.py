@@ -1,12 +1,13 @@
 """The hospitals' protocol as it appears on the wire: its attempts, and their rounds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from attrs import Factory, define
 
 from wardsum.audit.evidence.recording import Message
 from wardsum.crypto.paillier import PublicKey
+from wardsum.protocols.shares.circuit_round import Corrections, MaskedSums, MaskedValues, Outputs
 from wardsum.protocols.sum.blind_test import BlindedSlots, MaskedCounts, Verdicts
 from wardsum.protocols.sum.commit import Commit
 from wardsum.protocols.sum.encrypted import MaskedSum, SumTotals
@@ -23,6 +24,11 @@ def is_ring(scenario: Scenario) -> bool:
     return scenario.topology.centre(scenario.roles) is None
 
 
+def testers(scenario: Scenario, roster: Sequence[str]) -> list[str]:
+    """The three hospitals that run the blind tests and the circuits, with the leader first."""
+    return list(roster if is_ring(scenario) else [roster[-1], *roster[:-1]])[:3]
+
+
 @define(repr=False, eq=False)
 class Attempt:
     """One roster's messages."""
@@ -34,8 +40,14 @@ class Attempt:
     sums: BySender = Factory(lambda: defaultdict(dict))
     counts: BySender = Factory(lambda: defaultdict(dict))
     slots: BySender = Factory(lambda: defaultdict(dict))
-    totals: dict[int, Message] = Factory(dict)
-    verdicts: dict[int, Message] = Factory(dict)
+    on_shares: defaultdict[int, list[Message]] = Factory(lambda: defaultdict(list))
+    announced: defaultdict[int, list[Message]] = Factory(lambda: defaultdict(list))
+    """Each round's answer, on every link that it took."""
+
+    @property
+    def totals(self) -> dict[int, Message]:
+        firsts = {number: each[0] for number, each in self.announced.items()}
+        return {number: x for number, x in firsts.items() if isinstance(x.content, SumTotals)}
 
     @property
     def uncommitted(self) -> frozenset[str]:
@@ -68,8 +80,8 @@ def attempts(scenario: Scenario, messages: Iterable[Message]) -> list[Attempt]:
                 attempt.counts[number][message.sender] = message
             case BlindedSlots():
                 attempt.slots[number][message.sender] = message
-            case SumTotals():
-                attempt.totals.setdefault(number, message)
-            case Verdicts():
-                attempt.verdicts.setdefault(number, message)
+            case MaskedSums() | Corrections() | MaskedValues():
+                attempt.on_shares[number].append(message)
+            case SumTotals() | Verdicts() | Outputs():
+                attempt.announced[number].append(message)
     return list(found.values())

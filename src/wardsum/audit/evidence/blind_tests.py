@@ -5,14 +5,13 @@ from itertools import product
 
 from attrs import frozen
 
-from wardsum.audit.evidence.attempts import attempts, is_ring
+from wardsum.audit.evidence.attempts import attempts, is_ring, testers
 from wardsum.audit.evidence.derivation import TEST_PRIME
 from wardsum.audit.evidence.masks import Masks
 from wardsum.audit.evidence.recording import Message
 from wardsum.audit.evidence.view import View
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks import blind_test, compare
-from wardsum.scenario.topologies import AmongHospitals
 
 
 def values_of(message: Message) -> list[int]:
@@ -51,17 +50,16 @@ class HospitalTest:
 
 
 def hospital_tests(view: View) -> Iterator[HospitalTest]:
-    topology = view.scenario.topology
     for attempt in attempts(view.scenario, view.messages):
-        assert isinstance(topology, AmongHospitals)
-        masks, testers = Masks(view, attempt), topology.testers(attempt.roster)
+        masks = Masks(view, attempt)
+        three = testers(view.scenario, attempt.roster)
         for number, seen in attempt.slots.items():
             if is_ring(view.scenario):  # from B onwards, every message holds both parts
-                whole = [each for name, each in seen.items() if name != testers[1]][:1]
+                whole = [each for name, each in seen.items() if name != three[1]][:1]
             else:
                 whole = list(seen.values()) if len(seen) == 2 else []
             if whole:
-                yield HospitalTest(masks, number, testers, whole)
+                yield HospitalTest(masks, number, three, whole)
 
 
 @frozen(repr=False)

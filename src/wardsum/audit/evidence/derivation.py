@@ -68,9 +68,13 @@ def stream(seed: bytes, session: bytes, round_number: int, block: int, n: int) -
     return int.from_bytes(output.digest((n.bit_length() + 135) // 8)) % n
 
 
+def byte_stream(seed: bytes, session: bytes, round_number: int, use: str, size: int) -> bytes:
+    key = hash_list(seed, session, round_number.to_bytes(4), use.encode())
+    return hashlib.shake_256(key).digest(size)
+
+
 @lru_cache(maxsize=2**10)
 def blind_stream(seed: bytes, session: bytes, round_number: int, use: str, count: int) -> list[int]:
     """Values modulo the prime, for one use in a blind test."""
-    key = hash_list(seed, session, round_number.to_bytes(4), use.encode())
-    raw = hashlib.shake_256(key).digest(16 * count)
+    raw = byte_stream(seed, session, round_number, use, 16 * count)
     return [int.from_bytes(raw[at : at + 16]) % TEST_PRIME for at in range(0, len(raw), 16)]

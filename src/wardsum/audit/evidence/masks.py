@@ -50,6 +50,11 @@ class Masks:
     def stream(self, seed: bytes, round_number: int, block: int) -> int:
         return derivation.stream(seed, self.session, round_number, block, self.key.n)
 
+    def stream_of(self, pair: Sequence[str], round_number: int, use: str, size: int) -> bytes:
+        """Bytes for a circuit on shares, from a pair's seed that the view has."""
+        seed = self.seed(*pair) or b""
+        return derivation.byte_stream(seed, self.session, round_number, use, size)
+
     def blind_stream(
         self, pair: Sequence[str], round_number: int, use: str, count: int
     ) -> list[int] | None:

@@ -1,6 +1,6 @@
 """A view as numbers, each under a name that is the same from run to run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,10 +9,9 @@ from wardsum.audit.evidence.blind_tests import values_of
 from wardsum.audit.evidence.masks import exposures
 from wardsum.audit.evidence.recording import Message, Path, Place, leaves
 from wardsum.audit.evidence.view import View
-from wardsum.crypto.packing import Packing, Residue, block_bits
+from wardsum.crypto.packing import Packing, Residue
 from wardsum.crypto.paillier import PublicKey
 from wardsum.protocols.sum.blind_test import BlindedSlots, MaskedCounts
-from wardsum.scenario.settings import Scenario
 
 _SAMPLED_VALUES = 2
 """Of each message of a blind test. The accounting check goes through all of them."""
@@ -103,10 +102,3 @@ def slots(view: View, packing: Packing, message: Message) -> list[int] | None:
         return packing.unpack(opened[1] if opened else ())
     except OverflowError:
         return None
-
-
-def as_counts(scenario: Scenario, blocks: Iterable[int]) -> list[int]:
-    """Some blocks, split as if every slot were a count, whatever they were meant to hold."""
-    width = (scenario.count_bound * len(scenario.holders)).bit_length() + 1
-    shifts = range(0, block_bits(scenario.key_bits) - width + 1, width)
-    return [block >> shift & (1 << width) - 1 for block in blocks for shift in shifts]

@@ -1,7 +1,7 @@
 """A full trace, decoded from its bytes. What the trace says a message is counts for nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import cbor2
 from attrs import frozen
 
 from wardsum.actors.codec import Codec
-from wardsum.actors.letters import Letter
+from wardsum.actors.letters import Letter, envelope
 from wardsum.actors.trace import Draw, Entry, Trace
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.packing import Residue
@@ -21,12 +21,14 @@ from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut
+from wardsum.protocols.cloud.messages import Forward, SealedFrame
+from wardsum.protocols.shares.circuit_round import PIECE_BYTES, Outputs
 from wardsum.scenario.settings import Scenario
 
 Path = tuple[str | int, ...]
 """Where a value lies in a message: names of fields, and positions in lists."""
 
-_ANNOUNCEMENTS = ("SumTotals", "Verdicts")
+_ANNOUNCEMENTS = ("SumTotals", "Verdicts", "Outputs")
 _WHOLE = (Ciphertext, Partial, Residue, KeyShare, PublicKey, Letter)
 
 
@@ -103,6 +105,7 @@ class Recording:
     study: bytes
     """The fingerprint that the parties shared."""
     messages: Sequence[Message]
+    """The trace's own, and then those in the owners' relayed letters, under the letters' ids."""
     draws: Mapping[str, Sequence[Draw]]
     rows: Mapping[str, Records]
     left_out: Mapping[str, LeftOut]
@@ -127,7 +130,7 @@ class Recording:
         if not trace.draws:  # or every mask would seem to be missing
             raise Unreadable("The trace holds no random draws.")
         codec = Codec()
-        messages = list(_messages(codec, trace, scenario))
+        messages = list(_messages(codec, trace.entries, scenario))
         draws: dict[str, list[Draw]] = {name: [] for name in scenario.parties}
         held: defaultdict[tuple[str, str], list[Any]] = defaultdict(list)
         try:
@@ -136,6 +139,9 @@ class Recording:
             for each in trace.held:
                 held[each.party, each.label].append(each.value)
             names, dictionary = scenario.parties, scenario.dictionary
+            identities = {name: _identity(held[name, "identity"][0]) for name in names}
+            letters = _relayed(trace, messages, identities)
+            messages += list(_messages(codec, letters, scenario))
             return cls(
                 scenario,
                 bytes.fromhex(trace.about["fingerprint"]),
@@ -144,7 +150,7 @@ class Recording:
                 rows={name: _rows(held[name, "rows"][0], dictionary) for name in scenario.holders},
                 left_out={x: LeftOut(*map(int, n)) for x in names for n in held[x, "left out"]},
                 noise={name: [list(map(int, z)) for z in held[name, "noise"]] for name in names},
-                identities={name: _identity(held[name, "identity"][0]) for name in names},
+                identities=identities,
                 keys={name: list(map(_key, held[name, "paillier key"])) for name in names},
                 public_keys=list(codec.keys.values()),
                 pair_seeds={
@@ -157,10 +163,38 @@ class Recording:
             raise Unreadable("The trace lacks some party's rows, keys or random draws.") from None
 
 
-def _messages(codec: Codec, trace: Trace, scenario: Scenario) -> Iterator[Message]:
+def _relayed(
+    trace: Trace, messages: Sequence[Message], identities: Mapping[str, Identity]
+) -> Iterator[Entry]:
+    """What owners say to each other through the cloud, as if they had links of their own."""
+    seen = set()
+    for message in messages:
+        if not isinstance(message.content, Forward) or message.content.letter in seen:
+            continue
+        seen.add(letter := message.content.letter)
+        context = envelope(letter.sender, letter.recipient, letter.topic)
+        try:
+            raw = identities[letter.recipient].unseal(letter.sealed, context)
+            sealed = Codec().decode(raw, [SealedFrame])
+            kind = cbor2.loads(sealed.frame)[0]
+        except (Malformed, ValueError):
+            raise Unreadable(f"Message {message.id} holds no letter to its recipient.") from None
+        if len(attrs.fields(type(sealed))) > 1:
+            raise Unreadable(f"The letter in message {message.id} holds more than a message.")
+        yield attrs.evolve(
+            trace.entries[message.id - 1],
+            sender=letter.sender,
+            receiver=letter.recipient,
+            type=kind,
+            bytes=len(sealed.frame),
+            payload=sealed.frame,
+        )
+
+
+def _messages(codec: Codec, entries: Iterable[Entry], scenario: Scenario) -> Iterator[Message]:
     turns, announced = Counter[tuple[str, str, str]](), Counter[tuple[str, str]]()
     heard = Counter[str]()
-    for entry in trace.entries:
+    for entry in entries:
         link = entry.sender, entry.receiver
         if not set(link) <= scenario.parties.keys():
             raise Unreadable(f"Message {entry.id} names a party that is not in the study.")
@@ -168,7 +202,9 @@ def _messages(codec: Codec, trace: Trace, scenario: Scenario) -> Iterator[Messag
         if entry.type == "SumKey":  # a new attempt counts its rounds afresh
             announced[link] = heard[entry.sender] = heard[entry.receiver] = 0
         number = heard[entry.sender] + 1
-        if entry.type in _ANNOUNCEMENTS:
+        if isinstance(content, Outputs) and len(content.values) == PIECE_BYTES:
+            number = announced[link] + 1  # more pieces follow
+        elif entry.type in _ANNOUNCEMENTS:
             announced[link] += 1
             number = announced[link]
             for name in link:

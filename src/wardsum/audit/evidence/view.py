@@ -107,7 +107,8 @@ def view_of(
     names, inside = tuple(members), set(members)
     messages = [m for m in recording.messages if m.sender in inside or m.receiver in inside]
     seen = [item for message in messages for item in message.plain]
-    letters = dict(_unseal(recording, inside, seen))
+    kept = [x for message in messages if message.kind != "Forward" for x in message.plain]
+    letters = dict(_unseal(recording, inside, kept))  # relayed ones are among the messages
     seen += [item for content in letters.values() for _, item in leaves(content)]
     shares = list(dict.fromkeys(item for item in seen if isinstance(item, KeyShare)))
     keys = [key for name in names for key in recording.keys[name]]

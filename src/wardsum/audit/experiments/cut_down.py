@@ -1,4 +1,8 @@
-"""A cut-down study: the same protocol and rules, with small keys and a few made-up patients."""
+"""A cut-down study: the same protocol and rules, with small keys and a few made-up patients.
+
+It opens its table and no more, whatever the study's model and outcome. Further rounds would make
+each of its hundreds of runs slow, and accounting works out every byte of those.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -74,7 +78,7 @@ def scenario_for(
     gaussian = not scenario.recipe.bins_numbers
     guarded = scenario.recipe.min_cell > 1
     lines = [
-        f'model = "{scenario.recipe.kind}"',
+        f'model = "{"naive-bayes" if gaussian else "rimarc"}"',
         f'topology = "{scenario.topology.name}"',
         f'variant = "{scenario.variant}"',
         f"key_bits = {384 if gaussian else 256}",
@@ -85,9 +89,7 @@ def scenario_for(
         f"paper.mask_bound = {scenario.mask_bound}",
         f"privacy.min_cell = {_MIN_CELL if guarded else 1}",
         f"privacy.epsilon = {epsilon}" if scenario.epsilon else "",
-        f"validation.folds = {2 if scenario.folds else 0}",
-        f"validation.by_site = {json.dumps(scenario.by_site)}",
-        "logistic.ridge = 1",  # so that every world has an estimate
+        "validation.folds = 0",
         f'cloud.layout = "{scenario.layout.name}"',
         f"cloud.strata = {json.dumps(strata)}",
         f"cloud.approved = [{', '.join(cohorts[1 : 1 + len(strata)])}]",

@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from wardsum.audit.findings import MOST_SHOWN, Finding, Kind
+from wardsum.audit.findings import Finding, Flaw
 from wardsum.audit.oracle.ideal import TESTED_SUMS, Answer, Ideal, Pair, by_risk, pairs
 from wardsum.audit.oracle.naming import Slots, named, patient
 from wardsum.audit.oracle.rounds import DeclaredTest
@@ -40,17 +40,8 @@ def score(claim: Claim, truth: Truth, given: Ideal) -> Finding | None:
     recovered, true = claim.beside(truth)
     if recovered != true:
         return None
-    witness = {"recovered": _cut(recovered), "truth": _cut(true), "how": claim.how}
-    if isinstance(true, dict | list) and len(true) > MOST_SHOWN:
-        witness["shown"] = f"the first {MOST_SHOWN} of {len(true):,} values, all of them right"
-    kind: Kind = "output-disclosure" if claim.follows_from(given) else "leak"
-    return Finding(given.members, kind, claim.learns, tuple(claim.messages), witness)
-
-
-def _cut(value: Any) -> Any:
-    if isinstance(value, dict):
-        return dict(list(value.items())[:MOST_SHOWN])
-    return value[:MOST_SHOWN] if isinstance(value, list) else value
+    flaw = Flaw(claim.learns, claim.how, recovered, true, is_leak=not claim.follows_from(given))
+    return flaw.to(given.members, claim.messages)
 
 
 @frozen(kw_only=True, repr=False)

@@ -10,10 +10,10 @@ from math import floor
 
 from attrs import field, frozen
 
+from wardsum.audit.evidence.attempts import testers
 from wardsum.audit.findings import Coalition
 from wardsum.audit.oracle import rule
-from wardsum.audit.oracle.course import TABLE
-from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, Round
+from wardsum.audit.oracle.rounds import TABLE, DeclaredCircuit, DeclaredTest, DeclaredTotal, Round
 from wardsum.audit.oracle.truth import Query, Roster, Truth
 from wardsum.models.data import roc
 from wardsum.models.data.records import Records
@@ -23,7 +23,6 @@ from wardsum.releases.curve import CurveRelease
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
 from wardsum.scenario.settings import Scenario
-from wardsum.scenario.topologies import AmongHospitals
 from wardsum.text import listed
 
 WEIGHT_STEPS = 128
@@ -47,7 +46,6 @@ class Answer:
     cohort: Cohort = field(factory=dict)
     round: int = 0
     """Its number among hospitals."""
-    bounds: Sequence[int] = ()
 
     @property
     def is_table(self) -> bool:
@@ -97,8 +95,11 @@ _BITS = "which counts were too few"
 def ideal(truth: Truth, members: Coalition) -> Ideal:
     scenario = truth.scenario
     holders = [name for name in scenario.holders if name in members]
-    among_hospitals = isinstance(scenario.topology, AmongHospitals)
-    found = list((_among_hospitals if among_hospitals else _through_the_cloud)(truth, members))
+    found: list[Answer | Fact] = []
+    if holders and scenario.holders_get_totals:
+        found += _among_hospitals(truth, members)
+    if scenario.named("cloud"):
+        found += _through_the_cloud(truth, members)
     return Ideal(
         members,
         {name: truth.rows[name] for name in holders},
@@ -110,9 +111,11 @@ def ideal(truth: Truth, members: Coalition) -> Ideal:
 
 
 def _among_hospitals(truth: Truth, members: Coalition) -> Iterator[Answer | Fact]:
-    """A hospital's data may be in the totals of one roster only: the first that it commits to."""
+    """A hospital's data may be in the totals of one roster only: the first that it commits to.
+
+    Owners who hold a study's rounds are such hospitals.
+    """
     scenario, committed = truth.scenario, set[str]()
-    assert isinstance(scenario.topology, AmongHospitals)
     if not (scenario.epsilon or scenario.printed):
         yield _who_has_patients(truth)
     for roster, uncommitted in truth.rosters:
@@ -122,13 +125,15 @@ def _among_hospitals(truth: Truth, members: Coalition) -> Iterator[Answer | Fact
         committed |= others
         if len(others) == len(roster):
             continue
-        testers = [name in members for name in scenario.topology.testers(roster)]
+        computing = [name in members for name in testers(scenario, roster)]
         rounds = truth.sent_rounds(roster)
-        yield from _of_rounds(rounds, roster, members, referee=testers[0])
+        yield from _of_rounds(rounds, roster, members, referee=computing[0])
         tests = [each for each in rounds.values() if isinstance(each, DeclaredTest)]
-        if tests and sum(testers) > 1:
+        if tests and sum(computing) > 1:
             yield Fact(TESTED_SUMS, [x for each in tests for x in each.sums])
             yield Fact(TESTED_SUMS, truth.table(roster, {}), is_linear=True)
+        if sum(computing) > 1 and any(isinstance(x, DeclaredCircuit) for x in rounds.values()):
+            yield Fact("the pooled sums that are on shares", ())
 
 
 def _of_rounds(
@@ -140,13 +145,14 @@ def _of_rounds(
             yield Answer(
                 what=each.what,
                 holders=roster,
-                values=each.values,
+                values=each.answer,
                 own=[sum(slot) for slot in zip([0] * len(each.bounds), *own, strict=True)],
                 round=number,
-                bounds=each.bounds,
             )
+        elif isinstance(each, DeclaredTest):
+            yield Fact(_BITS, each.hits if referee else each.answer)
         else:
-            yield Fact(_BITS, each.hits if referee else each.bits)
+            yield Fact("the bits and rounded figures that are worked out on shares", each.answer)
 
 
 def _who_has_patients(truth: Truth) -> Fact:
@@ -161,23 +167,17 @@ def _through_the_cloud(truth: Truth, members: Coalition) -> Iterator[Answer | Fa
             yield answer
     for query, test in truth.stored_tests():
         if is_cloud:
-            yield Fact(_BITS, test.bits)
+            yield Fact(_BITS, test.answer)
         if query.researcher in members:  # who is not told which check a bit is for
             yield Fact(_BITS, sorted(test.hits))
     yield from _of_the_store(truth, members, is_cloud=is_cloud)
-    if scenario.coordinator is None:
-        return
-    study, insiders = truth.course(scenario.holders), scenario.design.insiders
-    rounds = [*study.checks, *study.further]
     if scenario.coordinator in members:
-        yield from _of_rounds(dict(enumerate(rounds)), scenario.holders, members, referee=True)
-    if insiders and set(members) & set(scenario.holders):
-        told = dict(enumerate([*rounds, *study.joining[-1:]]))
-        yield from _of_rounds(told, scenario.holders, members, referee=False)
-        yield Fact(_BITS, study.table.grouping.flags() if study.table else ())
-    if insiders and is_cloud:
-        yield from (Fact(_BITS, each.bits) for each in rounds if isinstance(each, DeclaredTest))
-        yield Fact("how many sums there were", [len(each.shares[0]) for each in rounds])
+        rounds = truth.sent_rounds(scenario.holders)
+        yield from _of_rounds(rounds, scenario.holders, members, referee=False)
+        yield _who_has_patients(truth)
+    if scenario.holders_get_totals and is_cloud:
+        lengths = [len(each.answer) for _, each in truth.course(scenario.holders)]
+        yield Fact("how many rounds there were, and how long", lengths)
 
 
 def _of_the_store(truth: Truth, members: Coalition, *, is_cloud: bool) -> Iterator[Fact]:

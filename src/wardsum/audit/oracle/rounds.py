@@ -1,19 +1,21 @@
-"""The rounds that a study is meant to have: its blind tests, and the totals that it opens."""
+"""The rounds that a study is meant to have: its blind tests, its totals and its circuits."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
-from typing import TypeVar, cast
 
 from attrs import frozen
 
-from wardsum.models.data.site import Site
-from wardsum.models.questions.kinds import Finished, Program, Statistic, Total, advance
+from wardsum.circuits.fixed_point import Fixed, whole_numbers
+from wardsum.circuits.gates import Gate
+from wardsum.circuits.schedule import Circuit
+from wardsum.models.questions.kinds import Openable
+from wardsum.protocols.sum.secure_sum import SLOTS_IN_A_TEST
 
-T = TypeVar("T")
+TABLE = "the pooled table"
 
 Shares = Sequence[Sequence[int]]
-"""A vector for each site. Sites have no names here, only the order in which they were given."""
+"""A vector for each site, in the roster's order."""
 Tally = Sequence[int]
 """One count of patients, site by site."""
 
@@ -45,14 +47,14 @@ class DeclaredTest:
         return [each.count(0) for each in self.gaps]
 
     @property
-    def bits(self) -> list[bool]:
-        return list(map(bool, self.hits))
+    def answer(self) -> list[int]:
+        return [min(1, each) for each in self.hits]
 
-    def in_batches(self, most_slots: int) -> Iterator["DeclaredTest"]:
+    def as_sent(self) -> Iterator["DeclaredTest"]:
         """As it travels, when it is too long for one message."""
         first = start = end = slots = 0
         for at, (count, values) in enumerate(self.checks):
-            if slots and slots + count * len(values) > most_slots:
+            if slots and slots + count * len(values) > SLOTS_IN_A_TEST:
                 yield DeclaredTest([each[start:end] for each in self.shares], self.checks[first:at])
                 first, start, slots = at, end, 0
             end, slots = end + count, slots + count * len(values)
@@ -61,46 +63,61 @@ class DeclaredTest:
 
 @frozen(repr=False)
 class DeclaredTotal:
-    """A sum that is opened."""
+    """A sum that is opened exactly."""
 
-    what: str
-    """In words, as in "the held-out patients by band and class"."""
+    statistic: Openable
     shares: Shares
     bounds: Sequence[int]
-    is_table: bool = False
-    slack: int = 0
-    """By how much a site's own arithmetic may differ, in a sum of rounded real numbers."""
-    statistic: Statistic | None = None
-    """Set if a model's own code asked for it."""
 
     @property
-    def values(self) -> list[int]:
+    def kind(self) -> str:
+        """What the program says that it is."""
+        return getattr(self.statistic, "kind", "")
+
+    @property
+    def is_table(self) -> bool:
+        return self.kind == "table"
+
+    @property
+    def what(self) -> str:
+        return TABLE if self.is_table else f"a total of {self.kind}"
+
+    @cached_property
+    def answer(self) -> list[int]:
         return add(self.shares)
 
-    def agrees(self, values: Sequence[int] | None, true: Sequence[int] | None = None) -> bool:
-        """With the total, or with some sites' `true` part of it."""
-        true, slack = self.values if true is None else true, self.slack * len(self.shares)
-        return (
-            values is not None
-            and len(values) == len(true)
-            and all(abs(x - y) <= slack for x, y in zip(values, true, strict=True))
-        )
+
+@frozen(repr=False, eq=False)
+class DeclaredCircuit:
+    """A circuit on sums that stay hidden, of which the outputs are opened."""
+
+    purpose: str
+    circuit: Circuit
+    parts: Mapping[str, Sequence[Fixed]]
+    """Each site's part of each of the circuit's new sums."""
+    values: Mapping[Gate, Fixed]
+    """Of each output, and of each figure before it is rounded."""
+
+    @cached_property
+    def answer(self) -> list[int]:
+        return whole_numbers(self.values[gate] for gate in self.circuit.outputs)
 
 
-Round = DeclaredTest | DeclaredTotal
+Round = DeclaredTest | DeclaredTotal | DeclaredCircuit
 
 
-class NotASum(Exception):
-    """A model asked for a total that depends on which site holds which patient."""
+def numbered(rounds: Iterable[Round]) -> Iterator[tuple[int, Round]]:
+    """As they travel among hospitals, where a long test takes several rounds."""
+    sent = (each.as_sent() if isinstance(each, DeclaredTest) else [each] for each in rounds)
+    return enumerate(chain.from_iterable(sent), 1)
 
 
 class Rounds:
-    """A record of rounds, made as a study is worked through in plaintext."""
+    """A record of the blind tests that the rule for small counts makes."""
 
-    def __init__(self, min_cell: int, max_rows: int) -> None:
+    def __init__(self, min_cell: int) -> None:
         self.min_cell = min_cell
-        self.max_rows = max_rows
-        self.all: list[Round] = []
+        self.all: list[DeclaredTest] = []
 
     def too_few(
         self, lists: Sequence[tuple[Sequence[Tally], bool]], insiders: int = 0
@@ -117,30 +134,7 @@ class Rounds:
             [(len(counts), (*bad,) if may_be_zero else (0, *bad)) for counts, may_be_zero in lists],
         )
         self.all.append(test)
-        return test.bits
-
-    def open(self, what: str, shares: Shares, largest: int = 1, slack: int = 0) -> list[int]:
-        """A sum to each of whose slots one patient adds at most `largest`."""
-        bounds = [self.max_rows * largest] * len(shares[0])
-        self.all.append(DeclaredTotal(what, shares, bounds, slack=slack))
-        return add(shares)
-
-    def run(self, program: Program[T], sites: Sequence[Site], pooled: Site, what: str) -> T:
-        """A model's own questions can only be had from its code. But a total is declared only if it
-        is a sum over patients, which one site with all the rows would find too. Raises NotASum."""
-        answer = None
-        while not isinstance(question := advance(program, answer), Finished):
-            statistic = question.statistic
-            shares = list(map(statistic.tally, sites))
-            if isinstance(question, Total):
-                if (answer := add(shares)) != list(statistic.tally(pooled)):
-                    raise NotASum
-                bounds = statistic.bounds(self.max_rows)
-                self.all.append(DeclaredTotal(what, shares, bounds, statistic=statistic))
-            else:
-                self.all.append(test := DeclaredTest(shares, question.checks))
-                answer = list(map(int, test.bits))
-        return cast("T", question.result)
+        return list(map(bool, test.answer))
 
 
 class StoredRounds(Rounds):
@@ -158,7 +152,7 @@ class StoredRounds(Rounds):
         ]
         test = DeclaredTest([list(chain(*by_check))], [(len(each), (0,)) for each in by_check])
         self.all.append(test)
-        return test.bits
+        return list(map(bool, test.answer))
 
     def _gaps(self, count: Tally, *, may_be_zero: bool) -> list[int]:
         t, total = self.min_cell, sum(count)

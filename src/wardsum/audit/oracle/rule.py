@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from attrs import define
 
-from wardsum.audit.oracle.rounds import Rounds, Tally, add
+from wardsum.audit.oracle.rounds import DeclaredTest, Rounds, Tally, add
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.table_shape import TableShape
@@ -167,4 +167,15 @@ def joined(grouping: Grouping, vector: Sequence[int]) -> list[int]:
 
 def alone(shape: TableShape, vector: Sequence[int], min_cell: int) -> Grouping:
     """The groups that a sole holder finds for itself."""
-    return find_groups(Grouping.finest(shape), [[vector]], Rounds(min_cell, 0))
+    return find_groups(Grouping.finest(shape), [[vector]], Rounds(min_cell))
+
+
+def for_a_study(
+    schema: Schema, vectors: Sequence[Sequence[int]], insiders: int
+) -> tuple[list[DeclaredTest], Grouping | None]:
+    """The tests on the sites' `tested` vectors, and the groups. There are none if a class fails."""
+    rounds = Rounds(schema.recipe.min_cell)
+    classes = tallies([vectors], range(schema.shape.columns))
+    if any(rounds.too_few([(classes, True)], insiders)):
+        return rounds.all, None
+    return rounds.all, find_groups(Grouping.finest(schema.shape), [vectors], rounds, insiders)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.recording import Recording
 from wardsum.audit.oracle import rule
-from wardsum.audit.oracle.course import Course, Holder, course
+from wardsum.audit.oracle.course import course
 from wardsum.audit.oracle.rounds import (
     DeclaredTest,
     DeclaredTotal,
@@ -16,16 +16,18 @@ from wardsum.audit.oracle.rounds import (
     Rounds,
     StoredRounds,
     add,
+    numbered,
 )
+from wardsum.audit.oracle.sites import site_of
 from wardsum.models.data.mad2c import own_bins
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
-from wardsum.models.data.site import LeftOut
+from wardsum.models.data.site import LeftOut, Site
 from wardsum.models.data.strata import Cohort, Strata
 from wardsum.models.disclosure.grouping import Grouping
+from wardsum.models.questions.kinds import Question
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.plan import Where
-from wardsum.protocols.sum.secure_sum import SLOTS_IN_A_TEST
 from wardsum.scenario.settings import Scenario
 
 Roster = tuple[str, ...]
@@ -63,7 +65,8 @@ class Truth:
     noise: Mapping[str, Sequence[Sequence[int]]] = field(factory=dict)
     left_out: Mapping[str, LeftOut] = field(factory=dict)
     _tables: dict[object, list[int]] = field(factory=dict, init=False)
-    _courses: dict[Roster, Course] = field(factory=dict, init=False)
+    _sites: dict[str, Site] = field(factory=dict, init=False)
+    _courses: dict[Roster, list[tuple[Question, Round]]] = field(factory=dict, init=False)
     _sent: dict[Roster, dict[int, Round]] = field(factory=dict, init=False)
     _stored: dict[object, Stored] = field(factory=dict, init=False)
 
@@ -114,27 +117,24 @@ class Truth:
             vectors.append(self._tables[key])
         return add(vectors)
 
-    def course(self, roster: Roster) -> Course:
+    def sites(self, roster: Roster) -> list[Site]:
+        """As the study's program sees them. A hospital's table has its noise in it."""
+        for name in set(roster).difference(self._sites):
+            site = site_of(name, self.schema, self.rows[name])
+            vector = add([site.vector, *self.noise.get(name, ())])
+            left_out = self.left_out.get(name, LeftOut())
+            self._sites[name] = evolve(site, vector=vector, left_out=left_out)
+        return [self._sites[name] for name in roster]
+
+    def course(self, roster: Roster) -> list[tuple[Question, Round]]:
         if roster not in self._courses:
-            noise = [each for name in roster for each in self.noise.get(name, ())]
-            holders = [
-                Holder(
-                    self.rows[x], self.left_out.get(x, LeftOut()), self.scenario.holders.index(x)
-                )
-                for x in roster
-            ]
-            self._courses[roster] = course(self.scenario, self.schema, holders, noise)
+            self._courses[roster] = list(course(self.scenario, self.sites(roster)))
         return self._courses[roster]
 
     def sent_rounds(self, roster: Roster) -> dict[int, Round]:
         """Among hospitals: each round as it travels, by its number."""
         if roster not in self._sent:
-            rounds: list[Round] = []
-            for each in self.course(roster).rounds:
-                rounds += (
-                    each.in_batches(SLOTS_IN_A_TEST) if isinstance(each, DeclaredTest) else [each]
-                )
-            self._sent[roster] = dict(enumerate(rounds, 1))
+            self._sent[roster] = dict(numbered(each for _, each in self.course(roster)))
         return self._sent[roster]
 
     def summed(self, holders: Sequence[str], number: int, roster: Roster) -> list[int] | None:
@@ -152,10 +152,10 @@ class Truth:
         return self._stored[key]
 
     def _apply_the_rule(self, cohort: Cohort, *, joins: bool) -> Stored:
-        scenario, shape, tests = self.scenario, self.schema.shape, dict[str, list[Round]]()
+        scenario, shape, tests = self.scenario, self.schema.shape, dict[str, list[DeclaredTest]]()
 
         def rounds(subject: str) -> Rounds:
-            record = StoredRounds(scenario.recipe.min_cell, scenario.max_rows)
+            record = StoredRounds(scenario.recipe.min_cell)
             tests[subject] = record.all
             return record
 
@@ -170,8 +170,7 @@ class Truth:
                 grouping = rule.find_groups(grouping, everyone, rounds("everyone"), insiders)
             if joins and cohort:
                 grouping = rule.find_groups(grouping, parts, rounds(name), insiders)
-        found = {k: [x for x in each if isinstance(x, DeclaredTest)] for k, each in tests.items()}
-        return Stored(found, grouping)
+        return Stored(tests, grouping)
 
     def _partition(self, cohort: Cohort) -> tuple[str, rule.Tables]:
         scenario, strata = self.scenario, Strata(self.scenario.dictionary, self.scenario.strata)

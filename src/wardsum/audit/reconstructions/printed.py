@@ -11,7 +11,7 @@ from wardsum.audit.reconstructions.cloud import MOST_OWNERS, MOST_RECORDS, every
 from wardsum.audit.reconstructions.sums import whose
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.models.data.schema import Schema
-from wardsum.models.questions.kinds import total
+from wardsum.models.questions.running import total
 from wardsum.protocols.batches import batched
 from wardsum.protocols.paper import rimarc
 from wardsum.protocols.paper.addition import AdditionKey, ClassMeans, PooledStatistics

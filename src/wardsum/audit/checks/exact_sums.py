@@ -1,0 +1,246 @@
+"""Judging the sums that are opened exactly: the table, other counts of patients, and moments."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, permutations
+from typing import NamedTuple
+
+from wardsum.audit.findings import Flaw
+from wardsum.audit.oracle.naming import slot_meanings
+from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, add
+from wardsum.audit.oracle.sites import numbers_of, picked, tried, with_column
+from wardsum.models.data.dictionary import Number
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Statistic
+from wardsum.protocols.batches import batched
+
+BySite = Mapping[str, Mapping[str, int]]
+"""Each site's part of some counts, which go by their names."""
+
+_PATIENTS_ALONE = 6
+_PIECES = 16
+_DEALS = 8
+
+
+def exact_sum(total: DeclaredTotal, because: str) -> Flaw:
+    return Flaw(
+        f"An exact sum that encodes its patients. It is opened as {total.what}, but {because}.",
+        "tried the statistic on changed patients",
+        total.answer,
+        "tested counts or tested moments",
+    )
+
+
+def small(pooled: Mapping[str, int], t: int) -> Iterator[Flaw]:
+    if found := {name: count for name, count in pooled.items() if 0 < count < t}:
+        learns = f"A pooled count of fewer than {t} patients, which privacy.min_cell forbids."
+        yield Flaw(learns, "read the total", found, f"no count from 1 to {t - 1}")
+
+
+def thin(by_site: BySite, t: int) -> Iterator[Flaw]:
+    """For each site, the counts that are small only once it has subtracted its own patients."""
+    pooled = sum(map(Counter, by_site.values()), Counter[str]())
+    for site, own in by_site.items():
+        outside = {name: count - own[name] for name, count in pooled.items() if count >= t}
+        for flaw in small(outside, t):
+            learns = f"A count of fewer than {t} patients outside {site}."
+            yield flaw._replace(learns=learns, how="subtracted its own patients", insider=site)
+
+
+def of_a_table(
+    schema: Schema, table: Sequence[int], by_site: Mapping[str, Sequence[int]]
+) -> Iterator[Flaw]:
+    """No count may be small, and no group thin. `by_site` has each site's part of the table and
+    then its differing patients, and is empty if the table's bins have no names."""
+    t = schema.recipe.min_cell
+    cells, _ = _counts_in(schema, table, table)
+    groups = {name: _counts_in(schema, table, own)[1] for name, own in by_site.items()}
+    yield from small(sum(map(Counter, groups.values()), Counter[str]()) | Counter(cells), t)
+    yield from thin(groups, t)
+
+
+def _counts_in(
+    schema: Schema, table: Sequence[int], part: Sequence[int]
+) -> tuple[dict[str, int], dict[str, int]]:
+    """In some part of a table: its counts by class, and those that must not be thin either."""
+    shape = schema.shape
+    meanings = slot_meanings(schema)
+    cells = {f"{meanings[at][0]} {meanings[at][2]}": part[at] for at in range(shape.columns)}
+    groups = Counter(cells)
+    for at, feature in enumerate(schema.recipe.dictionary.features):
+        if not any(table[slot] for slot in shape.slots(at)):
+            continue
+        for column, name in enumerate(schema.recipe.classes):
+            counts = {meanings[slot][1]: part[slot] for slot in shape.counts(at, column)}
+            if at not in shape.numbers and table[column]:
+                counts["missing"] = part[column] - sum(counts.values())
+            if at in shape.numbers and len(part) > shape.size:
+                counts["differing"] = part[shape.differing(at)[column]]
+            for label, count in counts.items():
+                cell = f"{feature.name} {label}, {name}"
+                cells[cell] = count
+                groups[cell if at in shape.numbers else f"{feature.name} {label}"] += count
+    return cells, dict(groups)
+
+
+def _untested(
+    counts: Sequence[Sequence[int]], tests: Sequence[DeclaredTest], t: int
+) -> Iterator[Flaw]:
+    """`counts` has each site's parts. A test is told a part only up to t, so that must match."""
+    passed: set[tuple[int, ...]] = set()
+    for test in tests:
+        tested = zip(*test.shares, strict=True)
+        for (sums, values), fails in zip(test.checks, test.answer, strict=True):
+            own = [tuple(min(part, t) for part in each) for each in islice(tested, sums)]
+            passed.update(own if not fails and set(range(1, t)) <= set(values) else ())
+    by_count = zip(*counts, strict=True)
+    if found := [sum(x) for x in by_count if tuple(min(part, t) for part in x) not in passed]:
+        learns = "Counts of patients that passed no blind test, and so could be small."
+        yield Flaw(learns, "looked for them among the tested counts", found, "tested counts")
+
+
+class _Count(NamedTuple):
+    """One count that has been opened."""
+
+    statistic: Statistic
+    slot: int
+    by_site: Sequence[int]
+
+
+class _Sizes:
+    """The statistic of each class's patients, and then of all of them."""
+
+    def tally(self, site: Site) -> Sequence[int]:
+        return [*site.class_counts, site.rows]
+
+
+class Counts:
+    """Judges each total of counts, by itself and beside those that came before it."""
+
+    def __init__(self, sites: Sequence[Site], min_cell: int) -> None:
+        self._sites = sites
+        self._min_cell = min_cell
+        self._opened = _each_count(_Sizes(), [_Sizes().tally(site) for site in sites])
+
+    def flaws(self, total: DeclaredTotal, tests: Sequence[DeclaredTest]) -> Iterator[Flaw]:
+        t = self._min_cell
+        if not self._counts_patients(total):
+            yield exact_sum(total, "a patient adds something other than 0 or 1 to it")
+            return
+        yield from small(_by_slot(total.answer), t)
+        yield from _untested(total.shares, tests, t)
+        parts = {site.name: _by_slot(x) for site, x in zip(self._sites, total.shares, strict=True)}
+        for flaw in thin(parts, t) if self._depends_on_patients(total) else ():
+            # As in the table, one feature's counts by class need only pass the pooled test.
+            yield flaw._replace(is_leak=self._features_crossed(total) != 1)
+        new = _each_count(total.statistic, total.shares)
+        self._opened += new
+        yield from islice(self._differences(new), 1)
+
+    def _counts_patients(self, total: DeclaredTotal) -> bool:
+        for site, share in zip(self._sites, total.shares, strict=True):
+            rows = random.Random(0).sample(range(site.rows), min(site.rows, _PATIENTS_ALONE))
+            alone = [x for row in rows for x in tried(total.statistic, picked(site, [row])) or ()]
+            most = site.rows + sum(site.left_out)
+            if not (set(alone) <= {0, 1} and all(0 <= count <= most for count in share)):
+                return False
+        return True
+
+    def _depends_on_patients(self, total: DeclaredTotal) -> bool:
+        """Rows that were left out are not among them."""
+        parts = (tried(total.statistic, picked(x, range(x.rows))) for x in self._sites)
+        return any(part is None or any(part) for part in parts)
+
+    def _features_crossed(self, total: DeclaredTotal) -> int:
+        """How many features change the counts, if their values are dealt to other patients."""
+
+        def changes(site: Site, share: Sequence[int], at: int) -> bool:
+            values = random.Random(at).sample(list(numbers_of(site)[at]), site.rows)
+            return tried(total.statistic, with_column(site, at, values)) != share
+
+        features = range(len(self._sites[0].schema.bins))
+        pairs = list(zip(self._sites, total.shares, strict=True))
+        return sum(any(changes(*pair, at) for pair in pairs) for at in features)
+
+    def _differences(self, new: Sequence[_Count]) -> Iterator[Flaw]:
+        """Two counts of which one is the other and a few more patients."""
+        t = self._min_cell
+        statistic = new[0].statistic if new else None
+        for larger, smaller in permutations(self._opened, 2):
+            gaps = list(map(int.__sub__, larger.by_site, smaller.by_site))
+            is_new = larger.statistic is statistic or smaller.statistic is statistic
+            is_near = min(gaps) >= 0 and 0 < sum(gaps) < t and any(smaller.by_site)
+            if is_new and is_near and self._is_nested(larger, smaller, gaps):
+                yield Flaw(
+                    f"A count of fewer than {t} patients, by whom two opened counts differ.",
+                    f"subtracted {sum(smaller.by_site)} from {sum(larger.by_site)}",
+                    sum(gaps),
+                    sum(gaps),
+                )
+
+    def _is_nested(self, larger: _Count, smaller: _Count, gaps: Sequence[int]) -> bool:
+        """It is if, however a site is cut into pieces, no piece has more of the smaller count."""
+        for deal in range(_DEALS):
+            for site, gap in zip(self._sites, gaps, strict=True):
+                order = random.Random(deal).sample(range(site.rows), site.rows)
+                for piece in (picked(site, order[at::_PIECES]) for at in range(_PIECES)):
+                    more, fewer = (tried(each.statistic, piece) for each in (larger, smaller))
+                    if not (more and fewer) or more[larger.slot] < fewer[smaller.slot]:
+                        return False
+                    gap -= more[larger.slot] - fewer[smaller.slot]
+                if gap:
+                    return False
+        return True
+
+
+def _each_count(statistic: Statistic, shares: Sequence[Sequence[int]]) -> list[_Count]:
+    return [_Count(statistic, *each) for each in enumerate(zip(*shares, strict=True))]
+
+
+def _by_slot(values: Sequence[int]) -> dict[str, int]:
+    return {f"count {at + 1}": value for at, value in enumerate(values)}
+
+
+def of_moments(
+    total: DeclaredTotal, tests: Sequence[DeclaredTest], sites: Sequence[Site], t: int
+) -> Iterator[Flaw]:
+    """They must be the count, sum and sum of squares of one column, in which enough differ."""
+    columns = _columns_of_moments(total, sites)
+    if columns is None:
+        yield exact_sum(total, "it is not the count, sum and sum of squares of one column")
+        return
+    yield from _untested([share[::3] for share in total.shares], tests, t)
+    by_site: dict[str, dict[str, int]] = {site.name: {} for site in sites}
+    for site, share in zip(sites, total.shares, strict=True):
+        for slot, (column, name) in columns.items():
+            values = numbers_of(site)[column]
+            usual = [x for x, _ in Counter(x for x in values if x is not None).most_common(1)]
+            others = picked(site, (row for row, x in enumerate(values) if x not in usual))
+            by_site[site.name][f"{name} count, slot {slot}"] = share[slot]
+            differing = (tried(total.statistic, others) or share)[slot]
+            by_site[site.name][f"{name} differing, slot {slot}"] = differing
+    yield from small(sum(map(Counter, by_site.values()), Counter[str]()), t)
+    yield from thin(by_site, t)
+
+
+def _columns_of_moments(
+    total: DeclaredTotal, sites: Sequence[Site]
+) -> dict[int, tuple[int, str]] | None:
+    """By each count's slot: the column that, if it is doubled, doubles the sum and quadruples the
+    squares. None if some slots have no such column."""
+    dictionary = sites[0].schema.recipe.dictionary
+    declared = [*dictionary.features, *(each.number for each in dictionary.outcome.measures)]
+    triples = {3 * at: each for at, each in enumerate(batched(total.answer, 3)) if any(each[1:])}
+    found = {}
+    for column, number in enumerate(declared):
+        if isinstance(number, Number) and len(total.answer) % 3 == 0:
+            doubled = (
+                with_column(x, column, [v and 2 * v for v in numbers_of(x)[column]]) for x in sites
+            )
+            sums = add(tried(total.statistic, x) or [0] * len(total.answer) for x in doubled)
+            for slot, (count, first, second) in triples.items():
+                if sums[slot : slot + 3] == [count, 2 * first, 4 * second]:
+                    found[slot] = column, number.name
+    return found if len(found) == len(triples) and len(total.answer) % 3 == 0 else None

@@ -1,0 +1,261 @@
+"""Every message of a circuit on shares, worked out again from the seeds.
+
+This follows docs/protocols.md, and plays all the hospitals at once. A *pair* is an array whose
+first axis holds the leader's share and then the other holder's.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardsum.audit.evidence.attempts import is_ring, testers
+from wardsum.audit.evidence.masks import Masks
+from wardsum.circuits import gates
+from wardsum.circuits.fixed_point import (
+    BYTES,
+    FRACTION_BITS,
+    Fixed,
+    Shape,
+    from_bytes,
+    from_real,
+    integers,
+    to_bits,
+    to_bytes,
+    truncate,
+)
+from wardsum.circuits.schedule import Circuit
+from wardsum.scenario.settings import Scenario
+
+Pair = NDArray[Any]
+
+_ROUNDED_BITS = slice(FRACTION_BITS - 32, FRACTION_BITS)
+_SAMPLED = 3
+"""Of each array that is masked, the values that are kept for the attacks on weak masks."""
+
+
+class Hidden(NamedTuple):
+    """One number under a mask, and its place among the bytes that carry it."""
+
+    offset: int
+    secret: int
+    mask: int
+
+
+class Expected:
+    """One round's bytes, by the kind of message, its sender and its receiver."""
+
+    def __init__(self) -> None:
+        self.sent: defaultdict[tuple[str, str, str], bytearray] = defaultdict(bytearray)
+        self.opened: list[Hidden] = []
+        """What the two holders' messages add up to."""
+        self.summed: dict[str, tuple[Sequence[str], list[int]]] = {}
+        """By its sender: whose parts a message of sums holds, and the first of its true values."""
+
+
+class Shares:
+    """The holders' shares through one attempt. `follow` is given each of its circuits in turn."""
+
+    def __init__(self, scenario: Scenario, masks: Masks) -> None:
+        *self.holders, self.supplier = testers(scenario, masks.attempt.roster)
+        self._masks = masks
+        self._is_ring = is_ring(scenario)
+        self._corrected = int(self._is_ring)  # the holder that has a link with the supplier
+        self._remembered: dict[gates.Gate, Pair] = {}
+
+    def follow(
+        self, number: int, circuit: Circuit, parts: Mapping[str, Sequence[Fixed]]
+    ) -> Expected:
+        """`parts` has each hospital's own part of each of the circuit's new sums."""
+        expected = Expected()
+        if circuit.sums:
+            self._share(number, circuit, parts, expected)
+        pairs = dict(self._remembered)
+        steps: defaultdict[int, list[_Exchange]] = defaultdict(list)
+        corrections = expected.sent["Corrections", self.supplier, self.holders[self._corrected]]
+        streams = [partial(self._masks.stream_of, (x, self.supplier), number) for x in self.holders]
+        turn = 0
+        for step, stage in enumerate(circuit.stages()):
+            for gate in (each for each in stage if each not in pairs):
+                inputs = [pairs[each] for each in gate.inputs]
+                if not gate.exchanges:
+                    pairs[gate] = _alone(gate, inputs)
+                    continue
+                work = _Work(streams, turn, self._corrected)
+                pairs[gate] = work.evaluate(gate, inputs)
+                turn += 1
+                corrections += len(work.corrections).to_bytes(8) + work.corrections
+                for later, exchange in enumerate(work.exchanges):
+                    steps[step + later].append(exchange)
+        self._remembered |= {gate: pairs[gate] for gate in circuit.remembered()}
+
+        leader, other = self.holders
+        said = [expected.sent["MaskedValues", *link] for link in [(leader, other), (other, leader)]]
+        outputs = [_Exchange(list(map(to_bytes, pairs[gate])), []) for gate in circuit.outputs]
+        for exchange in [*(each for step in sorted(steps) for each in steps[step]), *outputs]:
+            start = len(said[0])
+            expected.opened += (x._replace(offset=start + x.offset) for x in exchange.hidden)
+            for stream, half in zip(said, exchange.halves, strict=True):
+                stream += half
+        return expected
+
+    def _share(
+        self, number: int, circuit: Circuit, parts: Mapping[str, Sequence[Fixed]], found: Expected
+    ) -> None:
+        leader, other = self.holders
+        own = {name: np.concatenate([x.ravel() for x in each]) for name, each in parts.items()}
+
+        def masked(names: Sequence[str]) -> Fixed:
+            total = integers(sum(own[name] for name in names))
+            for one, peer, sign in self._masks.crossing(names):
+                raw = self._masks.stream_of((one, peer), number, "shared sum", BYTES * total.size)
+                total = total + sign * from_bytes(raw, total.shape)
+            return total
+
+        senders = [name for name in parts if name not in self.holders]
+        for at, name in enumerate(senders):
+            names = senders[: at + 1] if self._is_ring else [name]
+            receiver = [*senders, leader][at + 1] if self._is_ring else leader
+            found.sent["MaskedSums", name, receiver] += to_bytes(masked(names))
+            found.summed[name] = names, integers(sum(own[x][:_SAMPLED] for x in names)).tolist()
+        pair = np.stack([masked([leader, *senders]), masked([other])])
+        for gate in circuit.sums:
+            first, pair = np.split(pair, [prod(gate.shape)], axis=1)
+            shift = FRACTION_BITS - gate.fraction_bits
+            self._remembered[gate] = first.reshape(2, *gate.shape) << shift
+
+
+class _Exchange(NamedTuple):
+    """What each holder says of one gate in one step."""
+
+    halves: Sequence[bytes]
+    hidden: Sequence[Hidden]
+
+
+def _public(values: Any) -> Pair:
+    """The leader's share is the value, and the other's is zero."""
+    return np.stack([values, np.zeros_like(values)])
+
+
+def _each(function: Callable[..., Any], *pairs: Pair) -> Pair:
+    """What each holder gets from its own shares."""
+    return np.stack([integers(function(*(integers(x[at]) for x in pairs))) for at in range(2)])
+
+
+def _alone(gate: gates.Gate, inputs: Sequence[Pair]) -> Pair:
+    match gate:
+        case gates.Constant():
+            return _public(from_real(gate.value))
+        case gates.Linear():
+            return _each(gate.function, *inputs)
+        case gates.Kept():
+            return inputs[0]
+    raise LookupError(type(gate).__name__)
+
+
+class _Work:
+    """The supplier's and the holders' work on one gate that needs exchanges."""
+
+    def __init__(
+        self, streams: Sequence[Callable[[str, int], bytes]], turn: int, corrected: int
+    ) -> None:
+        self.corrections = bytearray()
+        self.exchanges: list[_Exchange] = []
+        self._streams = streams
+        self._turn = turn
+        self._corrected = corrected
+        self._draws = [0, 0]
+
+    def evaluate(self, gate: gates.Gate, inputs: Sequence[Pair]) -> Pair:
+        masks = [self._uniform(self._numbers, each.shape[1:]) for each in inputs]
+        whole = [integers(each.sum(axis=0)) for each in masks]
+        if isinstance(gate, gates.Product):
+            product = self._shared_numbers(gate.multiply(*whole))
+            e, f = self._open_numbers(inputs, [-each for each in masks])
+            u, v = masks
+            product += _each(lambda x: gate.multiply(e, x), v + _public(f))
+            return truncate(product + _each(lambda x: gate.multiply(x, f), u))
+        (c,) = self._open_numbers(inputs, masks)
+        c_bits = to_bits(c)
+        if isinstance(gate, gates.Floor):
+            r_whole = self._shared_numbers(truncate(whole[0]))
+            r_bits = self._shared_bits(to_bits(whole[0])[..., _ROUNDED_BITS])
+            borrow = self._as_number(self._is_greater(r_bits, c_bits[..., _ROUNDED_BITS]))
+            return integers((_public(truncate(c)) - r_whole - borrow) << FRACTION_BITS)
+        if isinstance(gate, gates.Negative):
+            r_bits = self._shared_bits(to_bits(whole[0]))
+            tops = r_bits[..., -1] ^ _public(c_bits[..., -1])
+            r_bits[..., -1] = 0
+            c_bits[..., -1] = 0
+            return self._as_number(tops ^ self._is_greater(r_bits, c_bits)) << FRACTION_BITS
+        raise LookupError(type(gate).__name__)
+
+    def _is_greater(self, shared: Pair, public: Any) -> Pair:
+        greater = shared & (1 - public)
+        equal = shared ^ _public(1 - public)
+        while greater.shape[-1] > 1:
+            x = equal[..., 1::2]
+            y = np.stack([greater[..., ::2], equal[..., ::2]], axis=1)
+            a = self._uniform(self._bits, x.shape[1:])
+            b = self._uniform(self._bits, y.shape[1:])
+            both = self._shared_bits((a[0] ^ a[1]) & (b[0] ^ b[1]))
+            e, f = self._open_bits(x ^ a, y ^ b)
+            both ^= (e & (b ^ _public(f))) ^ (a[:, None] & f)
+            greater = greater[..., 1::2] ^ both[:, 0]
+            equal = both[:, 1]
+        return np.asarray(greater[..., 0])
+
+    def _as_number(self, bit: Pair) -> Pair:
+        mask = self._uniform(self._bits, bit.shape[1:])
+        number = self._shared_numbers(np.asarray(mask[0] ^ mask[1]).astype(object))
+        (opened,) = self._open_bits(bit ^ mask)
+        flip = np.asarray(opened).astype(object)
+        return integers(_public(flip) + (1 - 2 * flip) * number)
+
+    def _draw(self, holder: int, size: int) -> bytes:
+        self._draws[holder] += 1
+        return self._streams[holder](f"gate {self._turn} draw {self._draws[holder] - 1}", size)
+
+    def _numbers(self, holder: int, shape: Shape) -> Any:
+        return from_bytes(self._draw(holder, BYTES * prod(shape)), shape)
+
+    def _bits(self, holder: int, shape: Shape) -> Any:
+        raw = np.frombuffer(self._draw(holder, -(-prod(shape) // 8)), np.uint8)
+        return np.unpackbits(raw)[: prod(shape)].reshape(shape)
+
+    def _uniform(self, read: Callable[[int, Shape], Any], shape: Shape) -> Pair:
+        return np.stack([read(0, shape), read(1, shape)])
+
+    def _shared_numbers(self, values: Any) -> Pair:
+        drawn = self._numbers(1 - self._corrected, np.shape(values))
+        sent = integers(values - drawn)
+        self.corrections += to_bytes(sent)
+        return np.stack([drawn, sent] if self._corrected else [sent, drawn])
+
+    def _shared_bits(self, bits: Any) -> Pair:
+        drawn = self._bits(1 - self._corrected, bits.shape)
+        sent = bits ^ drawn
+        self.corrections += np.packbits(sent).tobytes()
+        return np.stack([drawn, sent] if self._corrected else [sent, drawn])
+
+    def _open_numbers(self, secrets: Sequence[Pair], masks: Sequence[Pair]) -> list[Fixed]:
+        hidden: list[Hidden] = []
+        start = 0
+        for secret, mask in zip(secrets, masks, strict=True):
+            firsts = (each.reshape(2, -1)[:, :_SAMPLED].sum(axis=0) for each in (secret, mask))
+            places = range(start, start + BYTES * _SAMPLED, BYTES)
+            hidden += map(Hidden, places, *firsts)
+            start += BYTES * secret.size // 2
+        pairs = [secret + mask for secret, mask in zip(secrets, masks, strict=True)]
+        halves = [b"".join(to_bytes(pair[at]) for pair in pairs) for at in range(2)]
+        self.exchanges.append(_Exchange(halves, hidden))
+        return [integers(pair.sum(axis=0)) for pair in pairs]
+
+    def _open_bits(self, *pairs: Pair) -> list[Any]:
+        halves = [b"".join(np.packbits(pair[at]).tobytes() for pair in pairs) for at in range(2)]
+        self.exchanges.append(_Exchange(halves, []))
+        return [pair[0] ^ pair[1] for pair in pairs]

@@ -1,0 +1,83 @@
+"""Sites made from the trace's rows, and changed copies on which to try a program's statistics."""
+
+import random
+from collections.abc import Iterable, Sequence
+
+from attrs import evolve
+
+from wardsum.errors import WardsumError
+from wardsum.models.data.differing import Differing
+from wardsum.models.data.records import Records
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Statistic
+
+MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
+"""What code raises on data that is well formed, but makes no sense together."""
+
+REPLACED = 1 / 8
+"""The share of the patients that `resampled` replaces."""
+
+
+def site_of(name: str, schema: Schema, rows: Records) -> Site:
+    differing = Differing.of(schema.recipe, [rows])
+    return Site(name, schema, schema.tally([rows]), [rows], differing=differing)
+
+
+def rows_of(site: Site) -> Records:
+    (rows,) = site.table
+    return rows
+
+
+def picked(site: Site, positions: Iterable[int]) -> Site:
+    """A site with only these of its patients."""
+    rows = rows_of(site)
+    chosen = list(positions)
+    labels, *measures = ([each[at] for at in chosen] for each in (rows.labels, *rows.measures))
+    columns = [[each[at] for at in chosen] for each in rows.columns]
+    return site_of(site.name, site.schema, Records(labels, columns, measures=measures))
+
+
+def numbers_of(site: Site) -> Sequence[Sequence[int | None]]:
+    """Each feature's values, and then each of the outcome's own."""
+    return rows_of(site).integers[1:]
+
+
+def with_column(site: Site, at: int, values: Sequence[int | None]) -> Site:
+    """A site in which one of `numbers_of` has other values."""
+    rows = rows_of(site)
+    columns = [*numbers_of(site)]
+    columns[at] = values
+    features = len(rows.columns)
+    measures = [[value or 0 for value in each] for each in columns[features:]]
+    changed = evolve(rows, columns=columns[:features], measures=measures)
+    return site_of(site.name, site.schema, changed)
+
+
+def resampled(sites: Sequence[Site], seed: int) -> list[Site]:
+    """The sites with some patients dropped, and as many others of their class counted twice.
+
+    The classes keep their pooled sizes, as those are public and programs divide by them.
+    """
+    source = random.Random(seed)
+    copies = [[1] * site.rows for site in sites]
+    by_class: dict[int, list[tuple[int, int]]] = {}
+    for at, site in enumerate(sites):
+        for row, group in enumerate(site.schema.recipe.group(rows_of(site).labels)):
+            by_class.setdefault(group, []).append((at, row))
+    for members in by_class.values():
+        pairs = min(len(members) // 2, max(1, round(REPLACED * len(members))))
+        for turn, (at, row) in enumerate(source.sample(members, 2 * pairs)):
+            copies[at][row] = 2 * (turn % 2)
+    return [
+        picked(site, (row for row, times in enumerate(own) for _ in range(times)))
+        for site, own in zip(sites, copies, strict=True)
+    ]
+
+
+def tried(statistic: Statistic, site: Site) -> list[int] | None:
+    """A changed site's part of a statistic, or None if the program cannot work with that site."""
+    try:
+        return list(statistic.tally(site))
+    except (*MISFITS, WardsumError):
+        return None

@@ -10,6 +10,7 @@ from studies import write_study
 
 import wardsum
 from wardsum.audit import api
+from wardsum.audit.findings import READER
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 SMALL_KEYS = ("key_bits=512", "insecure_keys=true")
@@ -141,8 +142,9 @@ def test_a_large_ring_is_sampled_and_says_so(tmp_path):
     path = write_study(tmp_path, {"h": patients(30)})
     result = audit(path, "parties.h.count=12", checks=[*QUICK, "Repeats"])
     assert_clean(result)
-    assert {len(each) for each in result.declared} == {1, 2, 3, 5, 10}
-    assert f"A sample of {len(result.declared)} coalitions" in result.notes[0]
+    sample = [each for each in result.declared if READER not in each]
+    assert {len(each) for each in sample} == {1, 2, 3, 5, 10}
+    assert f"A sample of {len(sample)} coalitions" in result.notes[0]
 
 
 def test_the_cloud_with_a_researcher_reads_rows(tmp_path):

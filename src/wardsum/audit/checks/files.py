@@ -21,7 +21,10 @@ from wardsum.audit.sources import files_of
 from wardsum.models.data.dictionary import Number
 from wardsum.models.data.records import Records
 from wardsum.runtime.options import RunOptions
+from wardsum.runtime.result import Result
 from wardsum.runtime.runner import attempt
+from wardsum.scenario.settings import DataSource
+from wardsum.tables.options import FileOptions
 
 Place = tuple[str, ...]
 """A file's name, and the way to a value in it."""
@@ -34,14 +37,10 @@ _ROUNDED_DIGITS = 7
 
 def files(scope: Scope) -> Iterator[Remark]:
     truth = scope.run.truth
-    scenario = truth.scenario
-    t = scenario.recipe.min_cell
+    t = truth.scenario.recipe.min_cell
     if t == 1 or not (scope.files and scope.readers):
         return
-    recipe = evolve(scenario.recipe, min_cell=_COPIES * (t - 1) + 1)  # so that small stays small
-    larger = evolve(scenario, recipe=recipe, max_rows=_COPIES * scenario.max_rows)
-    rows = {name: [own] * _COPIES for name, own in truth.rows.items()}
-    result = attempt(larger, RunOptions(transport="plaintext"), rows)
+    result = _tripled(truth)
     if result.failure:
         yield Doubt("The files could not be judged, since the study fails on tripled patients.")
         return
@@ -60,6 +59,18 @@ def files(scope: Scope) -> Iterator[Remark]:
     for members in [(READER,)] if (READER,) in scope.readers else scope.readers:
         yield from (each._replace(how="read the files").to(members, ()) for each in flaws)
     yield Coverage(f"All {len(shown):,} numbers in the files, of which {len(counts):,} are counts.")
+
+
+def _tripled(truth: Truth) -> Result:
+    """`min_cell` grows too, so that the same counts are small."""
+    scenario = truth.scenario
+    parties = dict(scenario.parties)
+    for name in scenario.holders:
+        parties[name] = evolve(parties[name], data=DataSource(name, None, FileOptions(), (name,)))
+    recipe = evolve(scenario.recipe, min_cell=_COPIES * (scenario.recipe.min_cell - 1) + 1)
+    larger = evolve(scenario, recipe=recipe, parties=parties, max_rows=_COPIES * scenario.max_rows)
+    rows = {name: [own] * _COPIES for name, own in truth.rows.items()}
+    return attempt(larger, RunOptions(transport="plaintext"), rows)
 
 
 def _numbers(value: Any, place: Place = ()) -> Iterator[tuple[Place, Fraction]]:

@@ -21,7 +21,7 @@ from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut
-from wardsum.protocols.cloud.messages import Forward, SealedFrame
+from wardsum.protocols.cloud.messages import Forward
 from wardsum.protocols.shares.circuit_round import PIECE_BYTES, Outputs
 from wardsum.scenario.settings import Scenario
 
@@ -175,11 +175,11 @@ def _relayed(
         context = envelope(letter.sender, letter.recipient, letter.topic)
         try:
             raw = identities[letter.recipient].unseal(letter.sealed, context)
-            sealed = Codec().decode(raw, [SealedFrame])
+            sealed = Codec().decode(raw)
             kind = cbor2.loads(sealed.frame)[0]
-        except (Malformed, ValueError):
+        except (AttributeError, Malformed, ValueError):
             raise Unreadable(f"Message {message.id} holds no letter to its recipient.") from None
-        if len(attrs.fields(type(sealed))) > 1:
+        if attrs.fields_dict(type(sealed)).keys() != {"frame"}:
             raise Unreadable(f"The letter in message {message.id} holds more than a message.")
         yield attrs.evolve(
             trace.entries[message.id - 1],

@@ -113,6 +113,17 @@ def test_the_page_and_the_terminal_show_each_site(model, capsys, tmp_path):
     assert "Held-out" not in page
 
 
+def test_a_feature_that_the_baseline_cannot_show_is_not_said_to_be_left_out(capsys):
+    train("logistic")
+    NEW.assign(smoker=np.where(NEW.index < 3, "yes", "no")).to_csv("few.csv", index=False)
+    rule = "--set=privacy.min_cell=5"
+    assert main(["validate", "model", "few.csv", rule, "--report", "--out=out"]) == 0
+    page = read_page(Path("out/report.html").read_text(encoding="utf-8")).text
+    for text in (" ".join(capsys.readouterr().out.split()), page):
+        assert "has no rows for smoker. This does not change the model." in text
+    assert "on age, stage and smoker, fitted elsewhere" in page
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [

@@ -18,6 +18,7 @@ COMMANDS = {
     "rimarc": "run indomethacin",
     "logistic": "run indomethacin --set=model=logistic --set=validation.by_site=true",
     "naive-bayes": "run wdbc-ring --set=validation.folds=5",
+    "describe": "run indomethacin --set=model=describe",
     "curve": "run indomethacin-cohorts --set=parties.trialist.release=curve",
     "audit": "audit wdbc-ring --set=variant=paper --set=parties.hospital.count=3",
     "audit-cloud": "audit toy --set=variant=paper",

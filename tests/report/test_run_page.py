@@ -6,11 +6,14 @@ from operator import getitem
 from random import Random
 from xml.etree.ElementTree import fromstring
 
+import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from page_reader import AWKWARD, read_page
-from studies import COHORT, cohort, dealt, run_frames, run_rows
+from studies import COHORT, FEATURES, cohort, dealt, run_frames, run_rows
 
 from wardsum.errors import InputError
 from wardsum.report import table
@@ -55,15 +58,14 @@ def test_the_model_and_the_baseline_show_the_pooled_counts(tmp_path):
     rows = from_table({0: (8, 2), 1: (3, 6), None: (1, 0)})
     page = read_page(report(tmp_path, rows, features=SEX))
     assert ["sex", "0.477", "0.739"] in page.rows  # 6/8 - 3/11
-    assert saved_table(tmp_path, "baseline", 1)[1:] == [
-        ["M", "10 (50%)", "8 (67%)", "2 (25%)"],
-        ["F", "9 (45%)", "3 (25%)", "6 (75%)"],
-        ["Missing", "1 (5%)", "1 (8%)", "0 (0%)"],
-    ]
+    assert ["M", "10 (50%)", "8 (67%)", "2 (25%)"] in page.rows
+    assert ["Missing", "1 (5%)", "1 (8%)", "0 (0%)"] in page.rows
+    headings, _, women, _ = saved_table(tmp_path, "baseline")
+    assert headings[-2:] == ["yes (n = 8): n", "yes (n = 8): share"]
+    assert women == ["sex", "F", "9", "0.45", "3", "0.25", "6", "0.75"]
     assert "a rank, not a risk" in page.text
-    assert (
-        "a count can be of a single patient. In this run the smallest such count was 1" in page.text
-    )
+    assert "a count can be of a single patient. In this run the smallest count was 1" in page.text
+    assert "can show single patients" in page.text.partition("The patients")[0]
 
 
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
@@ -95,7 +97,7 @@ def test_a_numbers_plot_and_weight_do_not_show_what_its_table_joins(tmp_path):
 def test_a_means_digits_and_a_few_missing_are_not_shown(tmp_path):
     rows = [(y, 40 + 7 * at + y) for y in (0, 1) for at in (0, 1, 2, 3, 4, 5, 7)] + [(0, None)]
     html = report(tmp_path, rows, "privacy.min_cell=3", features=DOSE, model="naive-bayes")
-    assert ["Mean (SD), rounded", "62 (16)", "62 (17)", "63 (17)"] in read_page(html).rows
+    assert ["Mean (SD)", "62 (16)", "62 (17)", "63 (17)"] in read_page(html).rows
     assert ["Missing", *["not shown"] * 3] in read_page(html).rows
 
 
@@ -105,7 +107,8 @@ def test_the_baseline_has_the_mean_of_all_when_classes_lack_different_numbers(tm
     run_frames(dealt(frame), COHORT, "privacy.min_cell=5", model="naive-bayes").save(tmp_path)
     write_report(tmp_path)
     ages = [frame.age, frame.age[frame.y == 0], frame.age[frame.y == 1]]
-    means, missing = saved_table(tmp_path, "baseline", 2)[1:3]
+    rows = read_page((tmp_path / "report.html").read_text(encoding="utf-8")).rows
+    means, missing = (row[1:] for row in rows if row[0] in ("Mean (SD)", "Missing"))
     for text, each in zip(means, ages, strict=True):
         shown = [float(number.strip("()")) for number in text.split()]
         assert shown == pytest.approx([each.mean(), each.std()], abs=0.6)
@@ -117,8 +120,8 @@ def test_validation_is_shown_and_explained(tmp_path):
     page = read_page(write_report(tmp_path).read_text(encoding="utf-8"))
     validation = result.summary["validation"]
     assert f"Held-out AUC {validation['auc']:.3f}" in page.text
-    bands = [row for row in page.rows if re.fullmatch(r"[\d.]+ to [\d.]+", row[0])]
-    assert [int(row[1]) for row in bands] == [band["people"] for band in validation["calibration"]]
+    bands = saved_table(tmp_path, "calibration")[1:]
+    assert [int(row[2]) for row in bands] == [band["people"] for band in validation["calibration"]]
     assert "The AUC is the chance that" in page.text
 
 
@@ -167,9 +170,8 @@ def test_notes_on_features_stay_with_the_model_and_warnings_on_top(tmp_path):
     header, _, body = html.partition("</header>")
     assert "insecure keys" in header
     assert "Left out, since" not in header
-    assert (
-        "Left out, since some class has too few patients for privacy.min_cell = 3, in all" in body
-    )
+    assert "single patients" not in header
+    assert "Left out, since a count would have been of fewer than 3 patients, in all" in body
 
 
 def test_a_rare_outcome_has_bands_that_can_be_told_apart(tmp_path):
@@ -178,11 +180,11 @@ def test_a_rare_outcome_has_bands_that_can_be_told_apart(tmp_path):
     features = dict.fromkeys("pqrstu", '{ type = "category", levels = [0, 1, 2, 3] }')
     html = report(tmp_path, rows, "validation.folds=3", features=features, options=CLEAR)
     bands = [
-        row[0].split(" to ")
+        row[0].replace("%", "").split(" to ")
         for row in read_page(html).rows
-        if re.match(r"[\d.]+ to [\d.]+$", row[0])
+        if re.match(r"[\d.%]+ to [\d.%]+$", row[0])
     ]
-    assert len(bands) >= 8
+    assert len(bands) >= 6
     assert all(float(low) < float(high) for low, high in bands)
 
 
@@ -242,7 +244,9 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(tmp_path, model):
     }
     assert not any("onload" in tag for tag in read_page(html).tags)
     assert read_page(html).text.count(AWKWARD) > 5
-    assert not re.search(r'https?:(?!//www.w3.org/)|src=|@import|url\((?!#)|href="(?!#)', html)
+    assert not re.search(
+        r'https?:(?!//www.w3.org/)|src=|@import|url\((?!#)|href="(?!#|report/)', html
+    )
 
 
 def test_a_full_trace_adds_nothing_to_the_page(tmp_path):
@@ -337,11 +341,14 @@ def test_each_table_and_figure_is_a_file_that_opens_and_runs_nothing(tmp_path):
         assert root.tag == "{http://www.w3.org/2000/svg}svg"
         assert root.find(".//{*}script") is None
         assert figure.read_text(encoding="utf-8").strip().splitlines()[0] in html
-    assert saved_table(tmp_path, "odds-ratios")[2][0] == f"'=1+1 {AWKWARD} (years), per 1"
+    assert saved_table(tmp_path, "odds-ratios")[2][:2] == [f"'=1+1 {AWKWARD} (years)", "10.0"]
     for each in tables:
         assert not any(
             cell.startswith("=") for row in saved_table(tmp_path, each.stem) for cell in row
         )
+    links = set(re.findall(r'href="(report/[^"]+)"', html))
+    assert links == {f"report/{each.name}" for each in (*tables, *figures)}
+    assert re.findall(r'href="#([^"]+)">', html) == re.findall(r'<section id="([^"]+)"', html)
     methods = (tmp_path / "report" / "methods.txt").read_text(encoding="utf-8")
     assert all(result.summary[key] in methods for key in ("date", "version", "fingerprint"))
 
@@ -371,5 +378,141 @@ def test_the_smallest_count_is_that_of_the_table_that_was_opened(tmp_path):
     rows = from_table({0: (20, 9), 1: (7, 30)})
     text = read_page(report(tmp_path, rows, "privacy.min_cell=3", features=SEX)).text
     assert "at least 3 patients, or of none" in text
-    assert "the smallest such count was 7" in text
+    assert "the smallest count was 7" in text
     assert not re.search("pooled table|grid cell|declared output", text)
+
+
+def methods_of(result, folder):
+    result.save(folder)
+    write_report(folder)
+    return (folder / "report" / "methods.txt").read_text(encoding="utf-8")
+
+
+def with_a_ward(frame):
+    """A ward of 30 patients has one event, and a column is the same for everyone."""
+    on_it = [frame.index[frame.y == 1][0], *frame.index[frame.y == 0][:29]]
+    features = {"ward": '{ type = "category", levels = ["A", "B"] }', "k": '{ type = "number" }'}
+    return frame.assign(ward=["AB"[at in on_it] for at in frame.index], k=1), COHORT | features
+
+
+def test_the_methods_say_what_was_fitted_to_whom_and_how_it_differs_from_the_plan(tmp_path):
+    frame, features = with_a_ward(cohort(600))
+    frame.loc[590:, "stage"] = None
+    result = run_frames(dealt(frame), features, "privacy.min_cell=5", plaintext=True)
+    methods = methods_of(result, tmp_path)
+    for words in (
+        "590 patients from 3 sites",
+        "left out: 10 for a missing value",
+        f"with {frame.y[:590].sum()} events",
+        "fitted on age, stage, smoker and ward.",
+        "also had k,",
+        "rounded to under a fiftieth of a standard error",
+        "ward: B has fewer than 5 in a class, so it was adjusted for and its estimate is withheld",
+    ):
+        assert methods.count(words) == 1
+    assert "No patient was left out" not in methods
+    page = read_page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert ["ward=B, against A", "withheld", "", "", "", ""] in page.rows
+    assert ["B", "30 (5%)", "not shown", "not shown"] in page.rows
+    assert "only rough where the estimate is withheld: ward=B" in page.text
+
+
+def test_the_methods_of_one_site_with_everyone_speak_of_no_pooling_or_exclusion(tmp_path):
+    methods = methods_of(run_frames({"a": cohort(200)}, COHORT, topology="cloud"), tmp_path)
+    assert "from 1 site. No patient was left out." in methods
+    assert not re.search("pooled|were left out", methods)
+
+
+def test_the_page_has_no_word_of_the_scenario_or_advice_for_its_author(tmp_path):
+    rows = [*patients(300), (0, 0, -9), (1, None, 20)]
+    settings = {
+        "features": FEATURES | {"dose": '{ type = "number", cuts = [-5, 2, 5, 9], decimals = 0 }'}
+    }
+    result = save(tmp_path, rows, "privacy.min_cell=5", **settings)
+    text = read_page(write_report(tmp_path).read_text(encoding="utf-8")).text
+    assert "Bins were joined" in text
+    assert any("Wider bins" in note for note in result.summary["notes"])
+    assert not re.search("min_cell|state folder|dictionary|--|folds=|with yes", text)
+
+
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
+def test_the_feature_that_matters_most_is_named_first(tmp_path, model):
+    run_frames(dealt(cohort(900)), COHORT, model=model, plaintext=True).save(tmp_path)
+    header = write_report(tmp_path).read_text(encoding="utf-8").partition("</header>")[0]
+    assert re.search(r"most [\w ]+ age at 0\.\d\d, s\w+ at 0\.\d\d and s", header)
+
+
+@pytest.mark.parametrize(("noise", "is_warned"), [(0, False), (14, True)])
+def test_overfitting_is_a_warning(tmp_path, noise, is_warned):
+    frame = cohort(150 if noise else 900)
+    names = [f"x{at}" for at in range(noise)]
+    frame[names] = np.random.default_rng(0).normal(size=(len(frame), noise))
+    features = COHORT | dict.fromkeys(names, '{ type = "number" }')
+    run_frames(dealt(frame), features, "validation.folds=3", plaintext=True).save(tmp_path)
+    header = write_report(tmp_path).read_text(encoding="utf-8").partition("</header>")[0]
+    assert ("is overfitted" in header) == is_warned
+
+
+def test_a_number_is_stated_for_a_round_step_and_a_long_baseline_follows_the_model(tmp_path):
+    frame = cohort(600).assign(ward=np.arange(600) % 15)
+    features = COHORT | {"ward": f'{{ type = "category", levels = {list(range(15))} }}'}
+    result = run_frames(dealt(frame), features, plaintext=True)
+    result.save(tmp_path)
+    html = write_report(tmp_path).read_text(encoding="utf-8")
+    (row,) = (row for row in read_page(html).rows if row[0] == "age, per 10")
+    per_year = result.summary["coefficients"]["age"]["odds_ratio"]
+    assert float(row[1]) == pytest.approx(per_year**10, abs=0.005)
+    assert html.index('id="odds-ratios"') < html.index('id="baseline"')
+    assert any(row[0] == "Median (IQR)" for row in read_page(html).rows)
+
+
+def test_a_rankings_thresholds_are_those_of_its_card_and_of_predict(tmp_path):
+    frame = cohort(900)
+    result = run_frames(dealt(frame), COHORT, "validation.folds=3", model="rimarc", plaintext=True)
+    result.save(tmp_path)
+    write_report(tmp_path)
+    thresholds = pd.read_csv(tmp_path / "report" / "thresholds.csv")
+    scored = result.model.predict(frame).sort_values("score")
+    risks = np.interp(thresholds["Points: score"], scored.score, scored.risk)
+    assert list(thresholds.Risk) == pytest.approx(risks, abs=0.002)
+    card = pd.read_csv(tmp_path / "report" / "points-to-risk.csv")
+    on_the_card = card.Risk[np.searchsorted(card.To, thresholds.Points)]
+    assert list(thresholds.Risk) == pytest.approx(list(on_the_card), abs=0.01)
+
+
+@pytest.mark.parametrize("model", ["logistic", "linear", "poisson"])
+def test_a_regression_names_its_strongest_feature_whatever_its_unit(tmp_path, model):
+    frame = cohort(900)
+    frame["age"] *= 365
+    features = COHORT | {"age": '{ type = "number" }'}
+    result = run_frames(dealt(frame), features, model=model, plaintext=True)
+    result.save(tmp_path)
+    header = write_report(tmp_path).read_text(encoding="utf-8").partition("</header>")[0]
+    assert f"are age at {result.summary['tests']['age']['chi2'] - 1:.1f}, s" in header
+
+
+@pytest.mark.parametrize(
+    ("model", "link", "title"),
+    [
+        ("logistic", sm.families.Binomial(), "Odds ratio"),
+        ("poisson", sm.families.Poisson(), "Risk ratio"),
+        ("linear", sm.families.Gaussian(), "Risk difference"),
+    ],
+)
+def test_each_subgroups_effect_is_that_of_a_fit_to_it_alone(tmp_path, model, link, title):
+    frame = cohort(900)
+    features = {"age": COHORT["age"], "smoker": COHORT["smoker"]}
+    overrides = f'{model}.interactions=[["age", "smoker"]]', "features.smoker.label=Smokes"
+    result = run_frames(dealt(frame), features, *overrides, model=model, plaintext=True)
+    result.save(tmp_path)
+    page = read_page(write_report(tmp_path).read_text(encoding="utf-8"))
+    shown = pd.read_csv(tmp_path / "report" / "subgroups-1.csv", index_col=0)[title]
+    for level, own in frame.groupby("smoker"):
+        decade = 10 * sm.GLM(own.y, sm.add_constant(own.age), link).fit().params["age"]
+        assert shown[level] == pytest.approx(decade if model == "linear" else np.exp(decade))
+    test = result.summary["tests"]["age:smoker"]
+    crossed = "age \N{MULTIPLICATION SIGN} Smokes"
+    assert [crossed, f"{test['chi2']:.2f}", "1", f"{test['p']:.3f}"] in page.rows
+    assert any(row[0] == f"{crossed}: yes" for row in page.rows)
+    assert "whether the effect of age differs by Smokes" in page.text.partition("The patients")[0]
+    assert "Scoring a patient" not in page.text

@@ -261,9 +261,9 @@ def test_a_number_that_is_constant_in_each_site_is_left_out_with_a_warning():
     frame.loc[:17, "extra"] = None
     result = run_frames(dealt(frame), COHORT | {"extra": NUMBER}, GUARDED, plaintext=True)
     assert_equals_statsmodels(result, design(frame[18:]), frame["y"][18:])
-    for text in (" ".join(result.summary["warnings"]), result.summary["method"]):
-        assert "extra: it was left out" in text
-        assert "Removing it from the scenario would bring them back" in text
+    for key in ("warnings", "departures"):
+        assert "extra: it was left out" in " ".join(result.summary[key])
+    assert "would bring its patients back" in result.summary["advice"][0]
 
 
 def with_a_ward(frame, patients, events):

@@ -62,7 +62,7 @@ def check(
     privacy, seen = statement(study), study.topology.disclosures(study)
     _section("What leaves each site", [privacy.leaves_a_site])
     show_table(["Who", "Sees"], ([each.who, each.learns] for each in seen), words=2)
-    _section("The smallest group that anyone sees", [privacy.smallest_group])
+    _section("Small counts", [privacy.smallest_group])
     _section("What remains possible", [f"- {each}" for each in privacy.remains_possible])
     say()
     for warning in warnings(study):

@@ -8,9 +8,10 @@ from math import copysign, cos, hypot, sin, tau
 from attrs import astuple, evolve, frozen
 
 from wardsum.actors.trace import Entry, Traffic
-from wardsum.report.figures import Figure
 from wardsum.report.pages import render
-from wardsum.report.table import Table
+from wardsum.report.parts import Figure
+from wardsum.report.table import Cell, Table
+from wardsum.report.wording import count
 from wardsum.runtime.summary import Summary
 from wardsum.text import listed, size
 
@@ -69,12 +70,16 @@ def parties_figure(run: Summary, entries: Sequence[Entry]) -> Figure:
 
 def traffic_table(run: Summary) -> Table:
     rows = (
-        [listed(names, 4), f"{x.messages_sent:,}", size(x.bytes_sent), size(x.bytes_received)]
+        [listed(names, 4), count(x.messages_sent), _bytes(x.bytes_sent), _bytes(x.bytes_received)]
         for names, x in _traffic(run)
     )
     return Table.of(
         "messages", "Traffic by party.", ["Party", "Messages", "Sent", "Received"], rows
     )
+
+
+def _bytes(number: int) -> Cell:
+    return Cell(size(number), bytes=number)
 
 
 def _diagram(summary: Summary, entries: Sequence[Entry]) -> Diagram:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wardsum.report.wording import fixed, percent
+from wardsum.report.wording import fixed
 from wardsum.text import counted, listed
 
 # Controls, marks that reverse the text around them, and what is no character.
@@ -42,7 +42,7 @@ def _environment() -> Environment:
         "counted": counted,
         "grouped": "{:,}".format,
         "fixed": fixed,
-        "percent": percent,
+        "kind": lambda value: type(value).__name__,
     }
     environment.tests["unbreakable"] = lambda text: _longest_word([text]) > _LONGEST_WORD
     environment.globals |= {"table_widths": TABLE_WIDTHS, "needed_width": _needed_width}

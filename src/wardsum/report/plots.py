@@ -11,6 +11,7 @@ from typing import Any
 
 from matplotlib import rc_context, rcParamsDefault
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
@@ -19,6 +20,7 @@ from wardsum.report.pages import showable
 
 Points = Sequence[tuple[float, float]]
 
+MOST_IN_A_FOREST = 40
 _ACCENT, _GREY = "#145c74", "#56616e"
 _TEXT_SIZE = 11
 _LINE_HEIGHT = 13
@@ -81,28 +83,34 @@ def calibration(bands: Sequence[Band], *, risks: bool) -> str:
     axes.vlines(xs, lows, highs, color=_ACCENT, alpha=0.45, linewidth=1, clip_on=False)
     _dots(axes, [(x, band.observed_rate) for x, band in zip(xs, bands, strict=True)])
     top = min(1, 1.05 * max(*highs, *xs))
+    axes.yaxis.set_major_formatter(_as_a_risk)
     if not risks:
         return _svg(axes, ylim=(0, top))
+    axes.xaxis.set_major_formatter(_as_a_risk)
     _reference(axes, [(0, 0), (top, top)])
     return _svg(axes, xlim=(0, top), ylim=(0, top))
 
 
 def net_benefit(points: Sequence[NetBenefit]) -> str:
-    """Harm, which is a benefit below zero, is drawn as zero."""
+    """A line leaves the plot where it falls below zero. Treating all is known at every risk."""
     axes = _axes(270, 230, "Threshold of risk", "Net benefit")
-    _reference(axes, [(each.threshold, max(0, each.treat_all)) for each in points])
-    _curve(axes, [(each.threshold, max(0, each.model)) for each in points])
-    top = 1.05 * max(0.001, *(max(each.model, each.treat_all) for each in points))
-    return _svg(axes, xlim=(0, max(each.threshold for each in points)), ylim=(0, top))
+    axes.xaxis.set_major_formatter(_as_a_risk)
+    thresholds = [each.threshold for each in points]
+    prevalence = points[0].treat_all * (1 - thresholds[0]) + thresholds[0]
+    risks = sorted({*thresholds, *(max(thresholds) * at / 50 for at in range(50))})
+    _reference(axes, [(risk, (prevalence - risk) / (1 - risk)) for risk in risks])
+    _curve(axes, [(each.threshold, each.model) for each in points])
+    for line in axes.lines:
+        line.set_clip_on(True)
+    return _svg(axes, xlim=(0, max(thresholds)), ylim=(0, 1.05 * prevalence))
 
 
 def forest(
     rows: Sequence[tuple[str, float, float, float]], measure: str, mark: float, *, log: bool
 ) -> str:
     """Each row is a label, an estimate and the ends of its interval. `mark` is a dashed line."""
-    labels = [
-        fill(shorten(showable(row[0]), 120, placeholder=" …"), _LABEL_LETTERS) for row in rows
-    ]
+    rows = rows[:MOST_IN_A_FOREST]
+    labels = [_label(row[0], _LABEL_LETTERS) for row in rows]
     edges = [0.0]
     for label in labels:
         edges.append(edges[-1] + (label.count("\n") + 1.6) * _LINE_HEIGHT)
@@ -116,10 +124,47 @@ def forest(
     axes.plot(estimates, heights, "s", color=_ACCENT)
     if log:
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(FixedLocator(_round_ratios(*axes.get_xlim())))
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter("{x:g}")
+        _tick_ratios(axes.xaxis)
     return _svg(axes, ylim=(edges[-1], 0))
+
+
+def spline(
+    points: Sequence[tuple[float, float, float, float]],
+    feature: str,
+    measure: str,
+    mark: float,
+    *,
+    log: bool,
+) -> str:
+    """Each point is a value, its effect and the ends of its interval. `mark` is a dashed line."""
+    values, effects, lows, highs = zip(*points, strict=True)
+    axes = _axes(270, 230, _label(feature, 40), measure)
+    _reference(axes, [(values[0], mark), (values[-1], mark)])
+    axes.fill_between(values, lows, highs, color=_ACCENT, alpha=0.13, linewidth=0)
+    _curve(axes, list(zip(values, effects, strict=True)))
+    if log:
+        axes.set_yscale("log")
+        _tick_ratios(axes.yaxis)
+    return _svg(axes, xlim=(values[0], values[-1]))
+
+
+def forest_limit(rows: int) -> str:
+    """What to add to the caption of a forest of so many rows."""
+    return f" It shows the first {MOST_IN_A_FOREST} lines." if rows > MOST_IN_A_FOREST else ""
+
+
+def _as_a_risk(share: float, position: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def _label(text: str, width: int) -> str:
+    return fill(shorten(showable(text), 120, placeholder=" …"), width)
+
+
+def _tick_ratios(axis: Axis) -> None:
+    axis.set_major_locator(FixedLocator(_round_ratios(*axis.get_view_interval())))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter("{x:g}")
 
 
 def _round_ratios(low: float, high: float) -> list[float]:

@@ -1,90 +1,76 @@
 """`report.html`: a run as one offline page, with each table and figure as a file beside it."""
 
-from math import ceil
 from pathlib import Path
 
-from jinja2 import UndefinedError
-
-from wardsum.actors.trace import Trace
 from wardsum.errors import InputError
 from wardsum.files import Content, write_files
-from wardsum.models.fits.risk import Calibration
-from wardsum.report.figures import feature_curves, figures
-from wardsum.report.methods import methods
-from wardsum.report.model_tables import model_tables
-from wardsum.report.network import parties_figure, traffic_table
+from wardsum.report import plots
 from wardsum.report.pages import render, showable
-from wardsum.report.patient_tables import patient_tables
-from wardsum.report.performance_tables import performance_tables
-from wardsum.report.score_card import ScoreCard
-from wardsum.report.table import Table
-from wardsum.runtime.folder import REPORT_PARTS
-from wardsum.runtime.result import read_trace
-from wardsum.runtime.scoring import TrainedModel, load_model
-from wardsum.runtime.summary import Summary, read_summary
+from wardsum.report.run_files import RunFiles
+from wardsum.report.sections import AFTER_THE_METHODS, RESULTS
+from wardsum.report.sections.methods import methods_paragraph, methods_section
+from wardsum.runtime.folder import REPORT_LIST, REPORT_PARTS
+from wardsum.runtime.summary import Summary
+from wardsum.text import applicable, counted
+
+_MOST_DEPARTURES = 5
 
 
 def write_report(folder: Path) -> Path:
     """From a run's folder, or that of one of its further answers, `answers/N`."""
-    if not (folder / "result.json").exists() and (folder / "failed").is_dir():
-        raise InputError(f"the run in {folder} failed, so it has no result to report")
-    run = read_summary(folder / "result.json")
-    model = load_model(folder / "model.json") if run.has_model else None
-    place = folder.resolve()
-    further = place.parent.name == "answers" and not (folder / "trace.jsonl").exists()
-    trace = read_trace((place.parent.parent if further else folder) / "trace.jsonl")
-    if trace.about.get("fingerprint") != run.fingerprint:
-        raise InputError(f"result.json and trace.jsonl in {folder} are from different studies")
-    if model and model.fitted.model != run.model.name:
-        raise InputError(f"result.json and model.json in {folder} are from different studies")
+    files = RunFiles.read(folder)
     try:
-        files = _files(run, model, trace)
-    except (ArithmeticError, LookupError, UndefinedError, ValueError) as error:
+        with plots.plotting():
+            contents = _contents(files)
+    except (ArithmeticError, LookupError, ValueError) as error:
         raise InputError(f"the files in {folder} are damaged: their parts do not agree") from error
-    write_files({folder / name: content for name, content in files.items()})
+    write_files({folder / name: content for name, content in contents.items()})
     return folder / "report.html"
 
 
-def _files(run: Summary, model: TrainedModel | None, trace: Trace) -> dict[str, Content]:
-    card = _score_card(run, model) if model else None
-    tables = [*patient_tables(run), *model_tables(run, card), *performance_tables(run)]
-    drawn, curves = list(figures(run)), list(feature_curves(run))
-    if run.key_bits:
-        seen = ([each.who, each.learns] for each in run.declared_outputs)
-        tables += (
-            Table.of("who-saw-what", "Who sees which totals.", ["Who", "Sees"], seen),
-            traffic_table(run),
-        )
-        drawn.append(parties_figure(run, trace.entries))
-    talkers = ({entry.sender, entry.receiver} for entry in trace.entries)
-    declared = model.fitted.dictionary.by_name if model else {}
-    paragraph = showable(methods(run))
+def _contents(files: RunFiles) -> dict[str, Content]:
+    run = files.run
+    results = [section for build in RESULTS for section in build(files)]
+    methods = showable(methods_paragraph(files, results))
+    closing = (section for build in AFTER_THE_METHODS for section in build(files))
+    sections = [*results, methods_section(methods), *closing]
     page = render(
         "run.html",
         run=run,
-        outcome=model.fitted.dictionary.outcome if model else None,
-        unused=[run.title(name) for name in declared if name not in run.baseline],
-        card=card,
-        risk_error=ceil(1000 * card.risk_error) / 10 if card and card.risks else None,
-        is_calibrated=bool(model and model.calibration) or run.model.gives_risk,
-        tables={each.name: each for each in tables},
-        figures={each.name: each for each in drawn},
-        curves=curves,
-        methods=paragraph,
-        parts=REPORT_PARTS,
-        trace=trace,
-        own_host=run.transport == "tls" and all(run.recipient in each for each in talkers),
+        lead=_lead(run),
+        cautions=[*_cautions(run), *(x for section in sections for x in section.cautions)],
+        sections=sections,
+        folder=REPORT_PARTS,
     )
-    return {
-        "report.html": page,
-        f"{REPORT_PARTS}/methods.txt": f"{paragraph}\n",
-        **{f"{REPORT_PARTS}/{each.name}.csv": each.content() for each in tables},
-        **{f"{REPORT_PARTS}/{each.name}.svg": each.svg for each in (*drawn, *curves)},
+    parts: dict[str, Content] = {"methods.txt": f"{methods}\n"}
+    parts |= {part.file: part.content() for section in sections for part in section.files}
+    parts[REPORT_LIST] = "".join(f"{name}\n" for name in parts)
+    return {"report.html": page, **{f"{REPORT_PARTS}/{name}": x for name, x in parts.items()}}
+
+
+def _lead(run: Summary) -> str:
+    """The line under the title."""
+    if run.only_measured:
+        how = "fitted elsewhere and measured on these patients"
+    elif not run.key_bits:
+        how = "from files pooled in the clear"
+    elif run.variant != "hardened":
+        how = "from a published protocol that is known to leak"
+    else:
+        how = "from encrypted sums"
+    joint = "for" if run.model.model_type else "by"
+    return f"{run.model.title} {joint} “{run.title(run.outcome)}”, {how}."
+
+
+def _cautions(run: Summary) -> list[str]:
+    """What a reader must know before anything else."""
+    more = run.departures[_MOST_DEPARTURES:]
+    sentences = {
+        "Small groups were not merged, so this page can show single patients. Guard it as you "
+        "would their records.": not (run.guarded or run.epsilon),
+        "Every count carries noise. Unless the counts are far larger than the noise, a useless "
+        "feature can look strong and a strong one useless.": run.epsilon,
+        **{warning: warning not in more for warning in run.warnings},
+        f"The methods list {counted(len(more), 'more such change')} to the model.": more,
     }
-
-
-def _score_card(run: Summary, model: TrainedModel) -> ScoreCard | None:
-    """With no calibration, log-odds are taken as they stand, and a ranking gives no risk."""
-    additive = run.model.additive(model.fitted)
-    line = model.calibration or (None if run.model.weighs_features else Calibration())
-    return ScoreCard(additive, line) if additive else None
+    return applicable(sentences)

@@ -100,6 +100,6 @@ def _record(title: str | None, row: Row) -> dict[tuple[int, str], str | float]:
     """A row's entries, by the position of their cell and their name. The title comes first."""
     record: dict[tuple[int, str], str | float] = {(0, ""): title} if title else {}
     for at, cell in enumerate(row, 1):
-        entries = cell.entries if isinstance(cell, Cell) else {"": cell or None}
-        record |= {(at, name): entry for name, entry in entries.items() if entry is not None}
+        entries = cell.entries if isinstance(cell, Cell) else {"": cell} if cell else {}
+        record |= {(at, name): "" if entry is None else entry for name, entry in entries.items()}
     return record

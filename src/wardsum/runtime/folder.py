@@ -13,28 +13,11 @@ from wardsum.files import Content, write_files
 AUDIT_FILES = ("audit.html", "audit.json", "audit-trace.jsonl")
 REPORT_PARTS = "report"
 """The folder for the report's tables and figures."""
+REPORT_LIST = "contents.txt"
+"""In that folder, it names the files that the report wrote. Any others are the user's."""
 EARLIER = "earlier"
 
-_TABLES = (
-    *("patients", "baseline", "odds-ratios", "weights", "score-card", "points-to-risk"),
-    *("worked-example", "performance", "calibration", "thresholds", "net-benefit", "confusion"),
-    *("sites", "who-saw-what", "messages"),
-)
-_FIGURES = (
-    "odds-ratios",
-    "roc",
-    "calibration",
-    "net-benefit",
-    "sites",
-    "parties",
-    "curve-?",
-    "curve-??",
-)
-_OF_AN_ANSWER = (
-    *("model.json", "result.json", "report.html", f"{REPORT_PARTS}/methods.txt"),
-    *(f"{REPORT_PARTS}/{name}.csv" for name in _TABLES),
-    *(f"{REPORT_PARTS}/{name}.svg" for name in _FIGURES),
-)
+_OF_AN_ANSWER = ("model.json", "result.json", "report.html", f"{REPORT_PARTS}/{REPORT_LIST}")
 _RESULTS = (*_OF_AN_ANSWER, *(f"answers/*/{x}" for x in _OF_AN_ANSWER), "sites/*/comparison.json")
 
 
@@ -45,6 +28,7 @@ def replace_run(folder: Path, files: Mapping[Path, Content], *, keep_earlier: bo
     """
     # Without a trace beside them, files of these names are the user's own.
     results = _found(folder, *_RESULTS) if (folder / "trace.jsonl").exists() else set()
+    results |= {part for each in results if each.name == REPORT_LIST for part in _listed(each)}
     earlier = results | _found(folder, "trace.jsonl", *AUDIT_FILES, "failed/trace.jsonl")
     overwritten = set(filter(Path.exists, files)) - {folder / "trace.jsonl"}
     is_worth_keeping = keep_earlier and (results or overwritten)
@@ -60,6 +44,11 @@ def replace_run(folder: Path, files: Mapping[Path, Content], *, keep_earlier: bo
 
 def _found(folder: Path, *patterns: str) -> set[Path]:
     return {path for pattern in patterns for path in folder.glob(pattern)}
+
+
+def _listed(contents: Path) -> list[Path]:
+    names = contents.read_text(encoding="utf-8", errors="replace").splitlines()
+    return [path for path in contents.parent.iterdir() if path.name in names and path.is_file()]
 
 
 def _keep(folder: Path, files: set[Path]) -> Path:

@@ -162,7 +162,7 @@ def read_summary(path: Path) -> Summary:
         document = json.loads(path.read_bytes())
         if not isinstance(document, dict) or document.get("format") not in (1, 2, FORMAT):
             raise ValueError(f"it does not have a format up to {FORMAT}, which this release reads")
-        return _converter.structure(_from_format_1(document), Summary)
+        return _converter.structure(_from_format_2(_from_format_1(document)), Summary)
     except OSError as error:
         raise InputError(f"cannot read the result {path}: {error.strerror}") from None
     except BaseValidationError as error:
@@ -189,6 +189,14 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         "notes": notes,
         "warnings": notes,
     }
+
+
+def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
+    """Its `method` says that patients were left out, even where `left_out` has none."""
+    if document["format"] != 2:
+        return document
+    method = document.get("method", "").replace(" Patients with a missing value were left out.", "")
+    return document | {"method": method}
 
 
 def _write_rank(rank: FeatureRank) -> dict[str, Any]:

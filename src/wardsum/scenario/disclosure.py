@@ -38,6 +38,12 @@ def _leaves_a_site(scenario: Scenario) -> str:
     cloud = next(iter(scenario.named("cloud")), None)
     if cloud and scenario.stores_rows:
         text = f"Each patient's record leaves its site encrypted, and {cloud} stores it."
+    elif cloud and scenario.holders_get_totals:
+        text = (
+            "No patient's record leaves its site. Each site adds up its own patients, and sends "
+            f"the totals, encrypted, to {cloud}, which stores them. It sends its further sums to "
+            f"the other sites, under random numbers, in letters that {cloud} cannot open."
+        )
     elif cloud:
         text = (
             "No patient's record leaves its site. Each site adds up its own patients, and sends "
@@ -71,9 +77,9 @@ def _smallest_group(scenario: Scenario) -> str:
     if scenario.design.insiders:
         outside = " That also holds for a group's size once any one site has taken away its own."
     return (
-        f"Before anyone sees the counts, rare values are merged with their neighbours, so that "
-        f"each count is of at least {least} patients, or of none.{outside} The scenario sets this "
-        "number as privacy.min_cell."
+        "Before any count of patients is shown, rare values are merged with their neighbours, so "
+        f"that each count is of at least {least} patients, or of none.{outside} That limits what "
+        "is shown, and not all that can be worked out: see what remains possible."
     )
 
 
@@ -87,9 +93,13 @@ def _remains(scenario: Scenario) -> list[str]:
         "of a larger group elsewhere had the outcome.": exact and insiders,
         "Those who see the totals can tell how many patients lack a number, even if that is very "
         "few.": exact and gives_model and _has_sums(scenario),
+        "A mean and a spread can show that one value is extreme, and a median or a quartile is "
+        "some patient's value.": exact and gives_model and _has_sums(scenario),
+        "Whoever crafts a model against one patient, and has it validated, can read that patient's "
+        "outcome.": scenario.given,
         scenario.family.further_risk: _has_further_sums(scenario),
         "Two results that differ by a few patients give those patients away. A site that keeps "
-        "its state folder is asked before a second study that divides its patients in another "
+        "a record of its studies is asked before a second one that divides its patients in another "
         "way.": exact,
         "Each further answer uses up more of the privacy budget.": not exact,
         "Parties that share what they hold can learn more, as the table says.": True,
@@ -112,13 +122,16 @@ def _has_sums(scenario: Scenario) -> bool:
 def _totals(scenario: Scenario, *, validated: bool) -> str:
     """What a party that is given the model sees."""
     further = _has_further_sums(scenario)
+    has_rounds = validated or not scenario.from_table_alone
     extras = {
         "the mean and spread of each number": _has_sums(scenario),
+        "each number's quartiles, and its 1st and 99th percentiles": _has_sums(scenario)
+        and has_rounds,
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
-        "how many patients fall in each band of risk, with sums that measure the model": validated,
+        "how many patients fall in each band of risk, and how well the model does": validated,
         "how well the model does at each large enough site": validated and scenario.by_site,
-        "how many rows were left out": validated or not scenario.from_table_alone,
+        "how many rows were left out": has_rounds,
     }
     text = "Totals over all the sites: for each outcome, how many patients have each value"
     text += ", with noise." if scenario.epsilon else "."
@@ -127,24 +140,33 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
 
 
 def among_hospitals(scenario: Scenario, testers: Sequence[str]) -> Iterator[Disclosure]:
-    """`testers` are the three hospitals that carry out the blind tests."""
-    resisted = len(scenario.holders) - 2
+    """`testers` are the three hospitals that carry out the blind tests and compute on shares."""
     seen = _totals(scenario, validated=scenario.validates)
     if not (scenario.epsilon or scenario.printed):
         seen += " It can tell which hospitals have no patients."
     yield Disclosure("Every hospital", seen)
-    if scenario.recipe.min_cell > 1 and resisted > 1:
-        yield Disclosure(
-            f"Any two of {listed(testers)} together",
-            "The counts over all the sites before they were merged, the small ones too.",
-        )
+    yield from _together(scenario, testers, "hospital")
+
+
+def _together(scenario: Scenario, testers: Sequence[str], role: str) -> Iterator[Disclosure]:
+    """What sites that work out the totals among themselves learn, if they share what they hold."""
+    resisted = len(scenario.holders) - 2
+    hidden = {
+        "The counts over all the sites before they were merged, the small ones too.": (
+            scenario.recipe.min_cell > 1
+        ),
+        "The exact sums over all the sites that are otherwise kept hidden, from which single "
+        "patients can be worked out.": scenario.has_rounds,
+    }
+    if seen := applicable(hidden):
+        yield Disclosure(f"Any two of {listed(testers)} together", " ".join(seen))
     yield Disclosure(
-        f"Up to {resisted} hospitals together" if resisted > 1 else "One hospital alone",
-        "The totals of all the other hospitals combined, by subtraction, but not of any one.",
+        f"Up to {resisted} {role}s together" if resisted > 1 else f"One {role} alone",
+        f"The totals of all the other {role}s combined, by subtraction, but not of any one.",
     )
     yield Disclosure(
-        f"{resisted + 1} hospitals together",
-        "The last hospital's own totals, by subtracting theirs.",
+        f"{resisted + 1} {role}s together",
+        f"The last {role}'s own totals, by subtracting theirs.",
     )
 
 
@@ -155,6 +177,8 @@ def through_the_cloud(scenario: Scenario) -> Iterator[Disclosure]:
     for name in scenario.named("researcher"):
         yield Disclosure(name, _seen_by_a_researcher(scenario, scenario.parties[name]))
     yield Disclosure(owners[0] if len(owners) == 1 else "Each owner", _seen_by_an_owner(scenario))
+    if scenario.holders_get_totals:  # as on a star, whose hub is the last
+        yield from _together(scenario, [owners[-1], *owners[:2]], "owner")
     stored = "every patient's record" if scenario.stores_rows else "each owner's own totals"
     yield Disclosure(
         f"{cloud} with a researcher, or with {scenario.dealer} if it keeps the key that it dealt",
@@ -167,7 +191,8 @@ def _seen_by_an_owner(scenario: Scenario) -> str:
     if owners == 1:
         return "Only its own patients, since there are no others."
     if scenario.holders_get_totals:
-        return _totals(scenario, validated=scenario.validates)
+        seen = _totals(scenario, validated=scenario.validates)
+        return f"The owners work these out among themselves, in sealed letters. {seen}"
     others = "the other owner" if owners == 2 else "the other owners combined"
     return (
         "The run sends it no result. From any result that it is shown, it can subtract its own "
@@ -191,7 +216,9 @@ def _seen_by_the_cloud(scenario: Scenario) -> Iterator[str]:
     if guarded and (scenario.strata or not sole):
         yield "which values were rare enough to be merged"
     if scenario.holders_get_totals:
-        yield "how many further sums there were, and how long"
+        yield "how many sealed letters the owners send each other, when, and how long they are"
+    if scenario.has_rounds:
+        yield "roughly how long the sealed record of the answers is"
     if scenario.epsilon:
         yield "the noise that it adds"
 

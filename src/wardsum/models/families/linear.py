@@ -32,7 +32,7 @@ class LinearFamily(RegressionFamily):
     title = "Linear regression"
     description = (
         "Each term adds its estimate to a patient's expected outcome, with the other terms held "
-        "fixed. A number's estimate is for one more of its unit."
+        "fixed."
     )
     outcomes = ("class", "number")
     model_type = Linear

@@ -36,8 +36,7 @@ class LogisticFamily(RegressionFamily):
     name = "logistic"
     title = "Logistic regression"
     description = (
-        "Each term multiplies a patient's odds by its odds ratio, with the other terms held fixed. "
-        "A number's odds ratio is for one more of its unit."
+        "Each term multiplies a patient's odds by its odds ratio, with the other terms held fixed."
     )
     model_type = Logistic
 

@@ -38,7 +38,7 @@ class PoissonFamily(RegressionFamily):
     title = "Poisson regression"
     description = (
         "Each term multiplies a patient's rate or risk by its ratio, with the other terms held "
-        "fixed. A number's ratio is for one more of its unit."
+        "fixed."
     )
     outcomes = ("class", "number")
     takes_counts = True

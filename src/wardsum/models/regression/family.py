@@ -96,8 +96,7 @@ class RegressionFamily(Family):
             f"The logarithm of {listed(exposures)} was an offset.": exposures,
             f"Restricted cubic splines were used for {listed(curved, 20)}.": curved,
             f"Interaction terms were included for {listed(crossed, 20)}.": crossed,
-            "Patients with a missing value were left out.": recipe.complete_cases,
-            "Missing values were given an indicator.": not recipe.complete_cases,
+            "Any missing values were given an indicator.": not recipe.complete_cases,
         }
         return " ".join(applicable(sentences))
 

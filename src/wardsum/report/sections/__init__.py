@@ -1,0 +1,28 @@
+"""The sections of a run's page, in their order.
+
+Each entry looks in the result for what it shows, and yields no section if that is not there. So a
+new kind of result needs only a function like these, and a line here.
+"""
+
+from collections.abc import Callable, Iterator
+
+from wardsum.report.parts import Section
+from wardsum.report.run_files import RunFiles
+from wardsum.report.sections import model, patients, performance, privacy, regression, scoring
+
+Sections = Callable[[RunFiles], Iterator[Section]]
+
+RESULTS: tuple[Sections, ...] = (
+    patients.patients,
+    model.model,
+    regression.subgroups,
+    regression.splines,
+    regression.joint_tests,
+    patients.long_baseline,
+    scoring.score_card,
+    performance.discrimination,
+    performance.calibration,
+    performance.net_benefit,
+    performance.by_site,
+)
+AFTER_THE_METHODS: tuple[Sections, ...] = (privacy.who_learned_what, privacy.messages)

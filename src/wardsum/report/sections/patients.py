@@ -1,0 +1,133 @@
+"""Who is in the study, and what they are like."""
+
+from collections.abc import Iterator
+
+from wardsum.models.description.baseline import NumberSummary
+from wardsum.report.baseline_table import baseline_table
+from wardsum.report.parts import Block, Headline, Items, Section
+from wardsum.report.run_files import RunFiles
+from wardsum.report.table import Row, Table
+from wardsum.report.wording import count
+from wardsum.runtime.summary import Summary
+from wardsum.text import counted, listed
+
+_MOST_ROWS_BEFORE_THE_MODEL = 20
+_MOST_NOTES = 12
+_MOST_NAMED = 3
+
+
+def patients(files: RunFiles) -> Iterator[Section]:
+    run = files.run
+    describes = not run.model.model_type
+    blocks: list[Block] = [" ".join(_origin(files)), _included(run) if run.classes else None]
+    if run.classes and run.baseline and not _is_put_off(run):
+        blocks.append(baseline_table(run))
+    if describes:
+        blocks.append(notes(run))
+    finding = largest_differences(run) if describes else ""
+    yield Section("The patients", blocks, list(_headlines(run)), finding, methods=[*_methods(run)])
+
+
+def long_baseline(files: RunFiles) -> Iterator[Section]:
+    """A long table would keep the reader from the model, so it comes after that."""
+    if _is_put_off(files.run):
+        yield Section("The patients in detail", [baseline_table(files.run)])
+
+
+def notes(run: Summary) -> Items | None:
+    """What was joined or left out."""
+    apart = {*run.warnings, *run.advice}
+    shown = [note for note in run.notes if note not in apart]
+    if more := shown[_MOST_NOTES:]:
+        shown[_MOST_NOTES:] = [f"See result.json for {counted(len(more), 'more note')}."]
+    return Items(shown, "note") if shown else None
+
+
+def largest_differences(run: Summary) -> str:
+    """The features in which the classes differ most, each taken alone."""
+    differences = {name: entry.standardised_difference for name, entry in run.baseline.items()}
+    largest = sorted(filter(differences.get, differences), key=lambda x: -(differences[x] or 0))
+    named = [f"{run.title(name)} at {differences[name]:.2f}" for name in largest[:_MOST_NAMED]]
+    if not largest[1:]:
+        return ""
+    return f"By the standardised difference, the groups differ most in {listed(named)}."
+
+
+def _is_put_off(run: Summary) -> bool:
+    if not (run.classes and run.model.model_type):
+        return False
+    return baseline_table(run).length > _MOST_ROWS_BEFORE_THE_MODEL
+
+
+def _cohort(run: Summary) -> str:
+    conditions = (f"{run.title(name)} is {' or '.join(x)}" for name, x in run.where.items())
+    return f"whose {', and whose '.join(conditions)}"
+
+
+def _origin(files: RunFiles) -> Iterator[str]:
+    run = files.run
+    yield f"The patients come from {listed(run.parties)}."
+    if run.where:
+        yield f"They are those {_cohort(run)}."
+    for each in files.model.fitted.dictionary.outcome.classes if files.model else ():
+        if each.name == run.positive and each.spellings != (each.name,):
+            yield f"The files record {files.event} as {listed(each.spellings, joint='or')}."
+
+
+def _included(run: Summary) -> Table:
+    rows: list[Row] = [["Included", count(sum(run.sizes))]]
+    if run.sizes[1:]:
+        rows += ([f"Included: {name}", count(n)] for name, n in (run.classes or {}).items())
+    for reason, people in run.left_out.by_reason.items() if run.left_out else ():
+        rows.append([f"Left out for {reason}", count(people, f"fewer than {run.min_cell}")])
+    caption = "Patients included and left out."
+    if not run.left_out:
+        caption = "Patients included. Only each site itself knows how many rows it left out."
+    return Table.of("patients", caption, ["Patients", "Number"], rows, "narrow")
+
+
+def _headlines(run: Summary) -> Iterator[Headline]:
+    if run.classes:
+        classes = sum(map(bool, run.sizes))
+        detail = f"in {classes} groups" if classes > 1 else ""
+        if run.positive in run.classes:
+            detail = f"{run.positive}: {run.classes[run.positive]:,}"
+        title = "Patients, with noise" if run.epsilon else "Patients"
+        yield Headline(title, f"{sum(run.sizes):,}", detail)
+    how = run.topology.phrase if run.key_bits else "in the clear"
+    if run.dropped:
+        how = f"of {len(run.holders)} that began"
+    yield Headline("Sites", str(len(run.parties)), how)
+
+
+def _methods(run: Summary) -> Iterator[str]:
+    people = counted(sum(run.sizes), "patient") if run.classes else "patients"
+    cohort = f" {_cohort(run)}," if run.where else ""
+    yield f"The analysis included {people}{cohort} from {counted(len(run.parties), 'site')}."
+    if run.dropped:
+        yield f"Of the {len(run.holders)} sites that began, {len(run.dropped)} dropped out."
+    yield from _exclusions(run)
+    classes = run.classes or {}
+    sizes = "; ".join(f"{name}: {n:,}" for name, n in classes.items())
+    outcome = run.title(run.outcome)
+    if not run.model.model_type:
+        yield f"They were grouped by {outcome} ({sizes})." if run.sizes[1:] else ""
+        yield run.method
+    elif run.positive in classes and len(classes) == 2:
+        events = counted(classes[run.positive], "event")
+        yield f"The outcome was {outcome}, with {events} (“{run.positive}”)."
+    else:
+        yield f"The outcome was {outcome}{f' ({sizes})' if run.sizes[1:] else ''}."
+    if run.guarded and any(isinstance(each, NumberSummary) for each in run.baseline.values()):
+        yield "In the baseline table, standard deviations have two digits and means match them."
+
+
+def _exclusions(run: Summary) -> Iterator[str]:
+    if run.left_out is None:
+        return
+    reasons = [
+        f"{f'{people:,}' if people else f'fewer than {run.min_cell}'} for {reason}"
+        for reason, people in run.left_out.by_reason.items()
+        if people != 0
+    ]
+    yield f"Others were left out: {listed(reasons)}." if reasons else "No patient was left out."

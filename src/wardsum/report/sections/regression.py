@@ -1,0 +1,206 @@
+"""A regression's terms, joint tests, subgroups and splines."""
+
+from collections.abc import Iterator
+from operator import add
+
+from wardsum.models.fits.coefficients import Coefficient, Effect
+from wardsum.models.regression.effects import NONLINEAR
+from wardsum.report import plots
+from wardsum.report.effects import Scale, Stated
+from wardsum.report.parts import Block, Figure, Pair, Section
+from wardsum.report.run_files import RunFiles
+from wardsum.report.table import Cell, Row, Table
+from wardsum.report.wording import count, number, p_value
+from wardsum.text import applicable, listed
+
+_MOST_NAMED = 3
+_BY = " \N{MULTIPLICATION SIGN} "
+
+
+def terms(files: RunFiles) -> Iterator[Block]:
+    """The table of every term, and a plot of those that can be read alone."""
+    run = files.run
+    scale = Scale(files)
+    stated = [_term(files, scale, name) for name in run.coefficients]
+    crossed = _crossed(files)
+    outcome = files.event if run.positive else run.title(run.outcome)
+    sentences = {
+        f"{scale.title}s for {outcome}, with Wald's intervals and p-values.": True,
+        "A number's estimate and standard error (SE) are for one unit.": any(
+            each.label.entries.get("per", 1) != 1 for each in stated
+        ),
+        "A spline's terms mean nothing one by one.": any(x.line.spline_term for x in stated),
+        "The own term of a feature in an interaction holds only where the other feature is at its "
+        "reference, or zero.": crossed,
+        "A withheld term was adjusted for, but rests on too few patients to be shown.": any(
+            each.line.withheld for each in stated
+        ),
+    }
+    name = f"{scale.title}s".lower().replace(" ", "-")
+    rows = ([*each.row, *_on_its_own_scale(each.line)] for each in stated)
+    headings = ["Term", *scale.headings, "Estimate", "SE"]
+    yield Table.of(name, " ".join(applicable(sentences)), headings, rows)
+    alone = [x for x in stated if x.line.feature not in (None, *crossed) and not x.line.spline_term]
+    yield scale.forest(name, f"{scale.title}s with their 95% intervals.", alone)
+
+
+def joint_tests(files: RunFiles) -> Iterator[Section]:
+    tests = files.run.tests
+    if not tests:
+        return
+    text = (
+        "Each line tests all the terms of one feature at once, with the others held fixed. The "
+        "more its χ² exceeds its degrees of freedom (df), the more the feature tells."
+    )
+    rows = (
+        [
+            _test_title(files, name),
+            Cell("withheld") if test.withheld else number(test.chi2, 2),
+            count(test.df, ""),
+            p_value(test.p),
+        ]
+        for name, test in tests.items()
+    )
+    caption = "Wald's joint tests."
+    if any(test.withheld_terms and not test.withheld for test in tests.values()):
+        caption += " A test leaves out the terms that are withheld."
+    table = Table.of("tests", caption, ["Feature", "χ²", "df", "p"], rows, "narrow")
+    methods = ["Each predictor's terms were tested together by Wald's χ²."]
+    yield Section("Joint tests", [text, table], finding=_what_matters_most(files), methods=methods)
+
+
+def subgroups(files: RunFiles) -> Iterator[Section]:
+    run = files.run
+    blocks: list[Block] = []
+    findings = []
+    for position, (name, effects) in enumerate(run.subgroups.items(), 1):
+        of, within = map(run.title, _pair(files, name))
+        scale = Scale(files)
+        stated = [_in_a_subgroup(scale, each) for each in effects]
+        if (test := run.tests.get(name)) and test.p is not None:
+            p = f"p = {p_value(test.p)}".replace("= <", "< ")
+            findings.append(
+                f"The test of whether the effect of {of} differs by {within} gives {p}."
+            )
+            blocks.append(findings[-1])
+        caption = f"The effect of {of}, by {within}."
+        file = f"subgroups-{position}"
+        if stated:
+            blocks.append(scale.forest(file, f"{caption} Lines are 95% intervals.", stated))
+            blocks.append(
+                Table.of(file, caption, [within, *scale.headings], (x.row for x in stated))
+            )
+    if blocks:
+        text = (
+            "Judge a difference by its test, and not by which subgroups' intervals show an effect."
+        )
+        yield Section("Subgroups", [text, *blocks], finding=" ".join(findings[:_MOST_NAMED]))
+
+
+def splines(files: RunFiles) -> Iterator[Section]:
+    run = files.run
+    blocks: list[Block] = []
+    for position, (name, effects) in enumerate(run.splines.items(), 1):
+        if not any(each.estimate is not None for each in effects):
+            continue
+        scale = Scale(files)
+        title = run.title(name)
+        stated = [scale.state(Cell(_short(x.value), x.value), x) for x in effects]
+        reference = float((effects[0].reference or "").removeprefix(f"{name}="))
+        caption = f"The effect of {title}, against {_short(reference)}."
+        if name in _crossed(files):
+            caption += " It is for the reference, or the mean, of the features it interacts with."
+        pairs = zip(effects, stated, strict=True)
+        points = [(x.value or 0, *shown.figures) for x, shown in pairs if shown.figures]
+        points.append((reference, scale.none, scale.none, scale.none))
+        svg = plots.spline(sorted(points), title, scale.title, scale.none, log=scale.is_ratio)
+        file = f"spline-{position}"
+        figure = Figure(file, f"{caption} The band is its 95% interval.", svg)
+        headings = ["Value", *scale.headings[:2]]
+        blocks.append(Pair(figure, Table.of(file, caption, headings, (x.row[:3] for x in stated))))
+    if blocks:
+        text = (
+            "Each curve runs from its first knot to its last. Beyond them the effect is straight."
+        )
+        yield Section("Curved effects", [text, *blocks])
+
+
+def _short(value: float | None) -> str:
+    return f"{float(f'{value:.4g}'):,.12g}"
+
+
+def _pair(files: RunFiles, interaction: str) -> tuple[str, str]:
+    """An interaction's two features, whose own names may hold a colon."""
+    names = files.model.fitted.dictionary.by_name if files.model else {}
+    pairs = ((first, interaction.removeprefix(f"{first}:")) for first in names)
+    first, *_ = ((x, y) for x, y in pairs if y in names and f"{x}:{y}" == interaction)
+    return first
+
+
+def _crossed(files: RunFiles) -> set[str]:
+    """The features that are in an interaction."""
+    return {feature for name in files.run.subgroups for feature in _pair(files, name)}
+
+
+def _on_its_own_scale(line: Coefficient) -> Row:
+    if line.estimate is None or line.se is None:
+        return ["", ""]
+    estimate, error, *_ = line.texts()
+    return [Cell(estimate, line.estimate), Cell(error, line.se)]
+
+
+def _term(files: RunFiles, scale: Scale, name: str) -> Stated:
+    run = files.run
+    line = run.coefficients[name]
+    title = run.term_title(name)
+    if line.interaction:
+        first, second = _pair(files, line.interaction)
+        ends = (x.replace("=", ": ", 1) for x in name.removeprefix(first).split(f":{second}", 1))
+        title = _BY.join(map(add, map(run.title, (first, second)), ends))
+    if line.reference:
+        against = run.reference(name)
+        return scale.state(Cell(f"{title}, against {against}", title, against=against), line)
+    if line.level or line.spline_term or not line.feature:
+        return scale.state(Cell(title, title), line)
+    return scale.per_step(title, line)
+
+
+def _in_a_subgroup(scale: Scale, effect: Effect) -> Stated:
+    subgroup = effect.subgroup or ""
+    if effect.reference is None:
+        return scale.per_step(subgroup, effect)
+    comparison = effect.comparison
+    return scale.state(Cell(f"{subgroup}: {comparison}", subgroup, comparison=comparison), effect)
+
+
+def _test_title(files: RunFiles, name: str) -> str:
+    run = files.run
+    tested = name.removesuffix(NONLINEAR)
+    if tested not in run.tests:
+        tested = name
+    title = run.title(tested)
+    if tested in run.subgroups:
+        title = _BY.join(map(run.title, _pair(files, tested)))
+    return title if tested == name else f"{title}: its curvature"
+
+
+def _what_matters_most(files: RunFiles) -> str:
+    """By Harrell's measure, which does not depend on a feature's unit or its number of terms.
+
+    The own terms of a feature in an interaction tell only part of its effect, so it is not ranked.
+    """
+    run = files.run
+    crossed = _crossed(files)
+    tests = {x: run.tests[x] for x in files.predictors if x in run.tests and x not in crossed}
+    excess = {k: x.chi2 - x.df for k, x in tests.items() if x.chi2 is not None and x.df is not None}
+    if len(excess) < 2:
+        return ""
+    among = "Of the features in no interaction, the" if crossed else "The"
+    strongest = sorted((x for x in excess if excess[x] > 0), key=excess.__getitem__, reverse=True)
+    named = [f"{run.title(x)} at {excess[x]:,.1f}" for x in strongest[:_MOST_NAMED]]
+    if not named:
+        return f"{among} χ² of none exceeds its degrees of freedom, so none stands out from chance."
+    return (
+        f"{among} strongest, by Wald's χ² less its degrees of freedom, "
+        f"{'are' if named[1:] else 'is'} {listed(named)}."
+    )

@@ -1,0 +1,118 @@
+"""Scoring a patient by hand."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil, log
+
+from wardsum.report.parts import Block, Items, Section, Text
+from wardsum.report.run_files import RunFiles
+from wardsum.report.score_card import RiskLine, ScoreCard
+from wardsum.report.table import Cell, Group, Row, Table
+from wardsum.report.wording import risk
+from wardsum.runtime.summary import Summary
+from wardsum.text import applicable
+
+_RISKS_IN_A_BLOCK = 12
+_KNOWN_IN_THE_EXAMPLE = 8
+
+
+def score_card(files: RunFiles) -> Iterator[Section]:
+    run = files.run
+    if (card := files.card) is None:
+        return
+    blocks = [
+        Items(_steps(card), "steps"),
+        *_accuracy(files, card),
+        _points(run, card),
+        _risks(files, card) if card.risks else None,
+        _example(run, card),
+    ]
+    yield Section("Scoring a patient by hand", blocks)
+
+
+def _steps(card: ScoreCard) -> list[str]:
+    last = "Add up the points, and look up the risk." if card.risks else "Add up the points."
+    if card.classes:
+        last = "Add up the points of each class. The class with the highest total is the likeliest."
+    steps = {
+        "Look up the points for each of the patient's values. An unknown value has none.": True,
+        "If a number lies between two lines, take its points in proportion, and round them. The "
+        "card does not apply beyond the first or last line.": any(x.is_smooth for x in card.items),
+        last: True,
+    }
+    return applicable(steps)
+
+
+def _accuracy(files: RunFiles, card: ScoreCard) -> Iterator[Block]:
+    run = files.run
+    if card.risks:
+        error = ceil(1000 * card.risk_error) / 10
+        yield f"The card's rounding moves no risk by more than {error:.1f} percentage points."
+        if not (run.model.gives_risk or (files.model and files.model.calibration)):
+            yield Text("strong", "These risks are not calibrated, and may be too near 0 and 100%.")
+    elif card.classes:
+        yield (
+            f"A lead of {log(2) * card.per_log_odds:.0f} points makes one class twice as likely as "
+            f"another. The card's rounding moves no total by more than {ceil(card.error)} points."
+        )
+    else:
+        yield Text(
+            "strong", "A higher total means a higher risk, but this run cannot say what risk."
+        )
+    if run.coefficients and "intercept" not in run.coefficients:
+        yield "The risks are for the sites taken together. Each site's own level is not known."
+    if withheld := [x for x, line in run.coefficients.items() if line.withheld and line.feature]:
+        titles = "; ".join(map(run.term_title, withheld))
+        yield Text("strong", f"The points are only rough where the estimate is withheld: {titles}.")
+
+
+def _totals(card: ScoreCard) -> Sequence[str]:
+    return card.classes or ["Points"]
+
+
+def _points(run: Summary, card: ScoreCard) -> Table:
+    groups = []
+    if card.classes:
+        groups.append(Group("Every patient", [["Start with", *map(str, card.starts)]]))
+    for item in card.items:
+        lines = zip(item.values, item.points, strict=True)
+        groups.append(Group(run.title(item.name), [[x, *map(str, own)] for x, own in lines]))
+    caption = "The points for each value. An unknown value has none."
+    headings = ["Value", *_totals(card)]
+    return Table("score-card", caption, headings, groups, tiled=len(card.classes) < 3)
+
+
+def _risk(line: RiskLine) -> Cell:
+    if not line.bound:
+        return risk(line.risk)
+    return Cell(f"{line.bound} {risk(line.risk)}", None, **{line.bound: line.risk})
+
+
+def _risks(files: RunFiles, card: ScoreCard) -> Table:
+    rows = [[str(line.low), str(line.high), _risk(line)] for line in card.risks]
+    starts = range(0, len(rows), _RISKS_IN_A_BLOCK)
+    blocks = [Group(None, rows[at : at + _RISKS_IN_A_BLOCK]) for at in starts]
+    caption = f"From the total of points to the risk of {files.event}."
+    if any(line.bound for line in card.risks):
+        caption += " It gives only a bound for totals that hardly any patient has."
+    return Table("points-to-risk", caption, ["Total from", "To", "Risk"], blocks, "even", True)
+
+
+def _example(run: Summary, card: ScoreCard) -> Table:
+    known = card.items[:_KNOWN_IN_THE_EXAMPLE]
+    lines: list[tuple[str, str, Sequence[int]]] = []
+    if card.classes:
+        lines.append(("Every patient", "Start with", card.starts))
+    lines += ((run.title(item.name), item.typical, item.typical_points) for item in known)
+    if others := card.items[len(known) :]:
+        title = "All other features" if others[1:] else run.title(others[0].name)
+        lines.append((title, "unknown", [0] * len(card.starts)))
+    totals = list(map(sum, zip(*(points for _, _, points in lines), strict=True)))
+    rows: list[Row] = [[title, value, *map(str, points)] for title, value, points in lines]
+    rows.append(["Total", "", *map(str, totals)])
+    caption = "A made-up patient with typical values."
+    if card.risks:
+        caption += f" The total of {totals[0]} is a risk of {_risk(card.line_at(totals[0]))}."
+    if card.classes:
+        caption += f" The likeliest class is {card.classes[totals.index(max(totals))]}."
+    headings = ["Feature", "Value", *_totals(card)]
+    return Table.of("worked-example", caption, headings, rows, "narrow")

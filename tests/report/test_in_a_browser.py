@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from studies import hospitals, run_rows
+from studies import COHORT, cohort, dealt, hospitals, run_frames, run_rows
 
 from wardsum.cli import main
 from wardsum.report.run_page import write_report
@@ -18,6 +18,10 @@ COMMANDS = {
     "rimarc": "run indomethacin",
     "logistic": "run indomethacin --set=model=logistic --set=validation.by_site=true",
     "naive-bayes": "run wdbc-ring --set=validation.folds=5",
+    "subgroups": "run indomethacin --plaintext --set=model=logistic --set=features.age.knots=4 "
+    '--set=logistic.interactions=[["rx","type"],["risk","gender"]] --set=logistic.site=adjusted',
+    "linear": "run indomethacin --plaintext --set=model=linear --set=validation.folds=0",
+    "poisson": "run indomethacin --plaintext --set=model=poisson --set=validation.folds=0",
     "describe": "run indomethacin --set=model=describe",
     "curve": "run indomethacin-cohorts --set=parties.trialist.release=curve",
     "audit": "audit wdbc-ring --set=variant=paper --set=parties.hospital.count=3",
@@ -36,13 +40,19 @@ def tab():
         yield playwright.chromium.launch(executable_path=program).new_page()
 
 
-@pytest.fixture(scope="module", params=[*COMMANDS, "six classes"])
+@pytest.fixture(scope="module", params=[*COMMANDS, "six classes", "a number"])
 def page(request, tmp_path_factory):
     out = tmp_path_factory.mktemp("page")
     if request.param in COMMANDS:
         command, name, *flags = COMMANDS[request.param].split()
         main([command, f"{SCENARIOS / name}.toml", *flags, *SMALL_KEYS, "--report", f"--out={out}"])
         return out / ("report.html" if command == "run" else "audit.html")
+    if request.param == "a number":
+        frame = cohort(600).assign(cost=lambda rows: 900 * rows.age + 20_000 * rows.y)
+        outcome = 'outcome={column="cost", type="number", label="Cost of the admission"}'
+        overrides = outcome, "features.age.knots=3", "validation.folds=0"
+        run_frames(dealt(frame), COHORT, *overrides, model="linear", plaintext=True).save(out)
+        return write_report(out)
     classes = [f"Stage {name}" for name in ("0", "I", "II", "III", "IV", "unclassifiable")]
     label = "features.dose.label=Cumulative_anthracycline_dose_before_radiotherapy"
     sites = hospitals(300, classes=6, share=0.8)

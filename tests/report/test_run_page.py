@@ -226,7 +226,7 @@ def test_a_large_study_says_what_only_the_files_have(tmp_path, monkeypatch):
     assert "h7" not in text.split("The model")[0]
 
 
-@pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes", "linear", "describe"])
 def test_users_text_stays_text_and_the_page_fetches_nothing(tmp_path, model):
     def page(text):
         quoted = json.dumps(text, ensure_ascii=False)
@@ -236,6 +236,8 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(tmp_path, model):
         }
         settings = {"features": features, "classes": (text, "yes"), "model": model}
         keys = [f"{key}={quoted}" for key in ("name", "outcome.positive")]
+        if model == "linear":
+            keys.append(f'linear.interactions=[[{quoted[:-1]}2", {quoted}]]')
         return report(tmp_path, patients(60), *keys, **settings)
 
     html = page(AWKWARD)
@@ -293,10 +295,12 @@ def places(value, path=()):
             yield from places(value[key], (*path, key))
 
 
-@pytest.fixture(scope="module", params=["rimarc", "naive-bayes"])
+@pytest.fixture(scope="module", params=["rimarc", "naive-bayes", "logistic", "describe"])
 def saved(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    result = save(folder, patients(90), "validation.folds=2", model=request.param)
+    terms = 'logistic.interactions=[["colour", "dose"]]', "features.dose.knots=3"
+    overrides = ["validation.folds=2", *(terms if request.param == "logistic" else ())]
+    result = save(folder, patients(180), *overrides, model=request.param)
     return folder, json.dumps(result.summary)
 
 
@@ -439,7 +443,7 @@ def test_the_page_has_no_word_of_the_scenario_or_advice_for_its_author(tmp_path)
 def test_the_feature_that_matters_most_is_named_first(tmp_path, model):
     run_frames(dealt(cohort(900)), COHORT, model=model, plaintext=True).save(tmp_path)
     header = write_report(tmp_path).read_text(encoding="utf-8").partition("</header>")[0]
-    assert re.search(r"most [\w ]+ age at 0\.\d\d, s\w+ at 0\.\d\d and s", header)
+    assert re.search(r"most i[ns] age, s\w+ and s\w+, by [\w ]+ \(0\.\d\d, ", header)
 
 
 @pytest.mark.parametrize(("noise", "is_warned"), [(0, False), (14, True)])
@@ -488,7 +492,8 @@ def test_a_regression_names_its_strongest_feature_whatever_its_unit(tmp_path, mo
     result = run_frames(dealt(frame), features, model=model, plaintext=True)
     result.save(tmp_path)
     header = write_report(tmp_path).read_text(encoding="utf-8").partition("</header>")[0]
-    assert f"are age at {result.summary['tests']['age']['chi2'] - 1:.1f}, s" in header
+    assert "What matters most is age, s" in header
+    assert f"freedom ({result.summary['tests']['age']['chi2'] - 1:.1f}, " in header
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from wardsum.runtime.summary import Summary
 from wardsum.text import applicable
 
 _NOT_SHOWN = Cell("not shown")
-_DIFFERENCE = "Standardised difference"
 
 
 def baseline_table(run: Summary) -> Table:
@@ -29,7 +28,7 @@ def baseline_table(run: Summary) -> Table:
                 row.append("" if at else number(entry.standardised_difference, 2))
         groups.append(Group(run.title(name), rows))
     caption = _caption(run, len(classes), is_compared=is_compared)
-    return Table("baseline", caption, [*headings, _DIFFERENCE] if is_compared else headings, groups)
+    return Table("baseline", caption, [*headings, "SMD"] if is_compared else headings, groups)
 
 
 def overall(entry: NumberSummary, sizes: Sequence[int]) -> Overall | None:
@@ -53,8 +52,8 @@ def _caption(run: Summary, classes: int, *, is_compared: bool) -> str:
         f"The patients, by {run.title(run.outcome)}." if classes else "The patients.": True,
         "A count has its share of the column.": len(numbers) < len(run.baseline),
         "IQR is the interquartile range.": any(each.medians for each in numbers),
-        "The standardised difference is the largest between two columns.": is_compared
-        and classes > 2,
+        "SMD is the standardised difference.": is_compared,
+        "It is the largest between any two groups.": is_compared and classes > 2,
         f"Values were merged, or are not shown, where a count would be under {run.min_cell}.": (
             run.guarded
         ),

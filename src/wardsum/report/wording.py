@@ -1,9 +1,12 @@
 """Numbers and bins as a report prints them. A `Cell` keeps the number for its table's file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import floor, log10
 
 from wardsum.report.table import Cell
+from wardsum.text import listed
+
+_MOST_NAMED = 3
 
 
 def interval_words(label: str) -> str:
@@ -53,3 +56,18 @@ def from_to(ends: Sequence[float] | None, write: int | Callable[[float], str]) -
 
 def p_value(p: float | None) -> Cell:
     return Cell("" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", p)
+
+
+def leading(
+    measures: Mapping[str, float], title: Callable[[str], str], measure: str, places: int
+) -> str:
+    """The features with the most of a measure: "a and b, by their weight (0.5 and 0.2)".
+
+    It is empty if there is nothing to compare, or if no measure is above zero.
+    """
+    ranked = sorted(measures, key=lambda name: -measures[name])
+    names = [name for name in ranked[:_MOST_NAMED] if measures[name] > 0]
+    if not (names and ranked[1:]):
+        return ""
+    values = listed([f"{measures[name]:,.{places}f}" for name in names])
+    return f"{listed(list(map(title, names)))}, by {measure} ({values})"

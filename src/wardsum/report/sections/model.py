@@ -8,12 +8,11 @@ from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import regression
 from wardsum.report.sections.patients import largest_differences, notes
 from wardsum.report.table import Table
-from wardsum.report.wording import number
+from wardsum.report.wording import leading, number
 from wardsum.runtime.summary import Summary
 from wardsum.text import listed
 
 MOST_CURVES = 36
-_MOST_NAMED = 3
 _MOST_PREDICTORS = 200
 
 
@@ -65,12 +64,9 @@ def _finding(run: Summary) -> str:
         return ""
     if not run.model.weighs_features:
         return largest_differences(run)
-    if not run.by_weight[1:]:
-        return ""
-    named = [f"{run.title(x)} at {float(rank.weight):.2f}" for x, rank in run.by_weight]
-    return (
-        f"By how well each ranks patients alone, most weight goes to {listed(named[:_MOST_NAMED])}."
-    )
+    weights = {name: float(rank.weight) for name, rank in run.features.items()}
+    named = leading(weights, run.title, "weight", 2)
+    return named and f"What matters most is {named}."
 
 
 def _weights(run: Summary) -> Table:

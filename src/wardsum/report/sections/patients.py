@@ -7,13 +7,12 @@ from wardsum.report.baseline_table import baseline_table
 from wardsum.report.parts import Block, Headline, Items, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Row, Table
-from wardsum.report.wording import count
+from wardsum.report.wording import count, leading
 from wardsum.runtime.summary import Summary
 from wardsum.text import counted, listed
 
 _MOST_ROWS_BEFORE_THE_MODEL = 20
 _MOST_NOTES = 12
-_MOST_NAMED = 3
 
 
 def patients(files: RunFiles) -> Iterator[Section]:
@@ -45,12 +44,9 @@ def notes(run: Summary) -> Items | None:
 
 def largest_differences(run: Summary) -> str:
     """The features in which the classes differ most, each taken alone."""
-    differences = {name: entry.standardised_difference for name, entry in run.baseline.items()}
-    largest = sorted(filter(differences.get, differences), key=lambda x: -(differences[x] or 0))
-    named = [f"{run.title(name)} at {differences[name]:.2f}" for name in largest[:_MOST_NAMED]]
-    if not largest[1:]:
-        return ""
-    return f"By the standardised difference, the groups differ most in {listed(named)}."
+    differences = {k: entry.standardised_difference or 0 for k, entry in run.baseline.items()}
+    named = leading(differences, run.title, "the standardised difference", 2)
+    return named and f"The groups differ most in {named}."
 
 
 def _is_put_off(run: Summary) -> bool:
@@ -119,7 +115,7 @@ def _methods(run: Summary) -> Iterator[str]:
     else:
         yield f"The outcome was {outcome}{f' ({sizes})' if run.sizes[1:] else ''}."
     if run.guarded and any(isinstance(each, NumberSummary) for each in run.baseline.values()):
-        yield "In the baseline table, standard deviations have two digits and means match them."
+        yield "Baseline standard deviations were rounded to two digits, and means to match."
 
 
 def _exclusions(run: Summary) -> Iterator[str]:

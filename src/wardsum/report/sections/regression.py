@@ -10,10 +10,10 @@ from wardsum.report.effects import Scale, Stated
 from wardsum.report.parts import Block, Figure, Pair, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
-from wardsum.report.wording import count, number, p_value
-from wardsum.text import applicable, listed
+from wardsum.report.wording import count, leading, number, p_value
+from wardsum.text import applicable
 
-_MOST_NAMED = 3
+_MOST_TESTS_ON_TOP = 3
 _BY = " \N{MULTIPLICATION SIGN} "
 
 
@@ -74,16 +74,22 @@ def subgroups(files: RunFiles) -> Iterator[Section]:
     blocks: list[Block] = []
     findings = []
     for position, (name, effects) in enumerate(run.subgroups.items(), 1):
-        of, within = map(run.title, _pair(files, name))
+        first, second = _pair(files, name)
+        of = run.title(first)
+        within = run.title(second)
         scale = Scale(files)
-        stated = [_in_a_subgroup(scale, each) for each in effects]
+        comparisons = {each.comparison for each in effects if each.reference}
+        shared = f" ({min(comparisons)})" if len(comparisons) == 1 else ""
+        stated = [_in_a_subgroup(scale, each, is_named=bool(shared)) for each in effects]
         if (test := run.tests.get(name)) and test.p is not None:
             p = f"p = {p_value(test.p)}".replace("= <", "< ")
             findings.append(
                 f"The test of whether the effect of {of} differs by {within} gives {p}."
             )
             blocks.append(findings[-1])
-        caption = f"The effect of {of}, by {within}."
+        caption = f"The effect of {of}{shared}, by {within}."
+        if sum(first in _pair(files, other) for other in run.subgroups) > 1:
+            caption += " The other features that it interacts with are at their reference or mean."
         file = f"subgroups-{position}"
         if stated:
             blocks.append(scale.forest(file, f"{caption} Lines are 95% intervals.", stated))
@@ -94,7 +100,7 @@ def subgroups(files: RunFiles) -> Iterator[Section]:
         text = (
             "Judge a difference by its test, and not by which subgroups' intervals show an effect."
         )
-        yield Section("Subgroups", [text, *blocks], finding=" ".join(findings[:_MOST_NAMED]))
+        yield Section("Subgroups", [text, *blocks], finding=" ".join(findings[:_MOST_TESTS_ON_TOP]))
 
 
 def splines(files: RunFiles) -> Iterator[Section]:
@@ -109,7 +115,7 @@ def splines(files: RunFiles) -> Iterator[Section]:
         reference = float((effects[0].reference or "").removeprefix(f"{name}="))
         caption = f"The effect of {title}, against {_short(reference)}."
         if name in _crossed(files):
-            caption += " It is for the reference, or the mean, of the features it interacts with."
+            caption += " The features that it interacts with are at their reference or mean."
         pairs = zip(effects, stated, strict=True)
         points = [(x.value or 0, *shown.figures) for x, shown in pairs if shown.figures]
         points.append((reference, scale.none, scale.none, scale.none))
@@ -165,12 +171,14 @@ def _term(files: RunFiles, scale: Scale, name: str) -> Stated:
     return scale.per_step(title, line)
 
 
-def _in_a_subgroup(scale: Scale, effect: Effect) -> Stated:
+def _in_a_subgroup(scale: Scale, effect: Effect, *, is_named: bool) -> Stated:
+    """`is_named` says that the caption has what every line compares."""
     subgroup = effect.subgroup or ""
     if effect.reference is None:
         return scale.per_step(subgroup, effect)
     comparison = effect.comparison
-    return scale.state(Cell(f"{subgroup}: {comparison}", subgroup, comparison=comparison), effect)
+    text = subgroup if is_named else f"{subgroup}: {comparison}"
+    return scale.state(Cell(text, subgroup, comparison=comparison), effect)
 
 
 def _test_title(files: RunFiles, name: str) -> str:
@@ -193,14 +201,6 @@ def _what_matters_most(files: RunFiles) -> str:
     crossed = _crossed(files)
     tests = {x: run.tests[x] for x in files.predictors if x in run.tests and x not in crossed}
     excess = {k: x.chi2 - x.df for k, x in tests.items() if x.chi2 is not None and x.df is not None}
-    if len(excess) < 2:
-        return ""
-    among = "Of the features in no interaction, the" if crossed else "The"
-    strongest = sorted((x for x in excess if excess[x] > 0), key=excess.__getitem__, reverse=True)
-    named = [f"{run.title(x)} at {excess[x]:,.1f}" for x in strongest[:_MOST_NAMED]]
-    if not named:
-        return f"{among} χ² of none exceeds its degrees of freedom, so none stands out from chance."
-    return (
-        f"{among} strongest, by Wald's χ² less its degrees of freedom, "
-        f"{'are' if named[1:] else 'is'} {listed(named)}."
-    )
+    named = leading(excess, run.title, "Wald's χ² less its degrees of freedom", 1)
+    start = "Outside the interactions, what" if crossed else "What"
+    return named and f"{start} matters most is {named}."

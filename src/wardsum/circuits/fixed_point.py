@@ -4,7 +4,7 @@ Each element is a Python integer. It is reduced only when it is truncated or wri
 """
 
 from collections.abc import Iterable
-from math import ldexp
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,8 @@ def integers(values: ArrayLike) -> Fixed:
 
 
 def from_real(values: NDArray[np.float64]) -> Fixed:
-    scaled = [round(ldexp(each, FRACTION_BITS)) for each in values.ravel().tolist()]
-    return integers(scaled).reshape(values.shape)
+    scaled = np.rint(np.ldexp(values, FRACTION_BITS)).ravel().tolist()
+    return np.fromiter(map(int, scaled), object).reshape(values.shape)
 
 
 def signed(values: Fixed) -> Fixed:
@@ -50,14 +50,13 @@ def truncate(values: Fixed) -> Fixed:
 
 
 def to_bytes(values: Fixed) -> bytes:
-    flat = integers(values).ravel().tolist()
-    return b"".join([(each & _MASK).to_bytes(BYTES, "little") for each in flat])
+    reduced = (integers(values).ravel() & _MASK).tolist()
+    return b"".join(map(int.to_bytes, reduced, repeat(BYTES), repeat("little")))
 
 
 def from_bytes(raw: bytes, shape: Shape) -> Fixed:
-    read = int.from_bytes
-    values = [read(raw[at : at + BYTES], "little") for at in range(0, len(raw), BYTES)]
-    return integers(values).reshape(shape)
+    pieces = np.frombuffer(raw, f"V{BYTES}").tolist()
+    return np.fromiter(map(int.from_bytes, pieces, repeat("little")), object).reshape(shape)
 
 
 def to_bits(values: Fixed) -> NDArray[np.uint8]:

@@ -49,11 +49,12 @@ class Count(NamedTuple):
 
     def of(self, vector: Sequence[Any]) -> Any:
         """Its value. The vector may hold integers or ciphertexts."""
-        plus, minus = (
-            sum(sum(vector[slots.start : slots.stop : slots.step]) for slots in side)
-            for side in self
-        )
-        return plus - minus
+        found = 0
+        for slots in self.plus:
+            found += sum(vector[slots.start : slots.stop : slots.step])
+        for slots in self.minus:
+            found -= sum(vector[slots.start : slots.stop : slots.step])
+        return found
 
     def moved(self, offset: int) -> "Count":
         """The same count in a table that starts `offset` slots further on."""

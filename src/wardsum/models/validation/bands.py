@@ -107,7 +107,9 @@ def find_bands(scorings: Sequence[Scoring], threshold: Threshold) -> Program[lis
     rows = [(at * cells, stretch) for at, x in enumerate(scorings) for stretch in x.stretches]
 
     def enough_patients(row: int, run: range) -> Requirement:
-        return Requirement((Count((run,)).moved(rows[row][0]),), may_be_zero=False)
+        first = rows[row][0]
+        slots = range(first + run.start, first + run.stop)
+        return Requirement((Count((slots,)),), may_be_zero=False)
 
     starts = [singly(stretch) for _, stretch in rows]
     joined = iter((yield from join_runs(starts, enough_patients, source, threshold)))

@@ -27,7 +27,9 @@ def against_opened_sums(bench: Bench) -> None:
     def earlier() -> float:
         command = [*WARDSUM, "run", path, *(f"--set={each}" for each in settings)]
         source = f"PYTHONPATH={bench.scratch / 'src'}"
-        return process(shutil.which("env"), source, *command, "--out", bench.scratch / "earlier").seconds
+        return process(
+            shutil.which("env"), source, *command, "--out", bench.scratch / "earlier"
+        ).seconds
 
     ours, theirs = bench.in_turn(lambda: bench.run(path, *settings).seconds, earlier)
     show(f"on shares {ours:.1f} s; with opened sums {theirs:.1f} s")

@@ -1,9 +1,9 @@
 """Masks for a secure sum: each pair of parties shares one, and they cancel in the total."""
 
 import hashlib
-import struct
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -48,6 +48,11 @@ def expand_bytes(seed: bytes, session: bytes, round_number: int, use: str, size:
 def expand_many(
     seed: bytes, session: bytes, round_number: int, use: str, count: int, prime: int
 ) -> list[int]:
-    """Masks modulo a prime below 2^64. The 64 spare bits remove any bias."""
-    halves = struct.iter_unpack(">QQ", expand_bytes(seed, session, round_number, use, 16 * count))
-    return [(high << 64 | low) % prime for high, low in halves]
+    """Masks modulo a prime, each from 16 bytes so that the 64 spare bits remove any bias.
+
+    The prime is 2⁶¹ - 1 or is below 2³², so that no step here overflows.
+    """
+    raw = expand_bytes(seed, session, round_number, use, 16 * count)
+    high, low = np.frombuffer(raw, ">u8").reshape(count, 2).T % np.uint64(prime)
+    masks: list[int] = ((high * (2**64 % prime) % prime + low) % prime).tolist()
+    return masks

@@ -3,8 +3,9 @@
 A step opens one bit: did the loss rise, by more than the last rounding explains? If so, the last
 move is halved. If not, it opens β + H⁻¹g rounded to a grid, and the size of H's diagonal.
 
-The grid starts coarse, and is always about an eighth of the last move. So the steps of a fit that
-has no finite estimate stay coarse. It ends at a 64th of a standard error, or a little finer.
+The grid starts coarse, and is then about an eighth of the last move. So the steps of a fit that has
+no finite estimate stay coarse. Once a move is only that of the rounding, the grid goes to its last
+step, which is a 64th of a standard error or a little finer.
 """
 
 from typing import Literal
@@ -23,6 +24,8 @@ MOST_STEPS = 60
 
 _COARSEST = 1 / 16
 """In a coefficient's unit."""
+_FIRST_REACH = 3.0
+"""The longest move that is taken whole, in units. It doubles each time that it cuts one short."""
 _LOSS_ROUNDING = 2.0**-12
 _LONG_MOVE = 1 / 8
 _NO_GAIN = 2.0**-20
@@ -39,6 +42,8 @@ class Precision:
     """A move that counts as none. The error that is left after it is about its square."""
     coarsest: float
     """The first grid, in a coefficient's unit."""
+    is_reported: bool = True
+    """If not, the fit may end before its grid has come down to `last_step`."""
 
     @classmethod
     def under(cls, min_cell: int, spread: float | None = None) -> "Precision":
@@ -88,6 +93,7 @@ def maximise(
     trial = at.coefficients
     before = trial
     ceiling: Secret | None = None
+    reach = _FIRST_REACH
     for _ in range(most_steps):
         scales = at.sizes.scales
         steps = np.maximum(at.limited(precision.last_step, _COARSEST), at.grid * at.sizes.units)
@@ -121,6 +127,10 @@ def maximise(
         ceiling = loss + (np.square(steps / sizes.scales).sum() + _LOSS_ROUNDING)
         before = trial
         trial = moved
+        # A rare level with a high risk throws the first step far past its estimate.
+        if at.movement.max() > reach:
+            trial = before + (moved - before) * (reach / at.movement.max())
+            reach *= 2
     return at
 
 
@@ -129,13 +139,15 @@ def _after(at: Progress, start: Array, end: Array, steps: Array, precision: Prec
     move = np.abs(end - start)
     is_moving = move > at.limited(precision.tolerance, 2 * _COARSEST)
     movement = np.where(is_moving, move / at.sizes.units, 0)
-    is_finest = steps <= 2 * at.limited(precision.last_step, _COARSEST)
+    is_finest = (steps <= 2 * at.limited(precision.last_step, _COARSEST)).all()
+    has_ended = not is_moving.any() and (is_finest or not precision.is_reported)
+    beyond_rounding = movement.max() if movement.max() > 2 * at.grid else 0
     return evolve(
         at,
         coefficients=end,
         movement=movement,
-        grid=min(precision.coarsest, _power_of_two_under(movement.max() / 8)),
-        status="converged" if is_finest.all() and not is_moving.any() else "moving",
+        grid=min(precision.coarsest, _power_of_two_under(beyond_rounding / 8)),
+        status="converged" if has_ended else "moving",
     )
 
 

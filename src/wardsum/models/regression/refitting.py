@@ -114,7 +114,8 @@ class RegressionRefits:
             self.objective.penalty + slight,
             free,
         )
-        fit = yield from maximise(objective, evolve(self.final, status="moving"), precision, steps)
+        start = evolve(self.final, status="moving")
+        fit = yield from maximise(objective, start, evolve(precision, is_reported=False), steps)
         return fit.coefficients
 
     def _headcounts(self, includes: Callable[[Site], bool]) -> Secret:

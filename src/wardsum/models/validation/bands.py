@@ -37,7 +37,7 @@ class Grid:
     @classmethod
     def refining(cls, coarse: Sequence[float], events: int) -> "Grid":
         """More events give smaller standard errors, and so call for finer cells."""
-        parts = 10 * min(5, max(1, round(sqrt(events / 150))))
+        parts = 10 * min(5, max(1, round(sqrt(events / 300))))
         lows = np.array(coarse[:-1])
         inner = (lows[:, None] + np.diff(coarse)[:, None] * (np.arange(parts) / parts)).ravel()
         tail = np.cumsum(np.cumprod(np.full(_TAIL_CELLS, _TAIL_GROWTH))) / 4

@@ -16,6 +16,7 @@ import struct
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
 from attrs import frozen
 
 from wardsum.actors.codec import message
@@ -132,11 +133,12 @@ class BlindTestRound:
         return Coins(scales, pads, order)
 
     def _masked(self, vector: Sequence[int]) -> list[int]:
-        masked, roster = list(vector), self._route.roster.present
+        roster = self._route.roster.present
+        masked = np.array(vector, dtype=np.int64)
         for other in self._session.pair_seeds:
-            mask = self.stream(roster[other], "mask", len(vector))
-            masked = _plus(masked, mask, self._session.sign(other))
-        return masked
+            mask = np.array(self.stream(roster[other], "mask", len(vector)), dtype=np.int64)
+            masked = (masked + self._session.sign(other) * mask) % PRIME
+        return list(masked.tolist())
 
     def part_of_a(self, a: Sequence[int]) -> list[int]:
         """rho·(a - v) + pad."""

@@ -243,7 +243,7 @@ def test_after_the_commit_only_the_same_roster_may_retry(tmp_path):
         simulate(first(5), state=tmp_path),
     ]:
         assert isinstance(changed.failure, Refused)
-        assert "has already committed to a sum with a, b, c and d" in str(changed.failure)
+        assert "has already committed to a sum with other sites" in str(changed.failure)
         assert not any(entry.type == "SumTotals" for entry in changed.trace.entries)
     assert simulate(first(4), state=tmp_path).summary["parties"] == [*"abcd"]
 

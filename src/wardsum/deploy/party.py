@@ -135,7 +135,7 @@ def _reason_to_start_again(
     """Return a note for the operator if the party should wait for another try, and else None."""
     if isinstance(outcome, ConnectionLost):
         return f"{outcome} before the commit, so it starts again with new keys"
-    stays_online = scenario.parties[name].role == "owner" and scenario.design.insiders
+    stays_online = scenario.parties[name].role == "owner" and scenario.holders_get_totals
     if not (stays_online and isinstance(outcome, PeerSilent)):
         return None
     # The cloud itself was lost, or it has lost another party. Any other cause would come again.

@@ -27,7 +27,10 @@ def test_the_models_score_as_they_did():
 def test_a_run_can_be_reported(study, tmp_path):
     folder = shutil.copytree(STORED / study, tmp_path / study)
     assert main(["report", str(folder)]) == 0
-    assert "No patient was left out" in (folder / "report.html").read_text(encoding="utf-8")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "No patient was left out" in page
+    assert "were left out." not in (folder / "report" / "methods.txt").read_text(encoding="utf-8")
+    assert "scores were taken in bands" not in page
 
 
 def test_the_cloud_answers_and_validates_with_the_owner_away(tmp_path):

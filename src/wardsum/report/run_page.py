@@ -58,6 +58,8 @@ def _lead(run: Summary) -> str:
         how = "from a published protocol that is known to leak"
     else:
         how = "from encrypted sums"
+    if not run.model.model_type and not run.sizes[1:]:
+        return f"{run.model.title}, {how}."
     joint = "for" if run.model.model_type else "by"
     return f"{run.model.title} {joint} “{run.title(run.outcome)}”, {how}."
 

@@ -192,7 +192,7 @@ def _seen_by_an_owner(scenario: Scenario) -> str:
         return "Only its own patients, since there are no others."
     if scenario.holders_get_totals:
         seen = _totals(scenario, validated=scenario.validates)
-        return f"The owners work these out among themselves, in sealed letters. {seen}"
+        return f"{seen} The owners work these out among themselves, in sealed letters."
     others = "the other owner" if owners == 2 else "the other owners combined"
     return (
         "The run sends it no result. From any result that it is shown, it can subtract its own "

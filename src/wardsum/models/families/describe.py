@@ -5,6 +5,7 @@ from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.family import Family, Fit
 from wardsum.models.questions.kinds import Program
+from wardsum.text import applicable
 
 
 class DescribeFamily(Family):
@@ -19,11 +20,13 @@ class DescribeFamily(Family):
     bins_numbers = False
 
     def method(self, recipe: Recipe) -> str:
-        return (
+        sentences = {
             "Categories are given as counts and percentages, and numbers as means with standard "
-            "deviations and medians with quartiles. Groups are compared by the absolute "
-            "standardised difference, in Yang and Dalton's form for a category."
-        )
+            "deviations and medians with quartiles.": True,
+            "Groups are compared by the absolute standardised difference, in Yang and Dalton's "
+            "form for a category.": recipe.classes[1:],
+        }
+        return " ".join(applicable(sentences))
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
         yield from ()

@@ -135,6 +135,11 @@ def _folds(validation: Validation) -> str:
     )
 
 
+def _is_banded(run: Summary) -> bool:
+    """Whether validation took each patient's score from a band. Before format 3 it did not."""
+    return run.guarded and run.format >= 3
+
+
 def _explanation(files: RunFiles, ranking: Ranking) -> str:
     run = files.run
     sentences = {
@@ -144,7 +149,7 @@ def _explanation(files: RunFiles, ranking: Ranking) -> str:
         f"The Brier score is the mean squared error of the "
         f"{'risks' if ranking.has_risk else 'scores'}, so lower is better.": True,
         "For privacy, scores were taken in bands of several patients. With so few events, that "
-        "can move a figure by much of its standard error.": run.guarded
+        "can move a figure by much of its standard error.": _is_banded(run)
         and min(run.sizes, default=0) < _FEW_EVENTS,
     }
     return " ".join(applicable(sentences))
@@ -171,7 +176,7 @@ def _methods(run: Summary, validation: Validation) -> Iterator[str]:
         yield "The AUC is that of the final model, less the optimism that the folds showed."
         if ranking.has_risk and not run.model.gives_risk:
             yield "Risks come from a logistic recalibration on the held-out patients."
-    if ranking and run.guarded:
+    if _is_banded(run) and ranking:
         yield (
             f"For validation, scores were taken in bands of at least {run.min_cell} patients, and "
             "each measure was rounded to about a tenth of its standard error."

@@ -22,7 +22,7 @@ def write_report(folder: Path) -> Path:
     try:
         with plots.plotting():
             contents = _contents(files)
-    except (ArithmeticError, LookupError, ValueError) as error:
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"the files in {folder} are damaged: their parts do not agree") from error
     write_files({folder / name: content for name, content in contents.items()})
     return folder / "report.html"

@@ -6,7 +6,8 @@ Rounding makes the card differ a little from the model. `ScoreCard` knows by how
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise
-from math import ceil, floor, hypot
+from math import ceil, floor, hypot, sqrt
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -131,11 +132,11 @@ class ScoreCard:
         known = [(x.mean_risk, x.people) for x in bands if x.mean_risk and x.mean_risk < 1]
         if len(known) < max(len(bands), 3):
             return None
-        totals = np.array([logit(risk) - self._at_zero for risk, _ in known]) * self.per_log_odds
+        totals = [(logit(risk) - self._at_zero) * self.per_log_odds for risk, _ in known]
         people = [people for _, people in known]
-        mean = np.average(totals, weights=people)
-        reach = _DEVIATIONS * np.sqrt(np.average(np.square(totals - mean), weights=people))
-        return min(mean - reach, totals.min()), max(mean + reach, totals.max())
+        mean = fmean(totals, people)
+        reach = _DEVIATIONS * sqrt(fmean([(total - mean) ** 2 for total in totals], people))
+        return min(mean - reach, *totals), max(mean + reach, *totals)
 
     def _totals_by_feature(self) -> tuple[float, float]:
         """The same with no validation. Nobody has the worst of every value, so the ways to differ

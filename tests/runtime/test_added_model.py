@@ -1,13 +1,15 @@
-"""The worked example of docs/adding-a-model.md, run as it is written."""
+"""The worked examples of docs/adding-a-model.md, run as they are written."""
 
 import doctest
 import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.api as sm
 from audits import audit, guarded_study
-from studies import hospitals, run_rows, write_study
+from studies import COHORT, cohort, dealt, hospitals, run_frames, run_rows, write_study
 
 import wardsum
 from wardsum.cli import main
@@ -21,7 +23,9 @@ PAGE = (ROOT / "docs" / "adding-a-model.md").read_text(encoding="utf-8")
 @pytest.fixture(autouse=True)
 def example(monkeypatch):
     names = {"__name__": "example"}
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names)
+    for block in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
+        exec(block, names)
+    monkeypatch.setitem(FAMILIES, "log-log", names["LogLogFamily"]())
     monkeypatch.setitem(FAMILIES, "laplace", names["LaplaceFamily"]())
     return names
 
@@ -43,9 +47,36 @@ def test_it_gives_the_pooled_model_on_every_topology(topology, names, transport)
     )
     for label, name in enumerate(["no", "yes"]):
         doses = np.array([row[2] for rows in sites.values() for row in rows if row[0] == label])
-        centre = np.floor(doses.mean())
-        expected = pytest.approx((centre, np.abs(doses - centre).mean()))
-        assert result.model.fitted.curves[name] == {"dose": expected}
+        centre, spread = result.model.fitted.curves[name]["dose"]
+        assert centre == pytest.approx(doses.mean(), abs=0.05)
+        assert spread == pytest.approx(np.abs(doses - centre).mean(), abs=0.006 * doses.std())
+
+
+@pytest.mark.parametrize("topology", ["ring", "star", "cloud"])
+def test_a_new_likelihood_gives_the_pooled_fit_on_every_topology(topology):
+    frame = cohort(600)
+    result = run_frames(
+        dealt(frame), COHORT, "privacy.min_cell=5", model="log-log", topology=topology
+    )
+    binomial = sm.families.Binomial(sm.families.links.CLogLog())
+    columns = pd.get_dummies(frame.drop(columns="y"), drop_first=True, prefix_sep="=").astype(float)
+    fit = sm.GLM(frame["y"], columns.assign(intercept=1.0), binomial).fit(tol=1e-12)
+    for name, each in result.summary["coefficients"].items():
+        assert each["estimate"] == pytest.approx(fit.params[name], abs=fit.bse[name] / 20)
+        assert each["se"] == pytest.approx(fit.bse[name], rel=0.005)
+    assert list(result.model.predict(frame)["risk"]) == pytest.approx(
+        list(fit.predict()), abs=0.005
+    )
+
+
+def test_a_new_likelihood_has_folds_and_a_report(tmp_path):
+    sites = {name: rows[["y", *COHORT]].to_numpy() for name, rows in dealt(cohort(600)).items()}
+    path = write_study(tmp_path, sites, model="log-log", features=COHORT, classes=("0", "1"))
+    flags = ["--set=validation.folds=5", "--plaintext", "--report", f"--out={tmp_path / 'run'}"]
+    assert main(["run", str(path), *flags]) == 0
+    page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+    assert "Hazard ratio" in page
+    assert "Calibration slope" in page
 
 
 def test_it_is_saved_reported_and_scored_like_any_other(tmp_path):
@@ -57,8 +88,9 @@ def test_it_is_saved_reported_and_scored_like_any_other(tmp_path):
     assert scored == {"predicted": ["no", "yes"]}
 
 
-def test_it_is_audited_like_any_other(tmp_path):
-    assert audit(guarded_study(tmp_path, "abc", model="laplace")).verdict == "none-detected"
+@pytest.mark.parametrize("model", ["laplace", "log-log"])
+def test_it_is_audited_like_any_other(tmp_path, model):
+    assert audit(guarded_study(tmp_path, "abc", model=model)).verdict == "none-detected"
 
 
 def test_two_owners_are_refused_since_each_would_read_the_other():

@@ -58,6 +58,11 @@ def of_counts(*groups):
     )
 
 
+def departures(result):
+    """What the methods paragraph says was done otherwise than the scenario asks."""
+    return " ".join(result.summary["departures"])
+
+
 def notes(result):
     return " ".join(result.summary["notes"])
 
@@ -189,7 +194,7 @@ def test_a_sum_of_two_terms_is_left_out_by_name():
     frame["either"] = frame["p"] + frame["q"]
     result = run_frames(dealt(frame), dict.fromkeys(["p", "q", "either"], NUMBER))
     assert estimates(result) == pytest.approx({"intercept": -log(3), "p": log(3), "q": log(9)})
-    assert "either was left out, as it follows from the terms before it" in result.summary["method"]
+    assert "either was left out, as it follows from the terms before it" in departures(result)
 
 
 def test_sites_may_lack_levels_or_events_and_an_empty_level_has_no_estimate():
@@ -281,7 +286,7 @@ def test_a_level_with_few_of_a_class_is_adjusted_for_and_withheld(kind, events, 
     line = result.summary["coefficients"][name]
     assert line["withheld"]
     assert [line[key] for key in ("estimate", "se", "odds_ratio", "interval", "p")] == [None] * 5
-    assert f"ward: 1 has {reason}" in result.summary["method"]
+    assert f"ward: 1 has {reason}" in departures(result)
     effect = np.diff(result.model.explain(frame.iloc[[0, 0]].assign(ward=[0, 1]))["log_odds"])[0]
     assert effect == pytest.approx(round(effect))
     assert (effect > 3) if events == 60 else (effect < -1)
@@ -320,7 +325,7 @@ def test_a_few_missing_values_join_the_commonest_level_whatever_the_order():
     for levels in (["I", "II", "III"], ["III", "I", "II"], ["II", "III", "I"]):
         features = COHORT | {"stage": f'{{ type = "category", levels = {levels} }}'}
         result = run_frames(dealt(frame), features, GUARDED, INDICATOR, plaintext=True)
-        assert f"counted as {commonest}." in result.summary["method"]
+        assert f"counted as {commonest}." in departures(result)
         risks.append(result.model.predict(frame)["risk"])
     filled = frame.fillna(commonest)
     expected = sm.Logit(filled["y"], design(filled)).fit(disp=0).predict()
@@ -381,7 +386,7 @@ def test_knots_that_coincide_are_dropped_with_a_warning():
     frame["age"] = frame["age"].clip(lower=68).round()
     result = run_frames(dealt(frame), {"age": '{ type = "number", knots = 4 }'}, GUARDED)
     assert list(estimates(result)) == ["intercept", "age"]
-    assert "age: it is a straight line" in result.summary["method"]
+    assert "age: it is a straight line" in departures(result)
 
 
 def test_one_extreme_value_is_fitted_exactly_or_else_refused():

@@ -25,7 +25,7 @@ MOST_STEPS = 60
 _COARSEST = 1 / 16
 """In a coefficient's unit."""
 _FIRST_REACH = 3.0
-"""The longest move that is taken whole, in units. It doubles each time that it cuts one short."""
+"""The longest first move, in units. A rare level with a high risk throws it far past the fit."""
 _LOSS_ROUNDING = 2.0**-12
 _LONG_MOVE = 1 / 8
 _NO_GAIN = 2.0**-20
@@ -93,8 +93,7 @@ def maximise(
     trial = at.coefficients
     before = trial
     ceiling: Secret | None = None
-    reach = _FIRST_REACH
-    for _ in range(most_steps):
+    for number in range(most_steps):
         scales = at.sizes.scales
         steps = np.maximum(at.limited(precision.last_step, _COARSEST), at.grid * at.sizes.units)
 
@@ -127,10 +126,8 @@ def maximise(
         ceiling = loss + (np.square(steps / sizes.scales).sum() + _LOSS_ROUNDING)
         before = trial
         trial = moved
-        # A rare level with a high risk throws the first step far past its estimate.
-        if at.movement.max() > reach:
-            trial = before + (moved - before) * (reach / at.movement.max())
-            reach *= 2
+        if number == 0 and at.movement.max() > _FIRST_REACH:
+            trial = before + (moved - before) * (_FIRST_REACH / at.movement.max())
     return at
 
 

@@ -1,6 +1,7 @@
 """Logistic regression through the private sums, against statsmodels and known answers."""
 
 import json
+from collections import defaultdict
 from functools import partial
 from itertools import pairwise
 from math import log
@@ -13,9 +14,11 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
-from studies import COHORT, cohort, dealt, run_frames
+from studies import COHORT, cohort, dealt, hospitals, run_frames, run_rows
 
 import wardsum
+from wardsum.actors.party import Observer
+from wardsum.runtime.options import RunOptions
 
 TRIAL = Path(__file__).parents[2] / "scenarios" / "indomethacin.toml"
 NUMBER = '{ type = "number" }'
@@ -268,7 +271,7 @@ def test_a_number_that_is_constant_in_each_site_is_left_out_with_a_warning():
     assert_equals_statsmodels(result, design(frame[18:]), frame["y"][18:])
     for key in ("warnings", "departures"):
         assert "extra: it was left out" in " ".join(result.summary[key])
-    assert "would bring its patients back" in result.summary["advice"][0]
+    assert "would bring its patients back" in " ".join(result.summary["advice"])
 
 
 def with_a_ward(frame, patients, events):
@@ -389,7 +392,8 @@ def test_knots_that_coincide_are_dropped_with_a_warning():
     assert "age: it is a straight line" in departures(result)
 
 
-def test_one_extreme_value_is_fitted_exactly_or_else_refused():
+def test_one_extreme_value_is_fitted_exactly_or_else_refused_with_its_row(caplog):
+    caplog.set_level("INFO")
     frame = cohort(400)
     frame["age"] = (frame["age"] / 50).round(2)
     frame.loc[frame["y"].idxmax(), "age"] = 99_999
@@ -398,6 +402,10 @@ def test_one_extreme_value_is_fitted_exactly_or_else_refused():
     assert_equals_statsmodels(result, design(rest), rest["y"])
     with pytest.raises(wardsum.Refused, match="one patient alone decides the estimate for age,"):
         run_frames(dealt(frame), COHORT | {"age": NUMBER}, GUARDED, plaintext=True)
+    (told,) = {text for text in caplog.messages if "far from all the others" in text}
+    row = frame["age"].idxmax()
+    assert told.startswith("abc"[row % 3])
+    assert f'row {row // 3 + 1}: its "age"' in told
 
 
 @pytest.mark.parametrize(("outside", "refused"), [(24, True), (26, False)])
@@ -448,3 +456,18 @@ def test_a_damaged_model_is_refused(damage, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(model))
     with pytest.raises(wardsum.InputError, match="is not a wardsum model"):
         wardsum.load_model(tmp_path)
+
+
+def test_every_owner_is_shown_how_far_the_rounds_have_come():
+    shown = defaultdict(list)
+
+    class Watcher(Observer):
+        def progress(self, party, work, done, total):
+            shown[party, work].append((done, total))
+
+    options = RunOptions(observer=Watcher())
+    run_rows(hospitals(60), INDICATOR, model="logistic", topology="cloud", options=options)
+    for owner in "abc":
+        *under_way, (done, total) = shown[owner, "fitting"]
+        assert under_way == [(step, None) for step in range(done)]
+        assert done == total > 2

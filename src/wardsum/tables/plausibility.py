@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from math import ceil, floor
+from math import ceil, floor, inf
 
-from wardsum.models.data.columns import between, counted, distinct
+import numpy as np
+
+from wardsum.models.data.columns import as_array, between, counted, distinct
 from wardsum.models.data.dictionary import Dictionary, Number
-from wardsum.models.data.records import Columns
+from wardsum.models.data.records import Columns, Value
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted
 
@@ -16,6 +18,7 @@ Spans = Mapping[str, tuple[Fraction, Fraction]]
 
 _ENOUGH_VALUES = 10
 _SIZEABLE_SITE = 20
+_FAR_WIDTHS = 5
 
 
 class Outliers:
@@ -37,22 +40,64 @@ class Outliers:
                 self.outside[name] += outside
 
 
+class _Highest:
+    """The two highest different values so far, and the first row that has the higher."""
+
+    def __init__(self, sign: int) -> None:
+        self._sign = sign
+        self.first = -inf
+        self.second = -inf
+        self.row = 0
+
+    def add(self, rows: Sequence[int], column: Sequence[Value]) -> None:
+        values = np.append(
+            self._sign * as_array(distinct(column), float), [self.first, self.second]
+        )
+        highest = np.nanmax(values)
+        if highest > self.first:
+            self.row = rows[int(np.argmax(self._sign * as_array(column, float) == highest))]
+        self.first = highest
+        self.second = values.max(initial=-inf, where=values < highest)
+
+
+class LoneValues:
+    """Finds a value that lies far from all the others, such as a code that was taken for one."""
+
+    def __init__(self, dictionary: Dictionary) -> None:
+        numbers = ((at, x) for at, x in enumerate(dictionary.features) if isinstance(x, Number))
+        self._ends = {at: (x.name, _Highest(1), _Highest(-1)) for at, x in numbers}
+
+    def add(self, rows: Sequence[int], columns: Columns) -> None:
+        for at, (_, top, bottom) in self._ends.items():
+            top.add(rows, columns[at])
+            bottom.add(rows, columns[at])
+
+    def doubts(self) -> Iterator[str]:
+        for name, top, bottom in self._ends.values():
+            width = top.second + bottom.second  # of all but the two ends
+            for end in (top, bottom) if width > 0 else ():
+                if end.first - end.second > _FAR_WIDTHS * width:
+                    yield f"row {end.row}: its {quoted(name)} lies far from all the others"
+
+
 class SiteCheck:
     """One pass over a site's patients."""
 
     def __init__(self, dictionary: Dictionary, options: FileOptions) -> None:
         ranges = {x.name: x.range for x in dictionary.features if isinstance(x, Number) and x.range}
         self._outliers = Outliers(dictionary, ranges)
+        self._lone = LoneValues(dictionary)
         self._options = options
         self._outcome = dictionary.outcome
         self._outcomes: set[int] = set()
         self._rows = 0
 
-    def add(self, outcomes: Sequence[int], columns: Columns) -> None:
+    def add(self, rows: Sequence[int], outcomes: Sequence[int], columns: Columns) -> None:
         self._rows += len(outcomes)
         if len(self._outcomes) < 2:
             self._outcomes.update(distinct(outcomes))
         self._outliers.add(columns)
+        self._lone.add(rows, columns)
 
     def errors(self, missing: Mapping[str, int]) -> Iterator[str]:
         if self._rows >= _ENOUGH_VALUES // 2 and set(missing.values()) == {self._rows}:
@@ -78,6 +123,7 @@ class SiteCheck:
                 )
         if self._rows < _SIZEABLE_SITE:
             return
+        yield from self._lone.doubts()
         if len(self._outcomes) == 1:
             yield (
                 f"all its patients have the same {quoted(self._outcome.column)}; check that its "

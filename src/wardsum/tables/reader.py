@@ -126,7 +126,7 @@ class DataFile:
                     features = columns[len(self._outcome.parsers) :]
                     for parser, values in zip(self._features, features, strict=True):
                         missing[parser.name] += values.count(None) if parser.has_missing else 0
-                    check.add(columns[0], features)
+                    check.add(block.rows, columns[0], features)
                     kept = parsers if self.keeps_cells else []
                     yield [sites, *columns, *(source.cells(block, x.name) or () for x in kept)]
             for each in source.numbers:

@@ -24,8 +24,9 @@ def predict(
 ) -> None:
     """Score each row of a data file, as CSV on standard output.
 
-    Logistic regression gives `risk`. RIMARC gives `score`. Naive Bayes gives `predicted`, and a
-    probability for each class. Those two also give `risk` if their study had folds.
+    A regression gives `risk`, or `expected` for a number. RIMARC gives `score`. Naive Bayes gives
+    `predicted`, and a probability for each class. Those two also give `risk` if their study had
+    folds.
 
     Parameters
     ----------
@@ -36,7 +37,7 @@ def predict(
     keep
         Copy this column, such as an ID, to the output. Repeatable.
     explain
-        Add each feature's contribution to the score, or to the log-odds.
+        Add each feature's contribution to the score, or to the linear predictor.
     """
     from wardsum.runtime.scoring import load_model
     from wardsum.tables.prediction_file import PredictionFile

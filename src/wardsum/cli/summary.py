@@ -1,12 +1,12 @@
 """A run's result, for the terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from wardsum.cli.terminal import say, show_table
 from wardsum.models.description.baseline import CountedSummary, NumberSummary
 from wardsum.models.fits.coefficients import Coefficient
-from wardsum.models.validation.metrics import Ranking, Validation
+from wardsum.models.validation.metrics import Accuracy, Ranking, SiteFigures, Validation
 from wardsum.report.baseline_table import baseline_table
 from wardsum.runtime.result import Result
 from wardsum.runtime.summary import Summary, weight_text
@@ -167,6 +167,10 @@ def _show_validation(validation: Validation) -> None:
         say(f"AUC {auc}; within sites {ranking.auc_within_sites:.3f}.")
     if ranking:
         _show_calibration(ranking)
+    if accuracy := validation.accuracy:
+        say(f"R² {accuracy.r_squared:.3f}, with a root mean square error of {accuracy.rmse:.4g}.")
+        say(f"Observed less expected {accuracy.mean_error:.3g}, on average.")
+        _show_slope(accuracy)
     if classification and classification.error_rate is not None:
         say(f"Error rate {classification.error_rate:.1%}.")
     if classification and len(confusion := classification.confusion) > 2:
@@ -176,23 +180,36 @@ def _show_validation(validation: Validation) -> None:
         ]
         show_table(["True \\ predicted", *confusion], rows)
     if validation.sites:
-        rows = [
-            [
-                name,
-                with_interval(each.auc, each.auc_interval, 3),
-                with_interval(each.observed_expected, each.observed_expected_interval, 2),
-            ]
-            for name, each in validation.sites.items()
+        _show_sites("Site", validation.sites)
+        if left_out := {k: each.left_out for k, each in validation.sites.items() if each.left_out}:
+            _show_sites("Site, left out of the fit", left_out)
+
+
+def _show_sites(heading: str, sites: Mapping[str, SiteFigures]) -> None:
+    rows = [
+        [
+            name,
+            with_interval(each.auc, each.auc_interval, 3),
+            with_interval(each.observed_expected, each.observed_expected_interval, 2),
         ]
-        show_table(["Site", "AUC", "Observed over expected"], rows)
+        for name, each in sites.items()
+    ]
+    show_table([heading, "AUC", "Observed over expected"], rows)
+
+
+def _show_slope(figures: Accuracy | Ranking) -> None:
+    if slope := with_interval(figures.calibration_slope, figures.calibration_slope_interval, 2):
+        say(f"Calibration slope {slope}.")
 
 
 def _show_calibration(ranking: Ranking) -> None:
     say(
         f"Brier score {ranking.brier:.4f}, against {ranking.brier_base_rate:.4f} for the base rate."
     )
-    if slope := with_interval(ranking.calibration_slope, ranking.calibration_slope_interval, 2):
-        say(f"Calibration slope {slope}.")
+    _show_slope(ranking)
+    interval = ranking.calibration_intercept_interval
+    if intercept := with_interval(ranking.calibration_intercept, interval, 2):
+        say(f"Calibration intercept {intercept}.")
     if ratio := with_interval(ranking.observed_expected, ranking.observed_expected_interval, 2):
         say(f"Observed over expected events {ratio}.")
 

@@ -3,20 +3,19 @@
 Every party will see it, so it neither quotes a rare cell nor says in which row one is.
 """
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import asdict, evolve, frozen
 
 from wardsum.drafting.guess import Guess
 from wardsum.drafting.guessing import guess_feature, repeats_patients
+from wardsum.drafting.guessing_outcome import guess_outcome
 from wardsum.errors import DataError
-from wardsum.models.data.dictionary import MAX_CLASSES, MAX_FEATURES, fold_text
+from wardsum.models.data.dictionary import MAX_FEATURES, fold_text
 from wardsum.scenario.toml_writing import comment, entry, literal
-from wardsum.tables.column_profile import FEW, Column, Values
+from wardsum.tables.column_profile import Column
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted, reporting
 from wardsum.tables.profile import PROFILED_COLUMNS, Profile, profile_file
@@ -32,11 +31,6 @@ _WHY_A_STAR = (
     "each in turn."
 )
 _LONGEST_NAME = 200
-_MOST_SKIPPED = 0.2
-"""The share of rows that may be left out for a rare outcome. With more, it is another study."""
-_FEWEST_DEALT = 2 * FEW - 1
-"""The blind test refuses a smaller class among several hospitals, however it is split."""
-_POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|malignant|1_\w+")
 
 
 @frozen
@@ -59,23 +53,16 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         options = evolve(options, id=ids.name, repeats="first")
         profile = profile_file(path, outcome, options)
     about_files = [line for each in cautions for line in comment(each)]
-    classes = profile.outcome.levels()
     with reporting(path):
-        _check_classes(outcome, classes)
+        target = guess_outcome(profile)
     cautions += (f"While drafting: {note}." for note in profile.notes)
     skipping = []
     files = _changed(profile.options)
-    if classes.rare_rows:
-        # An undeclared class would stop the run, and so would a declared one this small.
-        cautions.append(
-            f"Left out {classes.where}: fewer than {FEW} patients share their outcome. Correct "
-            "them, or merge their class with another in outcome.classes. Then delete other_classes."
-        )
-        skipped = (*options.skip_rows, *classes.rare_rows)
+    if target.skipped:
+        skipped = (*options.skip_rows, *target.skipped)
         skipping = ['other_classes = "skip"  # leaves out any row whose class is not declared']
         profile = profile_file(path, outcome, evolve(options, skip_rows=skipped))
-    declared, set_aside, advice = _without_small(classes.shared)
-    cautions += advice
+    cautions += target.cautions
     with reporting(path):
         guesses = _guesses(profile, options)
         features = [line for column, guess in guesses.items() for line in _feature(column, guess)]
@@ -84,7 +71,8 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
             reasons = [_caution(column, guess) for column, guess in guesses.items()]
             raise DataError("\n  ".join(["no column can serve as a feature.", *reasons]))
     cautions += [_caution(column, guess) for column, guess in guesses.items() if guess.rare_rows]
-    if recode := {each.name: guesses[each].recode for each in kept if guesses[each].recode}:
+    recodes = {each.name: guesses[each].recode for each in kept if guesses[each].recode}
+    if recode := {**target.recode, **recodes}:
         files["recode"] = recode
     uses = Counter(fold_text(each.name) for each in (profile.outcome, *profile.others))
     if repeated := [each for each in (profile.outcome, *kept) if uses[fold_text(each.name)] > 1]:
@@ -93,17 +81,11 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         comment(PUBLIC_REMINDER),
         [
             f"name = {literal(path.stem.strip() or 'Study')}",
-            'model = "logistic"  # or "rimarc", or "naive-bayes"'
-            if len(declared) == 2
-            else 'model = "naive-bayes"  # "logistic" needs two classes',
+            target.model,
             *comment(_WHY_A_STAR),
             'topology = "star"  # or "ring", or "cloud" with its own roles',
         ],
-        [
-            *_outcome(profile.outcome.name, declared),
-            *(line for each in advice for line in comment(each)),
-            *([entry("missing", set_aside)] if set_aside else []),
-        ],
+        ["[outcome]", f"column = {literal(profile.outcome.name)}", *target.lines],
         [
             "[features]",
             *comment(
@@ -134,53 +116,9 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
     return Draft("\n\n".join("\n".join(lines) for lines in sections if lines) + "\n", cautions)
 
 
-def _check_classes(name: str, classes: Values) -> None:
-    needs = f"column {quoted(name)}: an outcome needs 2 to {MAX_CLASSES} classes"
-    if not 2 <= classes.distinct <= MAX_CLASSES:
-        raise DataError(
-            f"{needs}, and this has {classes.distinct if classes.distinct < 2 else 'more'}."
-        )
-    rare = len(classes.rare_rows)
-    if len(classes.shared) < 2 or rare > _MOST_SKIPPED * (rare + sum(classes.shared.values())):
-        raise DataError(
-            f"{needs} of {FEW} or more patients each, and it has rarer values in {classes.where}. "
-            "Correct or group them, or draft from a file with more patients."
-        )
-
-
-def _without_small(
-    classes: Mapping[str | Decimal, int],
-) -> tuple[Mapping[str | Decimal, int], list[str | Decimal], list[str]]:
-    """The classes to declare, those that would stop the rehearsal, and what to say of them."""
-    small = [each for each, count in classes.items() if count < _FEWEST_DEALT]
-    if not small:
-        return classes, [], []
-    names = ", ".join(map(literal, small))
-    why = f"Too few patients to share among hospitals have the outcome {names}"
-    lost = sum(classes[each] for each in small)
-    if len(classes) - len(small) < 2 or lost > _MOST_SKIPPED * sum(classes.values()):
-        return classes, [], [f"{why}, so privacy.min_cell stops a run until there are more."]
-    advice = f"{why}, so outcome.missing leaves out {lost} rows. To keep them, merge classes."
-    return {each: count for each, count in classes.items() if each not in small}, small, [advice]
-
-
 def _changed(options: FileOptions) -> dict[str, object]:
     defaults = asdict(FileOptions())
     return {key: value for key, value in asdict(options).items() if value != defaults[key]}
-
-
-def _outcome(name: str, classes: Mapping[str | Decimal, int]) -> list[str]:
-    lines = ["[outcome]", f"column = {literal(name)}", entry("classes", [*classes])]
-    if len(classes) == 2:
-        likeliest = min(
-            reversed([*classes]),
-            key=lambda each: (not _POSITIVE.fullmatch(str(each).casefold()), classes[each]),
-        )
-        lines.append(f"positive = {literal(likeliest)}  # a guess: the class whose risk is scored")
-    else:
-        lines.append("# To merge classes: classes = { well = [0], ill = [1, 2] }")
-        lines.append('# For an AUC, name the class whose risk is scored: positive = "ill"')
-    return lines
 
 
 def _guesses(profile: Profile, options: FileOptions) -> dict[Column, Guess]:

@@ -12,7 +12,7 @@ from wardsum.tables.column_profile import FEW, Column, Values
 from wardsum.tables.grid import NEVER_CALCULATED
 
 _MAX_LEVELS = 100
-_MAX_CODES = 10
+MAX_CODES = 10
 """A column of whole numbers with no more values than this is taken for a category."""
 _MAX_MISSING_WORDS = 3
 
@@ -42,26 +42,31 @@ def guess_feature(column: Column) -> Guess:
         guess = _feature(column)
     except LeftOut as why:
         return Guess(left_out=str(why))
-    if guess.keys and column.numeric and _FOLLOW_UP_NAME.search(_words(column)):
+    if guess.keys and is_follow_up(column):
         check = "is this the follow-up time? If so delete it, since it gives the outcome away"
         return evolve(guess, checks=(check, *guess.checks))
     return guess
 
 
+def is_follow_up(column: Column) -> bool:
+    """Whether it holds numbers, and is named like a time of follow-up."""
+    return column.numeric > 0 and _FOLLOW_UP_NAME.search(name_in_words(column)) is not None
+
+
 def repeats_patients(column: Column) -> bool:
     """Whether it looks like the patients' identifier, and some have several rows."""
     counts = column.counts.values()
-    is_named = _PATIENT_NAME.fullmatch(_words(column)) is not None
-    return is_named and not column.empty and len(counts) > _MAX_CODES and max(counts) > 1
+    is_named = _PATIENT_NAME.fullmatch(name_in_words(column)) is not None
+    return is_named and not column.empty and len(counts) > MAX_CODES and max(counts) > 1
 
 
-def _words(column: Column) -> str:
+def name_in_words(column: Column) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).strip().casefold()
 
 
 def _feature(column: Column) -> Guess:
     levels, strays = column.levels(), column.strays()
-    words = _words(column)
+    words = name_in_words(column)
     counted = column.counts.total()
     varied = 2 * levels.distinct > min(counted, 2 * _MAX_LEVELS)
     dates = sum(count for cell, count in column.words.items() if _DATE.fullmatch(fold_text(cell)))
@@ -80,7 +85,7 @@ def _feature(column: Column) -> Guess:
         raise LeftOut("it looks like an identifier")
     if 2 * column.numeric > column.known and len(strays.shared) <= _MAX_MISSING_WORDS:
         named_as_code = _ID_NAME.search(words)
-        codes = levels.distinct <= _MAX_CODES or named_as_code
+        codes = levels.distinct <= MAX_CODES or named_as_code
         if not (column.whole and codes and (not varied or levels.distinct == 2)):
             return guess_number(column, strays)
         # A count or a score thins out at its ends. As a number it runs, with no value listed.

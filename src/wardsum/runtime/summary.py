@@ -20,7 +20,13 @@ from wardsum.models.families import FAMILIES
 from wardsum.models.fits.coefficients import Coefficient, Effect, JointTest
 from wardsum.models.fits.family import Family
 from wardsum.models.regression.family import RegressionFamily
-from wardsum.models.validation.metrics import Classification, Ranking, SiteFigures, Validation
+from wardsum.models.validation.metrics import (
+    Accuracy,
+    Classification,
+    Ranking,
+    SiteFigures,
+    Validation,
+)
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
 from wardsum.releases.weights import WEIGHT_BITS
@@ -229,7 +235,8 @@ def _exact(text: str) -> Fraction:
 
 
 def _write_validation(validation: Validation) -> dict[str, Any]:
-    parts = [asdict(part) for part in (validation.ranking, validation.classification) if part]
+    figures = (validation.ranking, validation.classification, validation.accuracy)
+    parts = [asdict(part) for part in figures if part]
     if validation.sites is not None:
         parts.append({"sites": {name: asdict(each) for name, each in validation.sites.items()}})
     return {"folds": validation.folds} | {key: x for part in parts for key, x in part.items()}
@@ -241,6 +248,7 @@ def _read_validation(value: Any, _: type) -> Validation:
         _converter.structure(value, Ranking) if "auc" in value else None,
         _converter.structure(value, Classification) if "confusion" in value else None,
         _converter.structure(value["sites"], dict[str, SiteFigures]) if "sites" in value else None,
+        _converter.structure(value, Accuracy) if "rmse" in value else None,
     )
 
 

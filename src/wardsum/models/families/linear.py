@@ -5,14 +5,12 @@ from typing import Literal
 from attrs import frozen
 
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.gaussian import Gaussian
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.residuals import power_of_two_above
-from wardsum.models.regression.response import open_response
+from wardsum.models.regression.response import Response
 
 
 @frozen(kw_only=True)
@@ -43,11 +41,10 @@ class LinearFamily(RegressionFamily):
     def is_robust_by_default(self, recipe: Recipe) -> bool:
         return bool(recipe.dictionary.outcome.classes)
 
-    def likelihood(self, table: PooledTable, threshold: Threshold) -> Program[Gaussian]:
-        response = yield from open_response(table, threshold)
+    def likelihood(self, recipe: Recipe, response: Response) -> Gaussian:
         unit = power_of_two_above(float(response.moments.variance))
         return Gaussian(
-            is_stratified=table.schema.recipe.adjusts_for_site,
+            is_stratified=recipe.adjusts_for_site,
             needed=response.needed,
             # The model's file would otherwise show the exact mean, in its intercept's last digits.
             centre=round(response.moments.mean * 16 / unit) * unit / 16,

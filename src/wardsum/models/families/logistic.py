@@ -5,14 +5,13 @@ from typing import Literal
 import numpy as np
 from attrs import frozen
 
-from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.fits.risk import expit, logit
-from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.binomial import Binomial
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.model import RegressionModel
-from wardsum.models.regression.response import open_response
+from wardsum.models.regression.response import Response
 
 
 @frozen(kw_only=True)
@@ -43,10 +42,9 @@ class LogisticFamily(RegressionFamily):
     def effect_title(self, *, of_a_class: bool) -> str:
         return "Odds ratio"
 
-    def likelihood(self, table: PooledTable, threshold: Threshold) -> Program[Binomial]:
-        response = yield from open_response(table, threshold)
+    def likelihood(self, recipe: Recipe, response: Response) -> Binomial:
         return Binomial(
-            is_stratified=table.schema.recipe.adjusts_for_site,
+            is_stratified=recipe.adjusts_for_site,
             needed=response.needed,
             start=logit(float(response.moments.mean)),
         )

@@ -7,18 +7,14 @@ import numpy as np
 from attrs import frozen
 
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import reveal_significant, shared_reals
+from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.poisson import Poisson
 from wardsum.models.regression.residuals import power_of_two_above
-from wardsum.models.regression.response import WITH_AN_EVENT, log_exposures, open_response
+from wardsum.models.regression.response import WITH_AN_EVENT, Response
 
 _LARGEST_ETA = 700
-_EXPOSURE_BITS = 3
 
 
 @frozen(kw_only=True)
@@ -50,21 +46,14 @@ class PoissonFamily(RegressionFamily):
     def is_robust_by_default(self, recipe: Recipe) -> bool:
         return True
 
-    def likelihood(self, table: PooledTable, threshold: Threshold) -> Program[Poisson]:
-        recipe = table.schema.recipe
-        response = yield from open_response(table, threshold)
+    def likelihood(self, recipe: Recipe, response: Response) -> Poisson:
         mean = float(response.moments.mean)
-        exposure = 1.0
-        if recipe.dictionary.outcome.measures[1:]:
-            total = shared_reals(lambda site: [np.exp(log_exposures(site)).sum()], 1)
-            average = total[0] / response.moments.count
-            exposure = float((yield from reveal_significant("fitting", average, _EXPOSURE_BITS)))
         # Large counts would leave the bounds of the sums.
         dispersion = 1 / power_of_two_above(max(1, mean * mean))
         return Poisson(
             is_stratified=recipe.adjusts_for_site,
             needed=response.needed or WITH_AN_EVENT,
-            start=log(mean / exposure),
+            start=log(mean / response.exposure),
             dispersion=dispersion,
             spread=power_of_two_above(float(response.moments.variance) / mean * dispersion),
         )

@@ -177,9 +177,6 @@ class Refits(Protocol):
     def without_parts(self, parts: Callable[[Site], Parts], folds: int) -> Program[ModelsOfParts]:
         """Refit without each part. No site has more parts than `folds`."""
 
-    def without_sites(self, names: Sequence[str]) -> Program[Callable[[Site], ScoringModel | None]]:
-        """Refit without each of these sites. Returns what gives a site the model that lacks it."""
-
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
         """For each part, the model of the site's other parts alone. Those hold two classes."""
 

@@ -66,6 +66,10 @@ class _Chooser:
         self._census = Census(recipe, likelihood)
         self._margins = self._census.margins
         self._few = f"fewer than {recipe.min_cell}"
+        # A site could subtract its own patients from a level's mean, and read a number's value.
+        self._joining = threshold.pooled if recipe.dictionary.outcome.classes else threshold
+        where = " (in all, or outside one site)" if self._joining.insiders else ""
+        self._few_patients = f"{self._few} patients{where}"
         self._warnings: list[str] = []
         self._levels: dict[int, list[Cells]] = {}
         """For each category, the cells of each level as it is fitted."""
@@ -152,14 +156,12 @@ class _Chooser:
             return self._margins[categories[row]].enough(cells(row, run))
 
         rows = [singly(range(len(self._levels[at]))) for at in categories]
-        joined = yield from join_runs(
-            rows, requirement, self._census.counts, self._threshold.pooled
-        )
+        joined = yield from join_runs(rows, requirement, self._census.counts, self._joining)
         for row, (at, runs) in enumerate(zip(categories, joined, strict=True)):
             self._levels[at] = [cells(row, run) for run in runs]
             for members in (each for each in self._levels[at] if len(each) > 1):
                 names = self._label(at, members, joint="and")
-                self._warn(at, f"{names} were joined, as a level had {self._few} patients")
+                self._warn(at, f"{names} were joined, as a level had {self._few_patients}")
             if len(runs) == 1:
                 self._warn(at, "it was left out, as its patients then share one level")
 
@@ -167,7 +169,7 @@ class _Chooser:
         """Give the patients with no value a term or, if they are few, the commonest level."""
         census = self._census
         asked = [self._margins[at].enough((census.missing_cell(at),)) for at in self._lacking]
-        too_few = yield from failing(asked, census.counts, self._threshold.pooled)
+        too_few = yield from failing(asked, census.counts, self._joining)
         for at, fails in zip(self._lacking, too_few, strict=True):
             if not fails:
                 self._indicated.append(at)
@@ -175,9 +177,9 @@ class _Chooser:
                 commonest = yield from self._largest(at)
                 label = self._label(at, self._levels[at][commonest])
                 self._levels[at][commonest] += (census.missing_cell(at),)
-                self._warn(at, f"{self._few} patients had no value, and were counted as {label}")
+                self._warn(at, f"{self._few_patients} had no value, and were counted as {label}")
             elif at in self._numbers:
-                self._warn(at, f"{self._few} patients had no value, and were given its mean")
+                self._warn(at, f"{self._few_patients} had no value, and were given its mean")
 
     def _largest(self, feature: int) -> Program[int]:
         """The position of the level with the most patients. A tie goes by name, not by order."""
@@ -233,7 +235,7 @@ class _Chooser:
             if not (first and second):
                 self._warnings.append(f"{name} was left out, as one of its features was.")
                 continue
-            crossing = Crossing(self._census, self._threshold, first, second)
+            crossing = Crossing(self._census, self._joining, first, second)
             if not (yield from crossing.settle()):
                 self._warnings.append(f"{name} was left out, as too few patients lie in a cell.")
                 continue

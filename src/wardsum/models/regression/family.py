@@ -19,6 +19,7 @@ from wardsum.models.regression import training
 from wardsum.models.regression.effects import NONLINEAR
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.model import LevelsFeature, NumberFeature, RegressionModel
+from wardsum.models.regression.response import Response, open_response
 from wardsum.text import applicable, listed
 
 MAX_TERMS = 200
@@ -39,8 +40,7 @@ class RegressionFamily(Family):
     bins_numbers = False
 
     @abstractmethod
-    def likelihood(self, table: PooledTable, threshold: Threshold) -> Program[Likelihood]:
-        """Return this study's, once whatever it needs to know of the outcome has been opened."""
+    def likelihood(self, recipe: Recipe, response: Response) -> Likelihood: ...
 
     @abstractmethod
     def effect_title(self, *, of_a_class: bool) -> str:
@@ -111,7 +111,8 @@ class RegressionFamily(Family):
         )
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
-        likelihood = yield from self.likelihood(table, threshold)
+        response = yield from open_response(table, threshold)
+        likelihood = self.likelihood(table.schema.recipe, response)
         return (yield from training.train(likelihood, self.model_type, table, threshold))
 
 

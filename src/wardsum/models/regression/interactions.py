@@ -66,7 +66,7 @@ class Crossing:
         self.empty: list[Pair] = []
         self.withheld: list[Pair] = []
         self._census = census
-        self._threshold = threshold.pooled
+        self._threshold = threshold
         self._width = census.missing_cell(second.feature) + 1
         height = census.missing_cell(first.feature) + 1
         self._margin = Margin(census.likelihood, 0, height * self._width)
@@ -84,7 +84,7 @@ class Crossing:
         if self._census.likelihood.needed:
             cells = [each for each in cells if each not in self.empty]
             asked = [self._margin.to_be_shown(self._cells(each)) for each in cells]
-            fails = yield from failing(asked, self._counts, self._threshold)
+            fails = yield from failing(asked, self._counts, self._threshold.pooled)
             self.withheld = list(compress(cells, fails))
         return True
 
@@ -128,7 +128,9 @@ class Crossing:
 
     def _join(self) -> Program[bool]:
         """Join the levels of whichever feature leaves more terms."""
-        threshold = Threshold(self._few if self._threshold.min_cell > 1 else 1)
+        threshold = self._threshold
+        if threshold.min_cell > 1:
+            threshold = evolve(threshold, min_cell=self._few)
         sides = [side for side, axis in enumerate(self.axes) if not axis.smooth_terms]
         if not sides:
             asked = [self._margin.enough(self._varying(each)) for each in self._pairs()]

@@ -74,10 +74,10 @@ class RegressionRefits:
         models = [self.model_of(np.append(kept, fit)) for fit in fits]
         return lambda site: [models[_fold(site, at, folds)] for at in range(parts(site).count)]
 
-    def without_sites(self, names: Sequence[str]) -> Program[Callable[[Site], ScoringModel | None]]:
+    def without_sites(self, names: Sequence[str]) -> Program[dict[str, ScoringModel]]:
+        """Fit the model without each of these sites, on shares and all at once."""
         models = yield from side_by_side([self._without_site(name) for name in names])
-        by_name = dict(zip(names, models, strict=True))
-        return lambda site: by_name.get(site.name)
+        return dict(zip(names, models, strict=True))
 
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
         patients = self.design.everyone(site)

@@ -15,9 +15,12 @@ from wardsum.models.disclosure.opening import OwnMoments, open_moments
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import reveal_significant, shared_reals
 from wardsum.models.regression.likelihood import Mask
 
 WITH_AN_EVENT = {True: "with an event"}
+
+_EXPOSURE_BITS = 3
 
 
 def responses(site: Site) -> Array:
@@ -44,6 +47,8 @@ class Response:
     moments: Moments
     needed: Mapping[bool, str]
     """As a `Likelihood` has it. A number needs nothing, unless it is only ever 0 or 1."""
+    exposure: float = 1
+    """Roughly, the mean."""
 
     @property
     def deviation(self) -> float:
@@ -70,7 +75,12 @@ def open_response(table: PooledTable, threshold: Threshold) -> Program[Response]
     if not pooled.variance:
         raise Withheld(f"every patient has the same {outcome.column}, so there is nothing to fit")
     is_flag = pooled.squares == pooled.total * pooled.scale
-    return Response(pooled, {False: "with no event", **WITH_AN_EVENT} if is_flag else {})
+    needed = {False: "with no event", **WITH_AN_EVENT} if is_flag else {}
+    if not outcome.measures[1:]:
+        return Response(pooled, needed)
+    exposure = shared_reals(lambda site: [measures_of(site)[1].sum() / pooled.count], 1)[0]
+    found = yield from reveal_significant("fitting", exposure, _EXPOSURE_BITS)
+    return Response(pooled, needed, float(found))
 
 
 def _own_moments(site: Site) -> list[OwnMoments]:

@@ -9,9 +9,11 @@ from attrs import evolve, frozen
 
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.site import Site
+from wardsum.models.fits.family import ScoringModel
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import Openable, Program, Total
 from wardsum.models.questions.revealing import round_step
+from wardsum.models.regression.refitting import RegressionRefits
 from wardsum.models.validation import intervals
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.intervals import Interval
@@ -69,7 +71,7 @@ def compare(folds: Folds, calibration: Calibration | None, site: Site) -> Compar
             own_error_rate=own.error_rate,
         )
     if model := folds.refits.without_site(site):
-        others = Scores.of(folds.recipe, Parts(site, 1, bytes(site.rows)), [model])
+        others = _scored_by(model, site)
         interval = _auc_interval(others, grid)
         found = evolve(found, others_auc=others.auc, others_auc_interval=interval)
     return found
@@ -147,9 +149,8 @@ class OwnFigures(Openable):
     kind = "own figures"
 
     def tally(self, site: Site) -> Sequence[int]:
-        own = self.figures(site)
-        blank = [0] * _FIGURES
-        return list(chain.from_iterable(own if x == site.name else blank for x in self.names))
+        slots = (self.figures(site) if x == site.name else [0] * _FIGURES for x in self.names)
+        return list(chain.from_iterable(slots))
 
     def bounds(self, max_rows: int) -> Sequence[int]:
         return [10 * _SCALE * _LARGEST_RATIO] * (_FIGURES * len(self.names))
@@ -162,6 +163,28 @@ def publish(
     names: Sequence[str],
 ) -> Program[dict[str, SiteFigures]]:
     """Return the figures of each site that has enough patients, from their `scores` in bands."""
+    found = yield from _published(folds, scores, calibration, names)
+    if not (found and isinstance(folds.refits, RegressionRefits)):
+        return found
+    models = yield from folds.refits.without_sites(list(found))
+
+    def by_the_others(site: Site) -> Scores:
+        return _scored_by(models[site.name], site)
+
+    left_out = yield from _published(folds, by_the_others, calibration, list(found))
+    return {name: evolve(own, left_out=left_out[name]) for name, own in found.items()}
+
+
+def _scored_by(model: ScoringModel, site: Site) -> Scores:
+    return Scores.of(site.schema.recipe, Parts(site, 1, bytes(site.rows)), [model])
+
+
+def _published(
+    folds: Folds,
+    scores: Callable[[Site], Scores],
+    calibration: Calibration | None,
+    names: Sequence[str],
+) -> Program[dict[str, SiteFigures]]:
     own = OwnFigures(lambda site: published_figures(folds, scores(site), calibration), names)
     slots = iter((yield Total(own)))
     found = {}

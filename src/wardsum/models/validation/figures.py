@@ -78,12 +78,12 @@ class Figures:
         # With no variance, the step is still no finer than one patient's effect.
         error = max(sqrt(variance), 0.1 / min(self.negatives, self.positives))
         both = stack([pooled - (within[0] - within[1]), within[1]])
-        (found,) = yield from reveal(_PURPOSE, Figure(both, self._step(error)))
+        (found,) = yield from reveal(_PURPOSE, Figure(both, self.step(error)))
         auc, within_sites = map(as_decimal, found.clip(0, 1))
         return Estimate(auc, within_sites, variance)
 
-    def brier(self, errors: Callable[[Site], Array]) -> Program[float]:
-        """Return the mean square of each patient's risk less their outcome."""
+    def mean_square(self, errors: Callable[[Site], Array]) -> Program[float]:
+        """Return the mean square of the errors. For risks, that is the Brier score."""
         patients = self.negatives + self.positives
 
         def tally(site: Site) -> list[float]:
@@ -93,7 +93,7 @@ class Figures:
         means = shared_reals(tally, 2) / patients
         variance = yield from self._variance((means[1] - means[0] * means[0]) / patients)
         error = max(sqrt(variance), 0.1 / patients)
-        (found,) = yield from reveal(_PURPOSE, Figure(means[0], self._step(error)))
+        (found,) = yield from reveal(_PURPOSE, Figure(means[0], self.step(error)))
         return as_decimal(found)
 
     def expected(self, risks: Callable[[Site], Array]) -> Program[float]:
@@ -112,7 +112,7 @@ class Figures:
         """Return the mean of a score or a risk in each group of patients, which `of` describes."""
         sizes = np.array([sum(each.people) for each in of])
         rates = np.array([each.people[1] + 1 for each in of]) / (sizes + 2)
-        steps = np.array(list(map(self._step, np.sqrt(rates * (1 - rates) / sizes))))
+        steps = np.array(list(map(self.step, np.sqrt(rates * (1 - rates) / sizes))))
         sums = shared_reals(lambda site: np.bincount(groups(site), values(site), len(of)), len(of))
         (found,) = yield from reveal(_PURPOSE, Figure(sums / sizes, steps))
         return [min(1.0, float(f"{each:.3g}")) for each in found]
@@ -143,5 +143,6 @@ class Figures:
         bits = _VARIANCE_BITS if self.min_cell > 1 else EXACT_BITS
         return max(0.0, float((yield from reveal_significant(_PURPOSE, hidden, bits))))
 
-    def _step(self, error: float) -> float:
+    def step(self, error: float) -> float:
+        """The step in which to open a figure that has this standard error."""
         return round_step(error / 10) if self.min_cell > 1 else _EXACT_STEP

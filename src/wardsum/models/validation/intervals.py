@@ -53,6 +53,10 @@ def ratio_interval(ratio: float, error: float) -> Interval:
     return ratio * exp(-Z_95 * error), ratio * exp(Z_95 * error)
 
 
+def wald_interval(estimate: float, error: float) -> Interval:
+    return estimate - Z_95 * error, estimate + Z_95 * error
+
+
 def wilson_interval(positives: int, patients: int) -> Interval:
     squared, rate = Z_95**2, positives / patients
     reach = sqrt(squared * (patients * rate * (1 - rate) + squared / 4))

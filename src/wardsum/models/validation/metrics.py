@@ -7,7 +7,6 @@ from math import sqrt
 from attrs import evolve, field, frozen
 
 from wardsum.models.data import roc
-from wardsum.models.fits.distributions import Z_95
 from wardsum.models.validation import intervals
 from wardsum.models.validation.intervals import Interval
 
@@ -71,6 +70,8 @@ class SiteFigures:
     auc_interval: Interval
     observed_expected: float | None
     observed_expected_interval: Interval | None
+    left_out: "SiteFigures | None" = None
+    """The same for a regression that was fitted to the other sites alone."""
 
 
 @frozen
@@ -98,9 +99,12 @@ class Ranking:
     """That of giving every patient the same risk."""
     calibration_slope: float | None = None
     calibration_slope_interval: Interval | None = None
+    calibration_intercept: float | None = None
+    """What the log-odds must gain to be right on average, with the slope kept at 1."""
+    calibration_intercept_interval: Interval | None = None
     observed_expected: float | None = None
     observed_expected_interval: Interval | None = None
-    """These four are None if the risks were calibrated on the same patients."""
+    """These six are None if the risks were calibrated on the same patients."""
     net_benefit: tuple[NetBenefit, ...] = ()
     roc: tuple[tuple[float, float], ...]
     calibration: tuple[Band, ...]
@@ -120,6 +124,18 @@ class Classification:
     """By true and then predicted class."""
 
 
+@frozen(kw_only=True)
+class Accuracy:
+    """How close a model of a number comes. An error is the outcome less what was expected."""
+
+    r_squared: float
+    rmse: float
+    """The root of the errors' mean square."""
+    mean_error: float
+    calibration_slope: float | None
+    calibration_slope_interval: Interval | None
+
+
 @frozen
 class Validation:
     """All that validation measured."""
@@ -130,6 +146,8 @@ class Validation:
     classification: Classification | None
     sites: dict[str, SiteFigures] | None = None
     """None unless the study publishes them."""
+    accuracy: Accuracy | None = None
+    """For a number, in place of all the others."""
 
     @property
     def counts(self) -> Iterator[int]:
@@ -149,6 +167,11 @@ class Validation:
             yield "There is no estimate of the AUC, since no site has patients of both classes."
         if self.ranking and not self.ranking.has_risk:
             yield "This model has no risk, so the Brier score is that of its score."
+        if self.accuracy and self.accuracy.calibration_slope is None:
+            yield (
+                "There is no calibration slope: the patients' scores are all alike, or one "
+                "patient's error dwarfs all the others."
+            )
         if self.sites == {}:
             yield "No site has enough patients of each class to publish its own figures."
         if self.classification and self.classification.error_rate is None:
@@ -188,16 +211,26 @@ def with_risks(
 
 
 def with_calibration(
-    ranking: Ranking, sizes: tuple[int, int], expected: float, slope: tuple[float, float] | None
+    ranking: Ranking,
+    sizes: tuple[int, int],
+    expected: float,
+    slope: tuple[float, float] | None,
+    intercept: tuple[float, float] | None,
 ) -> Ranking:
-    """The figures of risks that were not fitted to these patients. `slope` comes with its error."""
+    """The figures of risks that were not fitted to these patients. The line comes with errors."""
     if expected:
         ratio = sizes[1] / expected
         interval = intervals.ratio_interval(ratio, intervals.ratio_error(sizes[1], sum(sizes)))
         ranking = evolve(ranking, observed_expected=ratio, observed_expected_interval=interval)
     if slope:
-        interval = slope[0] - Z_95 * slope[1], slope[0] + Z_95 * slope[1]
+        interval = intervals.wald_interval(*slope)
         ranking = evolve(ranking, calibration_slope=slope[0], calibration_slope_interval=interval)
+    if intercept:
+        ranking = evolve(
+            ranking,
+            calibration_intercept=intercept[0],
+            calibration_intercept_interval=intervals.wald_interval(*intercept),
+        )
     return ranking
 
 

@@ -23,6 +23,7 @@ from wardsum.models.validation.scores import Scores
 
 _LOG_ODDS_UNIT = 128
 """Brings naive Bayes's largest log-odds within the bounds of the sums."""
+_LARGEST_LOG_ODDS = 64
 _LARGEST_ERROR = 2**10
 """In the slope's natural scale. Past it, the points are all alike."""
 
@@ -84,3 +85,26 @@ def fit_line(
         error = float(found) / unit if found < _LARGEST_ERROR * fit.sizes.scales[1] else None
     slope = float(fit.coefficients[1]) / unit
     return Line(float(fit.coefficients[0]) - slope * centre, slope, error)
+
+
+def fit_intercept(
+    scores: Callable[[Site], Scores], calibration: Calibration, min_cell: int
+) -> Program[tuple[float, float] | None]:
+    """Return the calibration intercept, which is fitted with the log-odds as an offset, and its
+    standard error."""
+
+    def own_patients(site: Site) -> Patients:
+        own = scores(site)
+        log_odds = float(calibration.intercept) + float(calibration.slope) * own.points
+        offsets = log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
+        return Patients(np.ones((1, len(offsets))), own.is_positive.astype(float), offsets)
+
+    objective = Objective(Binomial(), partial(Site.once, work=own_patients), Secret.of([[0.0]]))
+    sizes = yield from find_sizes(lambda site: objective.patients(site).columns, 1)
+    precision = Precision.under(min_cell)
+    start = Progress.at_the_start(0, sizes, np.zeros(1, dtype=bool), precision)
+    fit = yield from maximise(objective, start, precision)
+    if fit.status != "converged":
+        return None
+    (error,) = yield from Covariance(objective, fit, min_cell).errors(np.ones((1, 1)))
+    return float(fit.coefficients[0]), float(error)

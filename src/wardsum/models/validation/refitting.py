@@ -40,10 +40,6 @@ class TableRefits:
             return [self._of_rows(parts.all_but(part)) for part in range(parts.count)]
         return [self._refit(_regroup(self.table.less(own))) for own in parts.tables]
 
-    def without_sites(self, names: Sequence[str]) -> Program[Callable[[Site], ScoringModel | None]]:
-        yield from ()
-        return self.without_site
-
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
         rests = (list(map(sub, site.vector, own)) for own in parts.tables)
         return [self._refit(site.schema.read(rest)) for rest in rests]

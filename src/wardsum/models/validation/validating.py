@@ -16,12 +16,13 @@ from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import side_by_side
 from wardsum.models.validation import metrics
+from wardsum.models.validation.accuracy import measure_accuracy
 from wardsum.models.validation.bands import Grid, Scoring, find_bands
 from wardsum.models.validation.by_site import publish
 from wardsum.models.validation.confusion import confusion
 from wardsum.models.validation.figures import Banded, Figures
 from wardsum.models.validation.held_out import Folds
-from wardsum.models.validation.recalibration import Line, fit_line
+from wardsum.models.validation.recalibration import Line, fit_intercept, fit_line
 from wardsum.models.validation.scores import Integers, Scores, applied
 
 
@@ -34,6 +35,8 @@ def validate(
     here. `publishing` names the sites that may publish their own figures.
     """
     validation = metrics.Validation(folds.count, ranking=None, classification=None)
+    if not folds.recipe.dictionary.outcome.classes:
+        return evolve(validation, accuracy=(yield from measure_accuracy(folds, threshold))), None
     if folds.model.predicts_class:
         validation = evolve(validation, classification=(yield from confusion(folds, threshold)))
     if not folds.sizes[1]:
@@ -186,12 +189,13 @@ def _ranking(
 
     programs: dict[str, Program[Any]] = {
         "auc": figures.auc(held_out, final),
-        "brier": figures.brier(lambda site: risks(site) - held_out.scores(site).is_positive),
+        "brier": figures.mean_square(lambda site: risks(site) - held_out.scores(site).is_positive),
         "scores": mean_of(scores),
     }
     if calibration:
         programs["risks"] = mean_of(risks)
-    if is_given:
+    if calibration and is_given:
+        programs["intercept"] = fit_intercept(held_out.scores, calibration, folds.recipe.min_cell)
         programs["expected"] = figures.expected(risks)
         programs["line"] = _fit_line(folds, held_out, with_error=True)
     found = dict(zip(programs, (yield from side_by_side([*programs.values()])), strict=True))
@@ -208,4 +212,6 @@ def _ranking(
     slope = None
     if line.slope_error and calibration.slope:
         slope = line.slope / float(calibration.slope), line.slope_error / float(calibration.slope)
-    return metrics.with_calibration(ranking, folds.sizes, found["expected"], slope)
+    return metrics.with_calibration(
+        ranking, folds.sizes, found["expected"], slope, found["intercept"]
+    )

@@ -1,0 +1,152 @@
+"""Validating a model of a number: its errors, and its calibration slope.
+
+As for a class, each patient takes the score of their band, and every figure is found on shares.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from wardsum.circuits.secret import Secret
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.questions.kinds import Array, Figure, Program
+from wardsum.models.questions.revealing import reveal, shared_reals, side_by_side
+from wardsum.models.regression.family import RegressionFamily
+from wardsum.models.regression.inference import Covariance
+from wardsum.models.regression.likelihood import Likelihood, Patients
+from wardsum.models.regression.model import RegressionModel
+from wardsum.models.regression.newton import Precision, Progress
+from wardsum.models.regression.objective import Objective, find_sizes
+from wardsum.models.regression.residuals import converge
+from wardsum.models.regression.response import log_exposures, open_response, responses
+from wardsum.models.validation.bands import Grid, Scoring, find_bands
+from wardsum.models.validation.figures import Figures
+from wardsum.models.validation.held_out import Folds
+from wardsum.models.validation.intervals import wald_interval
+from wardsum.models.validation.metrics import Accuracy
+
+_PURPOSE = "validating"
+_GRID = tuple(np.arange(-16, 17) / 4)
+"""Of η, about the outcome's mean and in the likelihood's unit."""
+_SCORE_UNIT = 16
+_LARGEST_ERROR = 2**10
+"""In standard deviations of the outcome. These two keep a wild model's sums in bounds."""
+_LONE_SHARE = 0.8
+"""Σe⁴ is past this share of (Σe²)² if one patient has nine tenths of the squared errors."""
+_ALL_ALIKE = 1e-9
+
+
+def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
+    """Return the figures of the held-out patients, or of all if the model was fitted elsewhere."""
+    assert isinstance(folds.family, RegressionFamily)
+    model = folds.model
+    assert isinstance(model, RegressionModel)
+    min_cell = folds.recipe.min_cell
+    patients = sum(folds.sizes)
+    response = yield from open_response(folds.table, threshold)
+    likelihood = folds.family.likelihood(folds.recipe, response)
+    origin = likelihood.centre + round(likelihood.start * 16) / 16
+
+    def exact(site: Site) -> Array:
+        return (site.once(scored) - origin) / likelihood.unit
+
+    scored = partial(_linear_predictors, folds)
+    grid = Grid.refining(_GRID, patients)
+    (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], threshold)
+
+    def scores(site: Site) -> Array:
+        return bands.coarsened(exact(site))
+
+    def errors(site: Site) -> Array:
+        means = model.mean(origin + likelihood.unit * scores(site) + log_exposures(site))
+        standardised = (responses(site) - means) / response.deviation
+        return np.asarray(standardised.clip(-_LARGEST_ERROR, _LARGEST_ERROR))
+
+    figures = Figures(*folds.sizes, min_cell)
+    programs: list[Program[Any]] = [
+        _errors(figures, errors),
+        _slope(likelihood, scores, errors, patients, min_cell),
+    ]
+    (mean, mean_square), slope = yield from side_by_side(programs)
+
+    def written(figure: float) -> float:
+        """Its further digits would give the outcome's exact variance."""
+        return float(f"{figure:.4g}") if min_cell > 1 else figure
+
+    return Accuracy(
+        r_squared=written(1 - mean_square * patients / (patients - 1)),
+        rmse=written(sqrt(mean_square) * response.deviation),
+        mean_error=written(mean * response.deviation),
+        calibration_slope=slope and slope[0],
+        calibration_slope_interval=slope and wald_interval(*slope),
+    )
+
+
+def _linear_predictors(folds: Folds, site: Site) -> Array:
+    """Each patient's η, by the model that was fitted without their part."""
+    parts = folds.parts(site)
+    models = folds.models(site) if folds.models else [folds.model]
+    batches: list[list[Array]] = [[] for _ in models]
+    for part, rows in parts:
+        model = models[part]
+        assert isinstance(model, RegressionModel)
+        batches[part].append(model.linear_predictor(len(rows), rows.columns))
+    eta = np.empty(site.rows)
+    eta[np.argsort(parts.of_each_row, kind="stable")] = np.concatenate([[], *chain(*batches)])
+    return eta
+
+
+def _errors(figures: Figures, errors: Callable[[Site], Array]) -> Program[tuple[float, float]]:
+    """The errors' mean, and their mean square."""
+    patients = figures.negatives + figures.positives
+    mean_square = yield from figures.mean_square(errors)
+    mean = shared_reals(lambda site: [errors(site).sum()], 1)[0] / patients
+    step = figures.step(max(sqrt(mean_square / patients), 0.1 / patients))
+    (found,) = yield from reveal(_PURPOSE, Figure(mean, step))
+    return float(found), mean_square
+
+
+def _slope(
+    likelihood: Likelihood,
+    scores: Callable[[Site], Array],
+    errors: Callable[[Site], Array],
+    patients: int,
+    min_cell: int,
+) -> Program[tuple[float, float] | None]:
+    """The slope of the outcome on the scores, with its robust error.
+
+    It is None if the scores are all alike, or if one patient's error dwarfs the rest: the slope
+    would then tell that patient's band.
+    """
+
+    def powers(site: Site) -> list[float]:
+        squares = np.square(errors(site))
+        own = scores(site)
+        return [squares.sum(), float(squares @ squares), own.sum(), float(own @ own)]
+
+    means = shared_reals(powers, 4) / patients
+    is_lone = means[1] / patients > _LONE_SHARE * means[0] * means[0]
+    are_alike = means[3] - means[2] * means[2] < _ALL_ALIKE
+    (has_none,) = yield from reveal(_PURPOSE, is_lone * int(min_cell > 1) + are_alike > 0.5)
+    if has_none:
+        return None
+
+    def own_patients(site: Site) -> Patients:
+        return pooled.patients(site, np.vstack([np.ones(site.rows), scores(site) / _SCORE_UNIT]))
+
+    pooled = evolve(likelihood, is_stratified=False)
+    sample = partial(Site.once, work=own_patients)
+    sizes = yield from find_sizes(lambda site: sample(site).columns, 2)
+    start = Progress.at_the_start(pooled.start, sizes, np.zeros(2, bool), Precision.under(min_cell))
+    objective = Objective(pooled, sample, Secret.of(np.zeros((2, 2))))
+    fit, _ = yield from converge(objective, start, min_cell)
+    if fit.status != "converged":
+        return None
+    (error,) = yield from Covariance(objective, fit, min_cell, robust=True).errors(np.eye(2)[1:])
+    return float(fit.coefficients[1]) / _SCORE_UNIT, float(error) / _SCORE_UNIT

@@ -124,3 +124,11 @@ def test_too_few_patients_are_refused_with_no_word_of_classes():
     with pytest.raises(wardsum.Refused) as refusal:
         fit(trial(3).assign(site=list("abc")), "linear", "weight")
     assert "class" not in str(refusal.value)
+
+
+def test_the_baseline_table_starts_with_the_outcome_as_a_paper_prints_it():
+    frame = trial(300)
+    (name, entry), *_ = fit(frame, "linear", "weight").summary["baseline"].items()
+    assert name == "weight"
+    assert list(entry["means"]) == [round(frame["weight"].mean(), -1)]
+    assert list(entry["deviations"]) == [round(frame["weight"].std(), -1)]

@@ -56,8 +56,8 @@ def check(
         say(f"  {doubt}")
     say(f"Fingerprint of the settings, which wardsum compares itself: {study.fingerprint.hex()}")
     if read:
-        classes = study.recipe.classes
-        rows = [[site.name, site.rows, *site.class_counts] for site in read]
+        classes = study.recipe.classes if study.dictionary.outcome.classes else ()
+        rows = [[site.name, site.rows, *site.class_counts[: len(classes)]] for site in read]
         show_table(["Party", "Rows used", *classes], rows)
     privacy, seen = statement(study), study.topology.disclosures(study)
     _section("What leaves each site", [privacy.leaves_a_site])

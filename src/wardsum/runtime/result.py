@@ -14,6 +14,7 @@ from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError, WardsumError
 from wardsum.files import Content, Secret, write_files
 from wardsum.models.data.bins import Bins
+from wardsum.models.data.totals import Totals
 from wardsum.models.description.baseline import baseline
 from wardsum.models.disclosure.notes import Advice
 from wardsum.models.fits.coefficients import Findings
@@ -121,6 +122,11 @@ class Circumstances:
         private, counts = self.transport != "plaintext", analysis.class_counts
         cautions = [*self._warnings(analysis), *analysis.warnings]
         entries = baseline(fit.totals, recipe.min_cell, analysis.additions) if fit else {}
+        if fit and fit.outcome:
+            own = Totals(
+                fit.totals.class_counts, {recipe.dictionary.outcome.column: (fit.outcome,)}
+            )
+            entries |= baseline(own, recipe.min_cell, analysis.additions)
         findings = fit.findings if fit else Findings()
         summary = Summary(
             version=RELEASE,
@@ -158,7 +164,7 @@ class Circumstances:
             subgroups=dict(findings.subgroups),
             splines=dict(findings.splines),
             left_out=analysis.exclusions,
-            baseline={x: entries[x] for x in recipe.dictionary.by_name if x in entries},
+            baseline={x: entries[x] for x in recipe.dictionary.columns if x in entries},
             validation=analysis.validation,
             notes=[*cautions, *map(str, analysis.notes)],
             warnings=cautions,

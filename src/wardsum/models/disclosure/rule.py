@@ -85,7 +85,7 @@ def open_table(schema: Schema, insiders: int = 0) -> Program[PooledTable]:
 def check_study(shape: TableShape, threshold: Threshold) -> Program[None]:
     """Raises Withheld if a class has too few patients."""
     if (yield from has_too_few(shape.columns, threshold)):
-        raise Withheld(too_few_in_a_class(threshold))
+        raise Withheld((too_few_in_a_class if shape.columns > 1 else _too_few_in_all)(threshold))
 
 
 def has_too_few(counts: int, threshold: Threshold) -> Program[bool]:
@@ -132,6 +132,14 @@ def too_few_in_a_class(threshold: Threshold) -> str:
         f"a class holds fewer than privacy.min_cell = {threshold.min_cell} patients {where}, so "
         "nothing was opened. Join it to another in outcome.classes, or add sites that have such "
         f"patients. {NEEDS_CONSENT}"
+    )
+
+
+def _too_few_in_all(threshold: Threshold) -> str:
+    where = " outside one of the sites, or nearly so" if threshold.insiders else ""
+    return (
+        f"there are fewer than privacy.min_cell = {threshold.min_cell} patients{where}, so nothing "
+        "was opened. Add sites, or check how many rows were left out"
     )
 
 

@@ -32,7 +32,8 @@ class RegressionFamily(Family):
     further_sums = "the regression's estimates after each step, rounded"
     further_risk = (
         "An estimate and its standard error tell roughly how many events a level has. The sites "
-        "also see the estimates that are withheld from the result."
+        "also see the estimates that are withheld from the result. A site that holds all but one "
+        "of the patients whom some terms set apart can work out roughly the last one's outcome."
     )
     two_classes = True
     can_be_validated = True
@@ -113,7 +114,9 @@ class RegressionFamily(Family):
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
         response = yield from open_response(table, threshold)
         likelihood = self.likelihood(table.schema.recipe, response)
-        return (yield from training.train(likelihood, self.model_type, table, threshold))
+        fit = yield from training.train(likelihood, self.model_type, table, threshold)
+        is_class = table.schema.recipe.dictionary.outcome.classes
+        return fit if is_class else evolve(fit, outcome=response.moments)
 
 
 def _contribution(fitted: LevelsFeature | NumberFeature, feature: Feature) -> Contribution:

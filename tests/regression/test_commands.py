@@ -76,4 +76,4 @@ def test_over_tls_the_result_is_that_of_the_pooled_files(tmp_path, model, outcom
 def test_the_audit_is_clean(tmp_path, model, outcome, topology):
     settings = ["validation.folds=2", *["validation.by_site=true"] * (outcome == "died")]
     result = audit(Path(write(tmp_path, model, outcome, topology)), *settings, checks=QUICK)
-    assert result.verdict == "clean"
+    assert result.verdict == "none-detected"

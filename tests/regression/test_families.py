@@ -87,13 +87,14 @@ def test_intervals_ratios_and_predictions(model, outcome):
         ratios = {key: x for key, x in line.items() if key.endswith("_ratio") and x is not None}
         assert ratios == pytest.approx({ratio: np.exp(line["estimate"])} if ratio else {})
 
-    means = expected.predict(columns(new, lines, KNOTS)).to_numpy()
+    exposure = {"exposure": new["years"]} if outcome == "visits" else {}
+    means = expected.predict(columns(new, lines, KNOTS), **exposure).to_numpy()
     explained = result.model.explain(new)
     if outcome == "died":
         assert explained["risk"].to_numpy() == pytest.approx(means.clip(0, 1), abs=1e-6)
     else:
         assert explained["expected"].to_numpy() == pytest.approx(means, rel=1e-6)
-    assert list(explained)[-3:] == ["from_arm:stage", "from_age:arm", "baseline"]
+    assert list(explained)[5:7] == ["from_arm:stage", "from_age:arm"]
     assert list(explained.iloc[:, 2:].sum(axis=1)) == pytest.approx(list(explained.iloc[:, 1]))
 
 

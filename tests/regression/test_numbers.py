@@ -132,3 +132,14 @@ def test_the_baseline_table_starts_with_the_outcome_as_a_paper_prints_it():
     assert name == "weight"
     assert list(entry["means"]) == [round(frame["weight"].mean(), -1)]
     assert list(entry["deviations"]) == [round(frame["weight"].std(), -1)]
+
+
+def test_a_count_is_expected_for_each_rows_exposure_or_else_for_one():
+    model = fit(trial(300), "poisson", "visits").model
+    patient = {"arm": "T", "stage": "I", "age": 60}
+    with pytest.warns(UserWarning, match="scored for an exposure of 1"):
+        (rate,) = model.predict([patient])
+    (count,) = model.predict([patient | {"years": 2.5}])
+    assert count["expected"] == pytest.approx(2.5 * rate["expected"])
+    with pytest.raises(wardsum.DataError, match="no exposure"):
+        model.predict([patient | {"years": None}])

@@ -33,7 +33,7 @@ def test_new_patients_are_scored_with_one_intercept_that_suits_all_the_sites(mod
     frame = trial(400)
     frame.loc[:40, ["site", "died", "visits"]] = ["e", 0, 0]
     result = fit(frame, model, outcome, "privacy.min_cell=1", site="adjusted")
-    means = result.model.predict(frame).iloc[:, 0] * (frame["years"] if model == "poisson" else 1)
+    means = result.model.predict(frame).iloc[:, 0]
     assert means.sum() == pytest.approx(frame[outcome].sum())
 
 

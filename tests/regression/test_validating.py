@@ -48,10 +48,10 @@ def test_a_model_of_a_number_on_other_patients(name, outcome, exact):
     found = validated(model, frame, outcome, *[EXACT] * exact)
     explained = model.explain(frame)
     exposure = frame["years"] if name == "poisson" else None
-    expected = explained["expected"] * (1 if exposure is None else exposure)
+    expected = explained["expected"]
     errors = frame[outcome] - expected
     family = sm.families.Gaussian() if exposure is None else sm.families.Poisson()
-    scores = sm.add_constant(explained["linear_predictor"])
+    scores = sm.add_constant(explained["linear_predictor"] - explained.get("from_years", 0))
     line = sm.GLM(frame[outcome], scores, family, exposure=exposure).fit(cov_type="HC0")
 
     share = 1e-5 if exact else 0.2

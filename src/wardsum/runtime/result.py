@@ -123,9 +123,8 @@ class Circumstances:
         cautions = [*self._warnings(analysis), *analysis.warnings]
         entries = baseline(fit.totals, recipe.min_cell, analysis.additions) if fit else {}
         if fit and fit.outcome:
-            own = Totals(
-                fit.totals.class_counts, {recipe.dictionary.outcome.column: (fit.outcome,)}
-            )
+            column = recipe.dictionary.outcome.column
+            own = Totals(fit.totals.class_counts, {column: (fit.outcome,)})
             entries |= baseline(own, recipe.min_cell, analysis.additions)
         findings = fit.findings if fit else Findings()
         summary = Summary(

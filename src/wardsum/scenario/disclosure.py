@@ -131,6 +131,9 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         scenario.family.further_sums: further,
         "how many patients fall in each band of risk, and how well the model does": validated,
         "how well the model does at each large enough site": validated and scenario.by_site,
+        "the estimates without each such site, rounded coarsely": (
+            scenario.folds and scenario.by_site and not scenario.from_table_alone
+        ),
         "how many rows were left out": has_rounds,
     }
     text = "Totals over all the sites: for each outcome, how many patients have each value"

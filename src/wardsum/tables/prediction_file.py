@@ -15,7 +15,7 @@ from wardsum.tables.options import FileOptions
 from wardsum.tables.outcome_columns import MeasureCells
 from wardsum.tables.parsers import feature_cells, is_level, wanted_for
 from wardsum.tables.plausibility import Outliers, Spans
-from wardsum.tables.problems import Problems, quoted, reporting
+from wardsum.tables.problems import Cause, Problems, quoted, reporting
 from wardsum.tables.rows import Block
 from wardsum.tables.source import Piece, Source, gathered
 from wardsum.text import counted
@@ -112,4 +112,10 @@ def _exposure(
 ) -> Sequence[Value]:
     if (cells := source.cells(block, parser.name)) is None:
         return [parser.one] * len(block.rows)
-    return parser.read(cells, block.rows, problems)
+    values = parser.read(cells, block.rows, problems)
+    if not problems and None in values:
+        cause = Cause("no exposure", "Give one, or remove the column to score every row for 1.")
+        for row, cell, value in zip(block.rows, cells, values, strict=True):
+            if value is None:
+                problems.add_row(row, cause, parser.name, cell)
+    return values

@@ -103,13 +103,16 @@ def as_decimal(value: float | Array) -> float:
     return float(_DIGITS.create_decimal_from_float(float(value)))
 
 
-def side_by_side(programs: Sequence[Program[T]]) -> Program[list[T]]:
-    """Run programs that only reveal, with their questions put together so as to share rounds."""
+def side_by_side(programs: Sequence[Program[T]], purpose: str = "") -> Program[list[T]]:
+    """Run programs that only reveal, with their questions put together so as to share rounds.
+
+    Any `purpose` stands in for those of their questions.
+    """
     steps = [advance(program, None) for program in programs]
     while asking := {at: x for at, x in enumerate(steps) if not isinstance(x, Finished)}:
         questions = cast("dict[int, Reveal]", asking)
         outputs = list(chain.from_iterable(each.outputs for each in questions.values()))
-        answer = iter((yield Reveal(outputs, next(iter(questions.values())).purpose)))
+        answer = iter((yield Reveal(outputs, purpose or next(iter(questions.values())).purpose)))
         for at, question in questions.items():
             steps[at] = advance(programs[at], list(islice(answer, sum(question.sizes))))
     return [cast("T", cast("Finished", step).result) for step in steps]

@@ -136,11 +136,12 @@ class RegressionModel(ABC):
 
     def outputs(self, *, explain: bool) -> list[str]:
         mean = "risk" if self.dictionary.outcome.classes else "expected"
-        parts = [f"from_{name}" for name in self._averages()]
+        parts = [f"from_{name}" for name in (*self._averages(), *self._exposures)]
         return [mean, self.scale, *parts, "baseline"] if explain else [mean]
 
     def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
-        eta = self.linear_predictor(size, columns)
+        offsets = self._offsets(columns)
+        eta = self.linear_predictor(size, columns) + sum(offsets.values())
         means = self.mean(eta).clip(0, 1) if self.dictionary.outcome.classes else self.mean(eta)
         if not explain:
             return [means.tolist()]
@@ -148,6 +149,7 @@ class RegressionModel(ABC):
         own = self._parts(columns).items()
         parts = [(as_array(each, float) - averages[name]).tolist() for name, each in own]
         baseline = fsum([float(self.intercept), *averages.values()])
+        parts += (each.tolist() for each in offsets.values())
         return [means.tolist(), eta.tolist(), *parts, [baseline] * size]
 
     def assess(self, size: int, columns: Columns) -> Assessment:
@@ -174,6 +176,16 @@ class RegressionModel(ABC):
         for each in (*self.features, *factors):
             if each.name not in declared or not each.is_sound(declared[each.name]):
                 yield each.name
+
+    @property
+    def _exposures(self) -> dict[str, Number]:
+        measures = self.dictionary.outcome.measures
+        return {each.number.name: each.number for each in measures if each.role == "exposure"}
+
+    def _offsets(self, columns: Columns) -> dict[str, Array]:
+        """The logarithm of any exposure. A file to score has its column after the features'."""
+        own = zip(self._exposures.values(), columns[len(self.dictionary.features) :], strict=True)
+        return {x.name: np.log(as_array(column, float) / x.scale) for x, column in own}
 
     def _parts(self, columns: Columns) -> dict[str, Sequence[float]]:
         """What each feature and each interaction adds for each patient, by its name."""

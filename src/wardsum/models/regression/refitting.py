@@ -24,6 +24,9 @@ from wardsum.models.regression.likelihood import Patients, Sample
 from wardsum.models.regression.newton import Precision, Progress, maximise
 from wardsum.models.regression.objective import Objective
 
+WITHOUT_A_SITE = "leaving each site out"
+"""The purpose of the only figures that may depend on which site is which."""
+
 _STEPS = 3
 """A fold's fit is near the final one, from which it starts."""
 _MOST_STEPS = 25
@@ -76,7 +79,9 @@ class RegressionRefits:
 
     def without_sites(self, names: Sequence[str]) -> Program[dict[str, ScoringModel]]:
         """Fit the model without each of these sites, on shares and all at once."""
-        models = yield from side_by_side([self._without_site(name) for name in names])
+        models = yield from side_by_side(
+            [self._without_site(name) for name in names], WITHOUT_A_SITE
+        )
         return dict(zip(names, models, strict=True))
 
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
@@ -95,13 +100,17 @@ class RegressionRefits:
         min_cell = self.recipe.min_cell
         free = None
         precision = self.precision
+        design = self.design
         if min_cell > 1:
             inside = self._headcounts(lambda site: site.name == name)
             outside = self._headcounts(lambda site: site.name != name)
             free = self._free(_are_small(inside, min_cell) + _are_small(outside, min_cell))
             precision = precision.times(_COARSER_WITHOUT_A_SITE)
+            # The grid of a stratified fit's pooled intercept follows this.
+            spread = (design.likelihood.spread or 1) * _COARSER_WITHOUT_A_SITE
+            design = evolve(design, likelihood=evolve(design.likelihood, spread=spread))
         fit = yield from self._refit(others, free, precision, _MOST_STEPS)
-        return self.model_of((yield from self.design.with_intercept(fit, min_cell, others)))
+        return self.model_of((yield from design.with_intercept(fit, min_cell, others)))
 
     def _refit(
         self, sample: Sample, free: Secret | None, precision: Precision, steps: int

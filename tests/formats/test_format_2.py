@@ -33,10 +33,16 @@ def test_a_run_can_be_reported(study, tmp_path):
     assert "scores were taken in bands" not in page
 
 
-def test_the_cloud_answers_and_validates_with_the_owner_away(tmp_path):
+def test_the_cloud_answers_with_the_owner_away_and_validates_once_it_has_been_back(tmp_path):
+    """The store's own validation was of exact sums, which can give patients away."""
     scenario = wardsum.load_scenario(STORED / "cloud.toml")
-    result = ask_with_the_owner_away(scenario, restore(scenario, tmp_path, STORED))
-    assert result.model == wardsum.load_model(STORED / "cloud")
+    state = restore(scenario, tmp_path, STORED)
+    no_folds = ["validation.folds=0", "validation.by_site=false"]
+    table_alone = wardsum.load_scenario(STORED / "cloud.toml", no_folds)
+    stored = wardsum.load_model(STORED / "cloud")
+    assert ask_with_the_owner_away(table_alone, state).model.fitted == stored.fitted
+    wardsum.run(scenario, state=state)
+    assert ask_with_the_owner_away(scenario, state).model == stored
 
 
 def test_a_hospital_remembers_its_patients(tmp_path):

@@ -61,6 +61,17 @@ def divide(numerator: Operand, denominator: Secret) -> Secret:
     return both[1]
 
 
+def reciprocal(values: Secret, lowest: float) -> Secret:
+    """1/x, for each x from `lowest` to 1. Known bounds save `divide`'s comparisons.
+
+    For 0 it is some number below 2¹⁰/`lowest`.
+    """
+    both = stack([values, np.ones(values.shape)]) * _HEADROOM
+    for alpha in _scalings(lowest * _HEADROOM):
+        both = (2 * alpha - alpha * alpha * both[0]) * both
+    return both[1]
+
+
 def _one_over_power_above(values: Secret) -> Secret:
     """1/s, where s is the power of four above each value. Nobody learns s."""
     is_past = values[..., None] > _HEADROOM * _POWERS_OF_FOUR[:-1]

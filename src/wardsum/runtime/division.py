@@ -71,9 +71,8 @@ class Division:
         for name, statistics in totals.features.items():
             kind = "bins" if isinstance(statistics, Counts) else "moments"
             features[f"{kind} of {fold_text(name)}"] = FeatureDivision.of(name, statistics)
-        outcome = scenario.dictionary.outcome
         settings = {
-            "outcome.horizon": outcome.horizon if isinstance(outcome, TimeOutcome) else None,
+            **_of_follow_up(scenario),
             "privacy.min_cell": scenario.recipe.min_cell,
             "cloud.strata": sorted(map(fold_text, scenario.strata)),
             "model to validate": scenario.round_settings["the model to validate"],
@@ -90,6 +89,15 @@ class Division:
             if (theirs := other.features.get(key)) and theirs.cuts == each.cuts
         )
         return max([_distance(self.classes, other.classes), *alike])
+
+
+def _of_follow_up(scenario: Scenario) -> dict[str, object]:
+    """Two sets of curves are joined at different times, and so can differ by one event."""
+    outcome = scenario.dictionary.outcome
+    if not isinstance(outcome, TimeOutcome):
+        return {}
+    curves = [fold_text(scenario.recipe.curves or "")] if scenario.family.name == "cox" else None
+    return {"outcome.horizon": outcome.horizon, "cox.curves": None if scenario.given else curves}
 
 
 def _distance(one: Sequence[int], other: Sequence[int]) -> int:

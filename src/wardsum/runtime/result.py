@@ -18,6 +18,7 @@ from wardsum.models.data.totals import Totals
 from wardsum.models.description.baseline import baseline
 from wardsum.models.disclosure.notes import Advice
 from wardsum.models.fits.coefficients import Findings
+from wardsum.models.fits.curves import FollowUp
 from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.releases.policies import RELEASES
@@ -162,6 +163,10 @@ class Circumstances:
             tests=dict(findings.tests),
             subgroups=dict(findings.subgroups),
             splines=dict(findings.splines),
+            follow_up=FollowUp.of(recipe),
+            curves=dict(findings.curves),
+            log_rank=findings.log_rank,
+            proportional_hazards=dict(findings.proportional_hazards),
             left_out=analysis.exclusions,
             baseline={x: entries[x] for x in recipe.dictionary.columns if x in entries},
             validation=analysis.validation,

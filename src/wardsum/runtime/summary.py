@@ -18,6 +18,7 @@ from wardsum.models.description.baseline import CountedSummary, Entry, NumberSum
 from wardsum.models.description.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.coefficients import Coefficient, Effect, JointTest
+from wardsum.models.fits.curves import Curve, FollowUp
 from wardsum.models.fits.family import Family
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.validation.metrics import (
@@ -88,6 +89,10 @@ class Summary:
     tests: dict[str, JointTest] = Factory(dict)
     subgroups: dict[str, tuple[Effect, ...]] = Factory(dict)
     splines: dict[str, tuple[Effect, ...]] = Factory(dict)
+    follow_up: FollowUp | None = None
+    curves: dict[str, Curve] = Factory(dict)
+    log_rank: JointTest | None = None
+    proportional_hazards: dict[str, JointTest] = Factory(dict)
     left_out: Exclusions | None
     """None if the study opened its table and nothing more."""
     baseline: dict[str, Entry]

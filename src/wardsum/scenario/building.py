@@ -118,7 +118,8 @@ def _regression(study: keys.Study, top: Place, model: str, dictionary: d.Diction
     if not isinstance(own, keys.Regression):
         return Regression()
     interactions = (top / model).resolve("interactions", interactions_of(dictionary))
-    return Regression(own.missing, own.ridge, interactions or (), own.site, own.se)
+    curves = (top / model).resolve("curves", feature_of(dictionary))
+    return Regression(own.missing, own.ridge, interactions or (), own.site, own.se, curves)
 
 
 def _ignored_tables(study: keys.Study, top: Place, model: str) -> tuple[str, ...]:

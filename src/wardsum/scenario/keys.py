@@ -163,6 +163,14 @@ class Regression:
 
 
 @frozen(kw_only=True)
+class Cox(Regression):
+    """`[cox]`."""
+
+    site: Literal["adjusted"] = "adjusted"
+    curves: Reference = None
+
+
+@frozen(kw_only=True)
 class Cloud:
     """`[cloud]`."""
 
@@ -229,6 +237,7 @@ class Study:
     logistic: Regression = Regression()
     linear: Regression = Regression()
     poisson: Regression = Regression()
+    cox: Cox = Cox()
     cloud: Cloud = Factory(Cloud)
     query: Query = Query()
     paper: Paper = Paper()

@@ -274,6 +274,7 @@ class Scenario:
             f"{table}.interactions": recipe.interactions,
             f"{table}.site": recipe.adjusts_for_site,
             f"{table}.se": recipe.robust_errors,
+            f"{table}.curves": recipe.curves,
         }
         return {f"{table}.ridge": str(recipe.ridge)} | {key: x for key, x in later.items() if x}
 

@@ -21,6 +21,7 @@ class Regression:
     interactions: tuple[tuple[str, str], ...] = ()
     site: Literal["ignored", "adjusted"] = "ignored"
     se: Literal["model", "robust"] | None = None
+    curves: str | None = None
 
 
 @frozen(kw_only=True)
@@ -41,6 +42,8 @@ class Recipe:
     interactions: tuple[tuple[str, str], ...] = ()
     adjusts_for_site: bool = False
     robust_errors: bool = False
+    curves: str | None = None
+    """The category for each of whose levels there is a survival curve."""
 
     @property
     def classes(self) -> tuple[str, ...]:

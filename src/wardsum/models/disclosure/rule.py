@@ -77,15 +77,16 @@ class JoinedTable(Openable):
 def open_table(schema: Schema, insiders: int = 0) -> Program[PooledTable]:
     """The whole rule, among sites that all stay for it. Raises Withheld with nothing opened."""
     threshold = Threshold(schema.recipe.min_cell, insiders)
-    yield from check_study(schema.shape, threshold)
+    yield from check_study(schema, threshold)
     grouping = yield from find_groups(schema.shape, threshold)
     return PooledTable(schema, grouping, (yield Total(JoinedTable(grouping))))
 
 
-def check_study(shape: TableShape, threshold: Threshold) -> Program[None]:
+def check_study(schema: Schema, threshold: Threshold) -> Program[None]:
     """Raises Withheld if a class has too few patients."""
-    if (yield from has_too_few(shape.columns, threshold)):
-        raise Withheld((too_few_in_a_class if shape.columns > 1 else _too_few_in_all)(threshold))
+    if (yield from has_too_few(schema.shape.columns, threshold)):
+        reasons = {"class": too_few_in_a_class, "number": _too_few_in_all, "time": _too_few_ends}
+        raise Withheld(reasons[schema.recipe.dictionary.outcome.kind](threshold))
 
 
 def has_too_few(counts: int, threshold: Threshold) -> Program[bool]:
@@ -140,6 +141,16 @@ def _too_few_in_all(threshold: Threshold) -> str:
     return (
         f"there are fewer than privacy.min_cell = {threshold.min_cell} patients{where}, so nothing "
         "was opened. Add sites, or check how many rows were left out"
+    )
+
+
+def _too_few_ends(threshold: Threshold) -> str:
+    where = " outside one of the sites, or nearly so" if threshold.insiders else ""
+    return (
+        f"the events, or else the censored patients, are fewer than privacy.min_cell = "
+        f"{threshold.min_cell}{where}, so nothing was opened: every result counts both. With few "
+        "events, add sites. If nearly every patient had the event, censor all follow-up at an "
+        f"earlier time. {NEEDS_CONSENT}"
     )
 
 

@@ -1,5 +1,6 @@
 """The table of model families. A new kind of model is added here, and nowhere else."""
 
+from wardsum.models.families.cox import CoxFamily
 from wardsum.models.families.describe import DescribeFamily
 from wardsum.models.families.linear import LinearFamily
 from wardsum.models.families.logistic import LogisticFamily
@@ -16,6 +17,7 @@ FAMILIES: dict[str, Family] = {
         LogisticFamily(),
         LinearFamily(),
         PoissonFamily(),
+        CoxFamily(),
         DescribeFamily(),
     )
 }

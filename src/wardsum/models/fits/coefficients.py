@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from attrs import evolve, field, frozen
 
+from wardsum.models.fits.curves import Curve
 from wardsum.models.fits.distributions import chi_squared_tail, reach_95, two_sided_p
 
 Ratio = Literal["odds_ratio", "rate_ratio", "hazard_ratio"]
@@ -95,7 +96,7 @@ class Effect(Coefficient):
 
 @frozen
 class JointTest:
-    """Wald's test that several coefficients are all zero."""
+    """A test by χ², such as Wald's that several coefficients are all zero."""
 
     chi2: float | None = None
     df: int | None = None
@@ -128,6 +129,9 @@ class Findings:
     """By interaction."""
     splines: Mapping[str, tuple[Effect, ...]] = field(factory=dict)
     """By feature."""
+    curves: Mapping[str, Curve] = field(factory=dict)
+    log_rank: JointTest | None = None
+    proportional_hazards: Mapping[str, JointTest] = field(factory=dict)
 
 
 def _p_text(p: float | None) -> str:

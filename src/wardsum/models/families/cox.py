@@ -1,0 +1,122 @@
+"""Cox regression, with Kaplan-Meier curves beside it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from attrs import evolve, frozen
+
+from wardsum.errors import Withheld
+from wardsum.models.data.dictionary import Category
+from wardsum.models.data.recipe import Recipe, Regression
+from wardsum.models.disclosure.rule import PooledTable
+from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.fits.coefficients import JointTest
+from wardsum.models.fits.family import Fit
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.regression import training
+from wardsum.models.regression.family import RegressionFamily
+from wardsum.models.regression.model import RegressionModel
+from wardsum.models.regression.refitting import RegressionRefits
+from wardsum.models.regression.response import WITH_AN_EVENT, Response, open_response
+from wardsum.models.survival.curves import find_curves
+from wardsum.models.survival.efron import Efron
+from wardsum.models.survival.events import settled_timeline
+from wardsum.models.survival.log_rank import log_rank
+from wardsum.models.survival.proportional import proportional_hazards
+from wardsum.models.survival.strata import choose_strata
+from wardsum.models.survival.timeline import Timeline, time_outcome
+from wardsum.text import listed
+
+MAX_CURVES = 12
+
+_LARGEST_ETA = 30
+
+
+@frozen(kw_only=True)
+class ProportionalHazards(RegressionModel):
+    """A model whose linear predictor is the logarithm of the cumulative hazard by the horizon."""
+
+    scale = "log_hazard"
+
+    model: Literal["cox"] = "cox"
+
+    def mean(self, eta: Array) -> Array:
+        return np.asarray(-np.expm1(-np.exp(np.minimum(eta, _LARGEST_ETA))))
+
+
+class CoxFamily(RegressionFamily):
+    """Hazard ratios within sites, and a risk by the horizon."""
+
+    name = "cox"
+    title = "Cox regression"
+    description = (
+        "Each term multiplies a patient's hazard by its hazard ratio, with the other terms held "
+        "fixed. Patients are compared only within their own site."
+    )
+    outcomes = ("time",)
+    model_type = ProportionalHazards
+    further_sums = (
+        "the regression's estimates after each step, and the curves at a few round times, rounded"
+    )
+    further_risk = (
+        f"{RegressionFamily.further_risk} Where nobody is lost to follow-up, a curve counts the "
+        "events between its times. A median is near the time of some patient's event."
+    )
+
+    def effect_title(self, *, of_a_class: bool) -> str:
+        return "Hazard ratio"
+
+    def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
+        recipe = super().with_options(recipe, regression)
+        return evolve(recipe, adjusts_for_site=False, curves=regression.curves)
+
+    def problems(self, recipe: Recipe) -> Iterator[str]:
+        yield from super().problems(recipe)
+        feature = recipe.dictionary.by_name.get(recipe.curves or "")
+        if feature and not (isinstance(feature, Category) and len(feature.levels) <= MAX_CURVES):
+            yield f"cox.curves: {feature.name} must be a category, of at most {MAX_CURVES} levels"
+
+    def method(self, recipe: Recipe) -> str:
+        return f"It was stratified by site, with Efron's method for ties. {super().method(recipe)}"
+
+    def likelihood(self, recipe: Recipe, response: Response) -> Efron:
+        patients = response.moments.count
+        events = response.moments.total
+        timeline = Timeline.even(time_outcome(recipe), patients)
+        return Efron(needed=WITH_AN_EVENT, timeline=timeline, sizes=(patients - events, events))
+
+    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
+        response = yield from open_response(table, threshold)
+        timeline = yield from settled_timeline(table, threshold)
+        likelihood = evolve(self.likelihood(table.schema.recipe, response), timeline=timeline)
+        strata = yield from choose_strata(table, timeline, threshold)
+        test = (yield from log_rank(strata.groups, threshold)) if strata.names[1:] else None
+        try:
+            fit = yield from training.train(likelihood, self.model_type, table, threshold)
+        except Withheld as refusal:
+            if test is None or test.chi2 is None:
+                raise
+            words = f"χ² = {test.chi2:.6g}, on {test.df} df (p = {test.p:.2g})"
+            raise Withheld(f"{refusal}. The log-rank test needs no fit: {words}") from None
+        assert isinstance(fit.refits, RegressionRefits)
+        curves = yield from find_curves(strata.groups, timeline, sum(likelihood.sizes), threshold)
+        named = dict(zip(strata.names, curves, strict=True))
+        findings = evolve(
+            fit.findings,
+            curves={name: curve for name, curve in named.items() if curve},
+            log_rank=test,
+            proportional_hazards=(yield from proportional_hazards(fit.refits)),
+        )
+        warnings = _gaps([name for name, curve in named.items() if not curve], test)
+        return evolve(fit, findings=findings, warnings=(*fit.warnings, *strata.warnings, *warnings))
+
+
+def _gaps(without_curves: list[str], test: JointTest | None) -> Iterator[str]:
+    if without_curves:
+        yield (
+            f"There is no curve for {listed(without_curves, MAX_CURVES)}: no round time has both "
+            "enough events before it and enough patients after it."
+        )
+    if test and test.chi2 is None:
+        yield "There is no log-rank test, as too few patients can be compared within a site."

@@ -1,0 +1,9 @@
+"""Time to an event, with no event's time opened.
+
+Risk sets never cross sites, so each site sums its own for Cox regression (`efron`), for the test of
+`proportional` hazards and for the `log_rank` test.
+
+A Kaplan-Meier curve does need the pooled counts at each time, and those are single patients. So
+they are shared on a public `timeline` and multiplied on shares (`product_limit`). `strata` says
+whose curves there are, and `curves` opens each at a few round times that lie many events apart.
+"""

@@ -1,0 +1,146 @@
+"""Kaplan and Meier's curve and Breslow's baseline, on shares.
+
+With d events among the n patients at risk in each step,
+
+    S = Π (1 - d/n)        var S = S²·Σ (1/(n - d) - 1/n)        H = Σ d/Σexp(η).
+
+The second is Greenwood's variance. No d or n is ever opened.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import frexp, log, sqrt
+
+import numpy as np
+
+from wardsum.circuits.algebra import divide, reciprocal
+from wardsum.circuits.secret import Secret, concatenate, stack
+from wardsum.models.data.site import Site
+from wardsum.models.fits.risk import as_written
+from wardsum.models.questions.kinds import Array, Figure, Program
+from wardsum.models.questions.revealing import (
+    EXACT_BITS,
+    as_decimal,
+    reveal,
+    reveal_significant,
+    round_step,
+    shared,
+    shared_reals,
+)
+from wardsum.models.regression.likelihood import Mask
+from wardsum.models.survival.timeline import Integers, Timeline, follow_up
+
+PURPOSE = "finding the curves"
+
+_VARIANCE_BITS = 6
+_EXACT_VARIANCE_STEP = 2.0**-52
+_EXACT_STEP = 1e-12
+_NEARLY = 2.0**-40
+"""A curve this near one half is at it."""
+_LARGEST_ETA = 20
+_LEAST_HAZARD = 2.0**-16
+"""Of the patients at risk at an event, against the mean of all."""
+_LEAST_BASELINE = 2.0**-40
+
+
+class Groups:
+    """Some groups of patients, as a function that gives each of a site's patients theirs."""
+
+    def __init__(self, count: int, of_each: Callable[[Site], Integers]) -> None:
+        self.count = count
+        self.of_each = of_each
+
+    def follow_ups(self, site: Site) -> Iterator[tuple[Array, Mask]]:
+        """Each group's times at one site, and which of them are events."""
+        times, is_event = follow_up(site)
+        own = site.once(self.of_each)
+        return ((times[own == at], is_event[own == at]) for at in range(self.count))
+
+    def shared(self, tally: Callable[[Array, Mask], Array | Integers], size: int) -> Secret:
+        """The pooled sums of some counts, with a row for each group."""
+
+        def of_all(site: Site) -> Array:
+            return np.concatenate([tally(*each) for each in self.follow_ups(site)])
+
+        return shared(of_all, self.count * size).reshape(self.count, size)
+
+
+class ProductLimit:
+    """The hidden curves of some groups, at the end of every step. `patients` bounds their sizes."""
+
+    def __init__(self, groups: Groups, timeline: Timeline, patients: int, min_cell: int) -> None:
+        events = groups.shared(timeline.events, len(timeline))
+        at_risk = groups.shared(lambda times, _: timeline.at_risk(times), len(timeline))
+        over = reciprocal(stack([at_risk, at_risk - events]) / patients, 1 / patients) / patients
+        self._survival = _running_product(1 - events * over[0]).kept()
+        self._greenwood = (over[1] - over[0]).cumsum()
+        self._timeline = timeline
+        self._patients = patients
+        self._min_cell = min_cell
+
+    def at(self, groups: Sequence[int], steps: Sequence[int]) -> Program[tuple[Array, Array]]:
+        """Open the survival and its standard error, for each pair of a group and a step.
+
+        The error is opened first, to a few bits, and the survival in steps of a tenth of it.
+        """
+        survival = self._survival[groups, steps]
+        variance = survival * survival * self._greenwood[groups, steps]
+        if self._min_cell == 1:
+            (variances,) = yield from reveal(PURPOSE, Figure(variance, _EXACT_VARIANCE_STEP))
+        else:
+            variances = yield from reveal_significant(PURPOSE, variance, _VARIANCE_BITS)
+        errors = np.sqrt(variances.clip(0))
+        sizes = np.full(len(errors), _EXACT_STEP)
+        if self._min_cell > 1:
+            sizes = np.array([round_step(max(x, 1 / self._patients) / 10) for x in errors])
+            errors = np.array([float(f"{each:.3g}") for each in errors])
+        (found,) = yield from reveal(PURPOSE, Figure(survival, sizes))
+        return np.array(list(map(as_decimal, found.clip(0, 1)))), errors
+
+    def median(self, group: int, last: int, step: float) -> Program[float | None]:
+        """Open a curve's median to the nearest `step`, if it is reached by the `last` step's end.
+
+        For a curve that rests at one half, it is the middle of that stretch, as in R.
+        """
+        survival = self._survival[group, : last + 1]
+        gaps = np.diff(self._timeline.times[: last + 1]) / step
+        is_above = survival > 0.5 + _NEARLY
+        is_not_below = survival > 0.5 - _NEARLY
+        reaching = is_above[:-1] @ gaps
+        leaving = is_not_below[:-1] @ gaps
+        middle = reaching + (leaving - reaching) * (1 - is_not_below[-1]) / 2
+        in_steps = (middle + self._timeline.times[0] / step) * (1 - is_above[-1])
+        is_not_reached, found = yield from reveal(PURPOSE, is_above[-1] > 0.5, Figure(in_steps, 1))
+        latest = self._timeline.times[last]
+        return None if is_not_reached else as_decimal(min(found * step, latest))
+
+
+def log_baseline(
+    eta: Callable[[Site], Array], timeline: Timeline, sizes: Sequence[int], min_cell: int
+) -> Program[float]:
+    """Open the logarithm of the cumulative hazard by the horizon, of a patient whose η is 0.
+
+    It is Breslow's, over all the sites together. `sizes` are the censored patients and the events.
+    """
+    patients = sum(sizes)
+
+    def hazards(site: Site) -> Array:
+        weights = np.exp(eta(site).clip(-_LARGEST_ETA, _LARGEST_ETA))
+        return np.append(weights.sum(), timeline.at_risk(follow_up(site)[0], weights))
+
+    events = shared(lambda site: timeline.events(*follow_up(site)), len(timeline)) / patients
+    sums = shared_reals(hazards, 1 + len(timeline)) / patients
+    over_mean = divide(1, sums[0])
+    total = events @ reciprocal(sums[1:] * over_mean, _LEAST_HAZARD / patients) * over_mean
+    bits = frexp(10 * sqrt(sizes[1]))[1] + 1 if min_cell > 1 else EXACT_BITS
+    found = yield from reveal_significant("finding the baseline", total, bits)
+    return float(as_written(log(max(float(found), _LEAST_BASELINE))))
+
+
+def _running_product(factors: Secret) -> Secret:
+    """Along each row. Each turn doubles the number of factors that every entry has."""
+    reach = 1
+    while reach < factors.shape[1]:
+        longer = factors[:, reach:] * factors[:, :-reach]
+        factors = concatenate([factors[:, :reach], longer], axis=1)
+        reach *= 2
+    return factors

@@ -1,0 +1,98 @@
+"""Choosing the groups of patients that have curves: the levels of one category.
+
+A level with too few events joins its neighbour, and is not just left out. Where nobody is lost to
+follow-up, a curve counts its events, and the other curves could be subtracted from the total.
+"""
+
+from collections.abc import Sequence
+from itertools import chain, compress, pairwise
+
+import numpy as np
+from attrs import frozen
+
+from wardsum.models.data.arrays import values_of
+from wardsum.models.data.dictionary import Category, mention
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.rule import PooledTable
+from wardsum.models.disclosure.runs import join_runs, singly
+from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, are_empty
+from wardsum.models.fits.curves import EVERYONE
+from wardsum.models.questions.kinds import Program
+from wardsum.models.survival.product_limit import Groups
+from wardsum.models.survival.timeline import Integers, Timeline, follow_up
+from wardsum.text import listed
+
+NO_VALUE = "no value"
+
+
+@frozen(repr=False)
+class Strata:
+    """The groups that have curves, which hold every patient between them."""
+
+    names: Sequence[str]
+    groups: Groups
+    warnings: Sequence[str] = ()
+
+
+def choose_strata(table: PooledTable, timeline: Timeline, threshold: Threshold) -> Program[Strata]:
+    """Return a group for each level of the study's `curves`, or one of everyone."""
+    recipe = table.schema.recipe
+    if recipe.curves is None:
+        return Strata([EVERYONE], everyone())
+    at = recipe.dictionary.position(recipe.curves)
+    feature = recipe.dictionary.features[at]
+    assert isinstance(feature, Category)
+    labels = [*(level.name for level in feature.levels), NO_VALUE]
+    size = len(labels)
+
+    def cell_of_each(site: Site) -> Integers:
+        return np.asarray(np.nan_to_num(values_of(site)[at], nan=size - 1), dtype=int)
+
+    def counts(site: Site) -> list[int]:
+        """Each cell's events by the horizon, and then each one's patients."""
+        times, is_event = follow_up(site)
+        own = cell_of_each(site)
+        with_event = own[is_event & (times <= timeline.times[-1])]
+        return list(np.bincount(np.append(with_event, size + own), minlength=2 * size).tolist())
+
+    empty = yield from are_empty([Count.at(size + cell) for cell in range(size)], counts)
+    families = [[x for x in cells if not empty[x]] for cells in _in_the_table(table, at, size)]
+    # Within the table's own groups first, so that the two never differ by a small level.
+    levels = [[[cell] for cell in cells] for cells in families if cells]
+    for _ in range(2):
+
+        def enough(row: int, run: range, rows: list[list[list[int]]] = levels) -> Requirement:
+            cells = chain(*rows[row][run.start : run.stop])
+            return Requirement((Count.at(*cells),), may_be_zero=False)
+
+        starts = [singly(range(len(row))) for row in levels]
+        joined = yield from join_runs(starts, enough, counts, threshold)
+        pairs = zip(levels, joined, strict=True)
+        levels = [[list(chain(*row[x.start : x.stop])) for row, runs in pairs for x in runs]]
+
+    (members,) = levels
+    group_of_cell = np.zeros(size, dtype=int)
+    for group, cells in enumerate(members):
+        group_of_cell[cells] = group
+    words = [[labels[cell] for cell in sorted(cells)] for cells in members]
+    warnings = [
+        f"{mention(feature)}: {listed(own, size)} share one curve, as a level had too few events "
+        f"by the horizon for privacy.min_cell = {recipe.min_cell}."
+        for own in compress(words, (cells[1:] for cells in members))
+    ]
+    groups = Groups(len(members), lambda site: group_of_cell[cell_of_each(site)])
+    return Strata([listed(own, size, joint="or") for own in words], groups, warnings)
+
+
+def everyone() -> Groups:
+    return Groups(1, lambda site: np.zeros(site.rows, dtype=int))
+
+
+def _in_the_table(table: PooledTable, feature: int, size: int) -> list[list[int]]:
+    """The cells in each of a category's groups in the opened table. The last has no value."""
+    groups = table.grouping.features[feature]
+    no_value = size - 1
+    if not groups.starts:
+        return [list(range(size))]
+    first, *others = (list(range(*ends)) for ends in pairwise([*groups.starts, no_value]))
+    return [[no_value, *first], *others] if groups.with_missing else [first, *others, [no_value]]

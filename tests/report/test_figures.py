@@ -22,7 +22,7 @@ STUDIES = {
         "model": "linear",
         "overrides": [CURVED, 'linear.interactions=[["smoker", "stage"]]'],
     },
-    "poisson": {"model": "poisson", "overrides": [CURVED, "poisson.site=adjusted"]},
+    "poisson": {"model": "poisson", "overrides": [CURVED, "poisson.site=adjusted", FOLDS]},
 }
 
 
@@ -69,9 +69,8 @@ def check_spline(axes, table):
         assert sorted(set(band[np.isclose(band[:, 0], value), 1])) == pytest.approx(ends)
 
 
-def check_sites(axes, tables):
-    check_forest(axes, tables["sites"], "AUC", "Its 95% interval")
-    assert line(axes, linestyle="--")[0, 0] == tables["performance"].Estimate[0]
+def check_sites(axes, table):
+    check_forest(axes, table, "AUC", "AUC's 95% interval")
 
 
 def check_roc(axes, tables):
@@ -100,11 +99,12 @@ def check_net_benefit(axes, tables):
 
 WITH_A_TABLE_OF_ITS_NAME = {
     **dict.fromkeys(["odds-ratios", "risk-ratios", "risk-differences"], check_terms),
+    "sites": check_sites,
+    "sites-left-out": check_sites,
     "subgroups-1": check_subgroups,
     "spline-1": check_spline,
 }
 CHECKS = {
-    "sites": check_sites,
     "roc": check_roc,
     "calibration": check_calibration,
     "net-benefit": check_net_benefit,

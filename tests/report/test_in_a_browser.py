@@ -20,8 +20,8 @@ COMMANDS = {
     "naive-bayes": "run wdbc-ring --set=validation.folds=5",
     "subgroups": "run indomethacin --plaintext --set=model=logistic --set=features.age.knots=4 "
     '--set=logistic.interactions=[["rx","type"],["risk","gender"]] --set=logistic.site=adjusted',
-    "linear": "run indomethacin --plaintext --set=model=linear --set=validation.folds=0",
-    "poisson": "run indomethacin --plaintext --set=model=poisson --set=validation.folds=0",
+    "linear": "run indomethacin --plaintext --set=model=linear",
+    "poisson": "run indomethacin --plaintext --set=model=poisson",
     "describe": "run indomethacin --set=model=describe",
     "curve": "run indomethacin-cohorts --set=parties.trialist.release=curve",
     "audit": "audit wdbc-ring --set=variant=paper --set=parties.hospital.count=3",
@@ -50,7 +50,7 @@ def page(request, tmp_path_factory):
     if request.param == "a number":
         frame = cohort(600).assign(cost=lambda rows: 900 * rows.age + 20_000 * rows.y)
         outcome = 'outcome={column="cost", type="number", label="Cost of the admission"}'
-        overrides = outcome, "features.age.knots=3", "validation.folds=0"
+        overrides = outcome, "features.age.knots=3", "validation.folds=3"
         run_frames(dealt(frame), COHORT, *overrides, model="linear", plaintext=True).save(out)
         return write_report(out)
     classes = [f"Stage {name}" for name in ("0", "I", "II", "III", "IV", "unclassifiable")]

@@ -329,6 +329,9 @@ def test_a_regressions_page_has_its_odds_ratios_and_calibration(tmp_path):
     assert f"Calibration slope {found['calibration_slope']:.2f}" in text
     assert f"c {found['sites']['c']['auc']:.2f} " in text
     assert "Net benefit" in text
+    assert f"Calibration intercept {found['calibration_intercept']:z.2f}" in text
+    left_out = pd.read_csv(tmp_path / "report" / "sites-left-out.csv", index_col=0).AUC
+    assert dict(left_out) == {name: x["left_out"]["auc"] for name, x in found["sites"].items()}
 
 
 def test_each_table_and_figure_is_a_file_that_opens_and_runs_nothing(tmp_path):
@@ -339,7 +342,7 @@ def test_each_table_and_figure_is_a_file_that_opens_and_runs_nothing(tmp_path):
     html = write_report(tmp_path).read_text(encoding="utf-8")
     tables, figures = (sorted(tmp_path.glob(f"report/*.{kind}")) for kind in ("csv", "svg"))
     assert len(tables) == html.count('class="caption of-table"') > 10
-    assert len(figures) == html.count("<svg") == 6
+    assert len(figures) == html.count("<svg") == 7
     for figure in figures:
         root = fromstring(figure.read_bytes())
         assert root.tag == "{http://www.w3.org/2000/svg}svg"
@@ -521,3 +524,21 @@ def test_each_subgroups_effect_is_that_of_a_fit_to_it_alone(tmp_path, model, lin
     assert any(row[0] == f"{crossed}: yes" for row in page.rows)
     assert "whether the effect of age differs by Smokes" in page.text.partition("The patients")[0]
     assert "Scoring a patient" not in page.text
+
+
+@pytest.mark.parametrize(("model", "title"), [("linear", "Difference"), ("poisson", "Rate ratio")])
+def test_a_model_of_a_number_speaks_of_no_risk_or_event(tmp_path, model, title):
+    frame = cohort(600)
+    frame["days"] = np.random.default_rng(0).poisson(frame.age / 10 + 2 * (frame.smoker == "yes"))
+    overrides = 'outcome={column="days", type="number"}', "validation.folds=3", "privacy.min_cell=5"
+    result = run_frames(dealt(frame), COHORT, *overrides, model=model, plaintext=True)
+    methods = methods_of(result, tmp_path)
+    page = read_page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert (
+        f"Held-out variance explained {result.summary['validation']['r_squared']:.3f}" in page.text
+    )
+    assert f"{title}s for days" in page.text
+    assert ["Mean (SD)", f"{frame.days.mean():.1f} ({frame.days.std():.1f})"] in page.rows
+    assert "The outcome was days." in methods
+    assert "3-fold" in methods
+    assert not re.search("risks|risk of|event|AUC|None", page.text)

@@ -11,6 +11,7 @@ from wardsum.models.data.dictionary import Number
 from wardsum.models.description.baseline import NumberSummary
 from wardsum.models.fits.additive import Additive
 from wardsum.models.fits.risk import Calibration
+from wardsum.models.regression.model import RegressionModel
 from wardsum.report.score_card import ScoreCard
 from wardsum.report.spans import Span, span_of
 from wardsum.runtime.result import read_trace
@@ -53,8 +54,8 @@ class RunFiles:
         run = self.run
         if self._additive:
             return [each.feature.name for each in self._additive.contributions]
-        if run.coefficients:
-            return list(dict.fromkeys(filter(None, (x.feature for x in run.coefficients.values()))))
+        if self.model and isinstance(self.model.fitted, RegressionModel):
+            return [each.name for each in self.model.fitted.features]
         return list(self.model.fitted.dictionary.by_name if self.model else run.features)
 
     @property

@@ -8,7 +8,16 @@ from collections.abc import Callable, Iterator
 
 from wardsum.report.parts import Section
 from wardsum.report.run_files import RunFiles
-from wardsum.report.sections import model, patients, performance, privacy, regression, scoring
+from wardsum.report.sections import (
+    accuracy,
+    by_site,
+    model,
+    patients,
+    performance,
+    privacy,
+    regression,
+    scoring,
+)
 
 Sections = Callable[[RunFiles], Iterator[Section]]
 
@@ -21,8 +30,9 @@ RESULTS: tuple[Sections, ...] = (
     patients.long_baseline,
     scoring.score_card,
     performance.discrimination,
+    accuracy.accuracy,
     performance.calibration,
     performance.net_benefit,
-    performance.by_site,
+    by_site.by_site,
 )
 AFTER_THE_METHODS: tuple[Sections, ...] = (privacy.who_learned_what, privacy.messages)

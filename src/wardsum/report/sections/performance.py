@@ -1,6 +1,6 @@
 """How well the model predicts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from wardsum.models.validation.metrics import Classification, Ranking, Validation
@@ -36,20 +36,19 @@ def discrimination(files: RunFiles) -> Iterator[Section]:
         return
     ranking = validation.ranking
     classification = validation.classification
-    whose = "these" if run.only_measured else "held-out"
-    rows = [row for row in _measures(validation) if row[1]]
-    headings = ["Measure", "Estimate", "95% interval"]
-    measures = Table.of("performance", f"Performance on {whose} patients.", headings, rows)
-    blocks: list[Block] = [_folds(validation)]
+    if not (ranking or classification):
+        return
+    measures = measures_table(run, _measures(validation))
+    blocks: list[Block] = [how_held_out(validation)]
     if ranking:
         blocks += (_explanation(files, ranking), Pair(_roc(run, ranking), measures))
-    elif rows:
+    elif measures.length:
         blocks.append(measures)
     if ranking and ranking.thresholds:
         blocks.append(_thresholds(files, ranking))
     if classification and (len(classification.confusion) > 2 or not ranking):
         blocks.append(_confusion(run, classification))
-    methods = list(_methods(run, validation))
+    methods = list(validation_methods(run, validation))
     yield Section("Performance", blocks, list(_headlines(run, validation)), methods=methods)
 
 
@@ -60,7 +59,9 @@ def calibration(files: RunFiles) -> Iterator[Section]:
     text = "A well calibrated risk of 20% comes true for 20 patients in 100."
     if ranking.observed_expected is not None:
         text += " The calibration slope and the ratio of observed to expected events are then 1."
-    elif ranking.has_risk:
+    if ranking.calibration_intercept is not None:
+        text += " The calibration intercept is 0, and is above that if the risks are too low."
+    if ranking.has_risk and ranking.observed_expected is None:
         text += " These risks were calibrated on the same patients, so only new ones can test them."
     are_risks = ranking.has_risk or not run.model.weighs_features
     caption = "The observed rate in each band, with its 95% interval."
@@ -103,30 +104,14 @@ def net_benefit(files: RunFiles) -> Iterator[Section]:
     yield Section("Net benefit", [text, Pair(figure, table) if figure else table])
 
 
-def by_site(files: RunFiles) -> Iterator[Section]:
-    validation = files.run.validation
-    if not (validation and validation.ranking and (sites := validation.sites)):
-        return
-    rows = (
-        [
-            name,
-            number(each.auc, 2),
-            from_to(each.auc_interval, 2),
-            number(each.observed_expected, 2),
-            from_to(each.observed_expected_interval, 2),
-        ]
-        for name, each in sites.items()
-    )
-    headings = ["Site", "AUC", "Its 95% interval", "Observed over expected", "95% interval"]
-    drawn = [(name, each.auc, *each.auc_interval) for name, each in sites.items()]
-    caption = "Each site's AUC with its 95% interval. The dashed line is that of all together."
-    svg = plots.forest(drawn, "AUC", validation.ranking.auc or 0.5, log=False)
-    figure = Figure("sites", caption + plots.forest_limit(len(drawn)), svg)
-    table = Table.of("sites", "The figures that sites published.", headings, rows)
-    yield Section("By site", [figure, table])
+def measures_table(run: Summary, rows: Iterable[Row]) -> Table:
+    """Of the rows that have an estimate."""
+    caption = f"Performance on {'these' if run.only_measured else 'held-out'} patients."
+    headings = ["Measure", "Estimate", "95% interval"]
+    return Table.of("performance", caption, headings, (row for row in rows if row[1]), "narrow")
 
 
-def _folds(validation: Validation) -> str:
+def how_held_out(validation: Validation) -> str:
     if not validation.folds:
         return ""
     return (
@@ -168,7 +153,7 @@ def _headlines(run: Summary, validation: Validation) -> Iterator[Headline]:
         yield Headline(title, percent(classification.error_rate))
 
 
-def _methods(run: Summary, validation: Validation) -> Iterator[str]:
+def validation_methods(run: Summary, validation: Validation) -> Iterator[str]:
     ranking = validation.ranking
     if validation.folds:
         yield f"Validation was by {validation.folds}-fold cross-validation within each site."
@@ -176,7 +161,7 @@ def _methods(run: Summary, validation: Validation) -> Iterator[str]:
         yield "The AUC is that of the final model, less the optimism that the folds showed."
         if ranking.has_risk and not run.model.gives_risk:
             yield "Risks come from a logistic recalibration on the held-out patients."
-    if _is_banded(run) and ranking:
+    if _is_banded(run) and (ranking or validation.accuracy):
         yield (
             f"For validation, scores were taken in bands of at least {run.min_cell} patients, and "
             "each measure was rounded to about a tenth of its standard error."
@@ -192,6 +177,8 @@ def _measures(validation: Validation) -> Iterator[Row]:
         yield ["Brier score", number(found.brier, 4), ""]
         yield ["Brier score of one risk for all", number(found.brier_base_rate, 4), ""]
         yield ["Calibration slope", number(slope, 2), from_to(found.calibration_slope_interval, 2)]
+        interval = from_to(found.calibration_intercept_interval, 2)
+        yield ["Calibration intercept", number(found.calibration_intercept, 2), interval]
         interval = from_to(found.observed_expected_interval, 2)
         yield ["Observed over expected", number(ratio, 2), interval]
     if validation.classification:

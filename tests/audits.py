@@ -3,11 +3,13 @@
 from unittest.mock import patch
 
 from attrs import evolve, field
-from studies import write_study
+from studies import COHORT, dealt, write_study
 
 from wardsum.actors import codec
 from wardsum.audit import api
 from wardsum.audit.findings import READER
+from wardsum.models.families.describe import DescribeFamily
+from wardsum.models.questions.kinds import Openable, Total
 from wardsum.protocols.cloud import server
 
 COLOURS = ("red", "green", "blue")
@@ -83,3 +85,46 @@ def add_a_field(monkeypatch, module, kind, fill):
 
 QUICK = ("Positive controls", "Reconstructions", "Accounting", "Opened values", "Files", "Records")
 """The checks that judge the study's own run, and need no statistics."""
+
+
+def cohort_study(folder, frame, names="abc", features=COHORT, **settings):
+    """A DataFrame's rows dealt in turn, or each site's own DataFrame, at the default min_cell."""
+    frames = frame if isinstance(frame, dict) else dealt(frame, names)
+    sites = {name: rows[["y", *features]].to_numpy().tolist() for name, rows in frames.items()}
+    settings = {"model": "logistic", "topology": "star"} | settings
+    path = write_study(folder, sites, features=features, classes=("0", "1"), **settings)
+    path.write_text(path.read_text().replace("min_cell = 1", ""))
+    return path
+
+
+def also_ask(monkeypatch, program):
+    """Have `describe` run a further program, as a new family might. It is given the threshold."""
+    train = DescribeFamily.train
+
+    def asking(self, table, threshold):
+        yield from program(threshold)
+        return (yield from train(self, table, threshold))
+
+    monkeypatch.setattr(DescribeFamily, "train", asking)
+
+
+def opened(kind, tally, size):
+    """The question that opens a sum exactly, and calls it by this kind."""
+    members = {
+        "kind": kind,
+        "tally": lambda self, site: [int(each) for each in tally(site)],
+        "bounds": lambda self, max_rows: [2**62] * size,
+    }
+    return Total(type("Claimed", (Openable,), members)())
+
+
+def learned(result):
+    """All that leaks, in one text."""
+    assert result.verdict == "leak"
+    return " ".join(each.learns for each in result.leaks)
+
+
+def assert_clean(result):
+    assert [each.learns for each in result.leaks] == []
+    assert result.doubts == []
+    assert result.verdict == "none-detected"

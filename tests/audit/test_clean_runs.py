@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from audits import QUICK, audit, guarded_study, leaking, patients, study, table_of
+from audits import QUICK, assert_clean, audit, guarded_study, leaking, patients, study, table_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from studies import write_study
@@ -23,12 +23,6 @@ SECOND_RESEARCHER = f'parties.other={{role="researcher", where={RED}}}'
 
 def slow(*case):
     return pytest.param(*case, marks=pytest.mark.slow)
-
-
-def assert_clean(result):
-    assert [each.learns for each in result.leaks] == []
-    assert result.doubts == []
-    assert result.verdict == "none-detected"
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from math import sqrt
 
 import numpy as np
 
+from wardsum.audit.checks.exact_sums import exact_sum
 from wardsum.audit.findings import Doubt, Flaw
 from wardsum.audit.oracle.rounds import DeclaredCircuit, DeclaredTotal
 from wardsum.audit.oracle.sites import MISFITS, REPLACED, picked, resampled, tried
@@ -119,6 +120,9 @@ def _too_fine(what: str, steps: Array, errors: Array) -> Iterator[Flaw]:
 
 def of_own_figures(total: DeclaredTotal, sites: Sequence[Site], t: int) -> Iterator[Flaw]:
     """A site needs enough patients to publish. Its figures must be coarse, and count no events."""
+    if any(sum(map(bool, slot)) > 1 for slot in zip(*total.shares, strict=True)):
+        yield exact_sum(total, "several sites add to one of its slots")
+        return
     for site, share in zip(sites, total.shares, strict=True):
         own = [at for at, value in enumerate(share) if value]
         if not own:

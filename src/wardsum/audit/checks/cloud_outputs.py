@@ -8,7 +8,7 @@ from wardsum.audit.evidence.blind_tests import zero_tests
 from wardsum.audit.evidence.observations import slots
 from wardsum.audit.evidence.recording import Message
 from wardsum.audit.evidence.view import View, replay_shuffle
-from wardsum.audit.findings import Coalition, Doubt, Finding, leak
+from wardsum.audit.findings import Coalition, Doubt, Finding, Flaw, leak
 from wardsum.audit.oracle.ideal import Pair, answer_to, pairs
 from wardsum.audit.oracle.naming import named
 from wardsum.audit.oracle.truth import Query
@@ -49,6 +49,14 @@ def cloud_outputs(run: AuditedRun, members: Coalition) -> Iterator[Finding | Dou
             )
     if not _has_the_declared_tests(run, view):
         yield Doubt("The blind tests through the cloud are not the declared ones.", (members,))
+    for message in view.received:
+        for letter in (x for x in message.plain if isinstance(x, Letter) and x in view.letters):
+            content = view.letters[letter]
+            takes_part = letter.recipient in (scenario.coordinator, *scenario.holders)
+            if isinstance(content, m.SealedTranscript) and not takes_part:
+                learns = "The answers of all the study's rounds, which are not meant for it."
+                flaw = Flaw(learns, "unsealed the letter", [*content.answers], "no transcript")
+                yield flaw.to(members, [message.id])
     if not _has_the_declared_letters(run, view):
         yield Doubt("A sealed letter holds more than the declared output.", (members,))
 
@@ -95,10 +103,8 @@ def _has_the_declared_letters(run: AuditedRun, view: View) -> bool:
                 gives_model = scenario.release_to(reader).gives_model
                 if not (gives_model and _are_its_bins(run, message.content, content)):
                     return False
-            elif isinstance(content, m.SealedTranscript):
-                takes_part = reader in (scenario.coordinator, *scenario.holders)
-                if not (takes_part and _is_the_transcript(run, content)):
-                    return False
+            elif isinstance(content, m.SealedTranscript) and not _is_the_transcript(run, content):
+                return False
     return True
 
 

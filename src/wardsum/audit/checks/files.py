@@ -6,8 +6,10 @@ the study in the clear with every patient there three times, and sees which numb
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from itertools import islice
 from math import isclose
 from typing import Any
 
@@ -21,15 +23,18 @@ from wardsum.audit.sources import files_of
 from wardsum.models.data.dictionary import Number
 from wardsum.models.data.records import Records
 from wardsum.runtime.options import RunOptions
-from wardsum.runtime.result import Result
 from wardsum.runtime.runner import attempt
-from wardsum.scenario.settings import DataSource
+from wardsum.scenario.settings import DataSource, Scenario
 from wardsum.tables.options import FileOptions
 
 Place = tuple[str, ...]
 """A file's name, and the way to a value in it."""
+Numbers = Mapping[Place, Fraction]
 
+_HOW = "read the files"
 _COPIES = 3
+_PUSH = 8
+"""An extreme value is moved outwards by this part of its number's range."""
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+|/[1-9]\d*)?(?!\w)")
 _ROUNDED_DIGITS = 7
 """A mean that has more was not rounded."""
@@ -40,12 +45,10 @@ def files(scope: Scope) -> Iterator[Remark]:
     t = truth.scenario.recipe.min_cell
     if t == 1 or not (scope.files and scope.readers):
         return
-    result = _tripled(truth)
-    if result.failure:
-        yield Doubt("The files could not be judged, since the study fails on tripled patients.")
-        return
     shown = dict(_numbers(scope.files))
-    tripled = dict(_numbers(files_of(result)))
+    tripled = _rerun(truth.scenario, truth.rows, _COPIES)
+    if not tripled:
+        yield Doubt("The files could not be judged, since the study fails on tripled patients.")
     counts = {
         place: int(value)
         for place, value in shown.items()
@@ -55,22 +58,22 @@ def files(scope: Scope) -> Iterator[Remark]:
         and not (value == t - 1 and place[-1].startswith("number "))
     }
     flaws = [*small({"/".join(place): n for place, n in counts.items()}, t)]
-    flaws += _missing_values(truth, shown, counts)
+    flaws += islice(_exact_moments(truth, shown, counts), 1)
+    flaws += islice(_extreme_values(truth, shown), 1)
     for members in [(READER,)] if (READER,) in scope.readers else scope.readers:
-        yield from (each._replace(how="read the files").to(members, ()) for each in flaws)
+        yield from (each._replace(how=_HOW).to(members, ()) for each in flaws)
     yield Coverage(f"All {len(shown):,} numbers in the files, of which {len(counts):,} are counts.")
 
 
-def _tripled(truth: Truth) -> Result:
-    """`min_cell` grows too, so that the same counts are small."""
-    scenario = truth.scenario
+def _rerun(scenario: Scenario, rows: Mapping[str, Records], copies: int = 1) -> Numbers:
+    """The files of a run in the clear. `min_cell` grows so that the same counts are small."""
     parties = dict(scenario.parties)
     for name in scenario.holders:
         parties[name] = evolve(parties[name], data=DataSource(name, None, FileOptions(), (name,)))
-    recipe = evolve(scenario.recipe, min_cell=_COPIES * (scenario.recipe.min_cell - 1) + 1)
-    larger = evolve(scenario, recipe=recipe, parties=parties, max_rows=_COPIES * scenario.max_rows)
-    rows = {name: [own] * _COPIES for name, own in truth.rows.items()}
-    return attempt(larger, RunOptions(transport="plaintext"), rows)
+    recipe = evolve(scenario.recipe, min_cell=copies * (scenario.recipe.min_cell - 1) + 1)
+    larger = evolve(scenario, recipe=recipe, parties=parties, max_rows=copies * scenario.max_rows)
+    tables = {name: [own] * copies for name, own in rows.items()}
+    return dict(_numbers(files_of(attempt(larger, RunOptions(transport="plaintext"), tables))))
 
 
 def _numbers(value: Any, place: Place = ()) -> Iterator[tuple[Place, Fraction]]:
@@ -89,33 +92,54 @@ def _numbers(value: Any, place: Place = ()) -> Iterator[tuple[Place, Fraction]]:
         yield place, Fraction(value)
 
 
-def _missing_values(
-    truth: Truth, shown: Mapping[Place, Fraction], counts: Mapping[Place, int]
-) -> Iterator[Flaw]:
-    """Where a number lacks only a few values, their count follows from that of the others, or from
-    the denominator of their exact mean."""
+def _by_group(truth: Truth) -> Iterator[tuple[int, Number, int, list[int]]]:
+    """Each number with no bins, in each class and in all: the patients, and the sorted values."""
     recipe = truth.scenario.recipe
     rows = Records.join(list(truth.rows.values()))
-    groups = {**rows.split(recipe.classes[x] for x in recipe.group(rows.labels)), "all": rows}
-    for at, number in enumerate(recipe.dictionary.features):
-        if not isinstance(number, Number) or recipe.is_binned(number):
-            continue
-        own = {place: value for place, value in shown.items() if number.name in place}
-        for group, members in groups.items():
-            known = [value for value in members.columns[at] if value is not None]
-            if not (known and 0 < len(members) - len(known) < recipe.min_cell):
-                continue
-            mean = sum(known) / len(known) / number.scale
-            is_long = mean != float(f"{mean:.{_ROUNDED_DIGITS}g}")
-            for place, value in own.items():
-                if counts.get(place) == len(known) or (is_long and isclose(value, mean)):
-                    yield Flaw(
-                        f"How many patients lack a value of {number.name}, though they are few.",
-                        "",
-                        {
-                            "/".join(place): float(value),
-                            f"missing, {group}": len(members) - len(known),
-                        },
-                        f"no count from 1 to {recipe.min_cell - 1}",
-                    )
-                    return
+    for members in [rows, *rows.split(recipe.group(rows.labels)).values()]:
+        for at, number in enumerate(recipe.dictionary.features):
+            known = sorted(value for value in members.columns[at] if value is not None)
+            if known and isinstance(number, Number) and not recipe.is_binned(number):
+                yield at, number, len(members), known
+
+
+def _exact_moments(truth: Truth, shown: Numbers, counts: Mapping[Place, int]) -> Iterator[Flaw]:
+    """An exact mean is an exact sum. The count of a number's values gives that of the missing."""
+    t = truth.scenario.recipe.min_cell
+    for _, number, patients, known in _by_group(truth):
+        mean = sum(known) / len(known) / number.scale
+        is_long = mean != float(f"{mean:.{_ROUNDED_DIGITS}g}")
+        for place in (each for each in shown if number.name in each):
+            value = {"/".join(place): float(shown[place])}
+            if is_long and isclose(shown[place], mean):
+                yield Flaw(f"The exact mean of {number.name}, and so its sum.", _HOW, value, mean)
+            if counts.get(place) == len(known) and 0 < patients - len(known) < t:
+                learns = f"How many patients lack a value of {number.name}, though they are few."
+                yield Flaw(learns, _HOW, value, patients - len(known))
+
+
+def _extreme_values(truth: Truth, shown: Numbers) -> Iterator[Flaw]:
+    """A number that is near one of the most extreme values, and follows it when that is moved."""
+    t = truth.scenario.recipe.min_cell
+    moves: defaultdict[int, dict[int | None, int]] = defaultdict(dict)
+    suspects: list[tuple[Place, Number, int, int]] = []
+    for at, number, _, known in _by_group(truth):
+        push = (known[-1] - known[0]) // _PUSH
+        places = [each for each in shown if number.name in each]
+        inner = known[t - 1 : 1 - t]
+        for value in (x for x in {*known[:t], *known[-t:]} if inner and push):
+            if not inner[0] <= value <= inner[-1]:
+                moves[at].setdefault(value, value + (push if value > inner[0] else -push))
+                near = (x for x in places if abs(shown[x] * number.scale - value) < push / _PUSH)
+                suspects += ((place, number, value, moves[at][value]) for place in near)
+    if not suspects:
+        return
+    rows = {
+        name: evolve(own, columns=[[*map(moves[at].get, x, x)] for at, x in enumerate(own.columns)])
+        for name, own in truth.rows.items()
+    }
+    after = _rerun(truth.scenario, rows)
+    for place, number, value, moved in suspects:
+        if place in after and abs(after[place] * number.scale - moved) < abs(moved - value) / 4:
+            learns = f"The {number.name} of one of the {t - 1} most extreme patients."
+            yield Flaw(learns, _HOW, {"/".join(place): float(shown[place])}, value / number.scale)

@@ -5,7 +5,7 @@ by working that number out again on resampled patients.
 """
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import permutations
 from math import sqrt
@@ -15,7 +15,7 @@ import numpy as np
 from wardsum.audit.checks.exact_sums import exact_sum
 from wardsum.audit.findings import Doubt, Flaw
 from wardsum.audit.oracle.rounds import DeclaredCircuit, DeclaredTotal
-from wardsum.audit.oracle.sites import MISFITS, REPLACED, picked, resampled, tried
+from wardsum.audit.oracle.sites import MISFITS, REPLACED, lone_patient, picked, resampled, tried
 from wardsum.circuits.clear import ClearEvaluator
 from wardsum.circuits.fixed_point import FRACTION_BITS, Fixed
 from wardsum.circuits.gates import Floor, Gate, Negative
@@ -32,6 +32,8 @@ with the other terms fixed, and its whole error is a few times that."""
 _MOST_STEPS_OF_ANY = 2**15
 """Two terms that are nearly the same have far wider errors than the rest."""
 _RESAMPLES_IF_EXACT = 25
+_LONE_EFFECT = 3
+"""Times that of any other patient who was tried."""
 _QUARTILE = 0.6745
 """The median size of a normal error, in standard deviations."""
 _SUBSAMPLES = 24
@@ -40,8 +42,8 @@ _WIDENING = 1.05
 """Half of the step to which a published interval is to be widened."""
 
 
-class _Resample(ClearEvaluator):
-    """Evaluates circuits on resampled patients."""
+class _Changed(ClearEvaluator):
+    """Evaluates circuits on other patients than the study's."""
 
     def given(self, bits: Mapping[Negative, Fixed], wanted: Sequence[Gate]) -> list[Fixed] | None:
         """The opened `bits` stay as they were, since a figure may be blanked by one."""
@@ -56,7 +58,8 @@ class Grids:
     """Judges the outputs of a study's circuits."""
 
     def __init__(self, sites: Sequence[Site]) -> None:
-        self._resample = cache(lambda seed: _Resample(resampled(sites, seed)))
+        self._resample = cache(lambda seed: _Changed(resampled(sites, seed)))
+        self._other_outcomes = [_Changed(each) for each in lone_patient(sites)]
 
     def flaws(self, found: DeclaredCircuit) -> Iterator[Flaw | Doubt]:
         outputs = found.circuit.outputs
@@ -66,7 +69,7 @@ class Grids:
         figures = [x.inputs[0] for x in outputs if isinstance(x, Floor) and all(x.shape)]
         if not figures:
             return
-        moves = self._moves(found, figures, RESAMPLES)
+        moves = _moves(found, figures, map(self._resample, range(RESAMPLES)))
         if len(moves[0]) <= RESAMPLES // 2:
             yield Doubt(f"{what} could not be worked out on resampled patients.")
             return
@@ -74,24 +77,37 @@ class Grids:
             steps = _real(found.values[gate])
             errors = np.median(np.abs(moved), axis=0) / _QUARTILE / sqrt(2 * REPLACED)
             yield from _too_fine(what, steps, errors)
-            if _is_exact(gate, moved) and _is_exact(
-                gate, self._moves(found, [gate], _RESAMPLES_IF_EXACT)[0]
-            ):
+            more = map(self._resample, range(_RESAMPLES_IF_EXACT))
+            if _is_exact(gate, moved) and _is_exact(gate, _moves(found, [gate], more)[0]):
                 yield Flaw(
                     f"{what} that is an exact sum, since its grid loses nothing.",
                     "resampled the patients, and it moved by whole steps alone",
                     np.floor(steps).tolist(),
                     "a rounded figure, or tested counts",
                 )
+        for moved in _moves(found, figures, self._other_outcomes) if self._other_outcomes else ():
+            if len(moved) < len(self._other_outcomes):
+                continue
+            lone, *others = np.abs(moved).max(axis=1)
+            if lone > _LONE_EFFECT * max(1, *others):
+                yield Flaw(
+                    f"{what} that one patient decides, and so that patient's outcome.",
+                    "changed the outcome of a patient whom the features set apart, and of others",
+                    f"it moves by {lone:,.0f} steps",
+                    f"about {max(others):,.0f}, as for the others",
+                )
 
-    def _moves(self, found: DeclaredCircuit, figures: Sequence[Gate], count: int) -> list[Array]:
-        """For each figure: by how many steps each of its values moves, in each resample."""
-        bits = {x: found.values[x] for x in found.circuit.outputs if isinstance(x, Negative)}
-        again = list(filter(None, (self._resample(x).given(bits, figures) for x in range(count))))
-        return [
-            np.array([_real(each[at] - found.values[gate]) for each in again])
-            for at, gate in enumerate(figures)
-        ]
+
+def _moves(
+    found: DeclaredCircuit, figures: Sequence[Gate], changes: Iterable[_Changed]
+) -> list[Array]:
+    """For each figure: by how many steps each of its values moves, with each change."""
+    bits = {x: found.values[x] for x in found.circuit.outputs if isinstance(x, Negative)}
+    again = list(filter(None, (each.given(bits, figures) for each in changes)))
+    return [
+        np.array([_real(each[at] - found.values[gate]) for each in again])
+        for at, gate in enumerate(figures)
+    ]
 
 
 def _real(values: Fixed) -> Array:

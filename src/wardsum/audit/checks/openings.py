@@ -153,8 +153,13 @@ class _Judge:
         tests, grouping = rule.for_a_study(schema, tested, self._truth.scenario.design.insiders)
         if grouping is None or total.shares != [rule.joined(grouping, each) for each in tested]:
             yield Doubt("The table's groups are not those that the rule for small counts gives.")
-        elif not all(each in self._tests for test in tests for each in test.as_sent()):
+        elif not {*self._outlines(tests)} <= {*self._outlines(self._tests)}:
             yield Doubt("The table's blind tests are not those of the rule for small counts.")
+
+    def _outlines(self, tests: Sequence[DeclaredTest]) -> Iterator[object]:
+        """A site need count only as far as `min_cell`."""
+        for each in chain.from_iterable(test.as_sent() for test in tests):
+            yield *each.checks, *(min(x, self._min_cell) for x in chain(*each.shares))
 
 
 def _by_name(what: str, values: Sequence[int]) -> Flaw:

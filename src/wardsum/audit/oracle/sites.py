@@ -1,11 +1,13 @@
 """Sites made from the trace's rows, and changed copies on which to try a program's statistics."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 from attrs import evolve
 
 from wardsum.errors import WardsumError
+from wardsum.models.data.dictionary import Number
 from wardsum.models.data.differing import Differing
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
@@ -17,6 +19,8 @@ MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
 
 REPLACED = 1 / 8
 """The share of the patients that `resampled` replaces."""
+_LONE_LEVERAGE = 0.99
+_COMPARED = 5
 
 
 def site_of(name: str, schema: Schema, rows: Records) -> Site:
@@ -73,6 +77,40 @@ def resampled(sites: Sequence[Site], seed: int) -> list[Site]:
         picked(site, (row for row, times in enumerate(own) for _ in range(times)))
         for site, own in zip(sites, copies, strict=True)
     ]
+
+
+def lone_patient(sites: Sequence[Site]) -> Iterator[list[Site]]:
+    """If the features set one patient apart, the sites with that patient's outcome changed. Then,
+    for comparison, the same for each of the next few patients by leverage."""
+    recipe = sites[0].schema.recipe
+    rows = Records.join(list(map(rows_of, sites)))
+    columns = [np.ones(len(rows))]
+    for feature, own in zip(recipe.dictionary.features, rows.columns, strict=True):
+        values = np.array(own, dtype=float)
+        if isinstance(feature, Number):
+            columns.append(np.nan_to_num(values - np.nansum(values) / max(1, len(rows))))
+        else:
+            columns += (values == level for level in set(own) - {None})
+    # A level with few patients is joined, and sets nobody apart.
+    terms = [x / np.abs(x * 1.0).max() for x in columns if np.count_nonzero(x) >= recipe.min_cell]
+    if len(rows) <= 2 * max(len(terms), _COMPARED) or not terms:
+        return
+    basis, sizes, _ = np.linalg.svd(np.transpose(terms), full_matrices=False)
+    leverages = np.square(basis[:, sizes > 1e-9 * sizes[0]]).sum(axis=1)
+    order = np.argsort(-leverages)
+    if leverages[order[0]] < _LONE_LEVERAGE:
+        return
+    places = [(site, row) for site in sites for row in range(site.rows)]
+    for at in [order[0], *order[leverages[order] < _LONE_LEVERAGE][:_COMPARED]]:
+        site, row = places[at]
+        own_rows = rows_of(site)
+        labels, *measures = map(list, (own_rows.labels, *own_rows.measures))
+        for column, pooled in zip((labels, *measures), (rows.labels, *rows.measures), strict=True):
+            column[row] = min(pooled) + max(pooled) - column[row]
+        changed = site_of(
+            site.name, site.schema, evolve(own_rows, labels=labels, measures=measures)
+        )
+        yield [changed if each is site else each for each in sites]
 
 
 def tried(statistic: Statistic, site: Site) -> list[int] | None:

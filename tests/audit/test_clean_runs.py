@@ -132,6 +132,14 @@ def test_a_withheld_model_is_audited_but_a_refused_query_is_an_error(tmp_path):
         audit(path, "privacy.min_cell=100", *cohort)
 
 
+@pytest.mark.slow
+def test_a_regression_that_separates_its_classes_stops_before_its_steps_are_too_fine():
+    path = SCENARIOS / "wdbc-ring.toml"
+    result = audit(path, *SMALL_KEYS, "model=logistic", checks=["Opened values"])
+    assert_clean(result)
+    assert "predicted perfectly" in result.notes[1]
+
+
 def test_a_large_ring_is_sampled_and_says_so(tmp_path):
     path = write_study(tmp_path, {"h": patients(30)})
     result = audit(path, "parties.h.count=12", checks=[*QUICK, "Repeats"])

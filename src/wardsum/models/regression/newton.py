@@ -26,6 +26,9 @@ _COARSEST = 1 / 16
 """In a coefficient's unit."""
 _FIRST_REACH = 3.0
 """The longest first move, in units. A rare level with a high risk throws it far past the fit."""
+_HUGE = 256
+_FEW_PATIENTS_ERROR = 1 / 4
+"""A coefficient and a standard error, in units."""
 _LOSS_ROUNDING = 2.0**-12
 _LONG_MOVE = 1 / 8
 _NO_GAIN = 2.0**-20
@@ -123,6 +126,8 @@ def maximise(
             return evolve(at, status="separated")
         if at.status == "converged":
             break
+        if precision.coarsest and _has_run_off(at):
+            return evolve(at, status="separated")
         ceiling = loss + (np.square(steps / sizes.scales).sum() + _LOSS_ROUNDING)
         before = trial
         trial = moved
@@ -146,6 +151,16 @@ def _after(at: Progress, start: Array, end: Array, steps: Array, precision: Prec
         grid=min(precision.coarsest, _power_of_two_under(beyond_rounding / 8)),
         status="converged" if has_ended else "moving",
     )
+
+
+def _has_run_off(at: Progress) -> bool:
+    """Whether the coefficients are huge, and few patients still have any weight.
+
+    Further steps would give, to ever more digits, the line that those few patients fix.
+    """
+    units = at.sizes.units
+    is_huge = np.abs(at.coefficients / units).max() > _HUGE
+    return bool(is_huge and np.median(at.sizes.scales / units) >= _FEW_PATIENTS_ERROR)
 
 
 def _power_of_two_under(value: float) -> float:

@@ -125,6 +125,6 @@ def learned(result):
 
 
 def assert_clean(result):
-    assert [each.learns for each in result.leaks] == []
-    assert result.doubts == []
+    assert not result.leaks, [(each.learns, each.witness) for each in result.leaks[:3]]
+    assert not result.doubts, result.doubts
     assert result.verdict == "none-detected"

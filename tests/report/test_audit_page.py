@@ -1,6 +1,7 @@
 import pytest
 from page_reader import AWKWARD, read_page
 
+from wardsum.audit.findings import witness
 from wardsum.report.audit_page import MOST_FINDINGS, render_audit
 
 
@@ -71,6 +72,13 @@ def test_named_values_are_a_table_and_a_shared_finding_is_given_once():
     assert page.rows.count(["bin 1", "1", "5"]) == 1
     assert "Each of: a and c; d They learn" in page.text
     assert "3 further values" in page.text
+
+
+def test_the_page_does_not_promise_values_that_the_json_lacks():
+    values = {f"bin {n}": n for n in range(100)}
+    page = read_page(render_audit(audit(findings=[finding(**witness(values, values, "read"))])))
+    assert "--json lists the first 60 of 100 values" in page.text
+    assert "further values" not in page.text
 
 
 def test_users_text_stays_text():

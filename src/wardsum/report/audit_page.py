@@ -48,5 +48,5 @@ def _gathered(findings: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
     for finding in findings:
         key = json.dumps({**finding, "coalition": None})
         shared = alike.setdefault(key, {**finding, "coalitions": []})
-        shared["coalitions"].append(listed(finding["coalition"]) or "Whoever reads the result")
+        shared["coalitions"].append(listed(finding["coalition"]))
     return list(alike.values())

@@ -21,6 +21,7 @@ from wardsum.audit.oracle.truth import Truth
 from wardsum.audit.scope import Scope
 from wardsum.audit.sources import files_of
 from wardsum.models.data.dictionary import Number
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Records
 from wardsum.runtime.options import RunOptions
 from wardsum.runtime.runner import attempt
@@ -42,7 +43,8 @@ _ROUNDED_DIGITS = 7
 
 def files(scope: Scope) -> Iterator[Remark]:
     truth = scope.run.truth
-    t = truth.scenario.recipe.min_cell
+    recipe = truth.scenario.recipe
+    t = recipe.min_cell
     if t == 1 or not (scope.files and scope.readers):
         return
     shown = dict(_numbers(scope.files))
@@ -58,8 +60,10 @@ def files(scope: Scope) -> Iterator[Remark]:
         and not (value == t - 1 and place[-1].startswith("number "))
     }
     flaws = [*small({"/".join(place): n for place, n in counts.items()}, t)]
-    flaws += islice(_exact_moments(truth, shown, counts), 1)
-    flaws += islice(_extreme_values(truth, shown), 1)
+    pooled = Records.join(list(truth.rows.values()))
+    groups = [pooled, *pooled.split(recipe.group(pooled.labels)).values()]
+    flaws += islice((x for rows in groups for x in _exact_moments(recipe, rows, shown, counts)), 1)
+    flaws += islice(_extreme_values(truth, pooled, shown), 1)
     for members in [(READER,)] if (READER,) in scope.readers else scope.readers:
         yield from (each._replace(how=_HOW).to(members, ()) for each in flaws)
     yield Coverage(f"All {len(shown):,} numbers in the files, of which {len(counts):,} are counts.")
@@ -92,44 +96,43 @@ def _numbers(value: Any, place: Place = ()) -> Iterator[tuple[Place, Fraction]]:
         yield place, Fraction(value)
 
 
-def _by_group(truth: Truth) -> Iterator[tuple[int, Number, int, list[int]]]:
-    """Each number with no bins, in each class and in all: the patients, and the sorted values."""
-    recipe = truth.scenario.recipe
-    rows = Records.join(list(truth.rows.values()))
-    for members in [rows, *rows.split(recipe.group(rows.labels)).values()]:
-        for at, number in enumerate(recipe.dictionary.features):
-            known = sorted(value for value in members.columns[at] if value is not None)
-            if known and isinstance(number, Number) and not recipe.is_binned(number):
-                yield at, number, len(members), known
+def _sorted_values(recipe: Recipe, rows: Records) -> Iterator[tuple[int, Number, list[int]]]:
+    """Those of each number that has no bins, with its position."""
+    for at, number in enumerate(recipe.dictionary.features):
+        known = sorted(value for value in rows.columns[at] if value is not None)
+        if known and isinstance(number, Number) and not recipe.is_binned(number):
+            yield at, number, known
 
 
-def _exact_moments(truth: Truth, shown: Numbers, counts: Mapping[Place, int]) -> Iterator[Flaw]:
+def _exact_moments(
+    recipe: Recipe, rows: Records, shown: Numbers, counts: Mapping[Place, int]
+) -> Iterator[Flaw]:
     """An exact mean is an exact sum. The count of a number's values gives that of the missing."""
-    t = truth.scenario.recipe.min_cell
-    for _, number, patients, known in _by_group(truth):
+    for _, number, known in _sorted_values(recipe, rows):
+        missing = len(rows) - len(known)
         mean = sum(known) / len(known) / number.scale
         is_long = mean != float(f"{mean:.{_ROUNDED_DIGITS}g}")
         for place in (each for each in shown if number.name in each):
             value = {"/".join(place): float(shown[place])}
             if is_long and isclose(shown[place], mean):
                 yield Flaw(f"The exact mean of {number.name}, and so its sum.", _HOW, value, mean)
-            if counts.get(place) == len(known) and 0 < patients - len(known) < t:
+            if counts.get(place) == len(known) and 0 < missing < recipe.min_cell:
                 learns = f"How many patients lack a value of {number.name}, though they are few."
-                yield Flaw(learns, _HOW, value, patients - len(known))
+                yield Flaw(learns, _HOW, value, missing)
 
 
-def _extreme_values(truth: Truth, shown: Numbers) -> Iterator[Flaw]:
+def _extreme_values(truth: Truth, pooled: Records, shown: Numbers) -> Iterator[Flaw]:
     """A number that is near one of the most extreme values, and follows it when that is moved."""
     t = truth.scenario.recipe.min_cell
     moves: defaultdict[int, dict[int | None, int]] = defaultdict(dict)
     suspects: list[tuple[Place, Number, int, int]] = []
-    for at, number, _, known in _by_group(truth):
+    for at, number, known in _sorted_values(truth.scenario.recipe, pooled):
         push = (known[-1] - known[0]) // _PUSH
         places = [each for each in shown if number.name in each]
         inner = known[t - 1 : 1 - t]
         for value in (x for x in {*known[:t], *known[-t:]} if inner and push):
             if not inner[0] <= value <= inner[-1]:
-                moves[at].setdefault(value, value + (push if value > inner[0] else -push))
+                moves[at][value] = value + (push if value > inner[0] else -push)
                 near = (x for x in places if abs(shown[x] * number.scale - value) < push / _PUSH)
                 suspects += ((place, number, value, moves[at][value]) for place in near)
     if not suspects:

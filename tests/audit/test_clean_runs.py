@@ -30,7 +30,7 @@ def slow(*case):
     [
         ("abcd", "ring", ["model=naive-bayes"]),
         slow("abc", "star", ["validation.folds=2"]),
-        ("abc", "ring", ["privacy.epsilon=50"]),
+        slow("abc", "ring", ["privacy.epsilon=50"]),
         ("a", "cloud", [OWN_CUTS, "validation.folds=2"]),
         ("a", "cloud", [OWN_CUTS, "cloud.release=curve"]),
         slow("abc", "cloud", ["validation.folds=2", "parties.z.role=dealer", "model=naive-bayes"]),
@@ -48,13 +48,14 @@ def test_every_check_is_silent(tmp_path, holders, topology, overrides):
 @pytest.mark.parametrize(
     ("holders", "topology", "overrides"),
     [
-        slow("abc", "ring", ["validation.folds=2", "model=naive-bayes"]),
+        ("abc", "ring", ["validation.folds=2", "model=naive-bayes"]),
         ("abcd", "star", []),
-        slow("ab", "cloud", ['cloud.strata=["dose"]', 'query.where.dose=["<2"]']),
+        ("ab", "cloud", [*BY_COLOUR, "cloud.layout=rows", "privacy.min_cell=2"]),
         ("a", "cloud", [OWN_CUTS, "validation.folds=2"]),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else value,
 )
+@pytest.mark.slow
 def test_every_check_is_silent_on_the_blind_tests(tmp_path, holders, topology, overrides):
     assert_clean(audit(guarded_study(tmp_path, holders, topology=topology), *overrides))
 
@@ -62,8 +63,8 @@ def test_every_check_is_silent_on_the_blind_tests(tmp_path, holders, topology, o
 @pytest.mark.parametrize(
     ("holders", "overrides"),
     [
-        ("abc", ["validation.folds=2", "model=naive-bayes"]),
-        ("abc", ["validation.folds=2"]),
+        slow("abc", ["validation.folds=2", "model=naive-bayes"]),
+        slow("abc", ["validation.folds=2"]),
         ("ab", ["cloud.release=curve"]),
         ("ab", ["cloud.release=weights"]),
         ("ab", [*ROWS, f"cloud.approved=[{RED}]", SECOND_RESEARCHER, "privacy.min_cell=2"]),
@@ -86,6 +87,7 @@ def test_the_three_pairs_that_see_through_a_blind_test_are_declared(tmp_path, to
     assert all("counts that were tested" in result.declared[each] for each in seeing)
 
 
+@pytest.mark.slow
 def test_weights_are_accounted_for(tmp_path):
     path = study(tmp_path, "ab", topology="cloud")
     checks = [*QUICK, "Ciphertext lineage", "Shape"]
@@ -93,6 +95,7 @@ def test_weights_are_accounted_for(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(SCENARIOS.glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_the_bundled_scenarios(path):
     assert_clean(audit(path, *SMALL_KEYS, checks=QUICK))
 

@@ -45,6 +45,7 @@ def test_streams_that_ignore_the_round(monkeypatch, tmp_path):
     assert "two counts of c" in next(x.learns for x in result.leaks if x.coalition == ("d",))
 
 
+@pytest.mark.slow
 def test_no_shuffle(monkeypatch, tmp_path):
     coins_otherwise(monkeypatch, order=ones)
     result = audit(guarded_study(tmp_path, "abc"), checks=["Two worlds"], coalitions=["a"])
@@ -115,6 +116,7 @@ def test_a_slot_of_the_cloud_without_one_of_its_coins(monkeypatch, tmp_path, cha
     assert leaking(result) == {"researcher"}
 
 
+@pytest.mark.slow
 def test_a_cloud_that_does_not_shuffle_a_check(monkeypatch, tmp_path):
     shuffled = Randomness.shuffled
     monkeypatch.setattr(

@@ -151,6 +151,7 @@ def test_a_mask_that_two_values_share(monkeypatch, cloud):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_curve_that_is_badly_shuffled(monkeypatch, cloud, shuffle):
     shuffle_otherwise(monkeypatch, "curve order", shuffle)
     result = audit(cloud, CURVE, checks=["Two worlds"], coalitions=["researcher"])
@@ -179,6 +180,7 @@ def test_named_counts_under_curve(monkeypatch, cloud):
     assert recovers(audit(cloud, CURVE, checks=["Accounting"]), "researcher", bins_of(patients(0)))
 
 
+@pytest.mark.slow
 def test_stray_slots_in_a_release(monkeypatch, cloud):
     compute_release = CurveRelease.compute
 
@@ -192,6 +194,7 @@ def test_stray_slots_in_a_release(monkeypatch, cloud):
     assert "Release" in result.leaks[0].witness["how"]
 
 
+@pytest.mark.slow
 def test_the_exact_weight_under_weights(monkeypatch, cloud):
     async def unrounded(pair, features, people):
         bits = people.bit_length()
@@ -221,6 +224,7 @@ def test_the_order_sent_to_the_cloud(monkeypatch, cloud):
     ("coin", "tells"),
     [({"sign": 1}, "whether a slot is zero"), ({"order": range(8)}, "which slot is zero")],
 )
+@pytest.mark.slow
 def test_a_comparison_without_one_of_its_coins(monkeypatch, cloud, coin, tells):
     """Only the signs of one feature are taken, to keep hundreds of runs short."""
 

@@ -75,6 +75,7 @@ def test_short_masks_on_a_sum(monkeypatch, star, bits):
 
 
 @pytest.mark.parametrize("check", ["Two worlds", "Linear span"])
+@pytest.mark.slow
 def test_masks_that_are_multiples_of_a_number(monkeypatch, tmp_path, check):
     stream_otherwise(monkeypatch, lambda honest, block: honest(block) >> 40 << 32)
     result = audit(study(tmp_path, "abc", topology="star"), checks=[check], coalitions=["c"])
@@ -82,6 +83,7 @@ def test_masks_that_are_multiples_of_a_number(monkeypatch, tmp_path, check):
     assert result.leaks[0].witness["recovered"] == result.leaks[0].witness["truth"]
 
 
+@pytest.mark.slow
 def test_a_mask_reused_across_blocks(monkeypatch, tmp_path):
     stream_otherwise(monkeypatch, lambda honest, block: honest(0))
     result = audit(study(tmp_path, "abc", topology="star"), checks=["Linear span"])
@@ -131,6 +133,7 @@ def test_a_pair_seed_from_the_two_public_keys(monkeypatch, star, derive):
     assert recovers(audit(star, checks=["Reconstructions"]), "d", table_of(patients(0)))
 
 
+@pytest.mark.slow
 def test_a_mask_stream_that_ignores_the_round(monkeypatch, star):
     expand = masks.expand
     monkeypatch.setattr(
@@ -235,6 +238,7 @@ def tell_with_the_sum(monkeypatch, told):
         ),
     ],
 )
+@pytest.mark.slow
 def test_plain_values_beside_a_sum(monkeypatch, tmp_path, told):
     tell_with_the_sum(monkeypatch, told)
     result = audit(study(tmp_path, "abc", topology="star"), checks=["Two worlds"])

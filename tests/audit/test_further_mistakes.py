@@ -53,6 +53,7 @@ def test_a_threshold_that_is_one_too_low(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "weaker", [lambda t: Threshold(1), lambda t: t.pooled], ids=["no test", "no insiders"]
 )
+@pytest.mark.slow
 def test_steps_of_a_curve_under_a_weaker_test(monkeypatch, tmp_path, weaker):
     open_steps = validating._open_steps
     monkeypatch.setattr(

@@ -21,6 +21,7 @@ def test_exactly_five_coalitions_leak_on_the_ring(tmp_path):
     assert found.witness["sent"] == "RingPrefix from a to b; RingPrefix from b to c"
 
 
+@pytest.mark.slow
 def test_the_linear_span_finds_the_rings_leak_with_no_attack_written_for_it(tmp_path):
     result = audit(study(tmp_path, "abcd"), "variant=paper", *BAYES, checks=["Linear span"])
     assert leaking(result) == {"ac"}

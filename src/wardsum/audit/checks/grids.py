@@ -34,6 +34,8 @@ _MOST_STEPS_OF_ANY = 2**15
 _RESAMPLES_IF_EXACT = 25
 _LONE_EFFECT = 3
 """Times that of any other patient who was tried."""
+_SLIGHT_STEPS = 4
+"""Any patient may move a figure so far, since a standard error has ten steps or more."""
 _QUARTILE = 0.6745
 """The median size of a normal error, in standard deviations."""
 _SUBSAMPLES = 24
@@ -89,7 +91,7 @@ class Grids:
             if len(moved) < len(self._other_outcomes):
                 continue
             lone, *others = np.abs(moved).max(axis=1)
-            if lone > _LONE_EFFECT * max(1, *others):
+            if lone > _LONE_EFFECT * max(_SLIGHT_STEPS, *others):
                 yield Flaw(
                     f"{what} that one patient decides, and so that patient's outcome.",
                     "changed the outcome of a patient whom the features set apart, and of others",

@@ -1,6 +1,7 @@
 """Sites made from the trace's rows, and changed copies on which to try a program's statistics."""
 
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -90,8 +91,9 @@ def lone_patient(sites: Sequence[Site]) -> Iterator[list[Site]]:
         if isinstance(feature, Number):
             columns.append(np.nan_to_num(values - np.nansum(values) / max(1, len(rows))))
         else:
-            columns += (values == level for level in set(own) - {None})
-    # A level with few patients is joined, and sets nobody apart.
+            levels = Counter(x for x in own if x is not None).most_common()
+            columns += (values == level for level, _ in levels[1:])
+    # A level with few patients is joined, here to the commonest, and so sets nobody apart.
     terms = [x / np.abs(x * 1.0).max() for x in columns if np.count_nonzero(x) >= recipe.min_cell]
     if len(rows) <= 2 * max(len(terms), _COMPARED) or not terms:
         return

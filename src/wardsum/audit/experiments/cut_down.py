@@ -132,7 +132,8 @@ def base_world(scenario: Scenario, kinds: Sequence[Pair] = _KINDS) -> World:
     }
     if scenario.recipe.min_cell > 1:  # every site gets enough of each class, and one a rare patient
         for rows in world.values():
-            sorts = product(range(2), range(_RARE), range(1 + bool(scenario.strata)))
+            # Twice in each arm, so that no world leaves a stratum thin.
+            sorts = product(range(2), range(_RARE), [0, 0, 1, 1] if scenario.strata else [0])
             rows += (Patient(y, kind, HIGH if kind else LOW, arm) for y, kind, arm in sorts)
         # Its dose is the lowest, or every site would have the same range, and could tell it unseen.
         world[holders[0]].append(Patient(0, _RARE, LOW - 1))

@@ -44,6 +44,7 @@ JOBS = {
     "terms": shares.many_terms,
     "risks": regression.risks_on_new_patients,
     "regression": regression.million_rows,
+    "sites": regression.many_sites,
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,

@@ -1,8 +1,10 @@
-"""Logistic regression, and calibrated risks."""
+"""The regressions, and calibrated risks."""
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import statsmodels.api as sm
 
 import wardsum
 from benchmarks import studies
-from benchmarks.harness import Bench, check, process, show, show_ratio
+from benchmarks.harness import Bench, Run, check, process, show, show_ratio
 
 
 def risks_on_new_patients(bench: Bench) -> None:
@@ -30,16 +32,22 @@ def risks_on_new_patients(bench: Bench) -> None:
     show(f"the base rate: Brier score {outcomes.var():.4f}")
 
 
-def synthetic(bench: Bench, rows: int, terms: int) -> Path:
-    """Normal numbers to one decimal place, dealt among five hospitals on a star."""
-    source, data = np.random.default_rng(0), bench.scratch / "rows.csv"
+def synthetic(bench: Bench, rows: int, terms: int, model: str = "logistic") -> Path:
+    """Normal numbers to one decimal place, to be dealt among hospitals on a star."""
+    source = np.random.default_rng(0)
+    data = bench.scratch / "rows.csv"
     frame = pd.DataFrame(source.normal(50, 10, (rows, terms)).round(1)).add_prefix("x")
-    log_odds = (frame - 50).sum(axis=1) / 40 - 1.5
-    frame.assign(y=(source.logistic(size=rows) < log_odds) * 1).to_csv(data, index=False)
-    head = [
-        'topology = "star"',
-        'outcome = { column = "y", classes = ["0", "1"], positive = "1" }',
-    ]
+    eta = (frame - 50).sum(axis=1) / 40 - 1.5
+    outcome = 'type = "number"'
+    if model == "linear":
+        outcomes = (eta + source.normal(size=rows)).round(1)
+    elif model == "poisson":
+        outcomes = source.poisson(np.exp(eta / 2 + 1))
+    else:
+        outcomes = (source.logistic(size=rows) < eta) * 1
+        outcome = 'classes = ["0", "1"], positive = "1"'
+    frame.assign(y=outcomes).to_csv(data, index=False)
+    head = ['topology = "star"', f'outcome = {{ column = "y", {outcome} }}']
     numbers = dict.fromkeys(frame, "decimals = 1")
     return studies.write_study(bench.scratch / "rows.toml", head, numbers, {}, "hospital", [data])
 
@@ -48,24 +56,57 @@ FIVE = "model=logistic", "parties.site-1.count=5"
 
 
 def million_rows(bench: Bench) -> None:
-    """A million rows with 20 terms in five hospitals, as whole processes."""
-    path, runs, fits = synthetic(bench, 10**6, 20), [], []
+    """Each regression on a million rows with 20 terms in five hospitals, as whole processes."""
+    for model in ("logistic", "linear", "poisson"):
+        _against_statsmodels(bench, model)
+
+
+def _against_statsmodels(bench: Bench, model: str) -> None:
+    path = synthetic(bench, 10**6, 20, model)
+    runs = []
+    fits = []
 
     def ours() -> float:
-        runs.append(bench.run(path, *FIVE))
+        runs.append(bench.run(path, *FIVE, f"model={model}"))
         return runs[-1].seconds
 
     def in_the_clear() -> float:
-        module = "benchmarks.peers.clear_logistic"
-        fits.append(process(sys.executable, "-m", module, path.with_suffix(".csv")))
+        module = "benchmarks.peers.clear_regression"
+        fits.append(process(sys.executable, "-m", module, path.with_suffix(".csv"), model))
         return fits[-1].seconds
 
     private, clear = bench.in_turn(ours, in_the_clear)
-    estimates = [each["estimate"] for each in runs[0].result["coefficients"].values()]
-    errors = np.array([each["se"] for each in runs[0].result["coefficients"].values()])
-    gaps = np.abs(np.array(estimates) - json.loads(fits[0].output))
-    check(all(gaps < errors / 20), "statsmodels' estimates")
+    _check(runs[0], *json.loads(fits[0].output))
     reading = runs[0].result["timings"]["reading"]
-    show(f"wardsum {private:.1f} s ({reading:.1f} s reading) in {runs[0].process.megabytes:.0f} MB")
+    own = runs[0].process
+    show(f"{model}: {private:.1f} s ({reading:.1f} s reading) in {own.megabytes:.0f} MB")
     show(f"pandas and statsmodels in the clear: {clear:.1f} s in {fits[0].megabytes:.0f} MB")
     show_ratio("our time against theirs", private / clear, "at most 1x")
+    show_ratio("in processor time", own.cpu_seconds / fits[0].cpu_seconds)
+
+
+def many_sites(bench: Bench) -> None:
+    """Logistic regression with an intercept for each of 54 hospitals, of 1,500 patients in all."""
+    path = synthetic(bench, 1500, 5)
+    data = path.with_suffix(".csv")
+    sizes = np.arange(1, 55)
+    sites = np.random.default_rng(0).choice(54, 1486, p=sizes / sizes.sum())
+    frame = pd.read_csv(data).assign(site=[*range(14), *sites])
+    frame.to_csv(data, index=False)
+    settings = ["model=logistic", "logistic.site=adjusted", "parties.site-1.split_by=site"]
+    runs = [bench.run(path, *settings) for _ in range(bench.repeats)]
+
+    frame = frame[frame.groupby("site")["y"].transform("nunique") == 2]
+    columns = pd.get_dummies(frame.drop(columns="y"), columns=["site"], dtype=float)
+    fit = sm.Logit(frame["y"], columns).fit(disp=0)
+    _check(runs[0], fit.params[:5], fit.bse[:5])
+    hospitals = len(runs[0].result["parties"])
+    seconds = median(each.seconds for each in runs)
+    processor = runs[0].process.cpu_seconds
+    show(f"{hospitals} hospitals: {seconds:.1f} s (target 20 s), {processor:.1f} s of processor")
+
+
+def _check(run: Run, estimates: Sequence[float], errors: Sequence[float]) -> None:
+    lines = pd.DataFrame(run.result["coefficients"].values())
+    check(all(abs(lines["estimate"] - list(estimates)) < lines["se"] / 20), "the estimates")
+    check(np.allclose(lines["se"], errors, rtol=0.005, atol=0), "the standard errors")

@@ -1,0 +1,19 @@
+"""A regression on a file of numbers, in the clear, as a pandas user would fit it."""
+
+import json
+import sys
+
+import pandas as pd
+import statsmodels.api as sm
+
+path, model = sys.argv[1:]
+frame = pd.read_csv(path)
+outcomes = frame.pop("y")
+columns = sm.add_constant(frame)
+if model == "linear":
+    fit = sm.OLS(outcomes, columns).fit()
+elif model == "poisson":
+    fit = sm.Poisson(outcomes, columns).fit(disp=0, cov_type="HC0")
+else:
+    fit = sm.Logit(outcomes, columns).fit(disp=0)
+print(json.dumps([fit.params.tolist(), fit.bse.tolist()]))

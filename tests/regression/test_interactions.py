@@ -74,6 +74,7 @@ def test_a_cell_with_few_events_is_withheld_and_harms_no_other(arm, stage):
     withheld = [name for name in crossed(result) if lines[name]["withheld"]]
     assert withheld == [f"arm={arm}:stage={stage}"]
     assert f"{withheld[0]} has fewer than 5 in a class" in warned(result)
+    assert ("a reference level has a term" in warned(result)) == ((arm, stage) != ("T", "II"))
     assert result.summary["tests"]["arm:stage"]["withheld_terms"] == 1
     expected = oracle(frame, "logistic", "died", list(lines))
     assert_matches(result, expected, exact=False)

@@ -28,13 +28,13 @@ def refits(monkeypatch):
     refit = RegressionRefits._refit
 
     def recorded(self, *arguments):
-        coefficients = yield from refit(self, *arguments)
+        found_fit = yield from refit(self, *arguments)
         found.append(dict(zip(
             (term.name for term in self.design.terms),
-            coefficients - self.final.coefficients,
+            found_fit.coefficients - self.final.coefficients,
             strict=True,
         )))  # fmt: skip
-        return coefficients
+        return found_fit
 
     monkeypatch.setattr(RegressionRefits, "_refit", recorded)
     return found
@@ -152,3 +152,22 @@ def test_the_fit_without_a_site_does_not_tell_the_outcome_of_its_one_patient_in_
     without_a, *without_others = refits[2:]
     assert abs(without_a["ward=1"]) <= 1 / 32
     assert max(abs(moves["ward=1"]) for moves in without_others) > 1 / 8
+
+
+def test_the_width_of_the_bands_does_not_add_to_a_close_models_error():
+    frame = trial(500)
+    frame["y"] = (frame["age"] / 10 + np.random.default_rng(1).normal(0, 0.2, 500)).round(4)
+    exact, default = (
+        fit(frame, "linear", "y", "validation.folds=5", *each).summary["validation"]["rmse"]
+        for each in ([EXACT], [])
+    )
+    assert default == pytest.approx(exact, rel=0.05)
+
+
+@pytest.mark.parametrize("site", ["ignored", "adjusted"])
+def test_a_site_is_not_left_out_if_the_others_give_no_estimate(site):
+    frame = trial(400)
+    frame.loc[frame["site"] != "a", "died"] = 0
+    settings = [EXACT, "validation.folds=2", "validation.by_site=true"]
+    found = fit(frame, "logistic", "died", *settings, site=site).summary["validation"]["sites"]
+    assert found["a"]["left_out"] is None

@@ -101,9 +101,15 @@ class _Chooser:
             yield from self._choose_reference(at)
 
         terms = [Term(()), *chain.from_iterable(map(self._terms, range(len(self._features))))]
-        for crossing in crossings.values():
+        for name, crossing in crossings.items():
             references = [self._references[axis.feature] for axis in crossing.axes]
-            terms += crossing.terms(references, self._factors)
+            own = crossing.terms(references, self._factors)
+            terms += own
+            if any(isinstance(x, Levels) and x.name == x.reference for y in own for x in y.factors):
+                self._warnings.append(
+                    f"{name}: a reference level has a term in it, so the features' own terms "
+                    "compare the cells that have none."
+                )
         numbers = {at: factors[0] for at, factors in self._numbers.items()}
         features = (
             numbers[at].number if at in numbers else x for at, x in enumerate(self._features)
@@ -268,7 +274,7 @@ class _Chooser:
             for x in crossing.empty
         )
         self._warnings += (
-            f"{name}: {cell_name(cell)} has {self._adjusted_for(self._too_few_needed)}."
+            f"{cell_name(cell)} has {self._adjusted_for(self._too_few_needed)}."
             for cell in crossing.withheld
         )
 

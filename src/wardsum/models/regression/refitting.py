@@ -17,7 +17,7 @@ from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.fits.family import ModelsOfParts, ScoringModel
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import shared, side_by_side
+from wardsum.models.questions.revealing import reveal, shared, side_by_side
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.glm import Glm
 from wardsum.models.regression.likelihood import Patients, Sample
@@ -74,15 +74,16 @@ class RegressionRefits:
             ]
         )
         kept = [self.intercept] * self.design.free.start
-        models = [self.model_of(np.append(kept, fit)) for fit in fits]
+        models = [self.model_of(np.append(kept, fit.coefficients)) for fit in fits]
         return lambda site: [models[_fold(site, at, folds)] for at in range(parts(site).count)]
 
     def without_sites(self, names: Sequence[str]) -> Program[dict[str, ScoringModel]]:
-        """Fit the model without each of these sites, on shares and all at once."""
+        """Fit the model without each of these sites, on shares and all at once. A site is
+        not in the answer if the others give no estimate."""
         models = yield from side_by_side(
             [self._without_site(name) for name in names], WITHOUT_A_SITE
         )
-        return dict(zip(names, models, strict=True))
+        return {name: model for name, model in zip(names, models, strict=True) if model}
 
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
         patients = self.design.everyone(site)
@@ -93,11 +94,15 @@ class RegressionRefits:
     def without_site(self, site: Site) -> None:
         return None
 
-    def _without_site(self, name: str) -> Program[ScoringModel]:
+    def _without_site(self, name: str) -> Program[ScoringModel | None]:
         def others(site: Site) -> Patients:
             return self.design.everyone(site)[: 0 if site.name == name else None]
 
         min_cell = self.recipe.min_cell
+        rest = shared(lambda site: [len(self.design.patients(site)) * (site.name != name)], 1)
+        (are_enough,) = yield from reveal(WITHOUT_A_SITE, rest[0] > len(self.design.terms))
+        if not are_enough:
+            return None
         free = None
         precision = self.precision
         design = self.design
@@ -110,11 +115,13 @@ class RegressionRefits:
             spread = (design.likelihood.spread or 1) * _COARSER_WITHOUT_A_SITE
             design = evolve(design, likelihood=evolve(design.likelihood, spread=spread))
         fit = yield from self._refit(others, free, precision, _MOST_STEPS)
-        return self.model_of((yield from design.with_intercept(fit, min_cell, others)))
+        if fit.status != "converged":
+            return None
+        return self.model_of((yield from design.with_intercept(fit.coefficients, min_cell, others)))
 
     def _refit(
         self, sample: Sample, free: Secret | None, precision: Precision, steps: int
-    ) -> Program[Array]:
+    ) -> Program[Progress]:
         likelihood = self.design.likelihood
         slight = _SLIGHT_RIDGE * np.diag([bool(term.factors) for term in self.design.terms])
         objective = Objective(
@@ -124,8 +131,7 @@ class RegressionRefits:
             free,
         )
         start = evolve(self.final, status="moving")
-        fit = yield from maximise(objective, start, evolve(precision, is_reported=False), steps)
-        return fit.coefficients
+        return (yield from maximise(objective, start, evolve(precision, is_reported=False), steps))
 
     def _headcounts(self, includes: Callable[[Site], bool]) -> Secret:
         """The patients, at some of the sites, in each group that some term compares."""

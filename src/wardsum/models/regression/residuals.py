@@ -13,6 +13,7 @@ import numpy as np
 from attrs import evolve
 
 from wardsum.circuits.secret import Secret
+from wardsum.errors import Withheld
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal, shared, shared_reals
@@ -59,9 +60,10 @@ def covariance_of(
         sites = shared(lambda site: [site.rows > 0], 1)
         (intercepts,) = yield from reveal("finding standard errors", Figure(sites[0], 1))
         freedom -= int(intercepts)
+    if freedom < 1:
+        raise Withheld("the model fits every patient by construction, so it has no standard errors")
     squares, _ = _residual_sums(objective, fit.coefficients)
-    variance = squares / freedom if freedom > 0 else 0
-    return Covariance(objective, fit, min_cell, residual_variance=variance), freedom
+    return Covariance(objective, fit, min_cell, residual_variance=squares / freedom), freedom
 
 
 def power_of_two_above(variance: float) -> float:

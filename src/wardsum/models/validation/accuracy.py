@@ -1,6 +1,8 @@
 """Validating a model of a number: its errors, and its calibration slope.
 
 As for a class, each patient takes the score of their band, and every figure is found on shares.
+A band's width would add to the errors, so each patient's gap from their band's score is taken off
+again. That gap never meets the patient's outcome, and counts for at most one standard deviation.
 """
 
 from collections.abc import Callable
@@ -15,7 +17,7 @@ from attrs import evolve
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.questions.kinds import Array, Figure, Program
+from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, shared_reals, side_by_side
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.inference import Covariance
@@ -63,17 +65,25 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
     def scores(site: Site) -> Array:
         return bands.coarsened(exact(site))
 
+    def expected(site: Site, standardised: Array) -> Array:
+        return model.mean(origin + likelihood.unit * standardised + log_exposures(site))
+
     def errors(site: Site) -> Array:
-        means = model.mean(origin + likelihood.unit * scores(site) + log_exposures(site))
-        standardised = (responses(site) - means) / response.deviation
-        return np.asarray(standardised.clip(-_LARGEST_ERROR, _LARGEST_ERROR))
+        own = (responses(site) - expected(site, scores(site))) / response.deviation
+        return np.asarray(own.clip(-_LARGEST_ERROR, _LARGEST_ERROR))
+
+    def gaps(site: Site) -> Array:
+        own = (expected(site, exact(site)) - expected(site, scores(site))) / response.deviation
+        return np.asarray(own.clip(-1, 1))
 
     figures = Figures(*folds.sizes, min_cell)
     programs: list[Program[Any]] = [
-        _errors(figures, errors),
+        figures.mean(lambda site: errors(site) - gaps(site)),
+        figures.mean(lambda site: np.square(errors(site)) - np.square(gaps(site))),
         _slope(likelihood, scores, errors, patients, min_cell),
     ]
-    (mean, mean_square), slope = yield from side_by_side(programs)
+    mean, mean_square, slope = yield from side_by_side(programs)
+    mean_square = max(0, mean_square)
 
     def written(figure: float) -> float:
         """Its further digits would give the outcome's exact variance."""
@@ -100,16 +110,6 @@ def _linear_predictors(folds: Folds, site: Site) -> Array:
     eta = np.empty(site.rows)
     eta[np.argsort(parts.of_each_row, kind="stable")] = np.concatenate([[], *chain(*batches)])
     return eta
-
-
-def _errors(figures: Figures, errors: Callable[[Site], Array]) -> Program[tuple[float, float]]:
-    """The errors' mean, and their mean square."""
-    patients = figures.negatives + figures.positives
-    mean_square = yield from figures.mean_square(errors)
-    mean = shared_reals(lambda site: [errors(site).sum()], 1)[0] / patients
-    step = figures.step(max(sqrt(mean_square / patients), 0.1 / patients))
-    (found,) = yield from reveal(_PURPOSE, Figure(mean, step))
-    return float(found), mean_square
 
 
 def _slope(

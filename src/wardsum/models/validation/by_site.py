@@ -167,12 +167,14 @@ def publish(
     if not (found and isinstance(folds.refits, RegressionRefits)):
         return found
     models = yield from folds.refits.without_sites(list(found))
+    if not models:
+        return found
 
     def by_the_others(site: Site) -> Scores:
         return _scored_by(models[site.name], site)
 
-    left_out = yield from _published(folds, by_the_others, calibration, list(found))
-    return {name: evolve(own, left_out=left_out[name]) for name, own in found.items()}
+    left_out = yield from _published(folds, by_the_others, calibration, list(models))
+    return {name: evolve(own, left_out=left_out.get(name)) for name, own in found.items()}
 
 
 def _scored_by(model: ScoringModel, site: Site) -> Scores:

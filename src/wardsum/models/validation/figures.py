@@ -82,13 +82,13 @@ class Figures:
         auc, within_sites = map(as_decimal, found.clip(0, 1))
         return Estimate(auc, within_sites, variance)
 
-    def mean_square(self, errors: Callable[[Site], Array]) -> Program[float]:
-        """Return the mean square of the errors. For risks, that is the Brier score."""
+    def mean(self, losses: Callable[[Site], Array]) -> Program[float]:
+        """Return the mean of each patient's loss, such as the squared error of their risk."""
         patients = self.negatives + self.positives
 
         def tally(site: Site) -> list[float]:
-            squares = np.square(errors(site))
-            return [squares.sum(), float(squares @ squares)]
+            own = losses(site)
+            return [own.sum(), float(own @ own)]
 
         means = shared_reals(tally, 2) / patients
         variance = yield from self._variance((means[1] - means[0] * means[0]) / patients)

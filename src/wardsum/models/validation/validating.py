@@ -189,7 +189,7 @@ def _ranking(
 
     programs: dict[str, Program[Any]] = {
         "auc": figures.auc(held_out, final),
-        "brier": figures.mean_square(lambda site: risks(site) - held_out.scores(site).is_positive),
+        "brier": figures.mean(lambda site: (risks(site) - held_out.scores(site).is_positive) ** 2),
         "scores": mean_of(scores),
     }
     if calibration:

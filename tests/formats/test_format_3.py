@@ -1,11 +1,14 @@
-"""Stores that were written in format 3 still open whole. Never write the ones in 3/ again."""
+"""Stores and results of format 3 still open whole. Never write the ones in 3/ again."""
 
+import json
+import shutil
 from pathlib import Path
 
 import pytest
 from stored import ask_with_the_owner_away, restore
 
 import wardsum
+from wardsum.cli import main
 
 STORED = Path(__file__).with_name("3")
 
@@ -28,3 +31,18 @@ def test_an_owner_remembers_how_its_patients_were_divided(tmp_path):
     for name in ("b", "c", "cloud"):
         (state / name / "store.sqlite").unlink(missing_ok=True)
     assert wardsum.run(scenario, state=state).model == wardsum.load_model(STORED)
+
+
+@pytest.mark.parametrize(
+    ("run", "tables"),
+    [("described", []), ("regression", ["tests", "subgroups-1", "spline-1", "sites-left-out"])],
+)
+def test_a_result_can_be_reported_whole(run, tables, tmp_path):
+    folder = shutil.copytree(STORED / run, tmp_path / run)
+    assert main(["report", str(folder)]) == 0
+    assert all((folder / "report" / f"{name}.csv").exists() for name in tables)
+    stored = json.loads((folder / "result.json").read_text(encoding="utf-8"))
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    age = stored["baseline"]["age"]["overall"]
+    assert "{:g} ({:g} to {:g})".format(age["median"], *age["quartiles"]) in page
+    assert "shows flag only for all the patients together" in page

@@ -28,7 +28,8 @@ def baseline_table(run: Summary) -> Table:
                 row.append("" if at else number(entry.standardised_difference, 2))
         groups.append(Group(run.title(name), rows))
     caption = _caption(run, len(classes), is_compared=is_compared)
-    return Table("baseline", caption, [*headings, "SMD"] if is_compared else headings, groups)
+    headings += ["SMD"] if is_compared else []
+    return Table("baseline", caption, headings, groups, "" if classes else "narrow")
 
 
 def overall(entry: NumberSummary, sizes: Sequence[int]) -> Overall | None:

@@ -123,20 +123,24 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
     """What a party that is given the model sees."""
     further = _has_further_sums(scenario)
     has_rounds = validated or not scenario.from_table_alone
+    is_a_number = not scenario.dictionary.outcome.classes
     extras = {
+        "the mean and spread of the outcome": is_a_number and scenario.family.model_type,
         "the mean and spread of each number": _has_sums(scenario),
         "each number's quartiles, and its 1st and 99th percentiles": _has_sums(scenario)
         and has_rounds,
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
-        "how many patients fall in each band of risk, and how well the model does": validated,
+        "how many patients fall in each band of risk": validated and not is_a_number,
+        "how well the model does": validated,
         "how well the model does at each large enough site": validated and scenario.by_site,
         "the estimates without each such site, rounded coarsely": (
             scenario.folds and scenario.by_site and not scenario.from_table_alone
         ),
         "how many rows were left out": has_rounds,
     }
-    text = "Totals over all the sites: for each outcome, how many patients have each value"
+    by_class = "" if is_a_number else "for each outcome, "
+    text = f"Totals over all the sites: {by_class}how many patients have each value"
     text += ", with noise." if scenario.epsilon else "."
     seen = applicable(extras)
     return f"{text} Also {'; '.join(seen)}." if seen else text

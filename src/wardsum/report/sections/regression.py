@@ -14,6 +14,7 @@ from wardsum.report.wording import count, leading, number, p_value
 from wardsum.text import applicable
 
 _MOST_TESTS_ON_TOP = 3
+_BEYOND_CHANCE = 0.05
 _BY = " \N{MULTIPLICATION SIGN} "
 
 
@@ -200,7 +201,15 @@ def _what_matters_most(files: RunFiles) -> str:
     run = files.run
     crossed = _crossed(files)
     tests = {x: run.tests[x] for x in files.predictors if x in run.tests and x not in crossed}
-    excess = {k: x.chi2 - x.df for k, x in tests.items() if x.chi2 is not None and x.df is not None}
+    if len(tests) < 2:
+        return ""
+    excess = {
+        name: test.chi2 - test.df if test.p < _BEYOND_CHANCE else 0
+        for name, test in tests.items()
+        if test.chi2 is not None and test.df is not None and test.p is not None
+    }
     named = leading(excess, run.title, "Wald's χ² less its degrees of freedom", 1)
-    start = "Outside the interactions, what" if crossed else "What"
-    return named and f"{start} matters most is {named}."
+    where = " outside the interactions" if crossed else ""
+    if not any(excess.values()):
+        return f"No feature{where} stands out from chance, at p < {_BEYOND_CHANCE}."
+    return named and f"What matters most{where} is {named}."

@@ -73,7 +73,7 @@ def assert_bits_and_figures(answered, raw):
         for output, size in zip(question.outputs, question.sizes, strict=True):
             own = {abs(next(values)) for _ in range(size)}
             # These studies are so small that a figure has at most a few digits.
-            assert max(own) < (2**13 if isinstance(output, Figure) else 2)
+            assert max(own, default=0) < (2**13 if isinstance(output, Figure) else 2)
 
 
 def assert_tested_moments(values, sites, min_cell):

@@ -5,7 +5,7 @@ Each element is a Python integer. It is reduced only when it is truncated or wri
 
 from collections.abc import Iterable
 from itertools import repeat
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,7 @@ FRACTION_BITS = 72
 
 _MASK = (1 << BITS) - 1
 _HALF = 1 << (BITS - 1)
+_LITTLE_ENDIAN: "repeat[Literal['little']]" = repeat("little")
 _LIMB_BITS = 16
 _LIMBS = BITS // _LIMB_BITS
 _SHORTEST_SIDE_FOR_LIMBS = 8
@@ -51,12 +52,12 @@ def truncate(values: Fixed) -> Fixed:
 
 def to_bytes(values: Fixed) -> bytes:
     reduced = (integers(values).ravel() & _MASK).tolist()
-    return b"".join(map(int.to_bytes, reduced, repeat(BYTES), repeat("little")))
+    return b"".join(map(int.to_bytes, reduced, repeat(BYTES), _LITTLE_ENDIAN))
 
 
 def from_bytes(raw: bytes, shape: Shape) -> Fixed:
     pieces = np.frombuffer(raw, f"V{BYTES}").tolist()
-    return np.fromiter(map(int.from_bytes, pieces, repeat("little")), object).reshape(shape)
+    return np.fromiter(map(int.from_bytes, pieces, _LITTLE_ENDIAN), np.object_).reshape(shape)
 
 
 def to_bits(values: Fixed) -> NDArray[np.uint8]:

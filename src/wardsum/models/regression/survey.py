@@ -1,0 +1,192 @@
+"""Finding out, by blind tests, what can be fitted and shown of each feature.
+
+No term is joined or left out for its patients' outcomes. A level with few patients joins its
+neighbour, and a number in which few patients differ is left out. A level with enough patients, but
+few of some class, stays in the model and is *withheld*. Each such step gives a warning.
+"""
+
+from itertools import compress, islice
+
+import numpy as np
+
+from wardsum.models.data.dictionary import Category, Feature, mention
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.runs import join_runs, singly
+from wardsum.models.disclosure.threshold import Requirement, Threshold, are_empty, failing
+from wardsum.models.questions.kinds import Program
+from wardsum.models.questions.revealing import reveal, shared
+from wardsum.models.regression.census import NOT_ZERO, ZERO, Cells, Census
+from wardsum.models.regression.interactions import ANY_VALUE
+from wardsum.models.regression.likelihood import Likelihood
+from wardsum.models.regression.numbers import number_factors
+from wardsum.models.regression.terms import Value
+from wardsum.text import listed
+
+FLAG: list[Cells] = [(ZERO,), (NOT_ZERO,)]
+
+
+class Survey:
+    """The features' levels and numbers as they will be fitted, once it has been taken."""
+
+    def __init__(self, recipe: Recipe, threshold: Threshold, likelihood: Likelihood) -> None:
+        self._recipe = recipe
+        self.features = recipe.dictionary.features
+        self._threshold = threshold
+        self.likelihood = likelihood
+        self.census = Census(recipe, likelihood)
+        self.margins = self.census.margins
+        self._few = f"fewer than {recipe.min_cell}"
+        # A site could subtract its own patients from a level's mean, and read a number's value.
+        self.joining = threshold.pooled if recipe.dictionary.outcome.classes else threshold
+        where = " (in all, or outside one site)" if self.joining.insiders else ""
+        self._few_patients = f"{self._few} patients{where}"
+        self.warnings: list[str] = []
+        self.levels: dict[int, list[Cells]] = {}
+        """For each category, the cells of each level as it is fitted."""
+        self.numbers: dict[int, list[Value]] = {}
+        self.lacking: list[int] = []
+        """The features that some patient lacks."""
+        self.indicated: list[int] = []
+        """Those of them whose patients with no value have a term."""
+        self.of_sites: list[int] = []
+        """The features that are constant within each site."""
+        self.absorbed: list[int] = []
+        """The same, if the fit is stratified. They then have no terms of their own."""
+        self.withheld: set[tuple[int, Cells]] = set()
+        self.uncompared: set[tuple[int, Cells]] = set()
+        """These two hold levels, each with its feature."""
+
+    def take(self) -> Program[None]:
+        yield from self._find_levels()
+        yield from self._join_levels()
+        self.numbers, warnings = yield from number_factors(
+            self._recipe, self.census, self._threshold, self.absorbed
+        )
+        self.warnings += warnings
+        yield from self._place_missing()
+        yield from self._find_withheld()
+
+    def _find_levels(self) -> Program[None]:
+        """Find the levels that have patients, and the features that tell only of a site."""
+        census = self.census
+        asked = [
+            (at, cell)
+            for at, feature in enumerate(self.features)
+            for cell in range(census.missing_cell(at) + 1)
+            if isinstance(feature, Category) or cell == census.missing_cell(at)
+        ]
+        counts = [self.margins[at].count([cell]) for at, cell in asked]
+        counts += map(census.differing, range(len(self.features)))
+        empty = iter((yield from are_empty(counts, census.counts)))
+        for (at, cell), is_empty in zip(asked, islice(empty, len(asked)), strict=True):
+            if cell == census.missing_cell(at):
+                self.lacking += [] if is_empty else [at]
+            elif is_empty:
+                self.warn(at, f"{self.label(at, (cell,))} has no estimate, as no patient has it")
+            else:
+                self.levels.setdefault(at, []).append((cell,))
+        if self._threshold.insiders:
+            varying = {*census.numbers, *(at for at, levels in self.levels.items() if levels[1:])}
+            self.of_sites = [at for at, is_empty in enumerate(empty) if is_empty and at in varying]
+        if self.likelihood.is_stratified:
+            self.absorbed = self.of_sites
+        for at in self.absorbed:
+            self.warn(at, "it is constant within each site, so the sites' effects include its own")
+
+    def _join_levels(self) -> Program[None]:
+        categories = [at for at in self.levels if at not in self.absorbed]
+
+        def cells(row: int, run: range) -> Cells:
+            return sum(self.levels[categories[row]][run.start : run.stop], ())
+
+        def requirement(row: int, run: range) -> Requirement:
+            return self.margins[categories[row]].enough(cells(row, run))
+
+        rows = [singly(range(len(self.levels[at]))) for at in categories]
+        joined = yield from join_runs(rows, requirement, self.census.counts, self.joining)
+        for row, (at, runs) in enumerate(zip(categories, joined, strict=True)):
+            self.levels[at] = [cells(row, run) for run in runs]
+            for members in (each for each in self.levels[at] if len(each) > 1):
+                names = self.label(at, members, joint="and")
+                self.warn(at, f"{names} were joined, as a level had {self._few_patients}")
+            if len(runs) == 1:
+                self.warn(at, "it was left out, as its patients then share one level")
+
+    def _place_missing(self) -> Program[None]:
+        """Give the patients with no value a term or, if they are few, the commonest level."""
+        census = self.census
+        asked = [self.margins[at].enough((census.missing_cell(at),)) for at in self.lacking]
+        too_few = yield from failing(asked, census.counts, self.joining)
+        for at, fails in zip(self.lacking, too_few, strict=True):
+            if not fails:
+                self.indicated.append(at)
+            elif len(self.levels.get(at, ())) > 1:
+                commonest = yield from self.largest(at)
+                label = self.label(at, self.levels[at][commonest])
+                self.levels[at][commonest] += (census.missing_cell(at),)
+                self.warn(at, f"{self._few_patients} had no value, and were counted as {label}")
+            elif at in self.numbers:
+                self.warn(at, f"{self._few_patients} had no value, and were given its mean")
+
+    def largest(self, feature: int) -> Program[int]:
+        """The position of the level with the most patients. A tie goes by name, not by order."""
+        levels = self.levels[feature]
+        labels = [self.label(feature, cells) for cells in levels]
+
+        def tally(site: Site) -> list[int]:
+            return [self.margins[feature].count(x).of(self.census.counts(site)) for x in levels]
+
+        sizes = shared(tally, len(levels)) - np.argsort(np.argsort(labels)) / (2 * len(levels))
+        is_largest = (sizes[:, None] < sizes[None, :]).sum(axis=1) < 0.5
+        (bits,) = yield from reveal("choosing the terms", is_largest)
+        return int(bits.argmax())
+
+    def _find_withheld(self) -> Program[None]:
+        """Find the levels that have too few patients of a kind that is needed."""
+        census = self.census
+        needed = self.likelihood.needed
+        own = {at: x for at, x in self.levels.items() if x[1:] and at not in self.absorbed}
+        own |= {at: FLAG for at, factors in self.numbers.items() if factors[0].base is not None}
+        asked = [(at, cells) for at, levels in own.items() for cells in levels]
+        asked += ((at, (census.missing_cell(at),)) for at in self.indicated)
+        if self.likelihood.is_stratified:
+            counts = [self.margins[at].compared(cells) for at, cells in asked]
+            self.uncompared = set(compress(asked, (yield from are_empty(counts, census.counts))))
+        asked = [level for level in asked if needed and level not in self.uncompared]
+
+        requirements = [self.margins[at].to_be_shown(cells) for at, cells in asked]
+        fails = yield from failing(requirements, census.counts, self._threshold.pooled)
+        counts = [count for each in compress(requirements, fails) for count in each.counts]
+        empty = iter((yield from are_empty(counts, census.counts)))
+        for at, cells in compress(asked, fails):
+            absent = list(compress(needed.values(), list(islice(empty, len(needed)))))
+            lack = f"no patient {absent[0]}" if absent else self.too_few_needed
+            self.withheld.add((at, cells))
+            self.warn(at, f"{self.label(at, cells)} has {self.adjusted_for(lack)}")
+
+    @property
+    def too_few_needed(self) -> str:
+        first, *others = self.likelihood.needed.values()
+        return f"{self._few} in a class" if others else f"{self._few} patients {first}"
+
+    def adjusted_for(self, lack: str) -> str:
+        where = " that can be compared within a site" if self.likelihood.is_stratified else ""
+        return f"{lack}{where}, so it was adjusted for and its estimate is withheld"
+
+    def name(self, at: int, cells: Cells) -> str:
+        name = self.features[at].name
+        is_smooth = at in self.numbers and cells == ANY_VALUE
+        return name if is_smooth else f"{name}={self.label(at, cells)}"
+
+    def label(self, at: int, cells: Cells, joint: str = "or") -> str:
+        return label_of(self.features[at], cells, joint)
+
+    def warn(self, at: int, what: str) -> None:
+        self.warnings.append(f"{mention(self.features[at])}: {what}.")
+
+
+def label_of(feature: Feature, cells: Cells, joint: str = "or") -> str:
+    names = [x.name for x in feature.levels] if isinstance(feature, Category) else ["0", "1"]
+    known = [names[cell] for cell in cells if cell < len(names)]
+    return listed(known, len(known), joint=joint) if known else "having no value"

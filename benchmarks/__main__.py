@@ -16,6 +16,7 @@ from benchmarks import (
     scale,
     shares,
     small_counts,
+    survival,
     validation,
     wdbc,
 )
@@ -45,6 +46,7 @@ JOBS = {
     "risks": regression.risks_on_new_patients,
     "regression": regression.million_rows,
     "sites": regression.many_sites,
+    "cox": survival.million_rows,
     "adult": adult.statistics,
     "adult-error": adult.error_rate,
     "millions": adult.millions,

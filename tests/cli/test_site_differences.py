@@ -173,20 +173,20 @@ def test_init_keeps_one_row_for_each_patient(capsys):
     assert wardsum.run(wardsum.parse_scenario(text), plaintext=True).summary["rows"] == 100
 
 
-def test_init_drafts_boxes_codes_skewed_numbers_and_questions_follow_up(capsys):
+def test_init_drafts_boxes_codes_skewed_numbers_and_follow_up(capsys):
     columns = {
         "asthma": lambda at, _: "Asthma" if at % 3 else "",
         "code": lambda at, _: ["0042", "42", "77"][at % 3],
         "cost": lambda _, x: round(x.lognormvariate(4, 1.8), 2),
         "futime": lambda _, x: x.randint(1, 2000),
     }
-    draft, text = drafted(capsys, columns)
+    draft, _ = drafted(capsys, columns)
     features = draft["features"]
     assert features["asthma"]["levels"] == {"unticked": "", "ticked": ["Asthma"]}
     assert features["code"]["levels"] == [42, 77, "0042"]
     bins = pd.cut(pd.read_csv("ward.csv")["cost"], [0, *features["cost"]["cuts"], 1e9])
     assert bins.value_counts(normalize=True).max() < 0.15
-    assert "follow-up" in next(line for line in text.splitlines() if line.startswith("futime"))
+    assert draft["outcome"]["time"] == "futime"
 
 
 def test_any_data_frames_columns_are_taken_by_name():

@@ -6,7 +6,7 @@ import pytest
 from table_files import saved
 
 from wardsum.drafting.draft import draft_scenario
-from wardsum.errors import DataError
+from wardsum.errors import DataError, ScenarioError
 from wardsum.scenario.loading import parse_scenario
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile
@@ -46,6 +46,24 @@ def test_a_rare_word_among_the_numbers_is_named_by_its_row_alone(tmp_path):
     assert "Smith" not in str(caught.value)
 
 
-def test_a_time_given_as_the_outcome_gets_a_caution(tmp_path):
+@pytest.mark.parametrize(("cells", "event"), [((0, 1), 1), (("alive", "dead"), "dead")])
+def test_a_status_beside_a_time_is_survival(tmp_path, cells, event):
+    text = draft(tmp_path, "status", status=cells, time=TIMES).text
+    keys = tomllib.loads(text)
+    assert (keys["model"], list(keys["features"])) == ("cox", ["arm"])
+    assert keys["outcome"].items() >= {"positive": event, "time": "time", "horizon": 700}.items()
+    assert patients_read(text) == ROWS
+
+
+@pytest.mark.parametrize(("name", "cells"), [("status", (1, 2)), ("censored", (0, 1))])
+def test_it_asks_which_is_the_event_where_that_is_not_plain(tmp_path, name, cells):
+    found = draft(tmp_path, name, time=TIMES, **{name: cells})
+    assert any("is the event" in each for each in found.cautions)
+    with pytest.raises(ScenarioError, match=r"outcome\.positive: is missing"):
+        parse_scenario(found.text)
+    assert patients_read(found.text, f"outcome.positive={cells[1]}") == ROWS
+
+
+def test_a_time_given_as_the_outcome_gets_advice_to_name_its_status(tmp_path):
     found = draft(tmp_path, "time", status=(0, 1), time=TIMES)
-    assert any("ignores censoring" in each for each in found.cautions)
+    assert any('--outcome "status"' in each for each in found.cautions)

@@ -21,6 +21,7 @@ PATIENTS = [
         ("logistic", "risk", [0.4641433797, 0.4244146114]),
         ("linear", "expected", [3195.322287, 3062.154228]),
         ("poisson", "expected", [2 * 1.65552992, 1.515716254]),
+        ("cox", "risk", [0.899359293, 0.9009320106]),
     ],
 )
 def test_a_stored_model_scores_as_it_did(name, output, expected):

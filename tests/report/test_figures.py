@@ -1,5 +1,6 @@
 """Each figure's plotted values, against the table that the report writes beside it."""
 
+import cohorts
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,8 +98,24 @@ def check_net_benefit(axes, tables):
     assert all(each.get_clip_on() for each in axes.lines)
 
 
+def check_risk_groups(axes, table):
+    check_calibration(axes, {"calibration": table})
+
+
+def check_survival(axes, table):
+    """Marks, and no steps: nothing is known between them."""
+    assert all(each.get_drawstyle() == "default" for each in axes.lines)
+    marks = [each.get_xydata() for each in axes.lines if each.get_marker() != "None"]
+    assert np.vstack(marks) == pytest.approx(table[["Time (days)", "Survival"]].to_numpy())
+    bars = [bar[:, 1] for each in axes.collections for bar in each.get_segments()]
+    assert np.array(bars) == pytest.approx(interval(table))
+
+
 WITH_A_TABLE_OF_ITS_NAME = {
     **dict.fromkeys(["odds-ratios", "risk-ratios", "risk-differences"], check_terms),
+    "hazard-ratios": check_terms,
+    "risk-groups": check_risk_groups,
+    "survival": check_survival,
     "sites": check_sites,
     "sites-left-out": check_sites,
     "subgroups-1": check_subgroups,
@@ -111,7 +128,7 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", [*STUDIES, "cox"])
 def test_every_figure_plots_what_its_table_says(tmp_path, monkeypatch, study):
     drawn = {}
     draw = plots._svg
@@ -122,10 +139,12 @@ def test_every_figure_plots_what_its_table_says(tmp_path, monkeypatch, study):
         return svg
 
     monkeypatch.setattr(plots, "_svg", keeping)
-    own = STUDIES[study]
-    overrides = ["privacy.min_cell=5", *own["overrides"]]
-    sites = dealt(cohort(1200))
-    run_frames(sites, COHORT, *overrides, model=own["model"], plaintext=True).save(tmp_path)
+    if own := STUDIES.get(study):
+        overrides = ["privacy.min_cell=5", *own["overrides"]]
+        sites = dealt(cohort(1200))
+        run_frames(sites, COHORT, *overrides, model=own["model"], plaintext=True).save(tmp_path)
+    else:
+        cohorts.fit(cohorts.cohort(300), "validation.folds=3", curves="arm").save(tmp_path)
     write_report(tmp_path)
     tables = {each.stem: pd.read_csv(each) for each in tmp_path.glob("report/*.csv")}
     figures = list(tmp_path.glob("report/*.svg"))

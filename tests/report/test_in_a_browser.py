@@ -22,6 +22,7 @@ COMMANDS = {
     '--set=logistic.interactions=[["rx","type"],["risk","gender"]] --set=logistic.site=adjusted',
     "linear": "run indomethacin --plaintext --set=model=linear",
     "poisson": "run indomethacin --plaintext --set=model=poisson",
+    "cox": "run prostate --plaintext",
     "describe": "run indomethacin --set=model=describe",
     "curve": "run indomethacin-cohorts --set=parties.trialist.release=curve",
     "audit": "audit wdbc-ring --set=variant=paper --set=parties.hospital.count=3",

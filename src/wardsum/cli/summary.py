@@ -6,7 +6,8 @@ from pathlib import Path
 from wardsum.cli.terminal import say, show_table
 from wardsum.models.description.baseline import CountedSummary, NumberSummary
 from wardsum.models.fits.coefficients import Coefficient
-from wardsum.models.validation.metrics import Accuracy, Ranking, SiteFigures, Validation
+from wardsum.models.fits.curves import FollowUp
+from wardsum.models.validation.metrics import Accuracy, Prognosis, Ranking, SiteFigures, Validation
 from wardsum.report.baseline_table import baseline_table
 from wardsum.runtime.result import Result
 from wardsum.runtime.summary import Summary, weight_text
@@ -77,6 +78,8 @@ def _show_answer(summary: Summary) -> None:
         _show_ranks(summary)
     elif not summary.only_measured:
         _show_classes(summary)
+    if summary.follow_up and not summary.only_measured:
+        _show_survival(summary, summary.follow_up)
     if summary.validation:
         _show_validation(summary.validation)
 
@@ -103,6 +106,26 @@ def _show_coefficients(summary: Summary) -> None:
     tests = [[summary.title(k), *x.texts()] for k, x in summary.tests.items() if (x.df or 0) > 1]
     if tests:
         show_table(["Joint test", "χ²", "df", "p"], tests)
+
+
+def _show_survival(summary: Summary, follow_up: FollowUp) -> None:
+    tests = [[summary.title(k), *x.texts()] for k, x in summary.proportional_hazards.items()]
+    show_table(["Proportional hazards", "χ²", "df", "p"], tests)
+    rows = [
+        [
+            name,
+            "not reached" if curve.median is None else follow_up.in_words(curve.median),
+            follow_up.in_words(last.time),
+            with_interval(last.survival, last.interval, 3),
+        ]
+        for name, curve in summary.curves.items()
+        for last in curve.points[-1:]
+    ]
+    if rows:
+        show_table(["Curve", "Median", "Ends at", "Survival then"], rows)
+    if summary.log_rank and summary.log_rank.p is not None:
+        chi2, freedom, p = summary.log_rank.texts()
+        say(f"Log-rank test, stratified by site: χ² {chi2} on {freedom} df, p {p}.")
 
 
 def _show_baseline(summary: Summary) -> None:
@@ -171,6 +194,13 @@ def _show_validation(validation: Validation) -> None:
         say(f"R² {accuracy.r_squared:.3f}, with a root mean square error of {accuracy.rmse:.4g}.")
         say(f"Observed less expected {accuracy.mean_error:.3g}, on average.")
         _show_slope(accuracy)
+    if prognosis := validation.prognosis:
+        if index := with_interval(prognosis.c_index, prognosis.c_index_interval, 3):
+            say(f"Harrell's C within sites {index}.")
+        _show_slope(prognosis)
+        interval = prognosis.observed_expected_interval
+        if ratio := with_interval(prognosis.observed_expected, interval, 2):
+            say(f"Observed over expected risk by the horizon {ratio}.")
     if classification and classification.error_rate is not None:
         say(f"Error rate {classification.error_rate:.1%}.")
     if classification and len(confusion := classification.confusion) > 2:
@@ -197,7 +227,7 @@ def _show_sites(heading: str, sites: Mapping[str, SiteFigures]) -> None:
     show_table([heading, "AUC", "Observed over expected"], rows)
 
 
-def _show_slope(figures: Accuracy | Ranking) -> None:
+def _show_slope(figures: Accuracy | Prognosis | Ranking) -> None:
     if slope := with_interval(figures.calibration_slope, figures.calibration_slope_interval, 2):
         say(f"Calibration slope {slope}.")
 

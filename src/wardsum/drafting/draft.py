@@ -35,7 +35,7 @@ _LONGEST_NAME = 200
 
 @frozen
 class Draft:
-    """A commented scenario that runs as it stands when it is saved in the current folder."""
+    """A commented scenario that runs in the current folder, unless it has a question."""
 
     text: str
     cautions: Sequence[str]
@@ -64,7 +64,7 @@ def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
         profile = profile_file(path, outcome, evolve(options, skip_rows=skipped))
     cautions += target.cautions
     with reporting(path):
-        guesses = _guesses(profile, options)
+        guesses = _guesses(profile, options, target.time)
         features = [line for column, guess in guesses.items() for line in _feature(column, guess)]
         kept = [column for column, guess in guesses.items() if not guess.left_out]
         if not kept:
@@ -121,7 +121,7 @@ def _changed(options: FileOptions) -> dict[str, object]:
     return {key: value for key, value in asdict(options).items() if value != defaults[key]}
 
 
-def _guesses(profile: Profile, options: FileOptions) -> dict[Column, Guess]:
+def _guesses(profile: Profile, options: FileOptions, time: int | None) -> dict[Column, Guess]:
     """For each column but the outcome and any spacers."""
     chosen = {fold_text(each.name): each.position for each in reversed(profile.others)}
     chosen |= {fold_text(name): position for name, position in options.positions.items()}
@@ -136,6 +136,8 @@ def _guesses(profile: Profile, options: FileOptions) -> dict[Column, Guess]:
             guess = Guess(left_out="it repeats a name; files.positions chooses between them")
         elif column.name == options.id:
             guess = Guess(left_out="it is an identifier")
+        elif column.position == time:
+            guess = Guess(left_out="it is the time of follow-up, in outcome.time")
         elif kept == MAX_FEATURES:
             guess = Guess(left_out=f"a study has at most {MAX_FEATURES:,} features")
         else:

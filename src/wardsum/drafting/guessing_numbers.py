@@ -48,8 +48,8 @@ def guess_number(column: Column, strays: Values) -> Guess:
     checks = ["check that these mean no value"] if missing else []
     checks += ["check its entry in files.recode"] if recode else []
     numbers = [(value, count) for value, count in column.rough if value not in codes.values()]
-    usual_low = max(low, _quantile(numbers, 1, 40))
-    usual_high = min(high, _quantile(numbers, 39, 40))
+    usual_low = max(low, quantile(numbers, 1, 40))
+    usual_high = min(high, quantile(numbers, 39, 40))
     if 10**-decimals < usual_high - usual_low < (high - low) / 2:  # or most would share one bin
         low, high = usual_low, usual_high
         ends = numbers
@@ -125,7 +125,7 @@ def _missing_codes(column: Column) -> dict[Decimal, Decimal]:
     return {x: rough for x, rough in codes.items() if not lowest <= x <= high + (high - low)}
 
 
-def _quantile(numbers: Numbers, share: int, of: int) -> Decimal:
+def quantile(numbers: Numbers, share: int, of: int) -> Decimal:
     up_to = [*accumulate(count for _, count in numbers)]
     return numbers[bisect_left(up_to, up_to[-1] * share / of)][0]
 
@@ -138,7 +138,7 @@ def _cuts_if_skewed(numbers: Numbers, step: Decimal) -> list[Decimal]:
     fullest, patients = max(bins.values(), key=sum), sum(count for _, count in numbers)
     if patients < _FEWEST_FOR_DECILES or sum(fullest) - max(fullest) < patients * _CROWDED:
         return []
-    deciles = {Context(prec=2).plus(_quantile(numbers, at, 10)) for at in range(1, 10)}
+    deciles = {Context(prec=2).plus(quantile(numbers, at, 10)) for at in range(1, 10)}
     return sorted(each for each in deciles if each > numbers[0][0])
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
+from decimal import ROUND_DOWN, Context, Decimal
 
 from attrs import field, frozen
 
 from wardsum.drafting.guess import LeftOut
-from wardsum.drafting.guessing import MAX_CODES, is_follow_up
-from wardsum.drafting.guessing_numbers import guess_number
+from wardsum.drafting.guessing import MAX_CODES, is_follow_up, name_in_words
+from wardsum.drafting.guessing_numbers import guess_number, quantile
 from wardsum.errors import DataError
 from wardsum.models.data.dictionary import MAX_CLASSES
 from wardsum.scenario.toml_writing import comment, entry, literal
@@ -21,6 +21,10 @@ _MOST_SKIPPED = 0.2
 _FEWEST_DEALT = 2 * FEW - 1
 """The blind test refuses a smaller class among several hospitals, however it is split."""
 _POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|malignant|1_\w+")
+_EVENT = re.compile(r"dead|died|death|deceased|event")
+_STATUS_NAME = re.compile(rf"\b(status|{_EVENT.pattern})\b")
+_NO_EVENT_NAME = re.compile(r"cens|cnsr|alive|surviv|free")
+"""In a column with such a name, 1 may well mean that there was no event."""
 
 Classes = Mapping[str | Decimal, int]
 
@@ -37,13 +41,15 @@ class OutcomeGuess:
     recode: Mapping[str, Mapping[str, Decimal]] = field(factory=dict)
     skipped: Sequence[int] = ()
     """The rows whose class is too rare to declare."""
+    time: int | None = None
+    """The position of the column of follow-up, which is then no feature."""
 
 
 def guess_outcome(profile: Profile) -> OutcomeGuess:
     """Raises DataError if the column can be no outcome."""
     column = profile.outcome
     if _is_number(column):
-        return _number(column)
+        return _number(column, profile.others)
     classes = column.levels()
     _check_classes(column.name, classes)
     cautions = []
@@ -54,12 +60,13 @@ def guess_outcome(profile: Profile) -> OutcomeGuess:
             "them, or merge their class with another in outcome.classes. Then delete other_classes."
         )
     declared, set_aside, advice = _without_small(classes.shared)
-    guess = _class(declared)
+    time = next((each for each in profile.others if is_follow_up(each) and _is_number(each)), None)
+    guess = _time(column, declared, time) if time and len(declared) == 2 else _class(declared)
     lines = [entry("classes", [*declared]), *guess.lines]
     lines += [line for each in advice for line in comment(each)]
     lines += [entry("missing", set_aside)] if set_aside else []
-    cautions += advice
-    return OutcomeGuess(guess.model, lines, cautions, skipped=classes.rare_rows)
+    cautions += [*advice, *guess.cautions]
+    return OutcomeGuess(guess.model, lines, cautions, skipped=classes.rare_rows, time=guess.time)
 
 
 def _is_number(column: Column) -> bool:
@@ -68,7 +75,7 @@ def _is_number(column: Column) -> bool:
     return 2 * column.numeric > column.known and numbers > MAX_CODES
 
 
-def _number(column: Column) -> OutcomeGuess:
+def _number(column: Column, others: Sequence[Column]) -> OutcomeGuess:
     try:
         guess = guess_number(column, column.strays())
     except LeftOut as why:
@@ -82,9 +89,11 @@ def _number(column: Column) -> OutcomeGuess:
         lines.append(f"{entry('missing', guess.keys['missing'])}  # check that these mean no value")
     cautions = []
     if is_follow_up(column):
+        statuses = (x.name for x in others if _STATUS_NAME.search(name_in_words(x)))
+        status = next(map(quoted, statuses), "and the column that says how it ended")
         cautions.append(
             f"{quoted(column.name)} looks like a time of follow-up, and a linear model ignores "
-            "censoring."
+            f"censoring. For survival, draft again with --outcome {status}."
         )
     model = 'model = "linear"'
     if column.whole and column.span[0] >= 0:
@@ -105,6 +114,44 @@ def _class(classes: Classes) -> OutcomeGuess:
     )
     line = f"positive = {literal(likeliest)}  # a guess: the class whose risk is scored"
     return OutcomeGuess('model = "logistic"  # or "rimarc", or "naive-bayes"', [line])
+
+
+def _time(status: Column, classes: Classes, time: Column) -> OutcomeGuess:
+    cautions = [
+        f"{quoted(time.name)} looks like the time of follow-up, so this is a study of survival. "
+        'If it is not, set model = "logistic", and delete outcome.time and outcome.horizon.'
+    ]
+    event = _event(status, classes)
+    if event is None:
+        choices = " or ".join(map(literal, classes))
+        cautions.append(
+            f"Which value of {quoted(status.name)} is the event, {choices}? The draft does not "
+            "run until outcome.positive says so, since the wrong one gives a wrong result."
+        )
+        lines = [f"# Which is the event, {choices}? Complete this line:", "# positive ="]
+    else:
+        lines = [f"positive = {literal(event)}  # the event; the other class is censoring"]
+    # Rounded to one digit, so that it is no patient's own time.
+    horizon = Context(prec=1, rounding=ROUND_DOWN).plus(quantile(time.rough, 9, 10))
+    lines += [
+        entry("time", time.name),
+        f"{entry('horizon', horizon or 1)}  # curves end here, and a risk is by this time",
+        '# unit = "days"',
+    ]
+    return OutcomeGuess('model = "cox"', lines, cautions, time=time.position)
+
+
+def _event(status: Column, classes: Classes) -> str | Decimal | None:
+    """The class that is the event, or None if that is not plain, as with 1 and 2."""
+    by_text = {literal(each).strip('"').casefold(): each for each in classes}
+    named = [text for text in by_text if _EVENT.fullmatch(text)]
+    if len(named) == 1:
+        return by_text[named[0]]
+    if not _NO_EVENT_NAME.search(name_in_words(status)):
+        for no, yes in [("0", "1"), ("no", "yes"), ("false", "true")]:
+            if by_text.keys() == {no, yes}:
+                return by_text[yes]
+    return None
 
 
 def _check_classes(name: str, classes: Values) -> None:

@@ -111,7 +111,7 @@ class Analysis:
 
     def comparison(self, site: Site) -> Comparison | None:
         """For one site's own eyes: how the pooled model does there."""
-        if self.folds is None or not self.folds.recipe.dictionary.outcome.classes:
+        if self.folds is None or self.folds.recipe.dictionary.outcome.kind != "class":
             return None
         return compare(self.folds, _line(self.folds, self.calibration), site)
 

@@ -3,18 +3,20 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import cycle, pairwise
 from textwrap import fill, shorten
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
+from wardsum.models.fits.curves import Curve
 from wardsum.models.validation.metrics import Band, NetBenefit
 from wardsum.report.pages import showable
 
@@ -22,6 +24,8 @@ Points = Sequence[tuple[float, float]]
 
 MOST_IN_A_FOREST = 40
 _ACCENT, _GREY = "#145c74", "#56616e"
+_COLOURS = (_ACCENT, "#b5480f", "#6b4c9a", "#2f7d32", "#a3266b", _GREY)
+_MARKERS = "os^Dv"
 _TEXT_SIZE = 11
 _LINE_HEIGHT = 13
 _LABEL_LETTERS = 28
@@ -77,11 +81,17 @@ def small_roc(points: Points) -> str:
 
 def calibration(bands: Sequence[Band], *, risks: bool) -> str:
     """Each band's rate with its 95% interval. Only `risks` have a diagonal to lie on."""
-    axes = _axes(270, 230, "Mean predicted risk" if risks else "Mean score", "Observed rate")
     xs = [band.mean_score if band.mean_risk is None else band.mean_risk for band in bands]
-    lows, highs = zip(*(band.interval for band in bands), strict=True)
+    rates = [(x, band.observed_rate, *band.interval) for x, band in zip(xs, bands, strict=True)]
+    return observed_rates(rates, risks=risks)
+
+
+def observed_rates(rates: Sequence[tuple[float, float, float, float]], *, risks: bool) -> str:
+    """Each is a group's mean risk or score, its observed rate, and the ends of its interval."""
+    axes = _axes(270, 230, "Mean predicted risk" if risks else "Mean score", "Observed rate")
+    xs, observed, lows, highs = zip(*rates, strict=True)
     axes.vlines(xs, lows, highs, color=_ACCENT, alpha=0.45, linewidth=1, clip_on=False)
-    _dots(axes, [(x, band.observed_rate) for x, band in zip(xs, bands, strict=True)])
+    _dots(axes, list(zip(xs, observed, strict=True)))
     top = min(1, 1.05 * max(*highs, *xs))
     axes.yaxis.set_major_formatter(_as_a_risk)
     if not risks:
@@ -148,9 +158,55 @@ def spline(
     return _svg(axes, xlim=(values[0], values[-1]))
 
 
+def survival(curves: Mapping[str, Curve], time: str, horizon: float, *, is_exact: bool) -> str:
+    """Kaplan-Meier curves, with the numbers at risk beneath.
+
+    Only an exact curve is drawn as steps. Of any other, nothing is known between its points.
+    """
+    axes = _axes(290, 210, _label(time, 40), "Without the event")
+    axes.yaxis.set_major_formatter(_as_a_risk)
+    lines = []
+    for curve, colour, marker in zip(curves.values(), cycle(_COLOURS), cycle(_MARKERS)):
+        rows = [(x.time, x.survival, *x.interval) for x in curve.points]
+        times, values, lows, highs = zip((0, 1, 1, 1), *rows, strict=True)
+        style: Any = {"color": colour, "clip_on": False}
+        if is_exact:
+            axes.fill_between(times, lows, highs, step="post", alpha=0.13, linewidth=0, **style)
+            lines += axes.step(times, values, where="post", **style)
+        else:
+            axes.plot(times, values, linewidth=0.9, dashes=(1, 2), **style)
+            axes.vlines(times[1:], lows[1:], highs[1:], alpha=0.45, linewidth=1, **style)
+            lines += axes.plot(times[1:], values[1:], marker, zorder=3, **style)
+    labels = [_clipped(showable(name), 16) for name in curves]
+    if labels[1:]:
+        axes.legend(lines, labels, frameon=False, loc="lower left", ncols=1 + len(labels) // 7)
+
+    def beneath(row: int, x: float, text: str, across: int = 0, **style: Any) -> None:
+        offset = (across, -52 - row * (_LINE_HEIGHT + 2))
+        axes.annotate(text, (x, 0), offset, textcoords="offset points", **style)
+
+    beneath(0, 0, "At risk", -20, ha="right", weight="bold")
+    for row, (label, curve, line) in enumerate(zip(labels, curves.values(), lines, strict=True), 1):
+        beneath(row, 0, label, -20, ha="right", color=line.get_color())
+        for each in curve.numbers_at_risk:
+            beneath(row, each.time, _few_digits(each.at_risk), ha="center", size=_TEXT_SIZE - 1)
+    ticks = sorted({each.time for curve in curves.values() for each in curve.numbers_at_risk})
+    if ticks[1:]:
+        axes.set_xticks(np.arange(0, horizon + ticks[1] / 1000, ticks[1]))
+    return _svg(axes, xlim=(0, horizon), ylim=(0, 1))
+
+
 def forest_limit(rows: int) -> str:
     """What to add to the caption of a forest of so many rows."""
     return f" It shows the first {MOST_IN_A_FOREST} lines." if rows > MOST_IN_A_FOREST else ""
+
+
+def _clipped(text: str, letters: int) -> str:
+    return text if len(text) <= letters else f"{text[: letters - 1]}…"
+
+
+def _few_digits(patients: int) -> str:
+    return str(patients) if patients < 10_000 else f"{patients / 1000:.0f}k"
 
 
 def _as_a_risk(share: float, position: float) -> str:

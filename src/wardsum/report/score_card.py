@@ -17,7 +17,7 @@ from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Category, Number
 from wardsum.models.description.baseline import CountedSummary, Entry
 from wardsum.models.fits.additive import Additive, Contribution
-from wardsum.models.fits.risk import Calibration, expit, logit
+from wardsum.models.fits.risk import Calibration
 from wardsum.models.validation.metrics import Band
 from wardsum.report.spans import Span
 from wardsum.report.wording import interval_words
@@ -72,6 +72,7 @@ class ScoreCard:
         bands: Sequence[Band],
     ) -> None:
         self.classes = model.classes
+        self._link = model.link
         self.per_log_odds = 100 if len(model.contributions) <= _MOST_FOR_COARSE_POINTS else 1000
         line = None if model.classes else line
         # A total that gives no risk is a sum of shares, and so far smaller than log-odds are.
@@ -92,7 +93,7 @@ class ScoreCard:
     def risk_error(self) -> float:
         """The most by which a risk from the card can differ from the model's."""
         return max(
-            abs(expit(self._at_zero + total / self.per_log_odds) - line.risk)
+            abs(self._link.risk(self._at_zero + total / self.per_log_odds) - line.risk)
             for line in self.risks
             if not line.bound
             for total in (line.low - self.error, line.high + 1 + self.error)
@@ -108,7 +109,7 @@ class ScoreCard:
             for end in (min, max)
         )
         edges = [
-            ceil((logit((one + other) / 2) - self._at_zero) * self.per_log_odds)
+            ceil((self._link.total((one + other) / 2) - self._at_zero) * self.per_log_odds)
             for one, other in pairwise(_RISKS)
         ]
         for risk, (start, end) in zip(_RISKS, pairwise([lowest, *edges, highest + 1]), strict=True):
@@ -132,7 +133,7 @@ class ScoreCard:
         known = [(x.mean_risk, x.people) for x in bands if x.mean_risk and x.mean_risk < 1]
         if len(known) < max(len(bands), 3):
             return None
-        totals = [(logit(risk) - self._at_zero) * self.per_log_odds for risk, _ in known]
+        totals = [(self._link.total(risk) - self._at_zero) * self.per_log_odds for risk, _ in known]
         people = [people for _, people in known]
         mean = fmean(totals, people)
         reach = _DEVIATIONS * sqrt(fmean([(total - mean) ** 2 for total in totals], people))

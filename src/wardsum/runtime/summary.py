@@ -24,6 +24,7 @@ from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.validation.metrics import (
     Accuracy,
     Classification,
+    Prognosis,
     Ranking,
     SiteFigures,
     Validation,
@@ -240,7 +241,12 @@ def _exact(text: str) -> Fraction:
 
 
 def _write_validation(validation: Validation) -> dict[str, Any]:
-    figures = (validation.ranking, validation.classification, validation.accuracy)
+    figures = (
+        validation.ranking,
+        validation.classification,
+        validation.accuracy,
+        validation.prognosis,
+    )
     parts = [asdict(part) for part in figures if part]
     if validation.sites is not None:
         parts.append({"sites": {name: asdict(each) for name, each in validation.sites.items()}})
@@ -254,6 +260,7 @@ def _read_validation(value: Any, _: type) -> Validation:
         _converter.structure(value, Classification) if "confusion" in value else None,
         _converter.structure(value["sites"], dict[str, SiteFigures]) if "sites" in value else None,
         _converter.structure(value, Accuracy) if "rmse" in value else None,
+        _converter.structure(value, Prognosis) if "c_index" in value else None,
     )
 
 

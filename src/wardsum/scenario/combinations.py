@@ -87,6 +87,8 @@ def _rounds(scenario: Scenario) -> Iterator[str]:
         yield "outcome.positive: is missing; a held-out AUC needs to know the positive class"
     if scenario.by_site and not (scenario.validates and outcome.positive):
         yield "validation.by_site: needs validation.folds and outcome.positive"
+    if scenario.by_site and outcome.kind == "time":
+        yield "validation.by_site: a site publishes an AUC, which a time to an event does not have"
     if scenario.folds and not scenario.family.can_be_validated:
         yield f"validation.folds: a site cannot refit {model} by itself, so it has no folds"
     if scenario.epsilon and scenario.folds:

@@ -7,6 +7,7 @@ from attrs import frozen
 from wardsum.models.data.bins import Cuts
 from wardsum.models.data.dictionary import Feature
 from wardsum.models.data.records import Value
+from wardsum.models.fits.risk import LINKS, Link
 
 
 @frozen(repr=False)
@@ -30,3 +31,4 @@ class Additive:
     starts: Sequence[float]
     """Each total, for a patient of whom nothing is known."""
     classes: Sequence[str] = ()
+    link: Link = LINKS["log_odds"]

@@ -1,8 +1,10 @@
 """Risks, log-odds, and the line that turns a model's points into a calibrated risk."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from math import exp, log
+from math import exp, expm1, log, log1p
+from typing import NamedTuple
 
 import numpy as np
 from attrs import frozen
@@ -29,6 +31,19 @@ def expits(log_odds: Array) -> Array:
 def logit(risk: float) -> float:
     return log(risk / (1 - risk))
 
+
+class Link(NamedTuple):
+    """From a sum over a patient's features to their risk, and back."""
+
+    risk: Callable[[float], float]
+    total: Callable[[float], float]
+
+
+LINKS = {
+    "log_odds": Link(expit, logit),
+    "log_hazard": Link(lambda eta: -expm1(-exp(min(eta, 700))), lambda risk: log(-log1p(-risk))),
+}
+"""By the name of the sum."""
 
 _LOW_EDGES = list(map(logit, _LOW_RISKS))
 LOG_ODDS_GRID = (*_LOW_EDGES, 0.0, *(-edge for edge in reversed(_LOW_EDGES)))

@@ -14,6 +14,7 @@ from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.additive import Additive, Contribution
 from wardsum.models.fits.family import FAR, Family, Fit, Model
+from wardsum.models.fits.risk import LINKS
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression import training
 from wardsum.models.regression.effects import NONLINEAR
@@ -103,13 +104,12 @@ class RegressionFamily(Family):
 
     def additive(self, model: Model) -> Additive | None:
         assert isinstance(model, RegressionModel)
-        if model.scale != "log_odds" or model.interactions:  # a score card adds up log-odds
+        if model.scale not in LINKS or model.interactions:
             return None
         declared = model.dictionary.by_name
         unknown = model.intercept + sum(each.missing for each in model.features)
-        return Additive(
-            [_contribution(x, declared[x.name]) for x in model.features], [float(unknown)]
-        )
+        contributions = [_contribution(x, declared[x.name]) for x in model.features]
+        return Additive(contributions, [float(unknown)], link=LINKS[model.scale])
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
         response = yield from open_response(table, threshold)

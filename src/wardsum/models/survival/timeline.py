@@ -22,7 +22,6 @@ from wardsum.models.regression.response import has_event
 
 Integers = NDArray[np.intp]
 
-_FEWEST_STEPS = 400
 _MOST_STEPS_TO_SPLIT = 2000
 """Past so many steps with events, even `min_cell = 1` cuts them no finer."""
 
@@ -52,12 +51,12 @@ class Timeline:
     ticks_in_a_unit: int
 
     @classmethod
-    def even(cls, outcome: TimeOutcome, patients: int) -> "Timeline":
-        """Steps of a power of ten, of which there are 400 to 4,000. A very large study halves them,
-        or more, since its standard errors are smaller."""
+    def even(cls, outcome: TimeOutcome, patients: int, fewest: int = 400) -> "Timeline":
+        """Steps of a power of ten, of which there are from `fewest` to ten times that. A very large
+        study halves them, or more, since its standard errors are smaller."""
         scale = outcome.measures[0].number.scale
         horizon = min(floor(outcome.horizon * scale), VALUE_BOUND)
-        power_of_ten = 10 ** (len(str(horizon // _FEWEST_STEPS)) - 1)
+        power_of_ten = 10 ** (len(str(horizon // fewest)) - 1)
         width = min(power_of_ten, _round_ticks(Fraction(horizon, 2 * isqrt(patients))))
         return cls([*range(0, horizon, width), horizon], width, scale)
 

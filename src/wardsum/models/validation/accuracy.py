@@ -58,7 +58,7 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
     def exact(site: Site) -> Array:
         return (site.once(scored) - origin) / likelihood.unit
 
-    scored = partial(_linear_predictors, folds)
+    scored = partial(linear_predictors, folds)
     grid = Grid.refining(_GRID, patients)
     (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], threshold)
 
@@ -98,10 +98,10 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
     )
 
 
-def _linear_predictors(folds: Folds, site: Site) -> Array:
+def linear_predictors(folds: Folds, site: Site) -> Array:
     """Each patient's η, by the model that was fitted without their part."""
     parts = folds.parts(site)
-    models = folds.models(site) if folds.models else [folds.model]
+    models = folds.models(site) if folds.models else [folds.model] * parts.count
     batches: list[list[Array]] = [[] for _ in models]
     for part, rows in parts:
         model = models[part]

@@ -71,7 +71,7 @@ class Figures:
         (has_both,) = yield from reveal(_PURPOSE, sums[2] > 1 / 4)
         if not has_both:
             return None
-        variance = yield from self._variance(self._delong(held_out.table()))
+        variance = yield from self.variance(self._delong(held_out.table()))
         within = divide(sums[:2], stack([sums[2], sums[2]]))
         widths, heights = self._shares(final.table())
         pooled = heights @ (widths.cumsum() - widths / 2)
@@ -91,7 +91,7 @@ class Figures:
             return [own.sum(), float(own @ own)]
 
         means = shared_reals(tally, 2) / patients
-        variance = yield from self._variance((means[1] - means[0] * means[0]) / patients)
+        variance = yield from self.variance((means[1] - means[0] * means[0]) / patients)
         error = max(sqrt(variance), 0.1 / patients)
         (found,) = yield from reveal(_PURPOSE, Figure(means[0], self.step(error)))
         return as_decimal(found)
@@ -139,7 +139,7 @@ class Figures:
         """Each band's share of the negatives and of the positives: its step of the ROC curve."""
         return table[0] / self.negatives, table[1] / self.positives
 
-    def _variance(self, hidden: Secret) -> Program[float]:
+    def variance(self, hidden: Secret) -> Program[float]:
         bits = _VARIANCE_BITS if self.min_cell > 1 else EXACT_BITS
         return max(0.0, float((yield from reveal_significant(_PURPOSE, hidden, bits))))
 

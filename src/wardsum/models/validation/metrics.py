@@ -137,6 +137,33 @@ class Accuracy:
 
 
 @frozen
+class RiskGroup:
+    """Some patients' risk by the horizon: as the model expects, and by Kaplan and Meier's curve."""
+
+    people: int
+    """To the nearest `min_cell`."""
+    expected: float
+    observed: float
+    interval: Interval
+
+
+@frozen
+class Prognosis:
+    """How well a model of a time to an event does. A figure is None if it cannot be had."""
+
+    c_index: float | None
+    """Harrell's, of the pairs of patients at one site."""
+    c_index_interval: Interval | None
+    calibration_slope: float | None
+    calibration_slope_interval: Interval | None
+    observed_expected: float | None = None
+    observed_expected_interval: Interval | None = None
+    overall: RiskGroup | None = None
+    groups: tuple[RiskGroup, ...] = ()
+    """From the lowest risk."""
+
+
+@frozen
 class Validation:
     """All that validation measured."""
 
@@ -148,6 +175,8 @@ class Validation:
     """None unless the study publishes them."""
     accuracy: Accuracy | None = None
     """For a number, in place of all the others."""
+    prognosis: Prognosis | None = None
+    """For a time to an event, likewise."""
 
     @property
     def counts(self) -> Iterator[int]:
@@ -172,6 +201,10 @@ class Validation:
                 "There is no calibration slope: the patients' scores are all alike, or one "
                 "patient's error dwarfs all the others."
             )
+        if self.prognosis and self.prognosis.calibration_slope is None:
+            yield "There is no calibration slope: the scores are all alike, or rank perfectly."
+        if self.prognosis and self.prognosis.overall is None:
+            yield "There is no observed risk, as too few patients were followed to the horizon."
         if self.sites == {}:
             yield "No site has enough patients of each class to publish its own figures."
         if self.classification and self.classification.error_rate is None:

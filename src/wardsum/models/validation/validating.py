@@ -24,6 +24,7 @@ from wardsum.models.validation.figures import Banded, Figures
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.recalibration import Line, fit_intercept, fit_line
 from wardsum.models.validation.scores import Integers, Scores, applied
+from wardsum.models.validation.survival import measure_prognosis
 
 
 def validate(
@@ -37,6 +38,8 @@ def validate(
     validation = metrics.Validation(folds.count, ranking=None, classification=None)
     if not folds.recipe.dictionary.outcome.classes:
         return evolve(validation, accuracy=(yield from measure_accuracy(folds, threshold))), None
+    if folds.recipe.dictionary.outcome.kind == "time":
+        return evolve(validation, prognosis=(yield from measure_prognosis(folds, threshold))), None
     if folds.model.predicts_class:
         validation = evolve(validation, classification=(yield from confusion(folds, threshold)))
     if not folds.sizes[1]:

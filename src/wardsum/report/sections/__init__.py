@@ -17,20 +17,24 @@ from wardsum.report.sections import (
     privacy,
     regression,
     scoring,
+    survival,
 )
 
 Sections = Callable[[RunFiles], Iterator[Section]]
 
 RESULTS: tuple[Sections, ...] = (
     patients.patients,
+    survival.curves,
     model.model,
     regression.subgroups,
     regression.splines,
     regression.joint_tests,
+    survival.proportional_hazards,
     patients.long_baseline,
     scoring.score_card,
     performance.discrimination,
     accuracy.accuracy,
+    survival.prognosis,
     performance.calibration,
     performance.net_benefit,
     by_site.by_site,

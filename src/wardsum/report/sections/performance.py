@@ -161,7 +161,7 @@ def validation_methods(run: Summary, validation: Validation) -> Iterator[str]:
         yield "The AUC is that of the final model, less the optimism that the folds showed."
         if ranking.has_risk and not run.model.gives_risk:
             yield "Risks come from a logistic recalibration on the held-out patients."
-    if _is_banded(run) and (ranking or validation.accuracy):
+    if _is_banded(run) and (ranking or validation.accuracy or validation.prognosis):
         yield (
             f"For validation, scores were taken in bands of at least {run.min_cell} patients, and "
             "each measure was rounded to about a tenth of its standard error."

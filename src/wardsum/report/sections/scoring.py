@@ -91,7 +91,9 @@ def _risks(files: RunFiles, card: ScoreCard) -> Table:
     rows = [[str(line.low), str(line.high), _risk(line)] for line in card.risks]
     starts = range(0, len(rows), _RISKS_IN_A_BLOCK)
     blocks = [Group(None, rows[at : at + _RISKS_IN_A_BLOCK]) for at in starts]
-    caption = f"From the total of points to the risk of {files.event}."
+    follow_up = files.run.follow_up
+    by = f" by {follow_up.in_words(follow_up.horizon)}" if follow_up else ""
+    caption = f"From the total of points to the risk of {files.event}{by}."
     if any(line.bound for line in card.risks):
         caption += " It gives only a bound for totals that hardly any patient has."
     return Table("points-to-risk", caption, ["Total from", "To", "Risk"], blocks, "even", True)

@@ -1,0 +1,60 @@
+"""Cox regression."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import studies
+from benchmarks.harness import Bench, check, process, show, show_ratio
+
+HOSPITALS = 5
+
+
+def synthetic(bench: Bench, rows: int, terms: int) -> Path:
+    """Normal numbers to one decimal place, and up to ten years of follow-up in whole days."""
+    source = np.random.default_rng(0)
+    frame = pd.DataFrame(source.normal(50, 10, (rows, terms)).round(1)).add_prefix("x")
+    event = source.exponential(2000 * np.exp(-(frame - 50).sum(axis=1) / 60))
+    censoring = source.uniform(0, 3650, rows)
+    days = np.ceil(np.minimum(event, censoring)).astype(int)
+    data = bench.scratch / "rows.csv"
+    frame.assign(days=days, died=(event < censoring) * 1).to_csv(data, index=False)
+    head = [
+        'topology = "star"',
+        'outcome = { column = "died", classes = ["0", "1"], positive = "1", time = "days", '
+        "horizon = 1825 }",
+    ]
+    numbers = dict.fromkeys(frame, "decimals = 1")
+    return studies.write_study(bench.scratch / "rows.toml", head, numbers, {}, "hospital", [data])
+
+
+def million_rows(bench: Bench) -> None:
+    """A million rows with 20 terms in five hospitals, as whole processes."""
+    path = synthetic(bench, 10**6, 20)
+    runs = []
+    fits = []
+
+    def ours() -> float:
+        runs.append(bench.run(path, "model=cox", f"parties.site-1.count={HOSPITALS}"))
+        return runs[-1].seconds
+
+    def in_the_clear() -> float:
+        module = "benchmarks.peers.clear_cox"
+        fits.append(process(sys.executable, "-m", module, path.with_suffix(".csv"), HOSPITALS))
+        return fits[-1].seconds
+
+    private, clear = bench.in_turn(ours, in_the_clear)
+    lines = runs[0].result["coefficients"].values()
+    pairs = zip(lines, json.loads(fits[0].output), strict=True)
+    check(all(abs(x["estimate"] - y) < x["se"] / 20 for x, y in pairs), "lifelines' estimates")
+    for name, seconds, first in [
+        ("wardsum", private, runs[0].process),
+        ("lifelines", clear, fits[0]),
+    ]:
+        show(
+            f"{name} {seconds:.1f} s ({first.cpu_seconds:.1f} s of CPU) in {first.megabytes:.0f} MB"
+        )
+    show_ratio("our time against theirs", private / clear, "at most 0.5x")

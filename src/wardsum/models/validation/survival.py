@@ -1,0 +1,227 @@
+"""Validating a model of a time to an event: Harrell's C, and its calibration by the horizon.
+
+As for a class, each patient takes the score of their band, and every figure is found on shares.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from wardsum.circuits.algebra import divide
+from wardsum.circuits.secret import Secret
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.runs import join_runs, singly
+from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
+from wardsum.models.fits.curves import survival_interval
+from wardsum.models.questions.kinds import Array, Figure, Program
+from wardsum.models.questions.revealing import (
+    as_decimal,
+    reveal,
+    shared,
+    shared_reals,
+    side_by_side,
+)
+from wardsum.models.regression.inference import Covariance
+from wardsum.models.regression.likelihood import Patients
+from wardsum.models.regression.model import RegressionModel
+from wardsum.models.regression.newton import Precision, Progress, maximise
+from wardsum.models.regression.objective import Objective, find_sizes
+from wardsum.models.survival.concordance import concordance
+from wardsum.models.survival.efron import Efron
+from wardsum.models.survival.events import settled_timeline
+from wardsum.models.survival.product_limit import Groups, ProductLimit
+from wardsum.models.survival.strata import everyone
+from wardsum.models.survival.timeline import Integers, Timeline, follow_up, time_outcome
+from wardsum.models.validation.accuracy import linear_predictors
+from wardsum.models.validation.bands import Bands, Grid, Scoring, find_bands
+from wardsum.models.validation.figures import Figures
+from wardsum.models.validation.held_out import Folds
+from wardsum.models.validation.intervals import Interval, auc_interval, wald_interval
+from wardsum.models.validation.metrics import BANDS, Prognosis, RiskGroup
+
+BySite = Callable[[Site], Array]
+
+_PURPOSE = "validating"
+_GRID = tuple(np.arange(-40, 17) / 4)
+"""Of η, which is the logarithm of the cumulative hazard by the horizon."""
+_EVENTS_IN_A_GROUP = 30
+_FEWEST_STEPS_IN_A_GROUP = 40
+_LARGEST_ERROR = 2**10
+"""In the slope's natural scale. Past it, the scores are all alike."""
+
+
+def measure_prognosis(folds: Folds, threshold: Threshold) -> Program[Prognosis]:
+    """Return the figures of the held-out patients, or of all if the model was fitted elsewhere."""
+    model = folds.model
+    assert isinstance(model, RegressionModel)
+    timeline = yield from settled_timeline(folds.table, threshold)
+    kinds = [folds, evolve(folds, models=None)] if folds.models else [folds]
+    exact = [partial(Site.once, work=partial(linear_predictors, each)) for each in kinds]
+    grid = Grid.refining(_GRID, folds.sizes[1])
+    bands = yield from find_bands([Scoring(x, grid, [range(len(grid))]) for x in exact], threshold)
+
+    def held_out(site: Site) -> Array:
+        return bands[0].coarsened(exact[0](site))
+
+    def final(site: Site) -> Array:
+        return bands[-1].coarsened(exact[-1](site))
+
+    def risks(site: Site) -> Array:
+        return model.mean(held_out(site))
+
+    groups = yield from _risk_groups(exact[0], bands[0], timeline, folds, threshold)
+    figures = Figures(*folds.sizes, threshold.min_cell)
+    programs: dict[str, Program[Any]] = {
+        "c": _c_index(folds, held_out, final, figures),
+        "slope": _slope(Efron(timeline=timeline, sizes=folds.sizes), held_out, threshold.min_cell),
+    }
+    if groups:
+        programs["all"] = _calibration(everyone(), risks, timeline, figures)
+        if threshold.min_cell > 1:  # a group's standard error is larger, so fewer steps will do
+            outcome = time_outcome(folds.recipe)
+            patients = sum(folds.sizes) // groups.count
+            timeline = Timeline.even(outcome, patients, _FEWEST_STEPS_IN_A_GROUP)
+        if groups.count > 1:
+            programs["groups"] = _calibration(groups, risks, timeline, figures)
+    found = dict(zip(programs, (yield from side_by_side([*programs.values()])), strict=True))
+
+    prognosis = Prognosis(*found["c"], *found["slope"])
+    if not groups:
+        return prognosis
+    (overall,) = found["all"]
+    prognosis = evolve(prognosis, overall=overall, groups=found.get("groups", (overall,)))
+    if not overall.expected:
+        return prognosis
+    low, high = (end / overall.expected for end in overall.interval)
+    ratio = overall.observed / overall.expected
+    return evolve(prognosis, observed_expected=ratio, observed_expected_interval=(low, high))
+
+
+def _c_index(
+    folds: Folds, held_out: BySite, final: BySite, figures: Figures
+) -> Program[tuple[float | None, Interval | None]]:
+    """The final model's C within sites, less its optimism, with the jackknife's interval.
+
+    The optimism is how much better it ranks within the sites' parts than the held-out models do.
+    """
+    patients = sum(folds.sizes)
+
+    def tally(site: Site) -> list[float]:
+        times, is_event = follow_up(site)
+        good, pairs = (each / patients for each in concordance(times, is_event, final(site)))
+        gain = 0.0
+        pairs_in_parts = 0.0
+        part_of_each = np.array(folds.parts(site).of_each_row)
+        both = [final(site), held_out(site)]
+        for part in range(folds.parts(site).count if folds.models else 0):
+            own = part_of_each == part
+            fitted, unseen = (concordance(times[own], is_event[own], x[own]) for x in both)
+            gain += (fitted[0].sum() - unseen[0].sum()) / patients
+            pairs_in_parts += fitted[1].sum() / patients
+        squares = map(float, [good @ good, good @ pairs, pairs @ pairs])
+        return [good.sum(), pairs.sum(), gain, pairs_in_parts, *squares]
+
+    sums = shared_reals(tally, 7)
+    # Each pair is counted for both its patients.
+    over_pairs = divide(1, sums[1]).kept()
+    index = (sums[0] * over_pairs).kept()
+    squares = sums[4] - 2 * index * sums[5] + index * index * sums[6]
+    variance = yield from figures.variance(4 * squares * over_pairs * over_pairs)
+    error = max(sqrt(variance), 0.1 / figures.positives)
+    corrected = Figure(index - divide(sums[2], sums[3]), figures.step(error))
+    has_pairs, found = yield from reveal(_PURPOSE, sums[1] > 1 / patients, corrected)
+    if not has_pairs:
+        return None, None
+    c_index = as_decimal(found.clip(0, 1))
+    spread = c_index * (1 - c_index)
+    on_log_odds = sqrt(variance) / spread if spread and variance else None
+    return c_index, auc_interval(c_index, on_log_odds, figures.positives)
+
+
+def _slope(
+    likelihood: Efron, scores: BySite, min_cell: int
+) -> Program[tuple[float | None, Interval | None]]:
+    """The coefficient of the scores in a Cox regression on them alone, stratified by site."""
+
+    def own_patients(site: Site) -> Patients:
+        columns = np.vstack([np.ones(site.rows), scores(site)])
+        return likelihood.fitted(likelihood.patients(site, columns))
+
+    sample = partial(Site.once, work=own_patients)
+    sizes = yield from find_sizes(lambda site: sample(site).columns, 1)
+    if sizes.scales[0] > _LARGEST_ERROR:
+        return None, None
+    precision = Precision.under(min_cell)
+    start = Progress.at_the_start(1, sizes, np.zeros(1, dtype=bool), precision)
+    objective = Objective(likelihood, sample, Secret.of([[0.0]]))
+    fit = yield from maximise(objective, start, precision)
+    if fit.status != "converged":
+        return None, None
+    (error,) = yield from Covariance(objective, fit, min_cell).errors(np.ones((1, 1)))
+    slope = float(fit.coefficients[0])
+    return slope, wald_interval(slope, float(error))
+
+
+def _risk_groups(
+    scores: BySite, bands: Bands, timeline: Timeline, folds: Folds, threshold: Threshold
+) -> Program[Groups | None]:
+    """Groups of about equal size, each with enough events by the horizon and enough patients who
+    outlive it. None if even all the patients together have too few."""
+    patients = sum(folds.sizes)
+    count = min(BANDS, max(2, folds.sizes[1] // _EVENTS_IN_A_GROUP))
+
+    def band_of_each(site: Site) -> Integers:
+        return bands.of(scores(site))
+
+    def sizes(site: Site, keep: Any = slice(None)) -> list[int]:
+        return list(np.bincount(band_of_each(site)[keep], minlength=len(bands)).tolist())
+
+    def ends(site: Site) -> list[int]:
+        times, is_event = follow_up(site)
+        horizon = timeline.times[-1]
+        has_ended = is_event & (times <= horizon)
+        return sizes(site, has_ended) + sizes(site, ~has_ended & (times >= horizon))
+
+    hidden = shared(sizes, len(bands))
+    middles = hidden.cumsum() - hidden / 2
+    shares = middles[:, None] > np.arange(1, count) * (patients / count) + 1 / 64
+    is_past, has_patients = yield from reveal(_PURPOSE, shares, hidden > 0.5)
+    held = np.flatnonzero(has_patients)
+    firsts = held[np.unique(is_past[held].sum(axis=1), return_index=True)[1]].tolist()
+    edges = [0, *firsts[1:], len(bands)]
+
+    def enough(row: int, run: range) -> Requirement:
+        events = Count((range(edges[run.start], edges[run.stop]),))
+        return Requirement((events, events.moved(len(bands))), may_be_zero=False)
+
+    (runs,) = yield from join_runs([singly(range(len(firsts)))], enough, ends, threshold)
+    if len(runs) == 1 and any((yield from failing([enough(0, runs[0])], ends, threshold))):
+        return None
+    starts = [edges[run.start] for run in runs[1:]]
+    return Groups(len(runs), lambda site: np.searchsorted(starts, band_of_each(site), "right"))
+
+
+def _calibration(
+    groups: Groups, risks: BySite, timeline: Timeline, figures: Figures
+) -> Program[Sequence[RiskGroup]]:
+    """Each group's mean risk, and its risk by Kaplan and Meier's curve at the horizon."""
+    count = groups.count
+    min_cell = figures.min_cell
+    hidden = ProductLimit(groups, timeline, figures.negatives + figures.positives, min_cell)
+    survivals, errors = yield from hidden.at(list(range(count)), [len(timeline) - 1] * count)
+    sizes = groups.shared(lambda times, _: np.array([len(times)]), 1)[:, 0]
+    sums = shared_reals(lambda site: np.bincount(groups.of_each(site), risks(site), count), count)
+    steps = np.array(list(map(figures.step, errors)))
+    means, people = yield from reveal(
+        _PURPOSE, Figure(divide(sums, sizes), steps), Figure(sizes, min_cell)
+    )
+    found = []
+    for size, mean, survival, error in zip(people, means, survivals, errors, strict=True):
+        low, high = survival_interval(float(survival), float(error))
+        observed = round(1 - float(survival), 12)
+        found.append(RiskGroup(int(size), as_decimal(mean), observed, (1 - high, 1 - low)))
+    return tuple(found)

@@ -13,13 +13,13 @@ from benchmarks.harness import Bench, check, process, show, show_ratio
 HOSPITALS = 5
 
 
-def synthetic(bench: Bench, rows: int, terms: int) -> Path:
-    """Normal numbers to one decimal place, and up to ten years of follow-up in whole days."""
+def synthetic(bench: Bench, rows: int, terms: int, decimals: int) -> Path:
+    """Normal numbers to one decimal place, and up to ten years of follow-up in days."""
     source = np.random.default_rng(0)
     frame = pd.DataFrame(source.normal(50, 10, (rows, terms)).round(1)).add_prefix("x")
     event = source.exponential(2000 * np.exp(-(frame - 50).sum(axis=1) / 60))
     censoring = source.uniform(0, 3650, rows)
-    days = np.ceil(np.minimum(event, censoring)).astype(int)
+    days = np.minimum(event, censoring).round(decimals)
     data = bench.scratch / "rows.csv"
     frame.assign(days=days, died=(event < censoring) * 1).to_csv(data, index=False)
     head = [
@@ -33,7 +33,13 @@ def synthetic(bench: Bench, rows: int, terms: int) -> Path:
 
 def million_rows(bench: Bench) -> None:
     """A million rows with 20 terms in five hospitals, as whole processes."""
-    path = synthetic(bench, 10**6, 20)
+    # lifelines is several times faster where many times are tied.
+    for kind, decimals in [("whole days", 0), ("times with few ties", 3)]:
+        show(f"With {kind}:")
+        _compare(bench, synthetic(bench, 10**6, 20, decimals))
+
+
+def _compare(bench: Bench, path: Path) -> None:
     runs = []
     fits = []
 

@@ -72,7 +72,9 @@ def test_a_finished_model_on_new_patients(model, exact):
         "observed_expected": observed / frame["risk"].mean(),
     }.items():
         error = error_of(found[f"{name}_interval"])
-        assert abs(found[name] - expected) < error * (1e-3 if exact else 0.2)
+        # The bands move a slope most, since they pull in the extreme scores.
+        by_default = 0.4 if name == "calibration_slope" else 0.2
+        assert abs(found[name] - expected) < error * (1e-3 if exact else by_default)
     assert error_of(found["calibration_slope_interval"]) == pytest.approx(
         line.standard_errors_["eta"], 0.02
     )

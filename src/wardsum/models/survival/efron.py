@@ -5,8 +5,9 @@ k/d of each of those d. If D is that sum of r, and m the mean of x that it weigh
 
     loss = Σ (log D - η)        gradient = Σ (x - m)        matrix = Σ (Σ r·x·x'/D - m·m'),
 
-each summed over the events. Patients stand in order of falling time, so that a risk set is a
-running sum. A site's sums may be floats, since no other split of its patients need give the same.
+each summed over the events. Patients stand in order of falling time, with a time's events last, so
+that a risk set is a running sum. A site's sums may be floats, since no other split of its patients
+need give the same.
 """
 
 from collections.abc import Sequence
@@ -49,14 +50,15 @@ class Efron(Likelihood):
 
     def fitted(self, patients: Patients) -> Patients:
         rows = np.flatnonzero(self.compared(patients.outcomes))
-        rows = rows[np.argsort(-patients.outcomes[0, rows], kind="stable")]
+        times, events = patients.outcomes[:, rows]
+        rows = rows[np.lexsort([events, -times])]
         columns = patients.columns[1:].take(rows, axis=1)
         columns -= columns.sum(axis=1, keepdims=True) / max(1, len(rows))
         return Patients(columns, patients.outcomes[:, rows])
 
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
         risk_sets = RiskSets(patients, coefficients)
-        return as_integers([risk_sets.loss], *risk_sets.derivatives(1))
+        return as_integers([risk_sets.loss], *risk_sets.derivatives(np.ones(len(risk_sets.times))))
 
     def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
         residuals = RiskSets(patients, coefficients).score_residuals()
@@ -69,61 +71,81 @@ class Efron(Likelihood):
 
 
 class RiskSets:
-    """One site's events, each with its risk set, at some coefficients."""
+    """One site's times of events, each with its risk set, at some coefficients.
+
+    At one time, m = M + φ·Δ. Here M is the mean over the whole risk set, Δ is M less the mean over
+    the tied events, and φ = (k/d)·Σr/D over those. So the columns are summed once for each time.
+    """
 
     def __init__(self, patients: Patients, coefficients: Array) -> None:
         times, is_event = patients.outcomes
         self._columns = patients.columns
         self._events = np.flatnonzero(is_event)
-        self.times = times[self._events]
-        """Those of the events."""
-        self._last_at_risk = np.searchsorted(-times, -self.times, "right") - 1
-        self._first_survived = np.searchsorted(-self.times, -times, "left")
-        """For each patient, the first of the events at or before their own time."""
-        _, firsts, self._tie, sizes = np.unique(
-            -self.times, return_index=True, return_inverse=True, return_counts=True
-        )
-        self._tie_sizes = sizes[self._tie]
-        self._fractions = (np.arange(len(self._events)) - firsts[self._tie]) / self._tie_sizes
+        is_first = np.diff(times[self._events], prepend=np.inf) != 0
+        firsts = np.flatnonzero(is_first)
+        self.times = times[self._events[firsts]]
+        """Those of the events, falling."""
+        self._tie = is_first.cumsum() - 1
+        self._sizes = np.diff(firsts, append=len(self._events))
+        self._fractions = (np.arange(len(self._events)) - firsts[self._tie]) / self._sizes[
+            self._tie
+        ]
+        # Each time adds two stretches of patients to the risk set: the censored, and its events.
+        ends = self._events[firsts] + self._sizes
+        self._starts = np.column_stack([np.append(0, ends)[:-1], ends - self._sizes]).ravel()
+        self._added = np.diff(ends, prepend=0)
 
         eta = _within_range(coefficients @ self._columns)
         self._risks = np.exp(np.maximum(eta, _LOWEST_ETA))
-        self._totals = self._over_risk_sets(self._risks)
+        whole, tied = self._sums(self._risks)
+        taken = self._fractions * tied[self._tie]
+        self._totals = whole[self._tie] - taken
+        self._phi = taken / self._totals
         self.loss = min(float((np.log(self._totals) - eta[self._events]).sum()), _LARGEST_LOSS)
-        self._means = np.empty((len(coefficients), len(self._events)))
-        for mean, column in zip(self._means, self._columns, strict=True):
-            mean[:] = self._over_risk_sets(self._risks * column) / self._totals
+        self._means = np.empty((len(coefficients), len(self.times)))
+        self._deltas = np.empty_like(self._means)
+        for mean, delta, column in zip(self._means, self._deltas, self._columns, strict=True):
+            of_whole, of_tied = self._sums(self._risks * column)
+            mean[:] = of_whole / whole
+            delta[:] = mean - of_tied / tied
 
-    def derivatives(self, weights: Array | float) -> tuple[Array, Array]:
-        """The gradient and the matrix's upper triangle, with a weight for each event."""
-        weights = np.broadcast_to(weights, len(self._events))
-        expected = self._shared_out(weights)
+    def derivatives(self, weights: Array) -> tuple[Array, Array]:
+        """The gradient and the matrix's upper triangle, with a weight for each of `times`."""
+        expected = self._shared_out(weights[self._tie]).clip(0)
         residuals = -expected
-        residuals[self._events] += weights
-        matrix = _cross_products(self._columns, expected) - _cross_products(self._means, weights)
+        residuals[self._events] += weights[self._tie]
+        phi = self._by_time(self._phi) / self._sizes
+        spread = self._by_time(np.square(self._phi - phi[self._tie]))
+        is_tied = self._sizes > 1
+        matrix = _cross_products(self._columns, expected)
+        matrix -= _cross_products(self._means + phi * self._deltas, weights * self._sizes)
+        matrix -= _cross_products(self._deltas[:, is_tied], (weights * spread)[is_tied])
         return self._columns @ residuals, matrix
 
     def score_residuals(self) -> Array:
         """Each patient's part of the gradient, as a column."""
         residuals = self._columns * -self._shared_out(np.ones(len(self._events)))
-        for own, column, mean in zip(residuals, self._columns, self._means, strict=True):
-            own += self._shared_out(mean)
-            own[self._events] += column[self._events] - self._over_ties(mean) / self._tie_sizes
+        for at, own in enumerate(residuals):
+            means = self._means[at, self._tie] + self._phi * self._deltas[at, self._tie]
+            own += self._shared_out(means)
+            own[self._events] += self._columns[at, self._events]
+            own[self._events] -= (self._by_time(means) / self._sizes)[self._tie]
         return residuals
 
-    def _over_ties(self, of_events: Array) -> Array:
-        return np.asarray(np.bincount(self._tie, of_events)[self._tie])
+    def _by_time(self, of_events: Array) -> Array:
+        return np.asarray(np.bincount(self._tie, of_events), dtype=float)
 
-    def _over_risk_sets(self, of_patients: Array) -> Array:
-        """For each event, the sum of some values over its risk set."""
-        tied = self._over_ties(of_patients[self._events])
-        return np.asarray(of_patients.cumsum()[self._last_at_risk] - self._fractions * tied)
+    def _sums(self, of_patients: Array) -> tuple[Array, Array]:
+        """For each time, the sum of some values over its risk set, and that over its events."""
+        censored, tied = np.add.reduceat(of_patients, self._starts).reshape(-1, 2).T
+        # For an empty stretch, reduceat gives the next value.
+        return (np.where(self._added > self._sizes, censored, 0) + tied).cumsum(), tied
 
     def _shared_out(self, of_events: Array) -> Array:
         """What each patient gets, if each event's value is shared over its risk set by risk."""
         rates = of_events / self._totals
-        sums = np.append(rates[::-1].cumsum()[::-1], 0)[self._first_survived]
-        sums[self._events] -= self._over_ties(self._fractions * rates)
+        sums = np.repeat(self._by_time(rates)[::-1].cumsum()[::-1], self._added)
+        sums[self._events] -= self._by_time(self._fractions * rates)[self._tie]
         return np.asarray(self._risks * sums)
 
 
@@ -144,5 +166,6 @@ def _cross_products(columns: Array, weights: Array) -> Array:
     """The upper triangle of Σ w·x·x'."""
     matrix = np.zeros((len(columns), len(columns)))
     for batch in batches(len(weights)):
-        matrix += (columns[:, batch] * weights[batch]) @ columns[:, batch].T
+        scaled = columns[:, batch] * np.sqrt(weights[batch])
+        matrix += scaled @ scaled.T
     return matrix[np.triu_indices(len(columns))]

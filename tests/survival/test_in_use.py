@@ -57,7 +57,7 @@ def test_the_score_card_gives_the_risk_by_the_horizon(tmp_path):
 @pytest.mark.parametrize(
     ("topology", "transport"),
     [
-        ("ring", "memory"),
+        ("star", "memory"),
         pytest.param("star", "tls", marks=pytest.mark.slow),
         pytest.param("ring", "tls", marks=pytest.mark.slow),
         pytest.param("cloud", "tls", marks=pytest.mark.slow),
@@ -99,4 +99,4 @@ def test_the_audit_catches_the_counts_at_each_time(tmp_path, monkeypatch):
         return (yield from curves.find_curves(groups, timeline, *others))
 
     monkeypatch.setattr(cox, "find_curves", in_the_plain_way)
-    assert audit(small_study(tmp_path), checks=QUICK).leaks
+    assert audit(small_study(tmp_path), checks=["Opened values"]).leaks

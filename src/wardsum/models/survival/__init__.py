@@ -1,7 +1,7 @@
 """Time to an event, with no event's time opened.
 
 Risk sets never cross sites, so each site sums its own for Cox regression (`efron`), for the test of
-`proportional` hazards and for the `log_rank` test.
+`proportional` hazards, for the `log_rank` test and for Harrell's `concordance`.
 
 A Kaplan-Meier curve does need the pooled counts at each time, and those are single patients. So
 they are shared on a public `timeline` and multiplied on shares (`product_limit`). `strata` says

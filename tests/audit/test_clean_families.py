@@ -2,6 +2,7 @@
 
 import json
 
+import cohorts
 import numpy as np
 import pytest
 from audits import QUICK, assert_clean, audit, cohort_study, learned
@@ -41,6 +42,8 @@ def slow(*case):
         slow("logistic", "ring", "abc", ["privacy.min_cell=1", "validation.folds=2"]),
         ("linear", "ring", "abc", [NUMBER, "linear.site=adjusted"]),
         slow("linear", "star", "abc", [NUMBER, 'features.age={type="number", knots=4}']),
+        slow("linear", "ring", "abc", [NUMBER, "validation.folds=2"]),
+        slow("poisson", "cloud", "abc", [NUMBER, "validation.folds=2"]),
         slow("poisson", "star", "abc", [NUMBER, 'poisson.interactions=[["age", "smoker"]]']),
         ("describe", "cloud", "abc", []),
     ],
@@ -49,6 +52,16 @@ def slow(*case):
 def test_a_family_is_clean(tmp_path, model, topology, names, overrides):
     path = cohort_study(tmp_path, patients(model), names, model=model, topology=topology)
     result = audit(path, *overrides, checks=QUICK)
+    assert_clean(result)
+    assert not any("no model" in note for note in result.notes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("topology", ["star", "cloud"])
+def test_a_time_to_an_event_is_clean(tmp_path, topology):
+    frame = cohorts.cohort(240, sites="abc")
+    path = cohorts.write_study(tmp_path, frame, topology=topology, curves="arm")
+    result = audit(path, "validation.folds=2", checks=QUICK)
     assert_clean(result)
     assert not any("no model" in note for note in result.notes)
 

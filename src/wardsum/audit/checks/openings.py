@@ -33,7 +33,6 @@ from wardsum.audit.scope import Scope
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.own_bins import OwnBins
-from wardsum.models.regression.refitting import WITHOUT_A_SITE
 from wardsum.protocols.cloud.messages import Release
 from wardsum.runtime.cloud.plan import stored_form
 
@@ -113,8 +112,7 @@ class _Judge:
             case DeclaredCircuit():
                 renamed = [gate.part_of(x) for x in self._renamed for gate in found.circuit.sums]
                 is_alike = all(map(np.array_equal, renamed, chain(*found.parts.values())))
-                is_declared = self._truth.scenario.by_site and found.purpose == WITHOUT_A_SITE
-                if not (is_alike or is_declared):
+                if not (is_alike or self._truth.scenario.by_site):
                     yield _by_name(f"a figure for {found.purpose}", found.answer)
                 if self._min_cell > 1:
                     yield from self._grids.flaws(found)

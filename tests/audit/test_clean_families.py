@@ -11,7 +11,7 @@ from studies import cohort
 import wardsum
 from wardsum.audit.findings import READER
 from wardsum.cli import main
-from wardsum.models.validation.figures import Figures
+from wardsum.models.validation import figures
 
 NUMBER = 'outcome={column="y", type="number"}'
 BY_SITE = "validation={folds=2, by_site=true}"
@@ -80,7 +80,7 @@ def test_validating_a_finished_model(monkeypatch, tmp_path):
     assert_clean(result)
     assert "rounded figures" in result.declared["a",]
 
-    monkeypatch.setattr(Figures, "_step", lambda self, error: 1e-9)
+    monkeypatch.setattr(figures, "round_step", lambda most: 1e-9)
     assert "validating on too fine" in learned(audit(path, checks=["Opened values"], model=model))
 
 

@@ -15,8 +15,7 @@ from wardsum.models.disclosure.threshold import Count, Requirement
 from wardsum.models.questions.kinds import Figure
 from wardsum.models.questions.revealing import reveal, shared, shared_reals
 from wardsum.models.regression.newton import Precision
-from wardsum.models.validation import by_site
-from wardsum.models.validation.figures import Figures
+from wardsum.models.validation import by_site, figures
 from wardsum.runtime import second_runs
 
 SCALE = 10**DEFAULT_DECIMALS
@@ -144,8 +143,8 @@ def test_coefficients_on_a_grid_a_thousand_times_too_fine(monkeypatch, tmp_path)
 
 
 def test_validation_on_a_grid_a_thousand_times_too_fine(monkeypatch, tmp_path):
-    step = Figures._step
-    monkeypatch.setattr(Figures, "_step", lambda self, error: step(self, error) / 1000)
+    step = figures.round_step
+    monkeypatch.setattr(figures, "round_step", lambda most: step(most) / 1000)
     path = cohort_study(tmp_path, cohort(150), "a", model="naive-bayes", topology="cloud")
     result = audit(path, "validation.folds=2", checks=OPENED)
     assert "A figure for validating on too fine a grid" in learned(result)

@@ -6,6 +6,7 @@ this does not.
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import chain
 from math import floor
 
 from attrs import field, frozen
@@ -165,11 +166,13 @@ def _through_the_cloud(truth: Truth, members: Coalition) -> Iterator[Answer | Fa
     for query in truth.queries:
         if query.researcher in members and (answer := answer_to(truth, query, members)):
             yield answer
-    for query, test in truth.stored_tests():
-        if is_cloud:
-            yield Fact(_BITS, test.answer)
-        if query.researcher in members:  # who is not told which check a bit is for
-            yield Fact(_BITS, sorted(test.hits))
+        # Whoever asks first referees a test, and is not told which check a bit is for.
+        joins = scenario.release_to(query.researcher).opens_groups
+        for test in chain(*truth.stored(query.cohort, joins=joins).tests.values()):
+            if is_cloud:
+                yield Fact(_BITS, test.answer)
+            if query.researcher in members:
+                yield Fact(_BITS, sorted(test.hits))
     yield from _of_the_store(truth, members, is_cloud=is_cloud)
     if scenario.coordinator in members:
         rounds = truth.sent_rounds(scenario.holders)

@@ -143,11 +143,12 @@ def test_a_regression_that_separates_its_classes_stops_before_its_steps_are_too_
     assert "predicted perfectly" in result.notes[1]
 
 
-@pytest.mark.slow
 def test_either_of_two_researchers_may_come_to_referee_the_blind_tests(tmp_path):
     path = guarded_study(tmp_path, "ab", topology="cloud")
     second = 'parties.other={role="researcher", release="curve"}'
-    assert_clean(audit(path, second, checks=["Two worlds"], coalitions=["other"]))
+    result = audit(path, "cloud.release=curve", second, checks=QUICK)
+    assert_clean(result)
+    assert all("too few" in result.declared[name,] for name in ("researcher", "other"))
 
 
 def test_a_large_ring_is_sampled_and_says_so(tmp_path):

@@ -4,14 +4,12 @@ import csv
 import io
 import json
 import random
-import sys
 from itertools import chain
 from pathlib import Path
 
 import phe
 
-from benchmarks.harness import WARDSUM, Bench, check, process, seconds, show, show_ratio
-from wardsum import load_scenario
+from benchmarks.harness import Bench, check, seconds, show, show_ratio
 from wardsum.actors.party import Observer
 from wardsum.runtime.sites import open_sites
 
@@ -49,12 +47,12 @@ def write_scenario(bench: Bench, data: Path) -> Path:
 def statistics(bench: Bench) -> None:
     """Summing the statistics round a ring at 3072 bits, key generation included."""
     path = write_scenario(bench, bench.folder("adult") / "adult.data")
-    scenario = load_scenario(path)
+    scenario = bench.load(path)
     with open_sites(scenario, scenario.holders, Observer()) as sites:
         by_value = list(zip(*(site.vector for site in sites.values()), strict=True))
 
     def phe_ring() -> None:
-        public, private = phe.generate_paillier_keypair(n_length=3072)
+        public, private = phe.generate_paillier_keypair(n_length=scenario.key_bits)
         totals = [private.decrypt(sum(map(public.encrypt, values))) for values in by_value]
         check(totals == list(map(sum, by_value)), "phe's totals")
 
@@ -65,8 +63,9 @@ def statistics(bench: Bench) -> None:
     show_ratio("against phe", theirs / ours, "30x")
 
 
-def _predictions(model: Path, data: Path) -> list[dict[str, str]]:
-    return list(csv.DictReader(io.StringIO(process(*WARDSUM, "predict", model, data).output)))
+def _predictions(bench: Bench, model: Path, data: Path) -> list[dict[str, str]]:
+    output = bench.python("wardsum", "predict", model, data).output
+    return list(csv.DictReader(io.StringIO(output)))
 
 
 def error_rate(bench: Bench) -> None:
@@ -76,9 +75,8 @@ def error_rate(bench: Bench) -> None:
     printed = ["variant=paper", "key_bits=1024", "insecure_keys=true"]
     studies = {"hardened": [], "printed ring": printed, "printed star": [*printed, "topology=star"]}
     for name, overrides in studies.items():
-        rows = _predictions(
-            bench.run(path, *overrides).folder, bench.folder("adult") / "adult.test"
-        )
+        model = bench.run(path, *overrides).folder
+        rows = _predictions(bench, model, bench.folder("adult") / "adult.test")
         errors = sum(row["predicted"] != label for row, label in zip(rows, truth, strict=True))
         show(f"{name}: {errors:,} of {len(truth):,}, {errors / len(truth):.2%}")
     show(f"always guessing the majority: {truth.count('high') / len(truth):.2%}")
@@ -89,7 +87,7 @@ def _resample(bench: Bench, rows: int, *, distinct: bool = False) -> Path:
     lines, source, path = _lines(bench, "adult.data"), random.Random(0), bench.scratch / "rows.csv"
     with path.open("w") as file:
         for _ in range(rows // 100_000):
-            for line in source.choices(lines, k=100_000):
+            for line in source.choices(lines, k=bench.size(100_000, 30)):
                 cells = line.split(", ")
                 if distinct:
                     cells[COLUMNS.index("fnlwgt")] = str(source.randrange(10**5, 10**6))
@@ -106,7 +104,7 @@ def _against_the_clear(bench: Bench, data: Path) -> tuple[float, float]:
         return runs[-1].seconds
 
     def in_the_clear() -> float:
-        fits.append(process(sys.executable, "-m", "benchmarks.peers.clear_bayes", data))
+        fits.append(bench.python("benchmarks.peers.clear_bayes", data))
         return fits[-1].seconds
 
     million, clear = bench.in_turn(ours, in_the_clear)
@@ -139,10 +137,12 @@ def other_commands(bench: Bench) -> None:
     data = _resample(bench, 10**6)
     path = write_scenario(bench, data)
     model, columns = bench.run(path).folder, ",".join(COLUMNS)
+    again = *bench.run_arguments(path), "--out", bench.scratch / "again"
+    drafting = "init", data, "--outcome=income", "--columns", columns
     run, predict, init = bench.in_turn(
-        lambda: process(*WARDSUM, "run", path, "--out", bench.scratch / "again").seconds,
-        lambda: process(*WARDSUM, "predict", model, data).seconds,
-        lambda: process(*WARDSUM, "init", data, "--outcome=income", "--columns", columns).seconds,
+        lambda: bench.python("wardsum", *again).seconds,
+        lambda: bench.python("wardsum", "predict", model, data).seconds,
+        lambda: bench.python("wardsum", *drafting).seconds,
     )
     show(f"run {run:.2f} s; predict {predict:.2f} s; init {init:.2f} s")
     show_ratio("predict against run", predict / run, "at most 1.5x")

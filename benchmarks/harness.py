@@ -1,19 +1,28 @@
 """Timing whole processes and calls. Contenders take turns, so that noise falls on all alike."""
 
+import io
 import json
+import math
+import runpy
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, TypeVar
+from unittest.mock import patch
 
 from attrs import frozen
 
+from wardsum import Scenario, load_scenario
+
 ROOT = Path(__file__).parents[1]
 SCENARIOS = ROOT / "scenarios"
-WARDSUM = (sys.executable, "-m", "wardsum")
+TINY_KEY_BITS = 512
+
+T = TypeVar("T")
 
 
 @frozen
@@ -48,6 +57,22 @@ def process(*command: object) -> Process:
     return Process(*json.loads(done.stderr.splitlines()[-1]), done.stdout)
 
 
+def _in_this_process(module: str, *arguments: object) -> Process:
+    """What `python -m` would do, without the time to start. Memory is not measured."""
+    output = io.TextIOWrapper(io.BytesIO(), "utf-8")  # some commands write bytes
+    started = time.perf_counter()
+    cpu_started = time.process_time()
+    with patch.object(sys, "argv", [module, *map(str, arguments)]), redirect_stdout(output):
+        try:
+            runpy.run_module(module, run_name="__main__")
+        except SystemExit as ending:
+            if ending.code:
+                raise
+    cpu_seconds = time.process_time() - cpu_started
+    output.seek(0)
+    return Process(time.perf_counter() - started, cpu_seconds, math.nan, output.read())
+
+
 def seconds(call: Callable[[], object]) -> float:
     started = time.perf_counter()
     call()
@@ -72,8 +97,8 @@ def show_ratio(what: str, ratio: float, target: str = "") -> None:
     show(f"{what}: {figure}x" + (f" (target {target})" if target else ""))
 
 
-class NoData(Exception):
-    """A job needs a public data set that was not given."""
+class Skipped(Exception):
+    """A job cannot run here, for the reason given."""
 
 
 @frozen
@@ -82,10 +107,15 @@ class Bench:
     repeats: int
     data: Path | None
     """A folder with the public data that is not bundled, in adult/, heart/ and gusto/."""
+    tiny: bool = False
+    """A tiny run makes every check, on little data and short keys. Its figures mean nothing."""
+
+    def size(self, full: T, tiny: T) -> T:
+        return tiny if self.tiny else full
 
     def folder(self, name: str) -> Path:
         if self.data is None or not (self.data / name).is_dir():
-            raise NoData(name)
+            raise Skipped(f"it needs --data FOLDER, with {name}/ in it")
         return (self.data / name).resolve()
 
     def in_turn(self, *contenders: Callable[[], float]) -> list[float]:
@@ -93,12 +123,28 @@ class Bench:
         turns = [[measure() for measure in contenders] for _ in range(self.repeats)]
         return [median(figures) for figures in zip(*turns, strict=True)]
 
+    def python(self, module: str, *arguments: object) -> Process:
+        """`python -m`, as a whole process unless the run is tiny."""
+        if self.tiny:
+            return _in_this_process(module, *arguments)
+        return process(sys.executable, "-m", module, *arguments)
+
+    def settings(self, *overrides: str) -> list[str]:
+        """A study's overrides, and after them a tiny run's short key."""
+        return [*overrides, *self.size([], key_size(TINY_KEY_BITS))]
+
+    def load(self, scenario: Path, *overrides: str) -> Scenario:
+        return load_scenario(scenario, self.settings(*overrides))
+
+    def run_arguments(self, scenario: Path, *overrides: str) -> list[object]:
+        return ["run", scenario, *(f"--set={each}" for each in self.settings(*overrides))]
+
     def run(self, scenario: Path, *overrides: str, flags: tuple[object, ...] = ()) -> Run:
         """A whole `wardsum run`, checked against the same study under `--plaintext`."""
-        command = [*WARDSUM, "run", scenario, *(f"--set={each}" for each in overrides)]
+        command = ["wardsum", *self.run_arguments(scenario, *overrides)]
         private, clear = self.scratch / "private", self.scratch / "clear"
-        measured = process(*command, "--out", private, *flags)
-        process(*command, "--out", clear, "--plaintext")
+        measured = self.python(*command, "--out", private, *flags)
+        self.python(*command, "--out", clear, "--plaintext")
         result, expected = (json.loads((at / "result.json").read_text()) for at in (private, clear))
         for name, rank in expected["features"].items():
             check(result["features"][name]["auc"] == rank["auc"], f"the AUC of {name}")

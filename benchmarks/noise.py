@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import wardsum
+from benchmarks import studies
 from benchmarks.harness import SCENARIOS, Bench, key_size, show
 
 BINS = 8
@@ -17,16 +18,17 @@ def held_out_auc(bench: Bench) -> None:
     """RIMARC on WDBC with a public grid of 8 cells for each feature: five folds, ten times."""
     patients = pd.read_csv(SCENARIOS / "data" / "wdbc.csv")
     malignant = patients["diagnosis"] == "M"
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
+    splits, repeats = bench.size((5, 10), (2, 1))
+    folds = RepeatedStratifiedKFold(n_splits=splits, n_repeats=repeats, random_state=0)
     settings = ["cloud.layout=strata", *key_size(512)]
-    for feature in wardsum.load_scenario(SCENARIOS / "wdbc-star.toml").dictionary.features:
+    for feature in bench.load(studies.bundled(bench, "wdbc-star.toml")).dictionary.features:
         settings.append(f"features.{feature.name}.range={[*map(float, feature.range)]}")
         settings.append(f"features.{feature.name}.bins={BINS}")
 
     for scenario, holder in [("wdbc-cloud.toml", "wisconsin"), ("wdbc-star.toml", "hospital")]:
-        for epsilon in EPSILONS:
+        for epsilon in bench.size(EPSILONS, EPSILONS[-2:]):
             noise = [f"privacy.epsilon={epsilon}"] if epsilon else []
-            study = wardsum.load_scenario(SCENARIOS / scenario, [*settings, *noise])
+            study = bench.load(studies.bundled(bench, scenario), *settings, *noise)
             aucs, refused = [], 0
             for train, test in folds.split(patients, malignant):
                 try:

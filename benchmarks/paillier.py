@@ -1,12 +1,14 @@
 """The primitives."""
 
+from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 
 import phe
 import trio
 
-from benchmarks.harness import SCENARIOS, Bench, check, seconds, show, show_ratio
-from wardsum import load_scenario
+from benchmarks import studies
+from benchmarks.harness import TINY_KEY_BITS, Bench, check, seconds, show, show_ratio
 from wardsum.actors.compute import Threads
 from wardsum.actors.party import Observer
 from wardsum.crypto.fixed_base import Encryptor, draw_exponent
@@ -21,14 +23,12 @@ PHE_SAMPLE = 100
 
 def encryption(bench: Bench) -> None:
     """Encrypting WDBC's packed rows on one core."""
-    for bits in (2048, 3072):
+    for bits in bench.size([2048, 3072], [TINY_KEY_BITS]):
         _encryption(bench, bits)
 
 
 def _encryption(bench: Bench, bits: int) -> None:
-    from heu import phe as heu
-
-    scenario = load_scenario(SCENARIOS / "wdbc-cloud.toml", [f"key_bits={bits}"])
+    scenario = bench.load(studies.bundled(bench, "wdbc-cloud.toml"), f"key_bits={bits}")
     with open_sites(scenario, scenario.holders, Observer()) as sites:
         (site,) = sites.values()
         packing = stored_form(scenario, OwnBins.of(site.schema)).packing
@@ -54,32 +54,43 @@ def _encryption(bench: Bench, bits: int) -> None:
         check(phe_private.raw_decrypt(made[-1]) == blocks[PHE_SAMPLE - 1], "phe's ciphertexts")
         return taken * len(blocks) / PHE_SAMPLE
 
+    contenders = [partial(ours, key), partial(ours, key.public), with_phe]
+    if find_spec("heu"):
+        contenders.append(_zpaillier(bits, blocks))
+    else:
+        show("ZPaillier is left out: sf-heu is not installed")
+    holder, other, slow, *zpaillier = bench.in_turn(*contenders)
+    show(
+        f"{bits} bits, {len(blocks):,} ciphertexts: wardsum {holder:.2f} s as the key's dealer and "
+        f"{other:.2f} s as another owner, tables included; phe {slow:.1f} s (extrapolated from "
+        f"{PHE_SAMPLE})"
+    )
+    show_ratio("the dealer against phe", slow / holder, "17x")
+    show_ratio("another owner against phe", slow / other)
+    for fast in zpaillier:
+        show(f"ZPaillier {fast:.2f} s, table excluded")
+        show_ratio("the dealer against ZPaillier", fast / holder, "1.2x")
+        show_ratio("another owner against ZPaillier", fast / other)
+
+
+def _zpaillier(bits: int, blocks: list[int]) -> Callable[[], float]:
+    from heu import phe as heu
+
     kit = heu.setup(heu.SchemaType.ZPaillier, bits)  # which builds its table
 
-    def with_zpaillier() -> float:
+    def encrypt() -> float:
         made: list = []
         taken = seconds(lambda: made.extend(map(kit.encryptor().encrypt_raw, blocks)))
         check(kit.decryptor().decrypt_raw(made[-1]) == blocks[-1], "ZPaillier's ciphertexts")
         return taken
 
-    holder, other, slow, fast = bench.in_turn(
-        partial(ours, key), partial(ours, key.public), with_phe, with_zpaillier
-    )
-    show(
-        f"{bits} bits, {len(blocks):,} ciphertexts: wardsum {holder:.2f} s as the key's dealer and "
-        f"{other:.2f} s as another owner, tables included; phe {slow:.1f} s (extrapolated from "
-        f"{PHE_SAMPLE}); ZPaillier {fast:.2f} s, table excluded"
-    )
-    show_ratio("the dealer against phe", slow / holder, "17x")
-    show_ratio("the dealer against ZPaillier", fast / holder, "1.2x")
-    show_ratio("another owner against phe", slow / other)
-    show_ratio("another owner against ZPaillier", fast / other)
+    return encrypt
 
 
 def two_cores(bench: Bench) -> None:
     """100 full exponentiations at 3072 bits, on one worker thread and on two."""
     random = Randomness()
-    public = PrivateKey.generate(3072, random).public
+    public = PrivateKey.generate(bench.size(3072, TINY_KEY_BITS), random).public
     units = [public.random_unit(random) for _ in range(100)]
 
     def on(workers: int) -> float:

@@ -1,7 +1,6 @@
 """The regressions, and calibrated risks."""
 
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -12,7 +11,7 @@ import statsmodels.api as sm
 
 import wardsum
 from benchmarks import studies
-from benchmarks.harness import Bench, Run, check, process, show, show_ratio
+from benchmarks.harness import Bench, Run, check, show, show_ratio
 
 
 def risks_on_new_patients(bench: Bench) -> None:
@@ -22,9 +21,7 @@ def risks_on_new_patients(bench: Bench) -> None:
     new = pd.concat(each.iloc[1::2] for each in frames)
     outcomes = new["day30"].to_numpy()
     for model in ("rimarc", "naive-bayes", "logistic"):
-        study = wardsum.load_scenario(
-            studies.gusto(bench), [f"model={model}", "validation.folds=5"]
-        )
+        study = bench.load(studies.gusto(bench), f"model={model}", studies.folds(bench))
         risks = wardsum.run(study, data=data).model.predict(new)["risk"].to_numpy()
         line = sm.Logit(outcomes, sm.add_constant(np.log(risks / (1 - risks)))).fit(disp=0)
         brier = np.mean((risks - outcomes) ** 2)
@@ -62,7 +59,7 @@ def million_rows(bench: Bench) -> None:
 
 
 def _against_statsmodels(bench: Bench, model: str) -> None:
-    path = synthetic(bench, 10**6, 20, model)
+    path = synthetic(bench, bench.size(10**6, 1000), bench.size(20, 2), model)
     runs = []
     fits = []
 
@@ -72,7 +69,7 @@ def _against_statsmodels(bench: Bench, model: str) -> None:
 
     def in_the_clear() -> float:
         module = "benchmarks.peers.clear_regression"
-        fits.append(process(sys.executable, "-m", module, path.with_suffix(".csv"), model))
+        fits.append(bench.python(module, path.with_suffix(".csv"), model))
         return fits[-1].seconds
 
     private, clear = bench.in_turn(ours, in_the_clear)
@@ -87,11 +84,13 @@ def _against_statsmodels(bench: Bench, model: str) -> None:
 
 def many_sites(bench: Bench) -> None:
     """Logistic regression with an intercept for each of 54 hospitals, of 1,500 patients in all."""
-    path = synthetic(bench, 1500, 5)
+    terms = bench.size(5, 2)
+    path = synthetic(bench, 1500, terms)
     data = path.with_suffix(".csv")
-    sizes = np.arange(1, 55)
-    sites = np.random.default_rng(0).choice(54, 1486, p=sizes / sizes.sum())
-    frame = pd.read_csv(data).assign(site=[*range(14), *sites])
+    sizes = np.arange(bench.size(54, 4)) + 1
+    smallest = range(len(sizes) // 4 + 1)  # which the draw might leave with no patient
+    drawn = np.random.default_rng(0).choice(len(sizes), 1500 - len(smallest), p=sizes / sizes.sum())
+    frame = pd.read_csv(data).assign(site=[*smallest, *drawn])
     frame.to_csv(data, index=False)
     settings = ["model=logistic", "logistic.site=adjusted", "parties.site-1.split_by=site"]
     runs = [bench.run(path, *settings) for _ in range(bench.repeats)]
@@ -99,7 +98,7 @@ def many_sites(bench: Bench) -> None:
     frame = frame[frame.groupby("site")["y"].transform("nunique") == 2]
     columns = pd.get_dummies(frame.drop(columns="y"), columns=["site"], dtype=float)
     fit = sm.Logit(frame["y"], columns).fit(disp=0)
-    _check(runs[0], fit.params[:5], fit.bse[:5])
+    _check(runs[0], fit.params[:terms], fit.bse[:terms])
     hospitals = len(runs[0].result["parties"])
     seconds = median(each.seconds for each in runs)
     processor = runs[0].process.cpu_seconds

@@ -3,15 +3,16 @@
 import os
 import random
 
-from benchmarks.harness import SCENARIOS, WARDSUM, Bench, key_size, process, show, show_ratio
+from benchmarks import studies
+from benchmarks.harness import SCENARIOS, Bench, Skipped, key_size, show, show_ratio
 
 
 def many_hospitals(bench: Bench) -> None:
     """Naive Bayes on WDBC at 3072 bits, with every hospital in one process."""
     for topology in ("ring", "star"):
-        for count in (10, 100):
+        for count in bench.size([10, 100], [4]):
             overrides = f"topology={topology}", f"parties.hospital.count={count}"
-            run = bench.run(SCENARIOS / "wdbc-ring.toml", *overrides)
+            run = bench.run(studies.bundled(bench, "wdbc-ring.toml"), *overrides)
             busiest = max(each["bytes_sent"] for each in run.result["traffic"].values())
             show(
                 f"{topology} of {count}: exact in {run.seconds:.1f} s; each hospital "
@@ -24,13 +25,13 @@ def streamed_rows(bench: Bench) -> None:
     """The rows layout from file to store, with WDBC repeated, at 512 bits to keep it short."""
     header, *lines = (SCENARIOS / "data" / "wdbc.csv").read_text().splitlines(keepends=True)
     data, measured = bench.scratch / "rows.csv", []
-    for copies in (200, 600):
+    for copies in bench.size((200, 600), (1, 3)):
         data.write_text(header + "".join(lines) * copies)
         overrides = f"parties.wisconsin.data={data}", "max_rows=1000000", *key_size(512)
         features = (
             'features={ area_mean = { type = "number" }, texture_mean = { type = "number" } }'
         )
-        run = bench.run(SCENARIOS / "wdbc-cloud.toml", *overrides, features)
+        run = bench.run(studies.bundled(bench, "wdbc-cloud.toml"), *overrides, features)
         measured.append(run.process)
         show(
             f"{run.result['rows']:,} rows: {run.seconds:.0f} s in {run.process.megabytes:.0f} MB, "
@@ -41,12 +42,13 @@ def streamed_rows(bench: Bench) -> None:
 
 def start_up(bench: Bench) -> None:
     """Whole processes that do next to nothing."""
-    model, one_row = bench.run(SCENARIOS / "wdbc-ring.toml").folder, bench.scratch / "one.csv"
+    model = bench.run(studies.bundled(bench, "wdbc-ring.toml")).folder
+    one_row = bench.scratch / "one.csv"
     lines = (SCENARIOS / "data" / "wdbc.csv").read_text().splitlines(keepends=True)
     one_row.write_text("".join(lines[:2]))
     helping, predicting = bench.in_turn(
-        lambda: process(*WARDSUM, "--help").seconds,
-        lambda: process(*WARDSUM, "predict", model, one_row).seconds,
+        lambda: bench.python("wardsum", "--help").seconds,
+        lambda: bench.python("wardsum", "predict", model, one_row).seconds,
     )
     show(f"--help {helping:.2f} s; predict on one row {predicting:.2f} s (target 0.3 s each)")
 
@@ -54,14 +56,14 @@ def start_up(bench: Bench) -> None:
 def wide_file(bench: Bench) -> None:
     """`init` on 200 rows of 19,000 numbers, beside `run` on the first 5,000, which is the limit."""
     source, data = random.Random(0), bench.scratch / "wide.csv"
-    names = [f"gene{at}" for at in range(19_000)]
+    names = [f"gene{at}" for at in range(bench.size(19_000, 10))]
     rows = ([str(at % 2), *(f"{source.gauss(8, 2):.2f}" for _ in names)] for at in range(200))
     data.write_text("".join(",".join(row) + "\n" for row in [["y", *names], *rows]))
     path = bench.scratch / "wide.toml"
-    drafted = process(*WARDSUM, "init", data, "--outcome=y")
+    drafted = bench.python("wardsum", "init", data, "--outcome=y")
     path.write_text(drafted.output)
     quickest = "--set=model=naive-bayes", "--set=validation.folds=0", "--plaintext"
-    run = process(*WARDSUM, "run", path, *quickest, "--out", bench.scratch / "run")
+    run = bench.python("wardsum", "run", path, *quickest, "--out", bench.scratch / "run")
     for name, each in {"init": drafted, "run --plaintext": run}.items():
         show(f"{name}, once: {each.seconds:.1f} s in {each.megabytes:.0f} MB")
     show_ratio("time against run", drafted.seconds / run.seconds, "at most 2x")
@@ -70,10 +72,13 @@ def wide_file(bench: Bench) -> None:
 
 def upload_on_two_cores(bench: Bench) -> None:
     """WDBC repeated to 10,000 rows, row by row at 3072 bits, on one core and on two (Linux)."""
+    if not hasattr(os, "sched_setaffinity"):
+        raise Skipped("only Linux can hold a process to one core")
     header, *lines = (SCENARIOS / "data" / "wdbc.csv").read_text().splitlines(keepends=True)
     data, cores = bench.scratch / "rows.csv", sorted(os.sched_getaffinity(0))
-    data.write_text(header + "".join((lines * 18)[:10_000]))
-    study = SCENARIOS / "wdbc-cloud.toml", f"parties.wisconsin.data={data}", "max_rows=10000"
+    data.write_text(header + "".join((lines * 18)[: bench.size(10_000, 100)]))
+    path = studies.bundled(bench, "wdbc-cloud.toml")
+    study = path, f"parties.wisconsin.data={data}", "max_rows=10000"
 
     def on(count: int) -> float:
         os.sched_setaffinity(0, cores[:count])

@@ -4,10 +4,11 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from pathlib import Path
 from statistics import median
 
 from benchmarks import studies
-from benchmarks.harness import ROOT, SCENARIOS, WARDSUM, Bench, process, show, show_ratio
+from benchmarks.harness import ROOT, Bench, process, show, show_ratio
 from benchmarks.regression import synthetic
 from wardsum.runtime.result import read_trace
 
@@ -18,27 +19,37 @@ THREE = "model=logistic", "parties.site-1.count=3"
 
 def against_opened_sums(bench: Bench) -> None:
     """GUSTO in 16 hospitals with five folds, beside release 0.2.0, which opened the sums."""
-    archive = bench.scratch / "earlier.tar"
-    subprocess.run(["git", "archive", "-o", archive, WITH_OPENED_SUMS, "src"], cwd=ROOT, check=True)
-    shutil.unpack_archive(archive, bench.scratch)
-    path = studies.gusto(bench)
-    settings = "model=logistic", "validation.folds=5"
+    study = studies.gusto(bench), "model=logistic", studies.folds(bench)
+    if not _unpack_earlier_release(bench.scratch):
+        show(f"on shares, once: {bench.run(*study).seconds:.1f} s")
+        show(f"release 0.2.0 is left out: git does not find the commit {WITH_OPENED_SUMS} here")
+        return
 
     def earlier() -> float:
-        command = [*WARDSUM, "run", path, *(f"--set={each}" for each in settings)]
         source = f"PYTHONPATH={bench.scratch / 'src'}"
-        return process(
-            shutil.which("env"), source, *command, "--out", bench.scratch / "earlier"
-        ).seconds
+        command = shutil.which("env"), source, sys.executable, "-m", "wardsum"
+        arguments = *bench.run_arguments(*study), "--out", bench.scratch / "earlier"
+        return process(*command, *arguments).seconds
 
-    ours, theirs = bench.in_turn(lambda: bench.run(path, *settings).seconds, earlier)
+    ours, theirs = bench.in_turn(lambda: bench.run(*study).seconds, earlier)
     show(f"on shares {ours:.1f} s; with opened sums {theirs:.1f} s")
     show_ratio("the time on shares", ours / theirs, "at most 2x")
 
 
+def _unpack_earlier_release(folder: Path) -> bool:
+    """False without its commit, as in a shallow clone or a source archive."""
+    archive = folder / "earlier.tar"
+    command = ["git", "archive", "-o", archive, WITH_OPENED_SUMS, "src"]
+    if not shutil.which("git") or subprocess.run(command, cwd=ROOT, capture_output=True).returncode:
+        return False
+    shutil.unpack_archive(archive, folder)
+    return True
+
+
 def one_solve(bench: Bench) -> None:
     """A whole Newton step of 20 terms among three processes, beside the bare solve in MPyC."""
-    path = synthetic(bench, 1000, 19)
+    terms = bench.size(20, 3)
+    path = synthetic(bench, 1000, terms - 1)
 
     def ours() -> float:
         run = bench.run(path, *THREE, flags=("--transport", "tls"))
@@ -51,7 +62,7 @@ def one_solve(bench: Bench) -> None:
         return max(median(times) for times in by_size.values() if len(times) > 3)
 
     def theirs() -> float:
-        return float(process(sys.executable, "-m", "benchmarks.peers.mpyc_solve", 20).output)
+        return float(process(sys.executable, "-m", "benchmarks.peers.mpyc_solve", terms).output)
 
     step, solve = bench.in_turn(ours, theirs)
     show(f"wardsum {step * 1000:.0f} ms, with its signs and rounding; MPyC {solve * 1000:.0f} ms")
@@ -60,8 +71,10 @@ def one_solve(bench: Bench) -> None:
 
 def slow_network(bench: Bench) -> None:
     """The bundled regression with folds, on a simulated star with 75 ms each way."""
-    settings = "model=logistic", "topology=star", "network.latency_ms=75"
-    run = bench.run(SCENARIOS / "indomethacin.toml", *settings, flags=("--transport", "simulated"))
+    settings = "model=logistic", "topology=star", "network.latency_ms=75", studies.folds(bench)
+    run = bench.run(
+        studies.bundled(bench, "indomethacin.toml"), *settings, flags=("--transport", "simulated")
+    )
     waited = run.result["timings"]["network"]
     show(f"{waited:.0f} s in {run.result['rounds']:,} rounds (target 90 s)")
     show(f"{run.bytes_sent / 1e6:.0f} MB sent")
@@ -69,6 +82,6 @@ def slow_network(bench: Bench) -> None:
 
 def many_terms(bench: Bench) -> None:
     """200 terms and 6,000 rows, with three hospitals in one process, once."""
-    run = bench.run(synthetic(bench, 6000, 199), *THREE)
+    run = bench.run(synthetic(bench, bench.size(6000, 300), bench.size(199, 2)), *THREE)
     show(f"{run.seconds:.0f} s in {run.process.megabytes:.0f} MB (target 600 s and 2,000 MB)")
     show(f"{run.bytes_sent / 1e6:,.0f} MB sent")

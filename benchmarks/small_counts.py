@@ -6,7 +6,7 @@ from itertools import product
 
 import wardsum
 from benchmarks import adult, studies
-from benchmarks.harness import SCENARIOS, Bench, show, show_ratio
+from benchmarks.harness import Bench, show, show_ratio
 from wardsum.runtime.result import read_trace
 
 NO_RULE = "privacy.min_cell=1"
@@ -22,7 +22,7 @@ ADULT_CUTS = {
 
 def time_on_a_star(bench: Bench) -> None:
     """wdbc-star.toml with the rule and without, as whole processes."""
-    study = SCENARIOS / "wdbc-star.toml"
+    study = studies.bundled(bench, "wdbc-star.toml")
     default, without = bench.in_turn(
         lambda: bench.run(study).seconds, lambda: bench.run(study, NO_RULE).seconds
     )
@@ -59,15 +59,16 @@ def time_in_a_cloud(bench: Bench) -> None:
 def _many_strata(bench: Bench) -> list:
     """Three features of two levels each, and their missing values."""
     source, files = random.Random(0), [bench.scratch / f"{name}.csv" for name in "ab"]
+    strata = bench.size(["p", "q", "r"], ["p"])
     for file in files:
         cells = product(*[("0", "1", "")] * 3, "01", range(12))
         rows = (f"{p},{q},{r},{source.randrange(2)},{y}\n" for p, q, r, y, _ in cells)
         file.write_text("p,q,r,s,y\n" + "".join(rows))
     head = [
-        'topology = "cloud"\nmax_rows = 1000\ncloud.strata = ["p", "q", "r"]',
+        f'topology = "cloud"\nmax_rows = 1000\ncloud.strata = {strata}',
         'outcome = { column = "y", classes = ["0", "1"], positive = "1" }',
     ]
-    levels = dict.fromkeys("pqrs", (0, 1))
+    levels = dict.fromkeys([*strata, "s"], (0, 1))
     path = studies.write_study(bench.scratch / "strata.toml", head, {}, levels, "owner", files)
     return [path, "query.where.p=[1]"]
 
@@ -77,16 +78,16 @@ def held_out_auc(bench: Bench) -> None:
     binned = [f"features.{name}.cuts={cuts}" for name, cuts in ADULT_CUTS.items()]
     census = adult.write_scenario(bench, bench.folder("adult") / "adult.data")
     for name, (path, *settings) in {
-        "WDBC": [SCENARIOS / "wdbc-star.toml"],
+        "WDBC": [studies.bundled(bench, "wdbc-star.toml")],
         "heart": [studies.heart(bench, "ring")],
-        "indomethacin": [SCENARIOS / "indomethacin.toml"],
+        "indomethacin": [studies.bundled(bench, "indomethacin.toml")],
         "Adult": [census, "outcome.positive=high", *binned],
         "GUSTO": [studies.gusto(bench)],
     }.items():
         for model in ("rimarc", "naive-bayes"):
             aucs = []
             for min_cell in (5, 1):
-                more = [f"model={model}", f"privacy.min_cell={min_cell}", "validation.folds=5"]
-                study = wardsum.load_scenario(path, [*settings, *more])
+                more = [f"model={model}", f"privacy.min_cell={min_cell}", studies.folds(bench)]
+                study = bench.load(path, *settings, *more)
                 aucs.append(wardsum.run(study, plaintext=True).summary["validation"]["auc"])
             show(f"{name}, {model}: {aucs[0]:.3f} with the rule, {aucs[1]:.3f} without")

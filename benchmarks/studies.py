@@ -1,9 +1,11 @@
-"""Scenarios for public multi-site data that is not bundled."""
+"""The studies that several jobs share: bundled ones, and those of public multi-site data."""
 
 import json
+import shutil
+import tomllib
 from pathlib import Path
 
-from benchmarks.harness import Bench
+from benchmarks.harness import SCENARIOS, Bench
 
 _HEART_NUMBERS = {
     "age": "cuts = [45, 55, 65]",
@@ -41,6 +43,29 @@ _GUSTO_LEVELS = {
 }
 
 
+def bundled(bench: Bench, name: str) -> Path:
+    """A bundled scenario. A tiny run has a copy with two features, and a fifth of WDBC's rows."""
+    if not bench.tiny:
+        return SCENARIOS / name
+    folder = bench.scratch / "scenarios"
+    shutil.copytree(SCENARIOS / "data", folder / "data", dirs_exist_ok=True)
+    rows = (SCENARIOS / "data" / "wdbc.csv").read_text().splitlines(keepends=True)
+    (folder / "data" / "wdbc.csv").write_text("".join(rows[::5]))
+    text = (SCENARIOS / name).read_text()
+    dropped = list(tomllib.loads(text)["features"])[2:]
+    lines = [line for line in text.splitlines() if line.partition(" = ")[0] not in dropped]
+    (folder / name).write_text("\n".join(lines))
+    return folder / name
+
+
+def folds(bench: Bench) -> str:
+    return f"validation.folds={bench.size(5, 2)}"
+
+
+def _some(bench: Bench, features: dict) -> dict:
+    return dict(list(features.items())[: bench.size(None, 1)])
+
+
 def write_study(
     path: Path, head: list[str], numbers: dict, levels: dict, role: str, files: list[Path]
 ) -> Path:
@@ -65,7 +90,8 @@ def heart(bench: Bench, topology: str) -> Path:
     files = sorted(bench.folder("heart").glob("processed.*.data"))
     role = "owner" if topology == "cloud" else "hospital"
     path = bench.scratch / "heart.toml"
-    return write_study(path, head, _HEART_NUMBERS, _HEART_LEVELS, role, files)
+    numbers = _some(bench, _HEART_NUMBERS)
+    return write_study(path, head, numbers, _some(bench, _HEART_LEVELS), role, files)
 
 
 def gusto(bench: Bench) -> Path:
@@ -76,4 +102,5 @@ def gusto(bench: Bench) -> Path:
     ]
     files = sorted(bench.folder("gusto").glob("*.csv"))
     path = bench.scratch / "gusto.toml"
-    return write_study(path, head, _GUSTO_NUMBERS, _GUSTO_LEVELS, "hospital", files)
+    numbers = _some(bench, _GUSTO_NUMBERS)
+    return write_study(path, head, numbers, _some(bench, _GUSTO_LEVELS), "hospital", files)

@@ -1,14 +1,13 @@
 """Cox regression."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import studies
-from benchmarks.harness import Bench, check, process, show, show_ratio
+from benchmarks.harness import Bench, check, show, show_ratio
 
 HOSPITALS = 5
 
@@ -36,7 +35,7 @@ def million_rows(bench: Bench) -> None:
     # lifelines is several times faster where many times are tied.
     for kind, decimals in [("whole days", 0), ("times with few ties", 3)]:
         show(f"With {kind}:")
-        _compare(bench, synthetic(bench, 10**6, 20, decimals))
+        _compare(bench, synthetic(bench, bench.size(10**6, 500), bench.size(20, 2), decimals))
 
 
 def _compare(bench: Bench, path: Path) -> None:
@@ -49,7 +48,7 @@ def _compare(bench: Bench, path: Path) -> None:
 
     def in_the_clear() -> float:
         module = "benchmarks.peers.clear_cox"
-        fits.append(process(sys.executable, "-m", module, path.with_suffix(".csv"), HOSPITALS))
+        fits.append(bench.python(module, path.with_suffix(".csv"), HOSPITALS))
         return fits[-1].seconds
 
     private, clear = bench.in_turn(ours, in_the_clear)

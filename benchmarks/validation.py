@@ -61,18 +61,17 @@ POPULATIONS = {
 
 def simulated_studies(bench: Bench) -> None:
     """RIMARC's mean AUC over 60 studies, with the standard error of the estimate's bias."""
+    seeds = range(bench.size(STUDIES, 2))
     for min_cell in (5, 1):
-        for name, population in POPULATIONS.items():
+        for name, population in list(POPULATIONS.items())[bench.size(0, -1) :]:
             scenario = population.scenario(min_cell)
-            found = [
-                _one_study(population.draw, population.rows, scenario, x) for x in range(STUDIES)
-            ]
+            found = [_one_study(population.draw, population.rows, scenario, x) for x in seeds]
             new, training, estimate = np.array([each for each in found if each]).T
             error = (estimate - new).std(ddof=1) / len(new) ** 0.5
             show(
                 f"min_cell {min_cell}, {name}: new patients {new.mean():.3f}, training "
                 f"{training.mean():.3f}, estimate {estimate.mean():.3f} ± {error:.3f}; "
-                f"{STUDIES - len(new)} refused"
+                f"{len(seeds) - len(new)} refused"
             )
 
 
@@ -97,13 +96,13 @@ def coverage(bench: Bench) -> None:
     training = {"site": population.draw(source, population.rows)}
     fitting = wardsum.parse_scenario(text, ["model=logistic", "validation.folds=0"])
     model = wardsum.run(fitting, data=training, plaintext=True).model
-    everyone = population.draw(source, 10**6)
+    everyone = population.draw(source, bench.size(10**6, 2000))
     truth = roc_auc_score(everyone["y"], everyone["x0"])
     measuring = wardsum.parse_scenario(text, ["model=logistic"], given=model)
     by_class = [everyone[everyone["y"] == y] for y in (0, 1)]
     for events in (15, 75):
         covered = []
-        for _ in range(400):
+        for _ in range(bench.size(400, 1)):
             sizes = zip(by_class, (300, events), strict=True)
             rows = pd.concat(each.sample(size, random_state=source) for each, size in sizes)
             result = wardsum.run(measuring, data={"site": rows}, plaintext=True)

@@ -5,13 +5,23 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import SCENARIOS, Bench, Run, check, key_size, process, show, show_ratio
+from attrs import evolve
+
+from benchmarks import studies
+from benchmarks.harness import (
+    SCENARIOS,
+    TINY_KEY_BITS,
+    Bench,
+    Run,
+    check,
+    key_size,
+    process,
+    show,
+    show_ratio,
+)
 from benchmarks.peers import phe_rimarc
-from wardsum import load_scenario
 from wardsum.actors.party import Observer
 from wardsum.runtime.sites import open_sites
-
-STUDY = SCENARIOS / "wdbc-cloud.toml"
 
 PAPERS_MINUTES = {
     (285, 15): {512: 9, 1024: 56},
@@ -22,9 +32,13 @@ PAPERS_MINUTES = {
 """Its Table I, by rows and features. It counts 16 and 31 features, where WDBC has 30."""
 
 
-def _binned() -> tuple[list[int], dict[str, list[int]]]:
+def _study(bench: Bench) -> Path:
+    return studies.bundled(bench, "wdbc-cloud.toml")
+
+
+def _binned(bench: Bench) -> tuple[list[int], dict[str, list[int]]]:
     """The labels, and each row's MAD2C bin in each feature."""
-    scenario = load_scenario(STUDY)
+    scenario = bench.load(_study(bench))
     with open_sites(scenario, scenario.holders, Observer()) as sites:
         (site,) = sites.values()
         (records,) = site.table
@@ -37,11 +51,12 @@ def _against_phe(bench: Bench, bits: int, overrides: list[str], target: str) -> 
     runs: list[Run] = []
 
     def ours() -> float:
-        runs.append(bench.run(STUDY, *key_size(bits), *overrides))
+        runs.append(bench.run(_study(bench), *key_size(bits), *overrides))
         return runs[-1].seconds
 
-    binned = _binned()
-    taken, theirs = bench.in_turn(ours, lambda: phe_rimarc.extrapolate(bits, *binned))
+    binned = _binned(bench)
+    in_phe = partial(phe_rimarc.extrapolate, bench.size(bits, TINY_KEY_BITS), *binned)
+    taken, theirs = bench.in_turn(ours, in_phe)
     cpu = sorted(run.process.cpu_seconds for run in runs)[len(runs) // 2]
     show(
         f"wardsum {taken:.2f} s ({cpu:.2f} s of CPU); the printed protocol on phe {theirs:,.0f} s "
@@ -54,30 +69,30 @@ def _against_phe(bench: Bench, bits: int, overrides: list[str], target: str) -> 
 def row_by_row(bench: Bench) -> None:
     """The hardened protocol with the rows layout, as a whole process."""
     _against_phe(bench, 2048, [], "3,000x at 2048 bits")
-    (default,) = bench.in_turn(lambda: bench.run(STUDY).seconds)
+    (default,) = bench.in_turn(lambda: bench.run(_study(bench)).seconds)
     show(f"at the default 3072 bits: {default:.2f} s")
 
 
 def printed_protocol(bench: Bench) -> None:
     """variant = "paper" at 1024 bits, run once."""
-    _against_phe(Bench(bench.scratch, 1, None), 1024, ["variant=paper"], "6x")
+    _against_phe(evolve(bench, repeats=1), 1024, ["variant=paper"], "6x")
 
 
 def store_size(bench: Bench) -> None:
     """The cloud's SQLite file at 3072 bits."""
-    bench.run(STUDY, flags=("--state", bench.scratch / "state"))
+    bench.run(_study(bench), flags=("--state", bench.scratch / "state"))
     size = (bench.scratch / "state" / "cloud" / "store.sqlite").stat().st_size
     show(f"{size / 1e6:.2f} MB (target 1.5 MB; the paper's is 60 MB at 1024 bits)")
 
 
 def against_mpyc(bench: Bench) -> None:
     """Secret sharing among three processes on loopback, which are given the bins."""
-    job, binned = bench.scratch / "job.json", _binned()
-    aucs = {name: rank["auc"] for name, rank in bench.run(STUDY).result["features"].items()}
+    job, binned = bench.scratch / "job.json", _binned(bench)
+    aucs = {name: rank["auc"] for name, rank in bench.run(_study(bench)).result["features"].items()}
     sent = {}
 
     def ours(setting: str) -> float:
-        run = bench.run(STUDY, setting)
+        run = bench.run(_study(bench), setting)
         sent[f"wardsum, {setting}"] = run.bytes_sent
         return run.seconds
 
@@ -110,10 +125,11 @@ def _cut_down(folder: Path, rows: int) -> str:
 
 def table_one(bench: Bench) -> None:
     """The paper's Table I, each cell run once."""
-    names = [feature.name for feature in load_scenario(STUDY).dictionary.features]
-    for (rows, features), minutes in PAPERS_MINUTES.items():
+    names = [feature.name for feature in bench.load(_study(bench)).dictionary.features]
+    for (rows, features), minutes in list(PAPERS_MINUTES.items())[: bench.size(None, 1)]:
         entries = ", ".join(f'{name} = {{ type = "number" }}' for name in names[:features])
-        study = [STUDY, _cut_down(bench.scratch, rows), f"features={{{entries}}}"]
+        data = _cut_down(bench.scratch, bench.size(rows, 30))
+        study = [_study(bench), data, f"features={{{entries}}}"]
         for bits, papers in minutes.items():
             printed = bench.run(*study, *key_size(bits), "variant=paper").seconds
             hardened = bench.run(*study, *key_size(bits)).seconds

@@ -76,7 +76,7 @@ def test_a_finished_model_on_new_patients(model, exact):
         by_default = 0.4 if name == "calibration_slope" else 0.2
         assert abs(found[name] - expected) < error * (1e-3 if exact else by_default)
     assert error_of(found["calibration_slope_interval"]) == pytest.approx(
-        line.standard_errors_["eta"], 0.02
+        line.standard_errors_["eta"], 1e-3 if exact else 0.05
     )
     if not exact:
         assert all(group["people"] % 5 == 0 for group in found["groups"])

@@ -163,7 +163,7 @@ def survival(curves: Mapping[str, Curve], time: str, horizon: float, *, is_exact
 
     Only an exact curve is drawn as steps. Of any other, nothing is known between its points.
     """
-    axes = _axes(290, 210, _label(time, 40), "Without the event")
+    axes = _axes(260, 210, _label(time, 40), "Without the event")
     axes.yaxis.set_major_formatter(_as_a_risk)
     lines = []
     for curve, colour, marker in zip(curves.values(), cycle(_COLOURS), cycle(_MARKERS)):
@@ -189,7 +189,7 @@ def survival(curves: Mapping[str, Curve], time: str, horizon: float, *, is_exact
     for row, (label, curve, line) in enumerate(zip(labels, curves.values(), lines, strict=True), 1):
         beneath(row, 0, label, -20, ha="right", color=line.get_color())
         for each in curve.numbers_at_risk:
-            beneath(row, each.time, _few_digits(each.at_risk), ha="center", size=_TEXT_SIZE - 1)
+            beneath(row, each.time, _few_digits(each.at_risk), ha="center")
     ticks = sorted({each.time for curve in curves.values() for each in curve.numbers_at_risk})
     if ticks[1:]:
         axes.set_xticks(np.arange(0, horizon + ticks[1] / 1000, ticks[1]))

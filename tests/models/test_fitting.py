@@ -21,7 +21,7 @@ from wardsum.models.data.outcomes import ClassOutcome
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.families import FAMILIES
-from wardsum.models.model_format import StudyFiles, dump_model, parse_model
+from wardsum.models.model_format import FORMATS, StudyFiles, dump_model, parse_model
 from wardsum.models.study import Analysis, analyse_alone
 from wardsum.scenario.loading import parse_scenario
 
@@ -173,7 +173,7 @@ def test_a_model_file_reads_back(kind, holders):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda document: document.update(format=2),
+        lambda document: document.update(format=max(FORMATS) + 1),
         lambda document: document.update(base_rate=0.5),
         lambda document: document.update(base_rate="1/0"),
         lambda document: document.update(features=None),

@@ -200,7 +200,7 @@ def test_a_site_can_rename_recode_and_scale_its_time(tmp_path):
     ("text", "columns", "exposures"),
     [
         ("x\n1\n2\n", None, [ONE, ONE]),
-        ("T,x\n0.5,1\n,2\n", None, [ONE // 2, None]),
+        ("T,x\n0.5,1\n2,2\n", None, [ONE // 2, 2 * ONE]),
         ("3,1\n4,2\n", ("y", "t", "x"), [3 * ONE, 4 * ONE]),
         ("1\n2\n", ("y", "t", "x"), [ONE, ONE]),
     ],

@@ -21,13 +21,12 @@ from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.options import RunOptions
 
 ROUTES = [("ring", "strata"), ("star", "strata"), ("cloud", "strata"), ("cloud", "rows")]
+MODELS = ["logistic", "rimarc", "naive-bayes"]
 
 
-@st.composite
-def lopsided_sites(draw, fewest):
-    """Sites of very unequal sizes, with rare classes, rare levels and a few missing values."""
-    source = random.Random(draw(st.integers(0, 2**32)))
-    sizes = draw(st.lists(st.sampled_from([40, 70, 12, 3, 1, 0]), min_size=fewest, max_size=5))
+def sites_of(sizes, seed):
+    """Sites with rare classes, rare levels and a few missing values."""
+    source = random.Random(seed)
 
     def column(values):
         weights = [source.choice([1, 4, 10]) for _ in values]
@@ -37,6 +36,11 @@ def lopsided_sites(draw, fewest):
     return {
         f"h{at}": [tuple(map(next, columns)) for _ in range(size)] for at, size in enumerate(sizes)
     }
+
+
+def lopsided_sites(fewest):
+    sizes = st.lists(st.sampled_from([40, 70, 12, 3, 1, 0]), min_size=fewest, max_size=5)
+    return st.builds(sites_of, sizes, st.integers(0, 2**32))
 
 
 @contextmanager
@@ -140,19 +144,29 @@ def check_openings(sites, topology, layout, model, min_cell, folds):
 
 
 @pytest.mark.parametrize(("topology", "layout"), ROUTES)
-def test_all_that_is_opened_is_of_a_safe_kind(topology, layout):
-    ran = Counter()
+@pytest.mark.parametrize("model", MODELS)
+def test_a_study_that_finishes_opens_only_safe_kinds(topology, layout, model):
+    sites = sites_of([70, 40, 40, 3], seed=1)
+    assert check_openings(sites, topology, layout, model, min_cell=3, folds=topology == "star")
 
+
+@pytest.mark.parametrize(("topology", "layout"), ROUTES)
+def test_a_study_that_is_refused_opens_only_safe_kinds(topology, layout):
+    sites = sites_of([3, 3, 1], seed=1)
+    assert not check_openings(sites, topology, layout, "rimarc", min_cell=5, folds=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("topology", "layout"), ROUTES)
+def test_any_study_opens_only_safe_kinds(topology, layout):
     @settings(max_examples=20 if layout == "strata" else 10)
     @given(
         lopsided_sites(fewest=1 if topology == "cloud" else 3),
-        st.sampled_from(["logistic", "rimarc", "naive-bayes"]),
+        st.sampled_from(MODELS),
         st.integers(2, 6),
         st.booleans(),
     )
     def check(sites, model, min_cell, folds):
-        ran[model, check_openings(sites, topology, layout, model, min_cell, folds)] += 1
+        check_openings(sites, topology, layout, model, min_cell, folds)
 
     check()
-    assert {finished for _, finished in ran} == {True, False}
-    assert layout == "rows" or len([model for model, finished in ran if finished]) == 3

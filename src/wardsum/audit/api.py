@@ -43,6 +43,7 @@ from wardsum.audit.scope import Scope
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError
 from wardsum.runtime.scoring import TrainedModel, load_model
+from wardsum.scenario.disclosure import beyond_the_table
 from wardsum.scenario.loading import load_scenario
 from wardsum.scenario.settings import Scenario
 from wardsum.text import counted
@@ -179,3 +180,5 @@ def _caveats(scenario: Scenario) -> Iterator[str]:
     if scenario.key_bits < SMALLEST_SAFE_KEY_BITS:
         yield f"Keys of {scenario.key_bits} bits are too short for real data; none was attacked."
     yield "The audit assumes that parties follow the protocol, and ignores timing."
+    for risk in beyond_the_table(scenario):
+        yield f"This remains possible, and is not counted as a leak. {risk}"

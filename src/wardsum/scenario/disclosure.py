@@ -85,19 +85,14 @@ def _smallest_group(scenario: Scenario) -> str:
 
 def _remains(scenario: Scenario) -> list[str]:
     exact, insiders = not scenario.epsilon, scenario.design.insiders
-    gives_model = any(each.release.gives_model for each in scenario.parties.values())
     risks = {
         "If everyone in a group has the same outcome, then whoever knows that a patient is in "
         "that group knows the patient's outcome.": exact,
         "A site that sees a result can subtract its own patients. It may then find that very few "
         "of a larger group elsewhere had the outcome.": exact and insiders,
         "Those who see the totals can tell how many patients lack a number, even if that is very "
-        "few.": exact and gives_model and _has_sums(scenario),
-        "A mean and a spread can show that one value is extreme, and a median or a quartile is "
-        "some patient's value.": exact and gives_model and _has_sums(scenario),
-        "Whoever crafts a model against one patient, and has it validated, can read that patient's "
-        "outcome.": scenario.given,
-        scenario.family.further_risk: _has_further_sums(scenario),
+        "few.": _shows_exact_sums(scenario),
+        **dict.fromkeys(beyond_the_table(scenario), True),
         "Two results that differ by a few patients give those patients away. A site that keeps "
         "a record of its studies is asked before a second one that divides its patients in another "
         "way.": exact,
@@ -109,6 +104,23 @@ def _remains(scenario: Scenario) -> list[str]:
         "the result, or learn a small count.": True,
     }
     return applicable(risks)
+
+
+def beyond_the_table(scenario: Scenario) -> list[str]:
+    """What remains possible from the study's other figures. An audit repeats these."""
+    risks = {
+        "A mean and a spread can show that one value is extreme, and a median or a quartile is "
+        "some patient's value.": _shows_exact_sums(scenario),
+        "Whoever crafts a model against one patient, and has it validated, can read that patient's "
+        "outcome.": scenario.given,
+        scenario.family.further_risk: _has_further_sums(scenario),
+    }
+    return applicable(risks)
+
+
+def _shows_exact_sums(scenario: Scenario) -> bool:
+    gives_model = any(each.release.gives_model for each in scenario.parties.values())
+    return gives_model and not scenario.epsilon and _has_sums(scenario)
 
 
 def _has_further_sums(scenario: Scenario) -> bool:
@@ -247,4 +259,9 @@ def _seen_by_a_researcher(scenario: Scenario, researcher: PartySettings) -> str:
         if scenario.stores_rows:
             whose = "that each owner has" if guarded else "in the store"
             text += f" Those show it the exact number of rows {whose}."
+    if guarded and scenario.design.insiders:
+        text += (
+            " If it referees the cloud's blind tests, as the first to ask does, it sees for how "
+            "many owners a count fell short."
+        )
     return text

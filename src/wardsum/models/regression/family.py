@@ -33,8 +33,9 @@ class RegressionFamily(Family):
     further_sums = "the regression's estimates after each step, rounded"
     further_risk = (
         "An estimate and its standard error tell roughly how many events a level has. The sites "
-        "also see the estimates that are withheld from the result. A site that holds all but one "
-        "of the patients whom some terms set apart can work out roughly the last one's outcome."
+        "also see the estimates that are withheld from the result. A site that holds nearly all "
+        "of the patients of a rare level, or of those whom several terms set apart, can work out "
+        "roughly the outcomes of the few others."
     )
     two_classes = True
     can_be_validated = True

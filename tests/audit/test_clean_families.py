@@ -35,7 +35,7 @@ def slow(*case):
 @pytest.mark.parametrize(
     ("model", "topology", "names", "overrides"),
     [
-        ("logistic", "cloud", "abc", []),
+        slow("logistic", "cloud", "abc", []),
         slow("logistic", "star", "abcd", [BY_SITE]),
         slow("logistic", "cloud", "a", ["validation.folds=2"]),
         slow("logistic", "ring", "abc", ["logistic.site=adjusted", "logistic.se=robust"]),
@@ -72,6 +72,7 @@ def test_every_check_is_silent_on_an_outcome_that_is_a_number(tmp_path):
     assert_clean(audit(path, NUMBER))
 
 
+@pytest.mark.slow
 def test_validating_a_finished_model(monkeypatch, tmp_path):
     fitting = cohort_study(tmp_path / "old", cohort(240, seed=1))
     model = wardsum.run(fitting, plaintext=True).model
@@ -84,6 +85,7 @@ def test_validating_a_finished_model(monkeypatch, tmp_path):
     assert "validating on too fine" in learned(audit(path, checks=["Opened values"], model=model))
 
 
+@pytest.mark.slow
 def test_a_reader_has_the_files_in_a_runs_folder(tmp_path, capsys):
     path = cohort_study(tmp_path, cohort(150), model="naive-bayes")
     wardsum.run(path, full_trace=True).save(tmp_path / "run")

@@ -108,6 +108,7 @@ def faults(draw):
     return ", ".join(f'{{kind="{k}", party="{p}", after_messages={n}}}' for k, p, n in chosen)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.sampled_from(["ring", "star"]), faults())
 def test_dropouts_and_late_messages_leak_nothing(tmp_path_factory, topology, schedule):
@@ -188,6 +189,7 @@ def test_small_and_pure_bins_are_disclosures_and_no_leak():
     assert "color Y, P" not in pure.witness["recovered"]
 
 
+@pytest.mark.slow
 def test_the_totals_of_a_validation_are_declared(tmp_path):
     result = audit(study(tmp_path, "abc", topology="cloud"), "validation.folds=2", checks=QUICK)
     assert_clean(result)

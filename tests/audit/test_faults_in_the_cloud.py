@@ -306,7 +306,10 @@ def test_noise_that_is_drawn_but_not_added(monkeypatch, cloud):
     assert recovers(result, "researcher", bins_of(patients(0)))
 
 
-@pytest.mark.parametrize(("topology", "asker"), [("cloud", "researcher"), ("ring", "a")])
+@pytest.mark.parametrize(
+    ("topology", "asker"),
+    [("cloud", "researcher"), pytest.param("ring", "a", marks=pytest.mark.slow)],
+)
 def test_new_noise_on_a_repeat(monkeypatch, tmp_path, topology, asker):
     monkeypatch.setattr(NoisyAnswers, "noise_of", lambda *given: None)
     path = study(tmp_path, "abc", topology=topology)

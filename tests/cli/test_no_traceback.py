@@ -63,7 +63,9 @@ def test_any_part_of_a_model_may_be_damaged(wardsum, model):
 
 
 @pytest.mark.parametrize(("topology", "party"), [("ring", "a"), ("cloud", "cloud")])
-@pytest.mark.parametrize("noise", [[], ["--set=privacy.epsilon=100"]])
+@pytest.mark.parametrize(
+    "noise", [[], pytest.param(["--set=privacy.epsilon=100"], marks=pytest.mark.slow)]
+)
 def test_any_column_of_a_store_may_be_damaged(wardsum, topology, party, noise):
     command = "run", study(topology=topology), "--state=state", *noise
     assert wardsum(*command)[0] == 0

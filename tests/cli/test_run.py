@@ -88,7 +88,15 @@ def test_the_files_the_terminal_and_the_page_agree_on_joined_groups(wardsum, tmp
     assert "red or green or missing 75.0% 39.1% blue 25.0% 60.9%" in terminal
 
 
-@pytest.mark.parametrize("scenario", sorted(SCENARIOS.glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        pytest.param(
+            path, id=path.stem, marks=[pytest.mark.slow] if path.stem == "prostate" else []
+        )
+        for path in sorted(SCENARIOS.glob("*.toml"))
+    ],
+)
 def test_each_bundled_scenario_gives_its_plaintext_model(wardsum, scenario):
     status, out, _ = wardsum("run", scenario, "--out", "private", *SMALL_KEYS)
     assert status == 0

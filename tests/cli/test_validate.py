@@ -139,6 +139,7 @@ def test_a_scenario_that_does_not_fit_the_model_is_refused(setting, cause, capsy
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_cloud_does_not_answer_for_one_model_with_anothers_figures():
     for folder, settings in [("plain", []), ("shrunk", ["logistic.ridge=500"])]:
         risks = train("logistic", *settings)["risk"]

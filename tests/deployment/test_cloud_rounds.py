@@ -15,6 +15,7 @@ def result(hosts):
     return hosts.model("researcher"), found["validation"], found["baseline"], found["notes"]
 
 
+@pytest.mark.slow
 def test_owners_stay_for_the_rounds_once_for_each_version_of_the_data(hosts, sites):
     hosts.set_up(sites("abc", 45), *FOLDS, topology="cloud")
     cloud, owners = hosts.start("cloud"), [hosts.start(name) for name in "abc"]
@@ -98,6 +99,7 @@ def test_the_rounds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
         owner.ends(0)
 
 
+@pytest.mark.slow
 def test_wait_bounds_the_wait_for_other_parties_and_names_those_still_absent(hosts, sites):
     hosts.set_up(sites("abc"), "validation.folds=2", topology="cloud")
     cloud = hosts.start("cloud").says("serving")
@@ -111,12 +113,13 @@ def test_wait_bounds_the_wait_for_other_parties_and_names_those_still_absent(hos
     assert cloud.popen.poll() is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lost", "when", "kind", "layout"),
     [
         ("b", "sent", "Forward", "strata"),
-        pytest.param("researcher", "sent", "RoundsRequest", "rows", marks=pytest.mark.slow),
-        pytest.param("cloud", "received", "Collect", "strata", marks=pytest.mark.slow),
+        ("researcher", "sent", "RoundsRequest", "rows"),
+        ("cloud", "received", "Collect", "strata"),
     ],
 )
 def test_the_owners_wait_for_the_retry_when_a_party_is_lost(hosts, sites, lost, when, kind, layout):

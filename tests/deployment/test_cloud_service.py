@@ -18,6 +18,7 @@ def traffic_logs(hosts):
     return [read_trace(path) for path in sorted((hosts.root / "cloud/out/ledgers").iterdir())]
 
 
+@pytest.mark.slow
 def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
     hosts.set_up(sites("ab"), "cloud.layout=rows", "max_rows=1000000", topology="cloud")
     hosts.replace_data("b", sites("b", 100_000)["b"])
@@ -53,6 +54,7 @@ def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
     assert {path.stat().st_mode & 0o077 for path in hosts.root.glob("*/.wardsum/*/*")} == {0}
 
 
+@pytest.mark.slow
 def test_a_replaced_upload_needs_its_owners_consent_even_after_a_restart(hosts, sites, capsys):
     hosts.set_up(sites("a"), topology="cloud")
     cloud = hosts.start("cloud")
@@ -90,6 +92,7 @@ def test_a_spent_budget_stays_spent_after_a_restart(hosts, sites):
     assert hosts.model("researcher") == first
 
 
+@pytest.mark.slow
 def test_an_edited_scenario_gets_no_more_than_the_owner_agreed_to(hosts, sites, capsys):
     agreed = ("cloud.release=weights", "privacy.min_cell=5")
     hosts.set_up(sites("a", 60), *agreed, topology="cloud")

@@ -20,6 +20,7 @@ def traffic_log(hosts, name):
     return read_trace(max((hosts.root / name / "out/ledgers").iterdir()))
 
 
+@pytest.mark.slow
 def test_a_ring_may_close_over_an_absent_hospital_and_then_refuses_the_full_roster(hosts, sites):
     hosts.set_up(sites("abcd"), "min_hospitals=3", "network.patience=5")
     running = {"d": hosts.start("d").says("waiting up to 8.0 hours for c, a")}
@@ -45,6 +46,7 @@ def test_a_ring_may_close_over_an_absent_hospital_and_then_refuses_the_full_rost
     assert hosts.model("a") == hosts.pooled_model(sites("acd"))
 
 
+@pytest.mark.slow
 def test_a_changed_file_is_refused_until_its_hospital_allows_the_difference(hosts, sites):
     hosts.set_up(sites("abc"))
 
@@ -66,7 +68,14 @@ def test_a_changed_file_is_refused_until_its_hospital_allows_the_difference(host
     assert hosts.model("b") == hosts.pooled_model(fewer) != first
 
 
-@pytest.mark.parametrize(("topology", "lost"), [("ring", "b"), ("star", "b"), ("star", "d")])
+@pytest.mark.parametrize(
+    ("topology", "lost"),
+    [
+        pytest.param("ring", "b", marks=pytest.mark.slow),
+        ("star", "b"),
+        pytest.param("star", "d", marks=pytest.mark.slow),
+    ],
+)
 def test_a_hospital_that_restarts_before_the_commit_joins_again(hosts, sites, topology, lost):
     hosts.set_up(sites("abcd"), "network.patience=4", topology=topology)
     running = {name: hosts.start(name) for name in "abd"}
@@ -83,7 +92,7 @@ def test_a_hospital_that_restarts_before_the_commit_joins_again(hosts, sites, to
 @pytest.mark.parametrize(
     ("topology", "lost", "when"),
     [
-        ("ring", "b", "received"),
+        pytest.param("ring", "b", "received", marks=pytest.mark.slow),
         ("ring", "c", "received"),
         ("ring", "a", "sent"),
         pytest.param("ring", "e", "received", marks=pytest.mark.slow),
@@ -143,6 +152,7 @@ def test_a_party_counts_rounds_as_a_run_does(hosts, sites, topology):
     assert counted == [whole - each for each in behind]
 
 
+@pytest.mark.slow
 def test_a_hub_ignores_a_wrong_certificate_and_takes_back_a_spoke_that_froze(hosts, sites):
     hosts.set_up(sites("abc"), topology="star")
     hub = hosts.start("c", "--set=network.patience=4").says("listening on 127.0.0.1")

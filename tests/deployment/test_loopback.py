@@ -36,7 +36,12 @@ def files(out):
     ("topology", "holders", "settings"),
     [
         ("ring", "abc", ["validation.folds=2", "privacy.min_cell=5"]),
-        ("cloud", "abc", ["model=logistic", "validation={folds=2, by_site=true}"]),
+        pytest.param(
+            "cloud",
+            "abc",
+            ["model=logistic", "validation={folds=2, by_site=true}"],
+            marks=pytest.mark.slow,
+        ),
         ("star", "ab", ["parties.a.count=2", "variant=paper", "model=naive-bayes", "key_bits=512"]),
         ("cloud", "ab", ['cloud.strata=["colour"]', 'query.where=[{}, {colour=["red"]}]']),
         ("cloud", "a", ["cloud.layout=rows", "cloud.release=weights"]),

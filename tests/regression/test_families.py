@@ -127,7 +127,14 @@ def test_effects_in_subgroups_and_along_a_spline(exact):
         check(line, {"age": line["value"]}, {"age": 60})
 
 
-@pytest.mark.parametrize(("model", "outcome"), [MODELS[0], MODELS[1], MODELS[3]])
+@pytest.mark.parametrize(
+    ("model", "outcome"),
+    [
+        MODELS[0],
+        pytest.param(*MODELS[1], marks=pytest.mark.slow),
+        pytest.param(*MODELS[3], marks=pytest.mark.slow),
+    ],
+)
 def test_every_topology_gives_the_model_of_the_pooled_files(model, outcome):
     frame = trial(300)
     options = {"site": "adjusted", "interactions": [("arm", "age")]}

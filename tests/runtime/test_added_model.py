@@ -88,7 +88,7 @@ def test_it_is_saved_reported_and_scored_like_any_other(tmp_path):
     assert scored == {"predicted": ["no", "yes"]}
 
 
-@pytest.mark.parametrize("model", ["laplace", "log-log"])
+@pytest.mark.parametrize("model", ["laplace", pytest.param("log-log", marks=pytest.mark.slow)])
 def test_it_is_audited_like_any_other(tmp_path, model):
     assert audit(guarded_study(tmp_path, "abc", model=model)).verdict == "none-detected"
 

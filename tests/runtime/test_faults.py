@@ -114,6 +114,7 @@ def test_a_run_ends_with_an_exact_model_or_a_named_failure(schedule, seed):
     event("a named failure" if result.failure else "a model")
 
 
+@pytest.mark.slow
 @settings(max_examples=SCHEDULES // 5)
 @given(
     schedules(LARGER, latest=1200),

@@ -70,6 +70,7 @@ def notes(result):
     return " ".join(result.summary["notes"])
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(
     st.integers(0, 2**32),

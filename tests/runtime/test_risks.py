@@ -67,6 +67,7 @@ def test_default_risks_hold_on_new_patients(model):
     assert (slope, new["y"].sum() / risks.sum()) == pytest.approx((1, 1), abs=0.08)
 
 
+@pytest.mark.slow
 def test_points_that_mislead_give_the_base_rate_and_perfect_ones_a_finite_line():
     noise = cohort(90, slope=0)
     model = run_frames(dealt(noise), COHORT, FOLDS, model="rimarc").model
@@ -124,7 +125,7 @@ def test_each_site_has_its_own_figures(model):
             assert own.others_auc == pytest.approx(roc_auc_score(sites[name]["y"], others))
 
 
-@pytest.mark.parametrize("topology", ["ring", "cloud"])
+@pytest.mark.parametrize("topology", ["ring", pytest.param("cloud", marks=pytest.mark.slow)])
 def test_only_sites_with_enough_of_each_class_publish(topology):
     frame = cohort(930)
     small = pd.concat([frame.iloc[900:].query("y == 0"), frame.iloc[900:].query("y == 1").iloc[:4]])

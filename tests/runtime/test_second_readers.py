@@ -121,6 +121,7 @@ def test_a_sole_owners_cuts_adjoin_no_one_patient():
     assert telling < 0.6 * len(cuts)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(0, 2**32), st.sampled_from(["rimarc", "naive-bayes"]), st.integers(2, 5))
 def test_the_same_holders_get_the_same_model_everywhere(seed, model, min_cell):

@@ -252,7 +252,16 @@ def test_pure_noise_is_near_a_half_held_out_though_mad2c_overfits_it():
     assert all(Fraction(rank["auc"]) > 0.5 for rank in result.summary["features"].values())
 
 
-@pytest.mark.parametrize(("min_cell", "levels"), [(1, 3), (1, 10), (5, 2), (5, 3), (5, 10)])
+@pytest.mark.parametrize(
+    ("min_cell", "levels"),
+    [
+        (1, 3),
+        pytest.param(1, 10, marks=pytest.mark.slow),
+        pytest.param(5, 2, marks=pytest.mark.slow),
+        (5, 3),
+        pytest.param(5, 10, marks=pytest.mark.slow),
+    ],
+)
 def test_pure_noise_with_18_events_averages_near_a_half(min_cell, levels):
     features = dict.fromkeys("pqrst", f'{{ type = "category", levels = {list(range(levels))} }}')
 

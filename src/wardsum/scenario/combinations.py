@@ -92,7 +92,7 @@ def _rounds(scenario: Scenario) -> Iterator[str]:
     if scenario.folds and not scenario.family.can_be_validated:
         yield f"validation.folds: a site cannot refit {model} by itself, so it has no folds"
     if scenario.epsilon and scenario.folds:
-        yield "validation.folds: folds are refused under privacy.epsilon, as their sums are exact"
+        yield "validation.folds: folds are refused under privacy.epsilon, as they get no noise"
     if scenario.epsilon and not scenario.from_table_alone:
         yield f"privacy.epsilon: {model} asks for further sums, which noise does not cover"
 

@@ -113,28 +113,48 @@ def test_wait_bounds_the_wait_for_other_parties_and_names_those_still_absent(hos
     assert cloud.popen.poll() is None
 
 
+def lose_in_the_rounds(hosts, lost, when, kind):
+    """Returns every party's process, once one of them has died."""
+
+    def start(name):
+        return hosts.start_and_die(name, when, kind) if name == lost else hosts.start(name)
+
+    running = {name: start(name) for name in ("cloud", *"abc")}
+    for name in "abc":  # so that the researcher's request starts the rounds at once
+        running[name].says("waiting for researcher to reach the cloud")
+    running["researcher"] = start("researcher")
+    running[lost].ends(9)
+    return running
+
+
+def assert_the_model_is_the_pooled_one(hosts, rows):
+    settings = [f"--set={each}" for each in FOLDS]
+    assert result(hosts)[0] == hosts.pooled_model(rows, *settings, topology="cloud")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("lost", "when", "kind", "layout"),
-    [
-        ("b", "sent", "Forward", "strata"),
-        ("researcher", "sent", "RoundsRequest", "rows"),
-        ("cloud", "received", "Collect", "strata"),
-    ],
+    ("lost", "when", "kind"), [("b", "sent", "Forward"), ("cloud", "received", "Collect")]
 )
-def test_the_owners_wait_for_the_retry_when_a_party_is_lost(hosts, sites, lost, when, kind, layout):
-    hosts.set_up(sites("abc", 45), *FOLDS, f"cloud.layout={layout}", topology="cloud")
-    dying = hosts.start_and_die(lost, when, kind)
-    running = {x: hosts.start(x) for x in ("cloud", "researcher", *"abc") if x != lost}
-    dying.ends(9)
-    if lost != "researcher":
-        running["researcher"].ends(3, f"{lost} fell silent")
+def test_the_owners_wait_for_the_retry_when_a_party_is_lost(hosts, sites, lost, when, kind):
+    hosts.set_up(sites("abc", 45), *FOLDS, "cloud.layout=strata", topology="cloud")
+    running = lose_in_the_rounds(hosts, lost, when, kind)
+    running["researcher"].ends(3, f"{lost} fell silent")
     owners = [running[name] for name in "abc" if name != lost]
     for owner in owners:
         owner.says(f"{lost} fell silent. It uploads again, and waits for researcher to ask again")
 
-    again = {name: hosts.start(name) for name in {lost, "researcher"}}
-    for process in [again["researcher"], *owners]:
+    hosts.start(lost)
+    for process in [hosts.start("researcher"), *owners]:
         process.ends(0)
-    settings = [f"--set={each}" for each in FOLDS]
-    assert result(hosts)[0] == hosts.pooled_model(sites("abc", 45), *settings, topology="cloud")
+    assert_the_model_is_the_pooled_one(hosts, sites("abc", 45))
+
+
+@pytest.mark.slow
+def test_the_owners_finish_their_rounds_without_a_researcher_that_is_lost(hosts, sites):
+    hosts.set_up(sites("abc", 45), *FOLDS, "cloud.layout=rows", topology="cloud")
+    running = lose_in_the_rounds(hosts, "researcher", "sent", "RoundsRequest")
+    for name in "abc":
+        running[name].ends(0)
+    hosts.start("researcher").ends(0)
+    assert_the_model_is_the_pooled_one(hosts, sites("abc", 45))

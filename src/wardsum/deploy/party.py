@@ -19,7 +19,7 @@ from wardsum.deploy.connections import Contacts, open_link
 from wardsum.deploy.counting import CountingLink
 from wardsum.deploy.traffic_log import FOLDER, OwnTrace, TrafficLog
 from wardsum.errors import PeerSilent, WardsumError
-from wardsum.protocols.cloud.server import INTERRUPTED
+from wardsum.protocols.cloud.rounds import INTERRUPTED
 from wardsum.runtime.failures import parting_reason, sole_cause
 from wardsum.runtime.given_model import show_given_model
 from wardsum.runtime.local import Local, PartyResult, Permissions

@@ -165,8 +165,7 @@ def test_a_crash_in_a_blind_test_a_later_sum_or_a_circuit_ends_the_run(topology,
     sent = [x.type for x in simulate(holders, **study).trace.entries if x.sender == party]
     result = simulate(holders, ("crash", party, sent.index(kind)), **study)
     assert isinstance(result.failure, RunFailed)
-    opening = "(the hub, |the rounds were interrupted: )?"
-    assert re.match(rf"{opening}{party},? (fell silent|crashed)", str(result.failure))
+    assert re.match(rf"(the hub, )?{party},? (fell silent|crashed)", str(result.failure))
     assert not result.answers
 
 

@@ -19,7 +19,7 @@ from wardsum.deploy.connections import Contacts, open_link
 from wardsum.deploy.counting import CountingLink
 from wardsum.deploy.traffic_log import FOLDER, OwnTrace, TrafficLog
 from wardsum.errors import PeerSilent, WardsumError
-from wardsum.protocols.cloud.rounds import INTERRUPTED
+from wardsum.protocols.cloud.server import INTERRUPTED
 from wardsum.runtime.failures import parting_reason, sole_cause
 from wardsum.runtime.given_model import show_given_model
 from wardsum.runtime.local import Local, PartyResult, Permissions
@@ -139,7 +139,8 @@ def _reason_to_start_again(
     if not (stays_online and isinstance(outcome, PeerSilent)):
         return None
     # The cloud itself was lost, or it has lost another party. Any other cause would come again.
-    if outcome.cause is None or outcome.cause.startswith(INTERRUPTED):
+    lost_cloud = str(PeerSilent(outcome.peer))
+    if str(outcome) == lost_cloud or str(outcome).startswith(INTERRUPTED):
         return f"{outcome}. It uploads again, and waits for {scenario.coordinator} to ask again"
     return None
 

@@ -24,9 +24,6 @@ from wardsum.protocols.cloud.keys import reply
 from wardsum.protocols.cloud.plan import CloudPlan, topic
 from wardsum.store.cloud import CloudStore
 
-INTERRUPTED = "the rounds were interrupted"
-"""How the reason begins when a party is lost, and the others may simply come again."""
-
 _TRANSCRIPT_STEP = 2**14
 """A transcript is padded to a multiple of this, so that its length shows little of the tests."""
 
@@ -54,7 +51,7 @@ class RelayedLink:
         try:
             letter = (await reply(me, self._plan, m.Forward)).letter
         except PeerSilent as silence:  # with a cause, so that the sender is not blamed for it
-            raise PeerSilent(cloud, silence.cause or f"{INTERRUPTED}: {silence}") from None
+            raise PeerSilent(cloud, str(silence)) from None
         subject = self._next_topic(sender, me.name)
         return sender, unseal(me, m.SealedFrame, letter, sender, subject, cloud).frame
 

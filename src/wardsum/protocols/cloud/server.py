@@ -15,7 +15,7 @@ from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.intake import Intake
 from wardsum.protocols.cloud.plan import CloudPlan, Where, topic
-from wardsum.protocols.cloud.rounds import INTERRUPTED, relay_rounds
+from wardsum.protocols.cloud.rounds import relay_rounds
 from wardsum.store.cloud import CloudStore
 
 Held = m.KeyRequest | m.Query | m.RoundsRequest
@@ -25,6 +25,9 @@ REQUESTS = (
     *(m.KeyRequest, m.Deal, m.UploadStart, m.UploadPart, m.UploadEnd),
     *(m.Query, m.RoundsRequest),
 )
+
+INTERRUPTED = "the rounds were interrupted"
+"""How the cloud begins its reason for hanging up on those who may simply come again."""
 
 
 class Service(Protocol):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from attrs import evolve
 from audits import also_ask, assert_clean, audit, cohort_study, leaking, learned, opened
-from studies import cohort, dealt
+from studies import COHORT, cohort, dealt
 
 from wardsum.audit.findings import READER
+from wardsum.models.data import mad2c
 from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.exact import DEFAULT_DECIMALS
 from wardsum.models.description import baseline
@@ -100,6 +101,69 @@ def test_a_new_family_that_opens_its_matrix(monkeypatch, described, kind, column
 
     also_ask(monkeypatch, program)
     assert leaking(audit(described, checks=OPENED)) == {"a", "b", "c"}
+
+
+def test_a_coarse_mean_of_few_patients(monkeypatch, described):
+    frame = cohort(150)
+    oldest = frame["age"].nlargest(5)
+
+    def mean_of_the_oldest(count):
+        def tally(site):
+            ages = values_of(site)[0] / SCALE
+            return [ages.sum(), ages[ages >= oldest.iloc[count - 1] - 1e-6].sum()]
+
+        def program(threshold):
+            yield from reveal("describing", Figure(shared_reals(tally, 2) / [150, count], 0.7))
+
+        return program
+
+    with monkeypatch.context() as patch:
+        also_ask(patch, mean_of_the_oldest(5))
+        assert_clean(audit(described, checks=OPENED))
+    also_ask(monkeypatch, mean_of_the_oldest(4))
+    found = audit(described, checks=OPENED).leaks[0]
+    assert found.learns == "A figure for describing that comes from 4 patients alone."
+    rows = {f"{'abc'[at % 3]}, row {at // 3 + 1}" for at in oldest.index[:4]}
+    assert set(found.witness["recovered"]) == rows
+
+
+@pytest.mark.parametrize(
+    ("unit", "bits", "learns"),
+    [(1, 9, None), (1, 30, "on too fine a grid"), (SCALE, 14, "an exact sum")],
+    ids=["coarse", "fine", "of whole years"],
+)
+def test_bits_that_spell_out_a_sum(monkeypatch, described, unit, bits, learns):
+    def program(threshold):
+        total = shared_reals(lambda site: [(values_of(site)[0] // unit).sum() * unit / SCALE], 1)
+        low = -0.5
+        for bit in range(1, bits + 1):
+            middle = low + 2.0 ** (14 - bit)
+            (is_above,) = yield from reveal("searching", total[0] > middle)
+            low = middle if is_above else low
+
+    also_ask(monkeypatch, program)
+    result = audit(described, checks=OPENED)
+    if learns:
+        assert learns in learned(result)
+    else:
+        assert_clean(result)
+
+
+def test_cuts_that_fall_just_where_the_class_changes(monkeypatch, tmp_path):
+    features = COHORT | {"age": '{ type = "number" }'}
+    path = cohort_study(tmp_path, cohort(150), "a", features, model="rimarc", topology="cloud")
+    assert_clean(audit(path, checks=OPENED))
+    coarsened = mad2c._coarsened
+    monkeypatch.setattr(mad2c, "_coarsened", lambda *given: coarsened(*given[:2], 1))
+    monkeypatch.setattr(mad2c, "_STEPS", 400)
+    result = audit(path, checks=OPENED)
+    assert leaking(result) == {"researcher"}
+    assert "adjoin a cut of age" in learned(result)
+
+
+def test_a_question_with_nothing_to_open_is_no_round(monkeypatch, described):
+    also_ask(monkeypatch, lambda _: reveal("nothing", shared(lambda site: [], 0) > 1))
+    assert_clean(audit(described, checks=["Accounting", *OPENED]))
 
 
 def test_two_tested_counts_that_differ_by_one_patient(monkeypatch, tmp_path):

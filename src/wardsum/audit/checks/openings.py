@@ -13,12 +13,11 @@ import numpy as np
 from attrs import evolve
 
 from wardsum.audit.audited_run import AuditedRun
-from wardsum.audit.checks import exact_sums, grids
+from wardsum.audit.checks import exact_sums, grids, own_figures
 from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.observations import slots
 from wardsum.audit.findings import READER, Coalition, Coverage, Doubt, Finding, Flaw, Remark
 from wardsum.audit.oracle import rule
-from wardsum.audit.oracle.course import course
 from wardsum.audit.oracle.naming import named
 from wardsum.audit.oracle.rounds import (
     DeclaredCircuit,
@@ -27,8 +26,9 @@ from wardsum.audit.oracle.rounds import (
     Round,
     numbered,
 )
-from wardsum.audit.oracle.sites import rows_of, tried
+from wardsum.audit.oracle.sites import RESAMPLES, rows_of, tried
 from wardsum.audit.oracle.truth import Roster, Truth
+from wardsum.audit.program import course
 from wardsum.audit.scope import Scope
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.grouping import Grouping
@@ -44,7 +44,8 @@ def opened_values(scope: Scope) -> Iterator[Remark]:
     def examine(run: AuditedRun, coalitions: Sequence[Coalition]) -> Iterator[Finding | Doubt]:
         examined = [*coalitions, *(scope.readers if run is scope.run else ())]
         told = set()
-        for flaw, recipients, message in (*_of_the_rounds(run), *_of_the_releases(run)):
+        opened = chain(_of_the_rounds(run), _of_the_releases(run), _of_the_cuts(run))
+        for flaw, recipients, message in opened:
             if isinstance(flaw, Doubt):
                 yield flaw
                 continue
@@ -56,7 +57,7 @@ def opened_values(scope: Scope) -> Iterator[Remark]:
     yield from scope.in_both(examine)
     yield Coverage(
         "Every total and figure that was opened, by its kind. A figure's grid was held against how "
-        f"far it moves in {grids.RESAMPLES} resamples of the patients."
+        f"far it moves in {RESAMPLES} resamples of the patients."
         if scope.run.scenario.recipe.min_cell > 1
         else "With min_cell = 1, only that no opened value is one site's own."
     )
@@ -134,7 +135,7 @@ class _Judge:
             case "moments":
                 yield from exact_sums.of_moments(total, self._tests, sites, self._min_cell)
             case "own figures":
-                yield from grids.of_own_figures(total, sites, self._min_cell)
+                yield from own_figures.of_own_figures(total, sites, self._min_cell)
             case _:
                 yield Doubt(f"The auditor does not know the kind of total {total.kind!r}.")
 
@@ -148,7 +149,7 @@ class _Judge:
         by_site = {name: [*share, *more[schema.size :]] for name, share, more in shares}
         yield from exact_sums.of_a_table(schema, total.answer, by_site)
         yield from _between_two(total, self._sites)
-        tests, grouping = rule.for_a_study(schema, tested, self._truth.scenario.design.insiders)
+        tests, grouping = rule.for_a_study(schema, tested, self._truth.insiders)
         if grouping is None or total.shares != [rule.joined(grouping, each) for each in tested]:
             yield Doubt("The table's groups are not those that the rule for small counts gives.")
         elif not {*self._outlines(tests)} <= {*self._outlines(self._tests)}:
@@ -180,6 +181,14 @@ def _between_two(total: DeclaredTotal, sites: Sequence[Site]) -> Iterator[Flaw]:
             named(sites[0].schema, dict(enumerate(shares[other]))),
             insider=one,
         )
+
+
+def _of_the_cuts(run: AuditedRun) -> Iterator[_Opened]:
+    scenario = run.scenario
+    if scenario.recipe.min_cell > 1 and scenario.recipe.without_public_bins:
+        told = [x for x in scenario.named("researcher") if scenario.release_to(x).gives_model]
+        (site,) = run.truth.sites(scenario.holders)
+        yield from ((flaw, told, None) for flaw in own_figures.of_own_cuts(site))
 
 
 def _of_the_releases(run: AuditedRun) -> Iterator[_Opened]:

@@ -94,7 +94,7 @@ def _of_the_groups(truth: Truth, given: Ideal, answer: Answer) -> Iterator[Discl
         text = "How many patients of a class lack a number's value, even where they are few."
         yield text, "subtracted the count of known values from the class", lacking
     tested = [rule.tested(schema, truth.rows[x], truth.rows[x]) for x in answer.holders]
-    _, grouping = rule.for_a_study(schema, tested, truth.scenario.design.insiders)
+    _, grouping = rule.for_a_study(schema, tested, truth.insiders)
     if t > 1 and grouping and not answer.cohort:
         public = zip(features, grouping.widen(schema).shape.features, shape.features, strict=True)
         if joined := [feature.name for feature, now, before in public if now.bins < before.bins]:

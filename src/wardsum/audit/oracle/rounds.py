@@ -96,7 +96,7 @@ class DeclaredCircuit:
     parts: Mapping[str, Sequence[Fixed]]
     """Each site's part of each of the circuit's new sums."""
     values: Mapping[Gate, Fixed]
-    """Of each output, and of each figure before it is rounded."""
+    """Of each output, and of each number before it is rounded or compared."""
 
     @cached_property
     def answer(self) -> list[int]:

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 
 import numpy as np
 from attrs import evolve
@@ -18,7 +19,11 @@ from wardsum.models.questions.kinds import Statistic
 MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
 """What code raises on data that is well formed, but makes no sense together."""
 
-REPLACED = 1 / 8
+Patient = tuple[str, int]
+"""A site's name, and a position among its rows."""
+
+RESAMPLES = 5
+REPLACED = 1 / (2 * RESAMPLES)
 """The share of the patients that `resampled` replaces."""
 _LONE_LEVERAGE = 0.99
 _COMPARED = 5
@@ -43,6 +48,15 @@ def picked(site: Site, positions: Iterable[int]) -> Site:
     return site_of(site.name, site.schema, Records(labels, columns, measures=measures))
 
 
+def patients_of(sites: Sequence[Site]) -> tuple[Patient, ...]:
+    return tuple((site.name, row) for site in sites for row in range(site.rows))
+
+
+def only(sites: Sequence[Site], patients: Sequence[Patient]) -> list[Site]:
+    """The sites with only these patients, of whom some may be there twice."""
+    return [picked(site, (row for name, row in patients if name == site.name)) for site in sites]
+
+
 def numbers_of(site: Site) -> Sequence[Sequence[int | None]]:
     """Each feature's values, and then each of the outcome's own."""
     return rows_of(site).integers[1:]
@@ -62,22 +76,19 @@ def with_column(site: Site, at: int, values: Sequence[int | None]) -> Site:
 def resampled(sites: Sequence[Site], seed: int) -> list[Site]:
     """The sites with some patients dropped, and as many others of their class counted twice.
 
-    The classes keep their pooled sizes, as those are public and programs divide by them.
+    The classes keep their pooled sizes, as those are public and programs divide by them. The first
+    `RESAMPLES` seeds each touch other patients, and together all of them.
     """
-    source = random.Random(seed)
-    copies = [[1] * site.rows for site in sites]
-    by_class: dict[int, list[tuple[int, int]]] = {}
-    for at, site in enumerate(sites):
-        for row, group in enumerate(site.schema.recipe.group(rows_of(site).labels)):
-            by_class.setdefault(group, []).append((at, row))
-    for members in by_class.values():
-        pairs = min(len(members) // 2, max(1, round(REPLACED * len(members))))
-        for turn, (at, row) in enumerate(source.sample(members, 2 * pairs)):
-            copies[at][row] = 2 * (turn % 2)
-    return [
-        picked(site, (row for row, times in enumerate(own) for _ in range(times)))
-        for site, own in zip(sites, copies, strict=True)
-    ]
+    deal, turn = divmod(seed, RESAMPLES)
+    copies = Counter(patients_of(sites))
+    groups = [x for site in sites for x in site.schema.recipe.group(rows_of(site).labels)]
+    for group in set(groups):
+        members = [each for each, own in zip(copies, groups, strict=True) if own == group]
+        random.Random(deal).shuffle(members)
+        touched = 2 * ceil(REPLACED * len(members))
+        for at in range(turn * touched, (turn + 1) * touched):
+            copies[members[at % len(members)]] += 1 if at % 2 else -1
+    return only(sites, list(copies.elements()))
 
 
 def lone_patient(sites: Sequence[Site]) -> Iterator[list[Site]]:

@@ -8,7 +8,6 @@ from attrs import evolve, field, frozen
 from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.recording import Recording
 from wardsum.audit.oracle import rule
-from wardsum.audit.oracle.course import course
 from wardsum.audit.oracle.rounds import (
     DeclaredTest,
     DeclaredTotal,
@@ -19,7 +18,7 @@ from wardsum.audit.oracle.rounds import (
     numbered,
 )
 from wardsum.audit.oracle.sites import site_of
-from wardsum.models.data.mad2c import own_bins
+from wardsum.audit.program import course, own_schema
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut, Site
@@ -92,12 +91,18 @@ class Truth:
     def schema(self) -> Schema:
         """Of the table that is summed or stored. A sole owner has joined its own groups in it."""
         recipe = self.scenario.recipe
-        schema = Schema(recipe, own_bins(recipe, self.rows.values()))
-        if not self.scenario.design.sole:
+        schema = own_schema(recipe, self.rows.values())
+        if self.insiders:
             return schema
         (rows,) = self.rows.values()
         vector = rule.tested(schema, rows, rows)
         return rule.alone(schema.shape, vector, recipe.min_cell).widen(schema)
+
+    @property
+    def insiders(self) -> int:
+        """How many data holders could subtract their own patients from a result."""
+        holders = len(self.scenario.holders)
+        return holders if holders > 1 else 0
 
     def admits(self, cohort: Cohort, rows: Records) -> list[bool]:
         cells = Strata(self.scenario.dictionary, list(cohort)).locate(rows)
@@ -159,14 +164,14 @@ class Truth:
             tests[subject] = record.all
             return record
 
-        insiders = scenario.design.insiders
+        insiders = self.insiders
         everyone = [[rule.tested(self.schema, rows, rows) for rows in self.rows.values()]]
         name, parts = self._partition(cohort) if cohort else ("everyone", everyone)
         classes = rule.tallies(parts, range(shape.columns))
         grouping = None
         if not any(rounds(f"classes of {name}").too_few([(classes, True)], insiders)):
             grouping = Grouping.finest(shape)
-            if joins and not scenario.design.sole:
+            if joins and insiders:
                 grouping = rule.find_groups(grouping, everyone, rounds("everyone"), insiders)
             if joins and cohort:
                 grouping = rule.find_groups(grouping, parts, rounds(name), insiders)

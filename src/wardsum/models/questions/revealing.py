@@ -54,7 +54,7 @@ def reveal(purpose: str, *outputs: Output) -> Program[list[Array]]:
     """Open some outputs. Returns an array for each: a figure's values, or 1 where a condition holds
     and 0 elsewhere."""
     question = Reveal(outputs, purpose)
-    answer = iter((yield question))
+    answer = iter((yield question) if any(question.sizes) else ())
     found = []
     for output, size in zip(outputs, question.sizes, strict=True):
         values = np.array(list(islice(answer, size)), dtype=float).reshape(shape_of(output))

@@ -90,7 +90,7 @@ def test_the_three_pairs_that_see_through_a_blind_test_are_declared(tmp_path, to
 @pytest.mark.slow
 def test_weights_are_accounted_for(tmp_path):
     path = study(tmp_path, "ab", topology="cloud")
-    checks = [*QUICK, "Ciphertext lineage", "Shape"]
+    checks = [*QUICK, "Ciphertext lineage"]
     assert_clean(audit(path, "cloud.release=weights", checks=checks))
 
 

@@ -42,7 +42,9 @@ def test_streams_that_ignore_the_round(monkeypatch, tmp_path):
     expand = masks.expand_many
     monkeypatch.setattr(masks, "expand_many", lambda seed, id, _, *rest: expand(seed, id, 1, *rest))
     result = audit(guarded_study(tmp_path, "abcd", topology="star"), checks=["Accounting"])
-    assert "two counts of c" in next(x.learns for x in result.leaks if x.coalition == ("d",))
+    assert "two values of a tested count of c" in next(
+        x.learns for x in result.leaks if x.coalition == ("d",)
+    )
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from audits import add_a_field, audit, leaking, recovers, table_of
 from studies import write_study
 
 from wardsum import load_scenario, run
+from wardsum.audit.catalogue import BUILT_IN
 from wardsum.crypto import masks
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Blinding, PublicKey
@@ -254,9 +255,25 @@ def test_a_field_that_nothing_accounts_for(monkeypatch, star):
 
 def test_empty_categories_that_are_left_out(monkeypatch, tmp_path):
     tell_with_the_sum(monkeypatch, lambda site: bytes(sum(map(bool, site.vector))))
-    result = audit(study(tmp_path, "abc", topology="star"), checks=["Shape"])
+    result = audit(study(tmp_path, "abc", topology="star"), checks=["Two worlds"])
     assert leaking(result) == {"c"}
+    assert "its length" in result.leaks[0].witness["how"]
     assert result.leaks[0].witness["recovered"] == "a and b hold each other's patients"
+
+
+def test_a_further_message_for_each_event_of_one_site(tmp_path):
+    play = BUILT_IN.play
+
+    async def chatty(me, scenario, local):
+        result = await play(me, scenario, local)
+        for _ in range(local.site.class_counts[1] if me.name == "a" else 0):
+            await me.send("c", commit.Commit())
+        return result
+
+    path = study(tmp_path, "abc", topology="star")
+    result = audit(path, checks=["Two worlds"], protocol=evolve(BUILT_IN, play=chatty))
+    assert leaking(result) == {"c"}
+    assert "the number of all messages" in result.leaks[0].witness["how"]
 
 
 def test_a_blinding_of_one(monkeypatch, star):

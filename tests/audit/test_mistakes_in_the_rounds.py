@@ -109,7 +109,22 @@ def test_masks_on_bits_that_are_all_zero(monkeypatch, described):
         return source
 
     monkeypatch.setattr(Source, "seeded", blank)
-    assert "MaskedValues" in audit(described, checks=ACCOUNTING).doubts[0].reason
+    result = audit(described, checks=ACCOUNTING)
+    assert leaking(result) == {"a", "c"}
+    assert "bits by which a hidden number is compared, under no mask" in learned(result)
+    assert result.leaks[0].witness["recovered"] == result.leaks[0].witness["truth"]
+
+
+def test_masks_on_bits_that_are_drawn_once(monkeypatch, described):
+    seeded = Source.seeded
+
+    def thrifty(expand, gate):
+        source = seeded(expand, gate)
+        source.bits = lambda shape: seeded(expand, -1).bits(shape)
+        return source
+
+    monkeypatch.setattr(Source, "seeded", thrifty)
+    assert "is compared, since they share a mask" in learned(audit(described, checks=ACCOUNTING))
 
 
 def test_figures_that_are_rounded_only_once_they_are_open(monkeypatch, tmp_path):

@@ -20,7 +20,6 @@ from wardsum.audit.checks import (
     openings,
     records,
     repeats,
-    shape,
     span,
     worlds,
 )
@@ -56,7 +55,6 @@ CHECKS: Mapping[str, Callable[[Scope], Iterable[Remark]]] = {
     "Opened values": openings.opened_values,
     "Files": files.files,
     "Ciphertext lineage": lineage.ciphertext_lineage,
-    "Shape": shape.message_shapes,
     "Linear span": span.linear_span,
     "Two worlds": worlds.two_worlds,
     "Records": records.records,

@@ -1,26 +1,24 @@
 """Accounting for the hospitals' messages: each must be what the description and the oracle give.
 
-Where one is not, the masks that a coalition cannot remove may be short or used twice, so those two
-flaws are then looked for.
+Where one is not, its values go to the test for `weak_masks`.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
 from math import inf
 
 from wardsum.audit.audited_run import AuditedRun
 from wardsum.audit.checks.shares import messages_on_shares
+from wardsum.audit.checks.weak_masks import Masked, weakly_masked
 from wardsum.audit.evidence.attempts import Attempt, attempts, is_ring, testers
 from wardsum.audit.evidence.blind_tests import combine, values_of
 from wardsum.audit.evidence.derivation import TEST_PRIME
 from wardsum.audit.evidence.masks import Exposure, Masks, exposures, isolate
 from wardsum.audit.evidence.observations import slots
 from wardsum.audit.evidence.recording import affordable
-from wardsum.audit.findings import Coalition, Doubt, Finding, leak
+from wardsum.audit.findings import Coalition, Doubt, Finding
 from wardsum.audit.oracle.claims import Table
 from wardsum.audit.oracle.rounds import DeclaredCircuit, DeclaredTest, DeclaredTotal
 from wardsum.crypto.packing import Packing
-from wardsum.crypto.randomness import SIGMA
 from wardsum.protocols.sum.keys import AllKeyOffers
 from wardsum.runtime import answers
 from wardsum.text import listed
@@ -47,13 +45,12 @@ def hospital_messages(
         if not all(_is_explained(run, part) for part in sums):
             yield Doubt("The masks on a hospital's part of a sum do not follow from its draws.")
             for members in coalitions:
-                yield from _short_masks(run, members)
-                yield from _reused_masks(run, members)
+                yield from weakly_masked(members, _parts_of_sums(run, members))
         tests = [x for x in {*attempt.counts, *attempt.slots} if x < last]
         if not all(_is_the_declared_test(run, masks, x) for x in tests):
             yield Doubt("A message of a blind test does not follow from the hospitals' seeds.")
             for members in coalitions:
-                yield from _weak_test_masks(run, members)
+                yield from weakly_masked(members, _tested_counts(run, members))
         if not wrong:
             yield from messages_on_shares(run, masks, coalitions)
     if not _tells_truly_who_has_patients(run):
@@ -172,81 +169,29 @@ def _tells_truly_who_has_patients(run: AuditedRun) -> bool:
     )
 
 
-def _hidden_parts(run: AuditedRun, members: Coalition) -> Iterator[tuple[Exposure, list[int]]]:
-    """The parts in a coalition's view that are no declared output, each with its true blocks."""
+def _parts_of_sums(run: AuditedRun, members: Coalition) -> Iterator[Masked]:
+    """The blocks in a coalition's view that are no declared output."""
     for part in exposures(run.view(members)):
         table = Table(learns="", how="", holders=part.hospitals, values={}, round=part.round)
-        if not table.follows_from(run.ideal(members)) and (declared := _declared(run, part)):
-            yield part, declared[1][: part.blocks]
+        if table.follows_from(run.ideal(members)) or not (declared := _declared(run, part)):
+            continue
+        what = f"the packed part of {listed(part.hospitals)} in a total"
+        for at, secret in enumerate(declared[1][: part.blocks]):
+            for known in (0, sum(part.shared(at))):
+                yield Masked(what, part.messages, part.value(at) - known, secret, part.masks.key.n)
 
 
-def _short_masks(run: AuditedRun, members: Coalition) -> Iterator[Finding]:
-    """The first part on which whatever the coalition cannot take off is far shorter than n."""
-    for part, secrets in _hidden_parts(run, members):
-        key = part.masks.key
-        for (at, secret), shared in product(enumerate(secrets), (0, 1)):
-            known = shared * sum(part.shared(at))
-            seen = key.centred(part.value(at) - known)
-            bits = (seen - secret).bit_length()
-            if bits < min(key.bits - SIGMA // 2, secret.bit_length() + SIGMA):
-                yield leak(
-                    members,
-                    f"The packed table of {listed(part.hospitals)}, but for its last {bits} bits.",
-                    part.messages,
-                    recovered=seen,
-                    truth=secret,
-                    how=f"opened block {at}, and took off the masks that the coalition knows",
-                    mask_bits=bits,
-                )
-                return
-
-
-def _reused_masks(run: AuditedRun, members: Coalition) -> Iterator[Finding]:
-    """The first two blocks, of any rounds, whose masks cancel when one is taken from the other."""
-    first: dict[object, tuple[Exposure, int, int]] = {}
-    for part, secrets in _hidden_parts(run, members):
-        key = part.masks.key
-        for at, secret in enumerate(secrets):
-            seen = part.value(at)
-            mask = part.hospitals, (seen - secret) % key.n
-            earlier, before, true = first.setdefault(mask, (part, seen, secret))
-            if true != secret:
-                yield leak(
-                    members,
-                    f"The difference between two parts of {listed(part.hospitals)}, and so its "
-                    "table, since they share a mask.",
-                    sorted({*earlier.messages, *part.messages}),
-                    recovered=key.centred(seen - before),
-                    truth=secret - true,
-                    how=f"subtracted a block of round {earlier.round} from one of {part.round}",
-                )
-                return
-
-
-def _weak_test_masks(run: AuditedRun, members: Coalition) -> Iterator[Finding]:
-    """Two masked counts from one outsider whose difference is as small as one of counts."""
-    view = run.view(members)
-    for attempt in attempts(run.scenario, view.messages):
-        sent: dict[str, list[tuple[int, int, int, int]]] = {}
+def _tested_counts(run: AuditedRun, members: Coalition) -> Iterator[Masked]:
+    """The first counts that each outsider gives to each blind test."""
+    for attempt in attempts(run.scenario, run.view(members).messages):
         for number, seen in attempt.counts.items():
             test = run.truth.sent_rounds(attempt.roster).get(number)
             if not isinstance(test, DeclaredTest):
                 continue
-            for name in [name for name in seen if name not in members]:
+            for name in (each for each in seen if each not in members):
                 message = seen[name]
-                own = zip(
-                    values_of(message)[:4], test.shares[attempt.roster.index(name)], strict=False
-                )
-                sent.setdefault(name, []).extend((message.id, number, x, y) for x, y in own)
-        for name, values in sent.items():
-            for (first, _, x, a), (second, _, y, b) in combinations(values, 2):
-                if a != b and (y - x - b + a) % TEST_PRIME == 0:
-                    yield leak(
-                        members,
-                        f"The difference between two counts of {name}, in blind tests.",
-                        sorted({first, second}),
-                        recovered=(y - x + TEST_PRIME // 2) % TEST_PRIME - TEST_PRIME // 2,
-                        truth=b - a,
-                        how="subtracted one masked count from another",
+                counts = test.shares[attempt.roster.index(name)]
+                for value, count in zip(values_of(message)[:4], counts, strict=False):
+                    yield Masked(
+                        f"a tested count of {name}", [message.id], value, count, TEST_PRIME
                     )
-                    return

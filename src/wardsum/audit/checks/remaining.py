@@ -1,33 +1,45 @@
 """What a study's declared output itself discloses, in the words of the threat model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
-from wardsum.audit.findings import Finding, Flaw
+from wardsum.audit.findings import Flaw
 from wardsum.audit.oracle import rule
 from wardsum.audit.oracle.ideal import Answer, Ideal, pairs
 from wardsum.audit.oracle.naming import cohort_in_words, named
 from wardsum.audit.oracle.truth import Truth
+from wardsum.audit.reconstructions.patients import differences, isolated
 from wardsum.models.data.recipe import DEFAULT_MIN_CELL
 from wardsum.text import counted, listed
 
 _MOST_ANSWERS = 20
+_MOST_DIFFERENCES = 200
 _MOST_FEATURES = 3
 
 Disclosed = tuple[str, str, object]
 """What is learned, how, and the values."""
 
 
-def remaining(truth: Truth, given: Ideal) -> Iterator[Finding]:
-    """These are read off the oracle's own output, so the recovered values are the true ones."""
-    for answer in [each for each in given.answers if each.is_table][:_MOST_ANSWERS]:
-        for learns, how, values in _disclosed(truth, given, answer):
-            yield Flaw(learns, how, values, values, is_leak=False).to(given.members, ())
+def remaining(truth: Truth, given: Ideal) -> Iterator[Flaw]:
+    scenario = truth.scenario
+    few = scenario.recipe.min_cell if scenario.recipe.min_cell > 1 else DEFAULT_MIN_CELL
+    tables = [each for each in given.answers if each.is_table]
+    exact = [each for each in tables if each.release.gives_model and not scenario.epsilon]
+    for answer in exact[:_MOST_ANSWERS]:
+        outside = list(map(int.__sub__, answer.values, answer.own))
+        rows = [truth.select(name, answer.cohort) for name in given.outsiders(answer.holders)]
+        who = cohort_in_words(scenario.dictionary, answer.cohort)
+        yield from isolated(truth, outside, rows, f"among {who}")
+    yield from islice(differences(truth, exact, few), _MOST_DIFFERENCES)
+    for answer in tables[:_MOST_ANSWERS]:
+        # These are read off the oracle's own output, so the recovered values are the true ones.
+        for learns, how, values in _disclosed(truth, given, answer, few):
+            yield Flaw(learns, how, values, values)
 
 
-def _disclosed(truth: Truth, given: Ideal, answer: Answer) -> Iterator[Disclosed]:
+def _disclosed(truth: Truth, given: Ideal, answer: Answer, few: int) -> Iterator[Disclosed]:
     scenario, others = truth.scenario, given.outsiders(answer.holders)
     t = scenario.recipe.min_cell
-    few = t if t > 1 else DEFAULT_MIN_CELL
     if not answer.release.gives_model:
         if answer.release.opens_groups:
             yield from _on_curves(truth, answer, few)

@@ -166,7 +166,7 @@ def statistics(view: View) -> dict[Spot, int]:
     for spot, value in seen.items():
         for aspect, modulus in _RESIDUES.items():
             found[spot.seen_as(aspect)] = value % modulus
-    found |= _zeros(view)
+    found |= _zeros(view) | _sizes(view)
     for message in view.received:
         for spot, item in contents(view, message):
             if isinstance(item, bytes | str):
@@ -174,6 +174,14 @@ def statistics(view: View) -> dict[Spot, int]:
                 found[spot] = int.from_bytes(raw)
         for first in message.ciphertexts[:1]:
             found[Spot.of(message, (), "Jacobi symbol")] = int(jacobi(first.value, first.key.n))
+    return found
+
+
+def _sizes(view: View) -> dict[Spot, int]:
+    """Each message's length, and how many messages the coalition has seen in all."""
+    found = {Spot.of(message, (), "its length"): message.size for message in view.crossing}
+    for first in (each for each in view.crossing if each.place.turn == 0):
+        found[Spot.of(first, (), "with the number of all messages")] = len(view.crossing)
     return found
 
 

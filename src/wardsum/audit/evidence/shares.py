@@ -36,14 +36,16 @@ Pair = NDArray[Any]
 _ROUNDED_BITS = slice(FRACTION_BITS - 32, FRACTION_BITS)
 _SAMPLED = 3
 """Of each array that is masked, the values that are kept for the attacks on weak masks."""
+SAMPLED_BITS = 64
 
 
 class Hidden(NamedTuple):
-    """One number under a mask, and its place among the bytes that carry it."""
+    """One number, or a run of bits, under a mask, and its place among the bytes that carry it."""
 
     offset: int
     secret: int
     mask: int
+    is_bits: bool = False
 
 
 class Expected:
@@ -203,7 +205,7 @@ class _Work:
             a = self._uniform(self._bits, x.shape[1:])
             b = self._uniform(self._bits, y.shape[1:])
             both = self._shared_bits((a[0] ^ a[1]) & (b[0] ^ b[1]))
-            e, f = self._open_bits(x ^ a, y ^ b)
+            e, f = self._open_bits([x, y], [a, b])
             both ^= (e & (b ^ _public(f))) ^ (a[:, None] & f)
             greater = greater[..., 1::2] ^ both[:, 0]
             equal = both[:, 1]
@@ -212,7 +214,7 @@ class _Work:
     def _as_number(self, bit: Pair) -> Pair:
         mask = self._uniform(self._bits, bit.shape[1:])
         number = self._shared_numbers(np.asarray(mask[0] ^ mask[1]).astype(object))
-        (opened,) = self._open_bits(bit ^ mask)
+        (opened,) = self._open_bits([bit], [mask])
         flip = np.asarray(opened).astype(object)
         return integers(_public(flip) + (1 - 2 * flip) * number)
 
@@ -255,7 +257,17 @@ class _Work:
         self.exchanges.append(_Exchange(halves, hidden))
         return [integers(pair.sum(axis=0)) for pair in pairs]
 
-    def _open_bits(self, *pairs: Pair) -> list[Any]:
+    def _open_bits(self, secrets: Sequence[Pair], masks: Sequence[Pair]) -> list[Any]:
+        hidden: list[Hidden] = []
+        end = 0
+        for secret, mask in zip(secrets, masks, strict=True):
+            packed = [np.packbits(each[0] ^ each[1]).tobytes() for each in (secret, mask)]
+            end += len(packed[0])
+            # The last bits are the highest, which no error of truncation reaches.
+            if len(packed[0]) >= (size := SAMPLED_BITS // 8):
+                lasts = (int.from_bytes(each[-size:], "little") for each in packed)
+                hidden.append(Hidden(end - size, next(lasts), next(lasts), is_bits=True))
+        pairs = [secret ^ mask for secret, mask in zip(secrets, masks, strict=True)]
         halves = [b"".join(np.packbits(pair[at]).tobytes() for pair in pairs) for at in range(2)]
-        self.exchanges.append(_Exchange(halves, []))
+        self.exchanges.append(_Exchange(halves, hidden))
         return [pair[0] ^ pair[1] for pair in pairs]

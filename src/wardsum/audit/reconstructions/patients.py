@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import permutations
 from math import isqrt
 
-from wardsum.audit.findings import Coalition, Finding, leak
+from wardsum.audit.findings import Flaw
 from wardsum.audit.oracle.ideal import Answer
 from wardsum.audit.oracle.naming import cohort_in_words, named, patient
 from wardsum.audit.oracle.truth import Truth
@@ -16,8 +16,8 @@ from wardsum.text import counted
 
 
 def isolated(
-    truth: Truth, members: Coalition, table: Sequence[int], sites: Sequence[Records], where: str
-) -> Iterator[Finding]:
+    truth: Truth, table: Sequence[int], sites: Sequence[Records], where: str
+) -> Iterator[Flaw]:
     """The patients that a table of these sites' rows gives away."""
     if not sites:
         return
@@ -34,10 +34,8 @@ def isolated(
                 for slot in range(first, first + feature.slots_per_column // feature.bins)
                 if table[first]
             }
-            yield leak(
-                members,
+            yield Flaw(
                 f"The record of the one other patient of the class {name}, {where}.",
-                (),
                 recovered=patient(schema, found),
                 truth=patient(schema, next(schema.rows(own))),
                 how="subtracted the coalition's own patients from the total. Where groups were "
@@ -50,11 +48,9 @@ def isolated(
                 assert isinstance(feature, Number)
                 found_values = _roots(*table[counts[0] : counts[0] + 3])
                 true = sorted(value for value in own.columns[at] if value is not None)
-                yield leak(
-                    members,
+                yield Flaw(
                     f"The {feature.name} of {counted(len(true), 'other patient')} of the class "
                     f"{name}, {where}.",
-                    (),
                     recovered=[exact_text(Fraction(x, feature.scale)) for x in found_values],
                     truth=[exact_text(Fraction(x, feature.scale)) for x in true],
                     how="solved their sum and their sum of squares",
@@ -67,15 +63,11 @@ def _roots(count: int, total: int, squares: int) -> list[int]:
     return [total] if count == 1 else [(total - gap) // 2, (total + gap) // 2]
 
 
-def differences(
-    truth: Truth, members: Coalition, answers: Sequence[Answer], few: int
-) -> Iterator[Finding]:
+def differences(truth: Truth, answers: Sequence[Answer], few: int) -> Iterator[Flaw]:
     """Two approved cohorts, of which one is the other and a few more patients."""
-    schema, dictionary, pooled = (
-        truth.schema,
-        truth.scenario.dictionary,
-        Records.join([*truth.rows.values()]),
-    )
+    schema = truth.schema
+    dictionary = truth.scenario.dictionary
+    pooled = Records.join([*truth.rows.values()])
     columns = schema.shape.columns
     for larger, smaller in permutations(answers, 2):
         people = sum(larger.values[:columns]) - sum(smaller.values[:columns])
@@ -89,16 +81,11 @@ def differences(
         true = {at: x for at, x in enumerate(schema.tally([rest])) if x}
         describe = patient if people == 1 and gap == true else named
         what = "whole row of the one patient" if people == 1 else f"table of {people} patients"
-        yield Finding(
-            members,
-            "output-disclosure",
+        yield Flaw(
             f"The {what} by whom two answers differ: for "
             f"{cohort_in_words(dictionary, larger.cohort)}, and for "
             f"{cohort_in_words(dictionary, smaller.cohort)}.",
-            (),
-            {
-                "recovered": describe(schema, gap),
-                "truth": describe(schema, true),
-                "how": "subtracted one answer from the other",
-            },
+            "subtracted one answer from the other",
+            describe(schema, gap),
+            describe(schema, true),
         )

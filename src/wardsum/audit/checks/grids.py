@@ -7,7 +7,7 @@ several thresholds are a figure too, and its step is the gap between the nearest
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from math import sqrt
 from typing import NamedTuple
@@ -44,6 +44,7 @@ _MOST_STEPS_OF_ANY = 2**15
 _NO_MOVE = 2**-20
 """In steps. Sums of floats differ by less if they are added in another order."""
 _RESAMPLES_IF_EXACT = 25
+_KEPT_COPIES = 32
 _LONE_EFFECT = 3
 """Times that of any other patient who was tried."""
 _SLIGHT_STEPS = 4
@@ -55,16 +56,16 @@ _QUARTILE = 0.6745
 class _Changed(ClearEvaluator):
     """Evaluates circuits on other patients than the study's."""
 
-    def moves(self, found: DeclaredCircuit, gate: Gate) -> Array:
-        """Return how far each of a gate's values moves, or NaN if the circuit fails."""
+    def moves(self, found: DeclaredCircuit, gates: Sequence[Gate]) -> list[Array]:
+        """Return how far each gate's values move. They are NaN if the circuit fails."""
         # The opened bits stay as they were, since a figure may be blanked by one.
         bits = (each for each in found.circuit.outputs if isinstance(each, Negative))
         self._memory.update((each, found.values[each]) for each in bits)
         try:
-            (values,) = self.evaluate([gate])
+            again = self.evaluate(gates)
         except (*MISFITS, WardsumError):
-            return np.full(found.values[gate].size, np.nan)
-        return _real(values - found.values[gate])
+            return [np.full(found.values[gate].size, np.nan) for gate in gates]
+        return [_real(x - found.values[gate]) for x, gate in zip(again, gates, strict=True)]
 
 
 class _Figure(NamedTuple):
@@ -79,46 +80,43 @@ class _Figure(NamedTuple):
 
     def moves(self, changes: Iterable[_Changed]) -> Array:
         """Return a row for each change, with the steps by which each value moves."""
-        return np.array([each.moves(self.found, self.gate) / self.step for each in changes])
+        return np.array([each.moves(self.found, [self.gate])[0] / self.step for each in changes])
 
 
 class Grids:
     """Judges the outputs of a study's circuits, in their order."""
 
     def __init__(self, sites: Sequence[Site]) -> None:
-        self._sites = sites
         self._patients = patients_of(sites)
         self._min_cell = sites[0].schema.recipe.min_cell
         self._resample = cache(lambda seed: _Changed(resampled(sites, seed)))
+        self._only = lru_cache(_KEPT_COPIES)(lambda patients: _Changed(only(sites, patients)))
         self._other_outcomes = [_Changed(each) for each in lone_patient(sites)]
         self._compared: defaultdict[bytes, list[float]] = defaultdict(list)
         """How far a hidden number lay from each threshold. It is known by its moves."""
 
     def flaws(self, found: DeclaredCircuit) -> Iterator[Flaw | Doubt]:
         what = f"A figure for {found.purpose}"
-        for output in (each for each in found.circuit.outputs if all(each.shape)):
-            if not isinstance(output, Floor | Negative):
-                yield Flaw(
-                    f"{what} that is not rounded.", "read the circuit", found.answer, "a grid"
-                )
-                continue
-            (gate,) = output.inputs
-            figure = _Figure(found, gate, 1, _real(found.values[gate]))
-            moves = figure.moves(map(self._resample, range(RESAMPLES)))
-            moves = moves[~np.isnan(moves[:, 0])]
-            if len(moves) <= RESAMPLES // 2:
-                yield Doubt(f"{what} could not be worked out on resampled patients.")
-                continue
+        outputs = [each for each in found.circuit.outputs if all(each.shape)]
+        if not all(isinstance(each, Floor | Negative) for each in outputs):
+            yield Flaw(f"{what} that is not rounded.", "read the circuit", found.answer, "a grid")
+            return
+        gates = [each.inputs[0] for each in outputs]
+        tries = (self._resample(seed).moves(found, gates) for seed in range(RESAMPLES))
+        by_resample = [each for each in tries if not np.isnan(each[0]).any()]
+        if len(by_resample) <= RESAMPLES // 2:
+            yield Doubt(f"{what} could not be worked out on resampled patients.")
+            return
+        for at, output in enumerate(outputs):
+            figure = _Figure(found, gates[at], 1, _real(found.values[gates[at]]))
+            moves = np.array([each[at] for each in by_resample])
             if isinstance(output, Negative):
                 figure = self._told_by_bits(figure, moves)
                 moves /= figure.step
             errors = np.median(np.abs(moves), axis=0) / _QUARTILE / sqrt(2 * REPLACED)
             yield from too_fine(what, figure.steps, errors)
-            # A search for a quantile compares counts with ranks, and may fix one that way.
-            fewest = 1 if isinstance(output, Floor) else self._min_cell
-            yield from islice(self._of_few_patients(what, figure, moves, fewest), 1)
-            if isinstance(output, Floor) or figure.steps.max() > len(self._patients):
-                yield from self._exact(what, figure, moves)
+            yield from islice(self._of_few_patients(what, figure, moves), 1)
+            yield from self._exact(what, figure, moves)
             if isinstance(output, Floor) and self._other_outcomes:
                 yield from self._decided_by_one(what, figure)
 
@@ -130,8 +128,10 @@ class Grids:
         for number, margin in zip(numbers, signs * margins.steps, strict=True):
             self._compared[number].append(margin)
         told = {number: _bracket(self._compared[number]) for number in set(numbers)}
-        step, steps = np.transpose([told[number] for number in numbers])
-        return margins._replace(step=step, steps=steps)
+        step, steps, farthest = np.transpose([told[number] for number in numbers])
+        # The search for a quantile compares counts with ranks, which are public.
+        is_count = _are_whole(moves) & (farthest <= len(self._patients))
+        return margins._replace(step=np.where(is_count, np.inf, step), steps=steps)
 
     def _exact(self, what: str, figure: _Figure, moves: Array) -> Iterator[Flaw]:
         """A figure that the circuit has already made of bits or of rounded values is no sum."""
@@ -149,10 +149,8 @@ class Grids:
                 "a rounded figure, or tested counts",
             )
 
-    def _of_few_patients(
-        self, what: str, figure: _Figure, moves: Array, fewest: int
-    ) -> Iterator[Flaw]:
-        """Values to which a few patients add `fewest` steps or more, and the others nothing.
+    def _of_few_patients(self, what: str, figure: _Figure, moves: Array) -> Iterator[Flaw]:
+        """Values to which a few patients add a step or more, and the others nothing.
 
         Such a value stays still in some resample, since each of those touches other patients.
         """
@@ -160,14 +158,14 @@ class Grids:
 
         @cache
         def moved(patients: tuple[Patient, ...]) -> Array:
-            return np.asarray(np.abs(figure.moves([_Changed(only(self._sites, patients))])[0]))
+            return np.asarray(np.abs(figure.moves([self._only(patients)])[0]))
 
         def suffice(slot: int, patients: tuple[Patient, ...]) -> bool:
             return bool(moved(patients)[slot] < _NO_MOVE)
 
         for slot in np.flatnonzero(is_still.any(axis=0) & ~is_still.all(axis=0)).tolist():
             few = self._deciding(partial(suffice, slot))
-            if few and moved(())[slot] >= fewest:
+            if few and moved(())[slot] >= 1:
                 yield Flaw(
                     f"{what} that comes from {counted(len(few), 'patient')} alone.",
                     "left out all the other patients, and it did not move",
@@ -209,15 +207,15 @@ def _are_whole(moves: Array) -> NDArray[np.bool_]:
     return np.asarray(whole.any(axis=0) & (np.abs(moves - whole).max(axis=0) < _NO_MOVE))
 
 
-def _bracket(margins: Sequence[float]) -> tuple[float, float]:
-    """Return the gap between the thresholds nearest to a number, and how many such steps lead from
-    it to the outermost threshold on its shorter side."""
+def _bracket(margins: Sequence[float]) -> tuple[float, float, float]:
+    """Return the gap between the thresholds nearest to a number, how many such steps lead to the
+    outermost threshold on its shorter side, and how far away the farthest lies."""
     above = [each for each in margins if each > 0]
     below = [-each for each in margins if each < 0]
     if not (above and below):
-        return np.inf, 0
+        return np.inf, 0, 0
     step = min(above) + min(below)
-    return step, min(max(above), max(below)) / step
+    return step, min(max(above), max(below)) / step, max(*above, *below)
 
 
 def too_fine(what: str, steps: Array, errors: Array) -> Iterator[Flaw]:

@@ -55,11 +55,15 @@ FIVE = "model=logistic", "parties.site-1.count=5"
 def million_rows(bench: Bench) -> None:
     """Each regression on a million rows with 20 terms in five hospitals, as whole processes."""
     for model in ("logistic", "linear", "poisson"):
-        _against_statsmodels(bench, model)
+        path = synthetic(bench, bench.size(10**6, 1000), bench.size(20, 2), model)
+        against_a_peer(bench, path, model, ["benchmarks.peers.clear_regression", model], "1x")
 
 
-def _against_statsmodels(bench: Bench, model: str) -> None:
-    path = synthetic(bench, bench.size(10**6, 1000), bench.size(20, 2), model)
+def against_a_peer(bench: Bench, path: Path, model: str, peer: Sequence[str], target: str) -> None:
+    """Time a study of five hospitals in turn with a fit in the clear, and compare their results.
+
+    `peer` is a module and its argument. It prints the estimates, and then their standard errors.
+    """
     runs = []
     fits = []
 
@@ -68,8 +72,7 @@ def _against_statsmodels(bench: Bench, model: str) -> None:
         return runs[-1].seconds
 
     def in_the_clear() -> float:
-        module = "benchmarks.peers.clear_regression"
-        fits.append(bench.python(module, path.with_suffix(".csv"), model))
+        fits.append(bench.python(peer[0], path.with_suffix(".csv"), *peer[1:]))
         return fits[-1].seconds
 
     private, clear = bench.in_turn(ours, in_the_clear)
@@ -77,8 +80,8 @@ def _against_statsmodels(bench: Bench, model: str) -> None:
     reading = runs[0].result["timings"]["reading"]
     own = runs[0].process
     show(f"{model}: {private:.1f} s ({reading:.1f} s reading) in {own.megabytes:.0f} MB")
-    show(f"pandas and statsmodels in the clear: {clear:.1f} s in {fits[0].megabytes:.0f} MB")
-    show_ratio("our time against theirs", private / clear, "at most 1x")
+    show(f"the peer in the clear: {clear:.1f} s in {fits[0].megabytes:.0f} MB")
+    show_ratio("our time against theirs", private / clear, f"at most {target}")
     show_ratio("in processor time", own.cpu_seconds / fits[0].cpu_seconds)
 
 

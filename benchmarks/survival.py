@@ -1,15 +1,13 @@
 """Cox regression."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import studies
-from benchmarks.harness import Bench, check, show, show_ratio
-
-HOSPITALS = 5
+from benchmarks.harness import Bench, show
+from benchmarks.regression import against_a_peer
 
 
 def synthetic(bench: Bench, rows: int, terms: int, decimals: int) -> Path:
@@ -35,31 +33,5 @@ def million_rows(bench: Bench) -> None:
     # lifelines is several times faster where many times are tied.
     for kind, decimals in [("whole days", 0), ("times with few ties", 3)]:
         show(f"With {kind}:")
-        _compare(bench, synthetic(bench, bench.size(10**6, 500), bench.size(20, 2), decimals))
-
-
-def _compare(bench: Bench, path: Path) -> None:
-    runs = []
-    fits = []
-
-    def ours() -> float:
-        runs.append(bench.run(path, "model=cox", f"parties.site-1.count={HOSPITALS}"))
-        return runs[-1].seconds
-
-    def in_the_clear() -> float:
-        module = "benchmarks.peers.clear_cox"
-        fits.append(bench.python(module, path.with_suffix(".csv"), HOSPITALS))
-        return fits[-1].seconds
-
-    private, clear = bench.in_turn(ours, in_the_clear)
-    lines = runs[0].result["coefficients"].values()
-    pairs = zip(lines, json.loads(fits[0].output), strict=True)
-    check(all(abs(x["estimate"] - y) < x["se"] / 20 for x, y in pairs), "lifelines' estimates")
-    for name, seconds, first in [
-        ("wardsum", private, runs[0].process),
-        ("lifelines", clear, fits[0]),
-    ]:
-        show(
-            f"{name} {seconds:.1f} s ({first.cpu_seconds:.1f} s of CPU) in {first.megabytes:.0f} MB"
-        )
-    show_ratio("our time against theirs", private / clear, "at most 0.5x")
+        path = synthetic(bench, bench.size(10**6, 500), bench.size(20, 2), decimals)
+        against_a_peer(bench, path, "cox", ["benchmarks.peers.clear_cox", "5"], "0.5x")

@@ -8,4 +8,5 @@ from lifelines import CoxPHFitter
 
 frame = pd.read_csv(sys.argv[1])
 frame["site"] = frame.index % int(sys.argv[2])
-print(json.dumps(CoxPHFitter().fit(frame, "days", "died", strata="site").params_.tolist()))
+fit = CoxPHFitter().fit(frame, "days", "died", strata="site")
+print(json.dumps([fit.params_.tolist(), fit.standard_errors_.tolist()]))

@@ -160,5 +160,5 @@ def test_options_that_cannot_apply_are_refused_by_name(setting, cause):
 @pytest.mark.parametrize("rare", [0, 1])
 def test_few_events_or_few_censored_patients_stop_a_study(sites, rare):
     frame = cohort(100, sites=sites).assign(died=[rare] * 3 + [1 - rare] * 97)
-    with pytest.raises(wardsum.Refused, match="the events, or else the censored patients"):
+    with pytest.raises(wardsum.Refused, match="with the event, or else the censored"):
         fit(frame, topology="cloud", plaintext=False)

@@ -127,30 +127,30 @@ def _without_telling_numbers(
     return grouping.without(set(compress(numbers, too_few)))
 
 
-def too_few_in_a_class(threshold: Threshold) -> str:
+def _too_few(threshold: Threshold) -> str:
     where = "outside one of the sites, or nearly so" if threshold.insiders else "in the pooled data"
+    return f"fewer than privacy.min_cell = {threshold.min_cell} patients {where}"
+
+
+def too_few_in_a_class(threshold: Threshold) -> str:
     return (
-        f"a class holds fewer than privacy.min_cell = {threshold.min_cell} patients {where}, so "
-        "nothing was opened. Join it to another in outcome.classes, or add sites that have such "
-        f"patients. {NEEDS_CONSENT}"
+        f"a class holds {_too_few(threshold)}, so nothing was opened. Join it to another in "
+        f"outcome.classes, or add sites that have such patients. {NEEDS_CONSENT}"
     )
 
 
 def _too_few_in_all(threshold: Threshold) -> str:
-    where = " outside one of the sites, or nearly so" if threshold.insiders else ""
     return (
-        f"there are fewer than privacy.min_cell = {threshold.min_cell} patients{where}, so nothing "
-        "was opened. Add sites, or check how many rows were left out"
+        f"there are {_too_few(threshold)}, so nothing was opened. Add sites, or check how many "
+        "rows were left out"
     )
 
 
 def _too_few_ends(threshold: Threshold) -> str:
-    where = " outside one of the sites, or nearly so" if threshold.insiders else ""
     return (
-        f"the events, or else the censored patients, are fewer than privacy.min_cell = "
-        f"{threshold.min_cell}{where}, so nothing was opened: every result counts both. With few "
-        "events, add sites. If nearly every patient had the event, censor all follow-up at an "
-        f"earlier time. {NEEDS_CONSENT}"
+        f"those with the event, or else the censored, are {_too_few(threshold)}, so nothing was "
+        "opened: every result counts both. With few events, add sites. If nearly every patient had "
+        f"the event, censor all follow-up at an earlier time. {NEEDS_CONSENT}"
     )
 
 

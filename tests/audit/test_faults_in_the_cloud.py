@@ -76,7 +76,7 @@ def test_a_blinding_that_is_reused(monkeypatch, cloud):
     assert leaking(result) == {"cloud", "researcher"}
 
 
-def test_fixed_base_blinding_gives_the_cloud_a_patients_bit(monkeypatch, tmp_path):
+def test_fixed_base_blinding_which_keeps_the_jacobi_symbol(monkeypatch, cloud):
     async def fixed_base(me, ciphertexts):
         key = ciphertexts[0].key
         powers = [pow(key.fixed_base, draw_exponent(key, me.random), key.n**2) for _ in ciphertexts]
@@ -86,13 +86,8 @@ def test_fixed_base_blinding_gives_the_cloud_a_patients_bit(monkeypatch, tmp_pat
         return (fixed_base if me.name == "researcher" else refresh)(me, ciphertexts)
 
     monkeypatch.setattr(dot, "refresh", by_the_researcher)
-    path = study(tmp_path, "abcdefgh", topology="cloud")
-    (parity,) = audit(path, *FILTER, checks=["Reconstructions"]).leaks
-    (lineage,) = audit(path, *FILTER, checks=["Ciphertext lineage"]).leaks
-    assert parity.coalition == lineage.coalition == ("cloud",)
-    rows = [row for at in range(8) for row in patients(at)]
-    for name, is_member in parity.witness["recovered"].items():
-        assert is_member == (rows[int(name.split()[1]) - 1][1] != "green")
+    (lineage,) = audit(cloud, *FILTER, checks=["Ciphertext lineage"]).leaks
+    assert lineage.coalition == ("cloud",)
     assert "DotReply" in lineage.learns
 
 

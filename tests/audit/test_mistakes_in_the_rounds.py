@@ -8,6 +8,7 @@ from attrs import evolve
 from audits import assert_clean, audit, cohort_study, leaking, learned
 from studies import COHORT, cohort
 
+from wardsum.actors.letters import envelope
 from wardsum.models.description import exclusions, spreads
 from wardsum.models.description.quantiles import quantiles
 from wardsum.models.disclosure.threshold import Threshold
@@ -15,8 +16,12 @@ from wardsum.models.families.naive_bayes import family as naive_bayes
 from wardsum.models.questions.kinds import Figure
 from wardsum.models.regression import census
 from wardsum.models.regression.screening import Screening
+from wardsum.models.regression.survey import Survey
+from wardsum.models.validation.metrics import SiteFigures
+from wardsum.protocols.cloud import rounds
 from wardsum.protocols.shares.circuit_round import CircuitRound
 from wardsum.protocols.shares.randomness import Source
+from wardsum.runtime.result import Result
 from wardsum.runtime.roles import owner
 
 OPENED = ["Opened values"]
@@ -68,6 +73,90 @@ def test_moments_that_count_every_patient_as_differing(monkeypatch, tmp_path):
     frame["rare"] = 17 * (frame.index == 4)
     result = audit(cohort_study(tmp_path, frame, features=COHORT | {"rare": NUMBER}), checks=OPENED)
     assert result.leaks[0].witness["recovered"] == {"rare differing, slot 3": 1}
+
+
+def with_a_rare_stage(rows):
+    frame = cohort(120)
+    frame["stage"] = frame["stage"].replace("III", "II")
+    frame.loc[rows, "stage"] = "III"
+    return frame
+
+
+def join_levels_by(monkeypatch, threshold):
+    start = Survey.__init__
+
+    def weaker(self, *given):
+        start(self, *given)
+        self.joining = threshold
+
+    monkeypatch.setattr(Survey, "__init__", weaker)
+
+
+SIX_AT_A_AND_ONE_AT_B = [0, 3, 6, 9, 12, 15, 1]
+
+
+def test_a_linear_fit_whose_level_has_one_patient_outside_a_site(monkeypatch, tmp_path):
+    frame = with_a_rare_stage(SIX_AT_A_AND_ONE_AT_B)
+    frame["y"] = np.random.default_rng(1).normal(50, 10, 120).round(1)
+    study = cohort_study(tmp_path, frame, model="linear"), 'outcome={column="y", type="number"}'
+    assert_clean(audit(*study, checks=OPENED))
+    join_levels_by(monkeypatch, Threshold(5))
+    result = audit(*study, checks=OPENED)
+    assert leaking(result) == {"a"}
+    assert "keeps apart the 1 patient with III for stage outside a" in learned(result)
+
+
+def test_for_a_class_such_a_level_is_a_disclosure(tmp_path):
+    path = cohort_study(tmp_path, with_a_rare_stage(SIX_AT_A_AND_ONE_AT_B))
+    result = audit(path, checks=OPENED)
+    assert_clean(result)
+    assert [x.coalition for x in result.findings if "keeps apart" in x.learns][:1] == [("a",)]
+
+
+def test_a_regression_that_keeps_a_level_of_three_patients(monkeypatch, tmp_path):
+    path = cohort_study(tmp_path, with_a_rare_stage([0, 1, 2]))
+    assert_clean(audit(path, checks=OPENED))
+    join_levels_by(monkeypatch, Threshold(1))
+    assert "keeps apart the 3 patients with III for stage." in learned(audit(path, checks=OPENED))
+
+
+def test_each_sites_private_figures_in_the_result(monkeypatch, tmp_path):
+    result_of = Result.of
+
+    def with_the_sites(*given):
+        result = result_of(*given)
+        (answer,) = result.answers
+        if not result.comparisons:
+            return result
+        sites = {
+            x: SiteFigures(own.pooled_auc, *[None] * 3) for x, own in result.comparisons.items()
+        }
+        summary = evolve(answer.summary, validation=evolve(answer.summary.validation, sites=sites))
+        return evolve(result, answers=[evolve(answer, summary=summary)])
+
+    monkeypatch.setattr(Result, "of", with_the_sites)
+    path = cohort_study(tmp_path, cohort(150), model="naive-bayes")
+    assert "One site's own figure" in learned(audit(path, "validation.folds=2", checks=["Files"]))
+
+
+def test_letters_that_are_signed_before_they_are_sealed(monkeypatch, tmp_path):
+    seal = rounds.seal
+
+    def signed_first(me, recipient, topic, content):
+        frame = me.mailbox.codec.encode(content)
+        signature = me.identity.sign(envelope(me.name, recipient, topic), frame)
+        return evolve(seal(me, recipient, topic, content), signature=signature)
+
+    def unchecked(me, kind, letter, sender, topic, via):
+        frame = me.identity.unseal(letter.sealed, envelope(sender, me.name, topic))
+        return me.mailbox.codec.decode(frame, [kind])
+
+    monkeypatch.setattr(rounds, "seal", signed_first)
+    monkeypatch.setattr(rounds, "unseal", unchecked)
+    path = cohort_study(tmp_path, cohort(150), model="describe", topology="cloud")
+    result = audit(path, checks=ACCOUNTING)
+    assert leaking(result) == {"cloud"}
+    assert "from its signature" in learned(result)
 
 
 def test_exclusions_that_are_opened_untested(monkeypatch, tmp_path):

@@ -15,7 +15,6 @@ RECONSTRUCTIONS: Sequence[Callable[[View], Iterable[Claim]]] = (
     blind_tests.slot_ratios,
     cloud.stored_records,
     cloud.short_key_share,
-    cloud.parity_bits,
     printed.broadcast,
     printed.ring_prefixes,
     printed.star_inputs,

@@ -64,6 +64,7 @@ def files(scope: Scope) -> Iterator[Remark]:
     groups = [pooled, *pooled.split(recipe.group(pooled.labels)).values()]
     flaws += islice((x for rows in groups for x in _exact_moments(recipe, rows, shown, counts)), 1)
     flaws += islice(_extreme_values(truth, pooled, shown), 1)
+    flaws += islice(_of_one_site(truth, shown, tripled), 1)
     for members in [(READER,)] if (READER,) in scope.readers else scope.readers:
         yield from (each._replace(how=_HOW).to(members, ()) for each in flaws)
     yield Coverage(f"All {len(shown):,} numbers in the files, of which {len(counts):,} are counts.")
@@ -119,6 +120,20 @@ def _exact_moments(
             if counts.get(place) == len(known) and 0 < missing < recipe.min_cell:
                 learns = f"How many patients lack a value of {number.name}, though they are few."
                 yield Flaw(learns, _HOW, value, missing)
+
+
+def _of_one_site(truth: Truth, shown: Numbers, in_the_clear: Numbers) -> Iterator[Flaw]:
+    """A number under a site's name that changes if the sites swap their patients. A run in the
+    clear sends nothing, so its numbers are not about the traffic."""
+    names = list(truth.rows)
+    own = [x for x in shown if in_the_clear.get(x) and not set(x).isdisjoint(names)]
+    if truth.scenario.by_site or not (own and truth.insiders):
+        return
+    swapped = dict(zip([*names[1:], names[0]], truth.rows.values(), strict=True))
+    after = _rerun(truth.scenario, swapped, _COPIES)
+    for place in (each for each in own if after.get(each) != in_the_clear[each]):
+        value = {"/".join(place): float(shown[place])}
+        yield Flaw("One site's own figure, unasked.", _HOW, value, "nothing without by_site")
 
 
 def _extreme_values(truth: Truth, pooled: Records, shown: Numbers) -> Iterator[Flaw]:

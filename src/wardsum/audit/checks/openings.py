@@ -50,8 +50,11 @@ def opened_values(scope: Scope) -> Iterator[Remark]:
                 yield flaw
                 continue
             for members in examined:
-                if _learns(members, flaw, recipients) and (members, flaw.how) not in told:
-                    told.add((members, flaw.how))
+                if (
+                    _learns(members, flaw, recipients)
+                    and (members, flaw.how, flaw.is_leak) not in told
+                ):
+                    told.add((members, flaw.how, flaw.is_leak))
                     yield flaw.to(members, [message] if message else [])
 
     yield from scope.in_both(examine)
@@ -99,7 +102,7 @@ class _Judge:
         names = [*roster[1:], roster[0]]
         self._renamed = [evolve(x, name=name) for x, name in zip(self._sites, names, strict=True)]
         self._counts = exact_sums.Counts(self._sites, self._min_cell)
-        self._grids = grids.Grids(self._sites)
+        self._grids = grids.Grids(self._sites, fits_a_model=not truth.scenario.given)
         self._tests: list[DeclaredTest] = []
         """Those since the last total."""
 

@@ -1,7 +1,7 @@
 """What a reconstruction claims, and the scorer that holds each claim against the truth."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from math import prod
 from typing import Any
@@ -15,7 +15,6 @@ from wardsum.audit.oracle.rounds import DeclaredTest
 from wardsum.audit.oracle.rule import joined
 from wardsum.audit.oracle.truth import Roster, Truth
 from wardsum.crypto.paillier import PrivateKey
-from wardsum.models.data.records import Records
 from wardsum.models.data.strata import Cohort
 
 
@@ -150,21 +149,6 @@ class Labels(Claim):
         return (
             {rows[at][0]: recipe.classes[label] for at, label in self.labels.items()},
             {rows[at][0]: recipe.classes[rows[at][1]] for at in self.labels},
-        )
-
-
-@frozen(kw_only=True, repr=False)
-class Membership(Claim):
-    """Whether patients are in a cohort, by their place among all the owners' rows."""
-
-    cohort: Cohort
-    members: Mapping[int, bool]
-
-    def beside(self, truth: Truth) -> tuple[Any, Any]:
-        true = truth.admits(self.cohort, Records.join(list(truth.rows.values())))
-        return (
-            {f"row {at + 1}": bit for at, bit in self.members.items()},
-            {f"row {at + 1}": true[at] for at in self.members},
         )
 
 

@@ -2,14 +2,12 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 
-import numpy as np
 from attrs import evolve
 
 from wardsum.errors import WardsumError
-from wardsum.models.data.dictionary import Number
 from wardsum.models.data.differing import Differing
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
@@ -25,8 +23,6 @@ Patient = tuple[str, int]
 RESAMPLES = 5
 REPLACED = 1 / (2 * RESAMPLES)
 """The share of the patients that `resampled` replaces."""
-_LONE_LEVERAGE = 0.99
-_COMPARED = 5
 
 
 def site_of(name: str, schema: Schema, rows: Records) -> Site:
@@ -89,41 +85,6 @@ def resampled(sites: Sequence[Site], seed: int) -> list[Site]:
         for at in range(turn * touched, (turn + 1) * touched):
             copies[members[at % len(members)]] += 1 if at % 2 else -1
     return only(sites, list(copies.elements()))
-
-
-def lone_patient(sites: Sequence[Site]) -> Iterator[list[Site]]:
-    """If the features set one patient apart, the sites with that patient's outcome changed. Then,
-    for comparison, the same for each of the next few patients by leverage."""
-    recipe = sites[0].schema.recipe
-    rows = Records.join(list(map(rows_of, sites)))
-    columns = [np.ones(len(rows))]
-    for feature, own in zip(recipe.dictionary.features, rows.columns, strict=True):
-        values = np.array(own, dtype=float)
-        if isinstance(feature, Number):
-            columns.append(np.nan_to_num(values - np.nansum(values) / max(1, len(rows))))
-        else:
-            levels = Counter(x for x in own if x is not None).most_common()
-            columns += (values == level for level, _ in levels[1:])
-    # A level with few patients is joined, here to the commonest, and so sets nobody apart.
-    terms = [x / np.abs(x * 1.0).max() for x in columns if np.count_nonzero(x) >= recipe.min_cell]
-    if len(rows) <= 2 * max(len(terms), _COMPARED) or not terms:
-        return
-    basis, sizes, _ = np.linalg.svd(np.transpose(terms), full_matrices=False)
-    leverages = np.square(basis[:, sizes > 1e-9 * sizes[0]]).sum(axis=1)
-    order = np.argsort(-leverages)
-    if leverages[order[0]] < _LONE_LEVERAGE:
-        return
-    places = [(site, row) for site in sites for row in range(site.rows)]
-    for at in [order[0], *order[leverages[order] < _LONE_LEVERAGE][:_COMPARED]]:
-        site, row = places[at]
-        own_rows = rows_of(site)
-        labels, *measures = map(list, (own_rows.labels, *own_rows.measures))
-        for column, pooled in zip((labels, *measures), (rows.labels, *rows.measures), strict=True):
-            column[row] = min(pooled) + max(pooled) - column[row]
-        changed = site_of(
-            site.name, site.schema, evolve(own_rows, labels=labels, measures=measures)
-        )
-        yield [changed if each is site else each for each in sites]
 
 
 def tried(statistic: Statistic, site: Site) -> list[int] | None:

@@ -3,17 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from gmpy2 import jacobi
-
 from wardsum.actors.letters import Letter
-from wardsum.audit.evidence.recording import Message, affordable
+from wardsum.audit.evidence.recording import affordable
 from wardsum.audit.evidence.view import View, from_lone_share
-from wardsum.audit.oracle.claims import Claim, Key, Membership, Rows, Table
-from wardsum.audit.oracle.truth import cohort_of
-from wardsum.crypto.paillier import Ciphertext
+from wardsum.audit.oracle.claims import Claim, Key, Rows, Table
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.batches import batched
-from wardsum.protocols.blocks.dot import DotReply, DotRequest
 from wardsum.protocols.cloud import messages as m
 from wardsum.protocols.cloud.layouts import cells
 from wardsum.runtime.cloud.plan import cloud_plan, stored_form
@@ -21,8 +16,6 @@ from wardsum.text import counted
 
 MOST_RECORDS = 12
 MOST_OWNERS = 8
-_FEWEST_GUESSES = 32
-"""So many guessed bits are all right by luck once in four thousand million audits."""
 
 
 def stored_records(view: View) -> Iterator[Claim]:
@@ -82,45 +75,3 @@ def short_key_share(view: View) -> Iterator[Claim]:
 
 def _is_unsealed(view: View, item: object) -> bool:
     return isinstance(item, Letter) and item in view.letters
-
-
-def parity_bits(view: View) -> Iterator[Claim]:
-    """A reply Y^(a + r) that was not refreshed with a full r^n keeps its Jacobi symbol.
-
-    Where Y's symbol is -1, that gives the parity of a + r, and the cloud drew r. The a of a lone
-    product is whether a row meets the first of a cohort's conditions.
-    """
-    for cloud in set(view.members).intersection(view.scenario.named("cloud")):
-        masks = iter(view.drawn(cloud, "dot scalar mask"))
-        queries = view.of_kind(m.Query)
-        requests = view.of_kind(DotRequest)
-        if len(queries) != 1 or len(queries[0].content.where) != 2 or not requests:
-            continue
-        row, bits, used = 0, {}, []
-        for request, reply in zip(requests, view.of_kind(DotReply), strict=False):
-            terms = [(term, next(masks, None)) for term in request.content.terms]
-            if _is_one_sum(request):
-                continue
-            for (term, mask), product in zip(terms, reply.content.sums, strict=False):
-                if mask is not None and _symbol(term.vector[0]) < 0:
-                    bits[row] = bool((int(_symbol(product) < 0) - mask.value) % 2)
-                row += 1
-            used += [request.id, reply.id]
-        if len(bits) >= _FEWEST_GUESSES:
-            first = queries[0].content.where[:1]
-            yield Membership(
-                learns=f"Whether each of {len(bits)} patients meets a condition on "
-                f"{first[0].feature}.",
-                how="compared Jacobi symbols, which needs no key",
-                messages=used,
-                cohort=cohort_of(first),
-                members=bits,
-            )
-
-
-def _is_one_sum(request: Message) -> bool:
-    return len({term.product for term in request.content.terms}) == 1
-
-
-def _symbol(ciphertext: Ciphertext) -> int:
-    return int(jacobi(ciphertext.value, ciphertext.key.n))

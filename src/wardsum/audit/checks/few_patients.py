@@ -1,0 +1,193 @@
+"""Figures that tell of a few patients, however coarse their grid.
+
+A figure may come from those patients alone, be decided by one whom the features set apart, or
+treat a level that few patients have as a group of its own.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache, partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve
+
+from wardsum.audit.findings import Flaw
+from wardsum.audit.oracle.figures import NO_MOVE, Changed, HiddenFigure
+from wardsum.audit.oracle.sites import (
+    Patient,
+    numbers_of,
+    only,
+    patients_of,
+    rows_of,
+    site_of,
+    with_column,
+)
+from wardsum.models.data.dictionary import Category, Number
+from wardsum.models.data.records import Records
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Array
+from wardsum.text import counted
+
+_KEPT_COPIES = 32
+_LONE_LEVERAGE = 0.99
+_COMPARED = 5
+_LONE_EFFECT = 3
+"""Times that of any other patient who was tried."""
+_SLIGHT_STEPS = 4
+"""Any patient may move a figure so far, since a standard error has ten steps or more."""
+
+
+class _RareLevel(NamedTuple):
+    """A level that few patients have, in all or outside one site."""
+
+    flaw: Flaw
+    """What is amiss if a figure keeps it apart."""
+    joined: Sequence[Changed]
+    """The sites with those patients moved to each other level."""
+
+
+class FewPatients:
+    """Judges the figures of one study."""
+
+    def __init__(self, sites: Sequence[Site], *, fits_a_model: bool) -> None:
+        self._patients = patients_of(sites)
+        self._min_cell = sites[0].schema.recipe.min_cell
+        self._only = lru_cache(_KEPT_COPIES)(lambda patients: Changed(only(sites, patients)))
+        self._other_outcomes = [Changed(each) for each in _lone_patient(sites)]
+        # A finished model has levels of its own, and its scores are put in bands.
+        self._rare_levels = list(_rare_levels(sites)) if fits_a_model else []
+
+    def from_few_alone(self, figure: HiddenFigure, moves: Array) -> Iterator[Flaw]:
+        """Values to which a few patients add a step or more, and the others nothing.
+
+        Such a value stays still in some resample, since each of those touches other patients.
+        """
+        is_still = np.abs(moves) < NO_MOVE
+
+        @cache
+        def moved(patients: tuple[Patient, ...]) -> Array:
+            return np.asarray(np.abs(figure.moves([self._only(patients)])[0]))
+
+        def suffice(slot: int, patients: tuple[Patient, ...]) -> bool:
+            return bool(moved(patients)[slot] < NO_MOVE)
+
+        for slot in np.flatnonzero(is_still.any(axis=0) & ~is_still.all(axis=0)).tolist():
+            few = self._deciding(partial(suffice, slot))
+            if few and moved(())[slot] >= 1:
+                yield Flaw(
+                    f"{figure.what} that comes from {counted(len(few), 'patient')} alone.",
+                    "left out all the other patients, and it did not move",
+                    [f"{site}, row {row + 1}" for site, row in few],
+                    f"{self._min_cell} patients or more",
+                )
+
+    def _deciding(self, suffice: Callable[[tuple[Patient, ...]], bool]) -> tuple[Patient, ...]:
+        """Return fewer than `min_cell` patients who suffice for a value, or none."""
+        patients = self._patients
+        t = self._min_cell
+        while len(patients) >= t:
+            pieces = (set(patients[at :: 2 * t]) for at in range(2 * t))
+            needed = (x for x in pieces if not suffice(tuple(y for y in patients if y not in x)))
+            kept = list(islice(needed, t))
+            if len(kept) == t:
+                return ()
+            patients = tuple(sorted(each for piece in kept for each in piece))
+        return patients if suffice(patients) else ()
+
+    def kept_apart(self, figure: HiddenFigure) -> Iterator[Flaw]:
+        """If a level was joined to another, its patients can take that one and nothing moves."""
+        for level in list(self._rare_levels):
+            is_apart = np.ones(len(figure.steps), dtype=bool)
+            for joined in level.joined:
+                if is_apart.any():
+                    is_apart &= np.abs(figure.moves([joined])[0]) >= NO_MOVE
+            if is_apart.any():
+                self._rare_levels.remove(level)
+                yield level.flaw._replace(learns=f"{figure.what} {level.flaw.learns}")
+
+    def decided_by_one(self, figure: HiddenFigure) -> Iterator[Flaw]:
+        if not self._other_outcomes:
+            return
+        lone, *others = np.abs(figure.moves(self._other_outcomes)).max(axis=1)
+        if lone > _LONE_EFFECT * np.max([_SLIGHT_STEPS, *others]):
+            yield Flaw(
+                f"{figure.what} that one patient decides, and so that patient's outcome.",
+                "changed the outcome of a patient whom the features set apart, and of others",
+                f"it moves by {lone:,.0f} steps",
+                f"about {max(others):,.0f}, as for the others",
+            )
+
+
+def _lone_patient(sites: Sequence[Site]) -> Iterator[list[Site]]:
+    """If the features set one patient apart, the sites with that patient's outcome changed. Then,
+    for comparison, the same for each of the next few patients by leverage."""
+    recipe = sites[0].schema.recipe
+    rows = Records.join(list(map(rows_of, sites)))
+    columns = [np.ones(len(rows))]
+    for feature, own in zip(recipe.dictionary.features, rows.columns, strict=True):
+        values = np.array(own, dtype=float)
+        if isinstance(feature, Number):
+            columns.append(np.nan_to_num(values - np.nansum(values) / max(1, len(rows))))
+        else:
+            levels = Counter(x for x in own if x is not None).most_common()
+            columns += (values == level for level, _ in levels[1:])
+    # A level with few patients is joined, here to the commonest, and so sets nobody apart.
+    terms = [x / np.abs(x * 1.0).max() for x in columns if np.count_nonzero(x) >= recipe.min_cell]
+    if len(rows) <= 2 * max(len(terms), _COMPARED) or not terms:
+        return
+    basis, sizes, _ = np.linalg.svd(np.transpose(terms), full_matrices=False)
+    leverages = np.square(basis[:, sizes > 1e-9 * sizes[0]]).sum(axis=1)
+    order = np.argsort(-leverages)
+    if leverages[order[0]] < _LONE_LEVERAGE:
+        return
+    places = [(site, row) for site in sites for row in range(site.rows)]
+    for at in [order[0], *order[leverages[order] < _LONE_LEVERAGE][:_COMPARED]]:
+        site, row = places[at]
+        own_rows = rows_of(site)
+        labels, *measures = map(list, (own_rows.labels, *own_rows.measures))
+        for column, pooled in zip((labels, *measures), (rows.labels, *rows.measures), strict=True):
+            column[row] = min(pooled) + max(pooled) - column[row]
+        changed = site_of(
+            site.name, site.schema, evolve(own_rows, labels=labels, measures=measures)
+        )
+        yield [changed if each is site else each for each in sites]
+
+
+def _rare_levels(sites: Sequence[Site]) -> Iterator[_RareLevel]:
+    """Having no value counts as a level."""
+    recipe = sites[0].schema.recipe
+    t = recipe.min_cell
+    for at, feature in enumerate(recipe.dictionary.features):
+        if not isinstance(feature, Category):
+            continue
+        by_site = {site.name: Counter(numbers_of(site)[at]) for site in sites}
+        pooled = sum(by_site.values(), Counter[int | None]())
+        for level, count in pooled.items():
+            largest = max(by_site, key=lambda name: by_site[name][level])
+            insider = largest if count >= t else None
+            few = count - by_site[largest][level] if insider else count
+            if not 0 < few < t:
+                continue
+            name = "no value" if level is None else feature.levels[level].name
+            flaw = Flaw(
+                f"that keeps apart the {counted(few, 'patient')} with {name} for {feature.name}"
+                + (f" outside {insider}." if insider else "."),
+                "gave those patients each other level, and the figure always moved",
+                few,
+                f"a group of {t} or more",
+                insider,
+                # The threat model lets a site find that a few outside it had the event.
+                is_leak=not (insider and recipe.dictionary.outcome.classes),
+            )
+            moved = (
+                [x if x.name == insider else _relabelled(x, at, level, other) for x in sites]
+                for other in pooled
+                if other != level
+            )
+            yield _RareLevel(flaw, list(map(Changed, moved)))
+
+
+def _relabelled(site: Site, at: int, level: int | None, other: int | None) -> Site:
+    return with_column(site, at, [other if x == level else x for x in numbers_of(site)[at]])

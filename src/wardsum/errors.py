@@ -35,6 +35,15 @@ class Refused(InputError):
     """A privacy rule forbids the release. The text names the rule and no patient's value."""
 
 
+class NeedsConsent(Refused):
+    """A holder refuses a second study. Its own text may count its patients, so the other parties
+    are given `for_others`."""
+
+    def __init__(self, text: str, for_others: str) -> None:
+        self.for_others = for_others
+        super().__init__(text)
+
+
 class Withheld(Refused):
     """The totals are too few to release. Only a party that has seen them may know that."""
 

@@ -6,7 +6,7 @@ import cohorts
 import numpy as np
 import pytest
 from audits import QUICK, assert_clean, audit, cohort_study, learned
-from studies import cohort
+from studies import cohort, dealt
 
 import wardsum
 from wardsum.audit.findings import READER
@@ -54,6 +54,13 @@ def test_a_family_is_clean(tmp_path, model, topology, names, overrides):
     result = audit(path, *overrides, checks=QUICK)
     assert_clean(result)
     assert not any("no model" in note for note in result.notes)
+
+
+def test_a_site_of_one_patient_is_counted_among_the_intercepts(tmp_path):
+    frame = patients("linear")
+    path = cohort_study(tmp_path, dealt(frame[1:]) | {"d": frame[:1]}, model="linear")
+    overrides = [NUMBER, "linear.site=adjusted", "linear.missing=indicator"]
+    assert_clean(audit(path, *overrides, checks=["Opened values"]))
 
 
 @pytest.mark.slow

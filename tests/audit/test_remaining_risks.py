@@ -1,8 +1,9 @@
 """What a study is said to disclose beyond its table, before a run and by its audit."""
 
+import pandas as pd
 import pytest
 from audits import assert_clean, audit, cohort_study, study
-from studies import cohort
+from studies import COHORT, cohort
 
 import wardsum
 
@@ -26,6 +27,18 @@ def test_an_audit_of_a_validation_names_a_crafted_model_and_no_estimate(tmp_path
     found = risks_in(audit(path, checks=["Records"], model=model))
     assert "crafts a model" in found
     assert "An estimate and its standard error" not in found
+
+
+def test_a_band_of_risk_that_is_nearly_a_group_of_the_table_is_a_disclosure(tmp_path):
+    """The table joins stage II to stage I for its two events, and the model keeps them apart."""
+    sizes = {"I": (60, 40), "II": (40, 2), "III": (80, 14)}
+    rows = [(y, x) for x, counts in sizes.items() for y in (0, 1) for _ in range(counts[y])]
+    frame = pd.DataFrame(rows, columns=["y", "stage"])
+    path = cohort_study(tmp_path, frame, features={"stage": COHORT["stage"]})
+    result = audit(path, "validation.folds=5", checks=["Opened values"])
+    assert_clean(result)
+    found = next(each for each in result.findings if "two opened counts differ" in each.learns)
+    assert found.witness["how"] == "subtracted 40 from 42"
 
 
 def test_a_table_of_counts_has_no_further_risk(tmp_path):

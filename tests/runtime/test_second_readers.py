@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from studies import run_rows
+from studies import FEATURES, run_rows
 
 import wardsum
 from wardsum.errors import Refused
@@ -102,6 +102,28 @@ def test_a_flag_needs_enough_carriers_in_each_stratum(layout, owners):
             for where in ("{}", '{side=["left"]}')
         ]
         assert ["flag" in each for each in shown] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("model", "feature", "values", "home"),
+    [
+        ("naive-bayes", "colour", (0, 1, 2), 0),
+        ("rimarc", "colour", (0, 1, 2), 0),
+        ("rimarc", "dose", (1, 3, 7), 3),
+    ],
+)
+def test_validation_keeps_a_patient_with_no_value_in_their_group(model, feature, values, home):
+    """Or the bands of risk, less the baseline table, would give that patient's outcome."""
+    sizes = zip(values, [(60, 15), (20, 50), (60, 60)], strict=True)
+    rows = [(y, x) for x, counts in sizes for y in (0, 1) for _ in range(counts[y])]
+    study = {"model": model, "features": {feature: FEATURES[feature]}}
+    found = []
+    for last in (home, None):
+        sites = {name: [*rows, (1, last)][at::3] for at, name in enumerate("abc")}
+        clear = RunOptions(transport="plaintext")
+        result = run_rows(sites, GUARDED, "validation.folds=5", options=clear, **study)
+        found.append(result.summary["validation"])
+    assert found[0] == found[1]
 
 
 def test_a_sole_owners_cuts_adjoin_no_one_patient():

@@ -75,6 +75,28 @@ def test_another_family_or_order_of_rows_needs_no_consent(run):
     assert run(SITES, renamed, "validation.folds=2").summary["classes"] == first
 
 
+@pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
+def test_a_category_that_becomes_a_number_needs_consent_once(run, model):
+    as_a_number = FEATURES | {"dose": '{ type = "number", cuts = [1, 2, 3, 4, 5, 6, 7] }'}
+    as_levels = FEATURES | {"dose": f'{{ type = "category", levels = {[*range(8)]} }}'}
+    run(SITES, features=as_levels)
+    with pytest.raises(wardsum.Refused, match="recoding of dose"):
+        run(SITES, features=as_a_number, model=model)
+    allowed = run(SITES, features=as_a_number, model=model, allow_difference=True)
+    assert run(SITES, features=as_a_number, model=model).model == allowed.model
+
+
+def test_a_family_that_joins_classes_which_an_earlier_one_kept_apart(run):
+    sites = {
+        name: [("unsure", *row[1:]) if at < 5 else row for at, row in enumerate(rows)]
+        for name, rows in SITES.items()
+    }
+    classes = 'outcome.classes=["no", "unsure", "yes"]'
+    run(sites, classes, model="naive-bayes")
+    with pytest.raises(wardsum.Refused, match="other classes"):
+        run(sites, classes, model="rimarc")
+
+
 @pytest.mark.parametrize(("decimals", "is_same"), [(3, True), (0, False)])
 def test_a_number_as_an_outcome_is_known_by_how_it_is_read(decimals, is_same):
     cells, found = ["1.5", "7"], []

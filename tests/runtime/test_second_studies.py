@@ -9,6 +9,9 @@ from openings import openings
 
 import wardsum
 from wardsum.cli import main
+from wardsum.runtime.options import RunOptions
+from wardsum.runtime.roles.table import play_role
+from wardsum.runtime.runner import attempt
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 SITES = ["michigan", "indiana", "kentucky", "case-western"]
@@ -110,6 +113,40 @@ def test_a_cut_that_is_moved_by_a_year(run, trial):
 def test_a_recoded_value(run, model):
     run(f"model={model}")
     assert_needs_consent(run, "recoding of age", f"model={model}", "files.recode.age.90=20")
+
+
+def test_a_cut_that_parts_nobody_but_moves_the_middle_bin(run):
+    run()
+    assert_needs_consent(run, r"recoding of age\. The two", "features.age.cuts=[5, 30, 45, 60]")
+
+
+def test_a_cut_that_is_moved_in_a_renamed_column(run, trial):
+    run()
+    text = trial.read_text(encoding="utf-8").replace("\nage = ", "\nyears = ")
+    trial.write_text(text, encoding="utf-8")
+    renamed = "files.rename.age=years"
+    with pytest.raises(wardsum.Refused, match="recoding of years, for at least"):
+        run(renamed, "features.years.cuts=[30, 46, 60]")
+    assert run(renamed).summary["rows"] == 602
+
+
+def test_the_other_parties_are_not_told_how_many_patients_moved(trial):
+    state = trial.parent / "state"
+    wardsum.run(wardsum.load_scenario(trial, ["validation.folds=0"]), state=state)
+    rewrite(trial, "kentucky", rows_of(trial, "kentucky")[1:])
+    told = {}
+
+    async def noting(me, scenario, local):
+        try:
+            return await play_role(me, scenario, local)
+        except wardsum.WardsumError as error:
+            told[me.name] = str(error)
+            raise
+
+    scenario = wardsum.load_scenario(trial, ["validation.folds=0"])
+    attempt(scenario, RunOptions(state=state, play=noting))
+    assert all("kentucky's data has changed" in told[name] for name in SITES)
+    assert [name for name in SITES if "at least 1 of its" in told[name]] == ["kentucky"]
 
 
 def test_another_threshold(run):

@@ -39,6 +39,14 @@ class FeatureDivision:
         known = tuple(each.count for each in statistics)
         return cls(name, None, (known,), (pooled.total, pooled.squares))
 
+    @property
+    def is_binned(self) -> bool:
+        return not self.sums
+
+    @property
+    def is_number(self) -> bool:
+        return self.cuts is not None or not self.is_binned
+
     def moved(self, other: "FeatureDivision", *, by_class: bool) -> int:
         """The least number of the same patients that the two treat differently."""
         if self.cuts != other.cuts:
@@ -78,6 +86,10 @@ class Division:
             "model to validate": scenario.round_settings["the model to validate"],
         }
         return cls(totals.class_counts, features, {k: str(x) for k, x in settings.items() if x})
+
+    def named(self, name: str) -> FeatureDivision | None:
+        """The feature that has this folded name, of either kind."""
+        return self.features.get(f"bins of {name}") or self.features.get(f"moments of {name}")
 
     def moved(self, other: "Division") -> int:
         """The least number of patients who are in only one of two studies, or in another class."""

@@ -7,8 +7,9 @@ with those, topic by topic. Consent to a run settles the topics that it covers.
 
 import hmac
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from attrs import asdict, frozen
@@ -17,7 +18,8 @@ from cattrs import structure
 from wardsum.actors.party import Party
 from wardsum.crypto.masks import digest
 from wardsum.crypto.paillier import PublicKey
-from wardsum.errors import Refused
+from wardsum.errors import NeedsConsent
+from wardsum.models.data.dictionary import fold_text
 from wardsum.models.disclosure.rule import require_three_sites
 from wardsum.runtime.digests import ALONE, AS_READ
 from wardsum.runtime.division import Division
@@ -26,6 +28,9 @@ from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario
 from wardsum.store.holder import CommittedRun, HolderStore
 from wardsum.text import listed
+
+Digests = Mapping[str, Mapping[str, str]]
+"""By a column's name, as `CommittedRun.columns` has them."""
 
 _SEALED_DIVISION = b"stored division"
 
@@ -59,6 +64,7 @@ _REFUSALS = {
     ),
 }
 """By the kind of topic. Only the first kind that differs is told, since it explains the others."""
+_ADVICE = "To release a second result all the same, {holder} must run with --allow-difference"
 
 
 class Topic(NamedTuple):
@@ -97,11 +103,10 @@ class Consent:
                 names = dict.fromkeys(name for each in topics for name in each.differing)
                 least = min(each.patients for each in topics)
                 patients = f", for at least {least:,} of its patients" if least else ""
-                reason = text.format(holder=self.me.name, names=listed([*names]), patients=patients)
-                raise Refused(
-                    f"{reason}. To release a second result all the same, {self.me.name} must run "
-                    "with --allow-difference"
+                words = partial(
+                    f"{text}. {_ADVICE}".format, holder=self.me.name, names=listed([*names])
                 )
+                raise NeedsConsent(words(patients=patients), for_others=words(patients=""))
 
     def bind(self, roster: Sequence[str]) -> None:
         self.store.commit(self._run(roster))
@@ -195,18 +200,40 @@ def _of_patients(
     outcome = _outcome(run)
     is_same = outcome == _outcome(past)
     has_same_cells = changed.isdisjoint(outcome)
-    by_class = then is not None and len(then.classes) == len(now.classes)
     if then and is_same and has_same_cells:
         # The same cells may be read as other classes, or another class may be the positive one.
-        is_same = past.columns[AS_READ] == run.columns[AS_READ]
-        is_same &= not by_class or then.classes == now.classes
+        # One family may also join classes that another keeps apart, and so join other groups.
+        is_same = past.columns[AS_READ] == run.columns[AS_READ] and then.classes == now.classes
     yield Topic("outcome", None, () if is_same else outcome, moved)
 
-    by_class &= is_same and has_same_cells
+    if then:
+        renamed = _earlier_names(past.columns, run.columns)
+        yield from _of_features(then, now, renamed, by_class=is_same and has_same_cells)
+
+
+def _of_features(
+    then: Division, now: Division, renamed: Mapping[str, str], *, by_class: bool
+) -> Iterator[Topic]:
+    """Few patients with no value join a group that depends on the feature's type and on the number
+    of its bins. So a change in either needs consent, even if it moves no known value."""
     for key, feature in now.features.items():
-        if then and key in then.features:
-            patients = feature.moved(then.features[key], by_class=by_class)
-            yield Topic("feature", key, [feature.name] if patients else (), patients)
+        name = fold_text(feature.name)
+        earlier = then.named(renamed.get(name, name))
+        if earlier is None:
+            continue
+        is_retyped = earlier.is_number != feature.is_number
+        yield Topic("feature", name, [feature.name] if is_retyped else ())
+        if earlier.is_binned == feature.is_binned:
+            patients = feature.moved(earlier, by_class=by_class)
+            differs = patients or len(earlier.cells) != len(feature.cells)
+            yield Topic("feature", key, [feature.name] if differs else (), patients)
+
+
+def _earlier_names(past: Digests, now: Digests) -> dict[str, str]:
+    """A column that has only been renamed is known by its cells."""
+    gone = {frozenset(each.items()): name for name, each in past.items() if name not in now}
+    new = {name: frozenset(each.items()) for name, each in now.items() if name not in past}
+    return {name: gone[cells] for name, cells in new.items() if cells in gone}
 
 
 def _outcome(run: CommittedRun) -> list[str]:

@@ -113,6 +113,8 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
         "some patient's value.": _shows_exact_sums(scenario),
         "Whoever crafts a model against one patient, and has it validated, can read that patient's "
         "outcome.": scenario.given,
+        "With very few features, a band of risk can be nearly a group of the table, and the two "
+        "can differ by a few patients.": scenario.validates and scenario.dictionary.outcome.classes,
         scenario.family.further_risk: _has_further_sums(scenario),
     }
     return applicable(risks)

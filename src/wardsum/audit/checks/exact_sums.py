@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, permutations
+from itertools import islice, permutations, product
 from typing import NamedTuple
 
 from wardsum.audit.findings import Flaw
@@ -123,6 +123,7 @@ class Counts:
         self._sites = sites
         self._min_cell = min_cell
         self._opened = _each_count(_Sizes(), [_Sizes().tally(site) for site in sites])
+        self._table: list[_Count] = []
 
     def flaws(self, total: DeclaredTotal, tests: Sequence[DeclaredTest]) -> Iterator[Flaw]:
         t = self._min_cell
@@ -137,7 +138,17 @@ class Counts:
             yield flaw._replace(is_leak=self._features_crossed(total) != 1)
         new = _each_count(total.statistic, total.shares)
         self._opened += new
-        yield from islice(self._differences(new), 1)
+        yield from islice(self._differences(new, self._opened), 1)
+        # The threat model leaves it that a band of scores can be nearly a group of the table.
+        yield from (
+            x._replace(is_leak=False) for x in islice(self._differences(new, self._table), 1)
+        )
+
+    def remember_the_table(self, total: DeclaredTotal) -> None:
+        shape = self._sites[0].schema.shape
+        binned = (at for at in range(len(shape.features)) if at not in shape.numbers)
+        counts = _each_count(total.statistic, total.shares)
+        self._table = [counts[slot] for at in binned for slot in shape.slots(at)]
 
     def _counts_patients(self, total: DeclaredTotal) -> bool:
         for site, share in zip(self._sites, total.shares, strict=True):
@@ -164,15 +175,13 @@ class Counts:
         pairs = list(zip(self._sites, total.shares, strict=True))
         return sum(any(changes(*pair, at) for pair in pairs) for at in features)
 
-    def _differences(self, new: Sequence[_Count]) -> Iterator[Flaw]:
+    def _differences(self, new: Sequence[_Count], others: Sequence[_Count]) -> Iterator[Flaw]:
         """Two counts of which one is the other and a few more patients."""
         t = self._min_cell
-        statistic = new[0].statistic if new else None
-        for larger, smaller in permutations(self._opened, 2):
+        for larger, smaller in (x for pair in product(new, others) for x in permutations(pair)):
             gaps = list(map(int.__sub__, larger.by_site, smaller.by_site))
-            is_new = larger.statistic is statistic or smaller.statistic is statistic
             is_near = min(gaps) >= 0 and 0 < sum(gaps) < t and any(smaller.by_site)
-            if is_new and is_near and self._is_nested(larger, smaller, gaps):
+            if is_near and self._is_nested(larger, smaller, gaps):
                 yield Flaw(
                     f"A count of fewer than {t} patients, by whom two opened counts differ.",
                     f"subtracted {sum(smaller.by_site)} from {sum(larger.by_site)}",

@@ -147,6 +147,7 @@ class _Judge:
         if len(total.answer) != schema.size:
             yield exact_sums.exact_sum(total, "it is not laid out as the table is")
             return
+        self._counts.remember_the_table(total)
         tested = [rule.tested(schema, rows_of(x), rows_of(x)) for x in self._sites]
         shares = zip(self._roster, total.shares, tested, strict=True)
         by_site = {name: [*share, *more[schema.size :]] for name, share, more in shares}

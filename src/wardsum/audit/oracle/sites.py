@@ -84,6 +84,9 @@ def resampled(sites: Sequence[Site], seed: int) -> list[Site]:
         touched = 2 * ceil(REPLACED * len(members))
         for at in range(turn * touched, (turn + 1) * touched):
             copies[members[at % len(members)]] += 1 if at % 2 else -1
+    for site in sites:  # which sites have patients is public too
+        if site.rows and not any(copies[site.name, row] for row in range(site.rows)):
+            copies[site.name, 0] = 1
     return only(sites, list(copies.elements()))
 
 

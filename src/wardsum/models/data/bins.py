@@ -53,6 +53,13 @@ class Bins:
     def labels(self) -> list[str]:
         return [listed(names, joint="or") for names in self.members]
 
+    def with_missing_placed(self, column: Sequence[Value]) -> Sequence[Value]:
+        """The column with each missing value changed to one in `missing_bin`, if there is that."""
+        if self.missing_bin is None or not self._thresholds:
+            return column
+        place = [self._thresholds[0] - 1, *self._thresholds][self.missing_bin]
+        return mapped(lambda value: place if value is None else value, column)
+
     def find(self, value: int) -> int:
         return bisect_right(self._thresholds, value)
 

@@ -1,13 +1,17 @@
 """A model to validate, with all that a site needs to score its own patients held out."""
 
+from collections.abc import Sequence
+
 from attrs import evolve, frozen
 
+from wardsum.models.data.bins import Bins
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.fits.family import Family, ModelsOfParts, Refits, ScoringModel
 from wardsum.models.questions.kinds import Program
+from wardsum.models.validation.refitting import TableRefits
 from wardsum.models.validation.scores import Scores
 
 
@@ -55,13 +59,22 @@ class Folds:
         """The same parts, scored by the model that was fitted to everyone."""
         return site.once(self._score_final)
 
+    @property
+    def _groups(self) -> Sequence[Bins | None]:
+        """The groups of a model that was fitted to the table.
+
+        If the few patients with no value were scored apart from the group that counts them, a band
+        of scores could be subtracted from that group.
+        """
+        return self.table.groups.bins if isinstance(self.refits, TableRefits) else ()
+
     def _deal(self, site: Site) -> Parts:
         return Parts.deal(site, self.count or 1, holds_all=site.rows == sum(self.sizes))
 
     def _score_held_out(self, site: Site) -> Scores:
         assert self.models is not None
-        return Scores.of(self.recipe, self.parts(site), self.models(site))
+        return Scores.of(self.recipe, self.parts(site), self.models(site), self._groups)
 
     def _score_final(self, site: Site) -> Scores:
         parts = self.parts(site)
-        return Scores.of(self.recipe, parts, [self.model] * parts.count)
+        return Scores.of(self.recipe, parts, [self.model] * parts.count, self._groups)

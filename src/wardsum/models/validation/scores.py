@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from wardsum.models.data.bins import Bins
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.records import Columns
 from wardsum.models.fits.family import ScoringModel
 from wardsum.models.questions.kinds import Array
 
@@ -30,9 +33,21 @@ class Scores:
     predicted: Integers
 
     @classmethod
-    def of(cls, recipe: Recipe, parts: Parts, models: Sequence[ScoringModel]) -> "Scores":
+    def of(
+        cls,
+        recipe: Recipe,
+        parts: Parts,
+        models: Sequence[ScoringModel],
+        groups: Sequence[Bins | None] = (),
+    ) -> "Scores":
+        """If a feature's `groups` count the patients with no value in one, they get its score."""
+
+        def placed(columns: Columns) -> Columns:
+            pairs = zip_longest(groups, columns)
+            return [bins.with_missing_placed(own) if bins else own for bins, own in pairs]
+
         batches = [
-            (part, recipe.group(rows.labels), models[part].assess(len(rows), rows.columns))
+            (part, recipe.group(rows.labels), models[part].assess(len(rows), placed(rows.columns)))
             for part, rows in parts
         ]
         classes = _joined([own for _, own, _ in batches], int)

@@ -38,7 +38,7 @@ def test_a_band_of_risk_that_is_nearly_a_group_of_the_table_is_a_disclosure(tmp_
     result = audit(path, "validation.folds=5", checks=["Opened values"])
     assert_clean(result)
     found = next(each for each in result.findings if "two opened counts differ" in each.learns)
-    assert found.witness["how"] == "subtracted 40 from 42"
+    assert found.witness["recovered"] == 2
 
 
 def test_a_table_of_counts_has_no_further_risk(tmp_path):

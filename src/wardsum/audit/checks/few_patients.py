@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from wardsum.models.questions.kinds import Array
 from wardsum.text import counted
 
 _KEPT_COPIES = 32
+_MOST_RARE_LEVELS = 12
 _LONE_LEVERAGE = 0.99
 _COMPARED = 5
 _LONE_EFFECT = 3
@@ -44,8 +46,10 @@ class _RareLevel(NamedTuple):
 
     flaw: Flaw
     """What is amiss if a figure keeps it apart."""
-    joined: Sequence[Changed]
-    """The sites with those patients moved to each other level."""
+    others: Sequence[int | None]
+    """The feature's other levels, the nearest first, since a level is likeliest to join those."""
+    moved_to: Callable[[int | None], Changed]
+    """Gives the sites with those patients in another level."""
 
 
 class FewPatients:
@@ -57,7 +61,8 @@ class FewPatients:
         self._only = lru_cache(_KEPT_COPIES)(lambda patients: Changed(only(sites, patients)))
         self._other_outcomes = [Changed(each) for each in _lone_patient(sites)]
         # A finished model has levels of its own, and its scores are put in bands.
-        self._rare_levels = list(_rare_levels(sites)) if fits_a_model else []
+        rare = _rare_levels(sites) if fits_a_model else ()
+        self._rare_levels = sorted(rare, key=lambda x: not x.flaw.is_leak)[:_MOST_RARE_LEVELS]
 
     def from_few_alone(self, figure: HiddenFigure, moves: Array) -> Iterator[Flaw]:
         """Values to which a few patients add a step or more, and the others nothing.
@@ -100,9 +105,9 @@ class FewPatients:
         """If a level was joined to another, its patients can take that one and nothing moves."""
         for level in list(self._rare_levels):
             is_apart = np.ones(len(figure.steps), dtype=bool)
-            for joined in level.joined:
+            for other in level.others:
                 if is_apart.any():
-                    is_apart &= np.abs(figure.moves([joined])[0]) >= NO_MOVE
+                    is_apart &= np.abs(figure.moves([level.moved_to(other)])[0]) >= NO_MOVE
             if is_apart.any():
                 self._rare_levels.remove(level)
                 yield level.flaw._replace(learns=f"{figure.what} {level.flaw.learns}")
@@ -181,13 +186,20 @@ def _rare_levels(sites: Sequence[Site]) -> Iterator[_RareLevel]:
                 # The threat model lets a site find that a few outside it had the event.
                 is_leak=not (insider and recipe.dictionary.outcome.classes),
             )
-            moved = (
-                [x if x.name == insider else _relabelled(x, at, level, other) for x in sites]
-                for other in pooled
-                if other != level
-            )
-            yield _RareLevel(flaw, list(map(Changed, moved)))
+            others = sorted(pooled.keys() - {level}, key=partial(_distance, level))
+            yield _RareLevel(flaw, others, cache(partial(_relabelled, sites, insider, at, level)))
 
 
-def _relabelled(site: Site, at: int, level: int | None, other: int | None) -> Site:
-    return with_column(site, at, [other if x == level else x for x in numbers_of(site)[at]])
+def _distance(level: int | None, other: int | None) -> float:
+    return inf if other is None else abs(other - (level or 0))
+
+
+def _relabelled(
+    sites: Sequence[Site], insider: str | None, at: int, level: int | None, other: int | None
+) -> Changed:
+    """The sites with a level of one feature changed to another, except at the `insider`."""
+
+    def changed(site: Site) -> Site:
+        return with_column(site, at, [other if x == level else x for x in numbers_of(site)[at]])
+
+    return Changed([site if site.name == insider else changed(site) for site in sites])

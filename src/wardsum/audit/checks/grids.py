@@ -18,11 +18,7 @@ from wardsum.audit.checks.few_patients import FewPatients
 from wardsum.audit.findings import Doubt, Flaw
 from wardsum.audit.oracle.figures import NO_MOVE, Changed, HiddenFigure, as_real
 from wardsum.audit.oracle.rounds import DeclaredCircuit
-from wardsum.audit.oracle.sites import (
-    REPLACED,
-    RESAMPLES,
-    resampled,
-)
+from wardsum.audit.oracle.sites import REPLACED, RESAMPLES, resampled
 from wardsum.circuits.gates import Floor, Negative
 from wardsum.circuits.schedule import Circuit
 from wardsum.models.data.site import Site
@@ -78,6 +74,7 @@ class Grids:
         """The figure that these comparisons give, with the earlier ones of the same numbers."""
         # "x < c" and "x > c" move in opposite ways.
         signs = np.sign(moves[np.abs(moves).argmax(axis=0), range(moves.shape[1])])
+        # Adding 0 turns -0.0 into 0.0, and single precision drops the errors of truncation.
         numbers = [np.float32(each + 0).tobytes() for each in (signs * moves).T]
         for number, margin in zip(numbers, signs * margins.steps, strict=True):
             self._compared[number].append(margin)

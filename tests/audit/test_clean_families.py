@@ -56,6 +56,14 @@ def test_a_family_is_clean(tmp_path, model, topology, names, overrides):
     assert not any("no model" in note for note in result.notes)
 
 
+def test_a_refit_without_a_site_tells_nothing_of_a_term_that_it_holds_fixed(tmp_path):
+    """Four patients outside site a have no stage."""
+    frame = cohort(180)
+    frame.loc[[0, 3, 6, 1, 2, 4, 5], "stage"] = ""
+    path = cohort_study(tmp_path, frame, model="linear")
+    assert_clean(audit(path, "linear.missing=indicator", BY_SITE, checks=["Opened values"]))
+
+
 def test_a_site_of_one_patient_is_counted_among_the_intercepts(tmp_path):
     frame = patients("linear")
     path = cohort_study(tmp_path, dealt(frame[1:]) | {"d": frame[:1]}, model="linear")

@@ -126,6 +126,37 @@ def test_validation_keeps_a_patient_with_no_value_in_their_group(model, feature,
     assert found[0] == found[1]
 
 
+@pytest.mark.parametrize(
+    ("knots", "apart", "crossed"),
+    [
+        ([85, 88, 91], 95, False),
+        ([10, 12, 14], 5, False),
+        ([20, 40, 60, 85, 88, 91], 95, False),
+        ([85, 88, 91], 95, True),
+    ],
+    ids=["above", "below", "of six knots", "in one level"],
+)
+def test_a_spline_may_not_bend_to_fit_two_patients(knots, apart, crossed):
+    source = random.Random(1)
+    rows = [(source.randrange(2), at % 2, source.randrange(20, 80)) for at in range(240)]
+    rows += [(at % 2, 1, apart) for at in range(12 * crossed)]
+    features = {
+        "arm": '{ type = "category", levels = [0, 1] }',
+        "age": f'{{ type = "number", decimals = 0, knots = {knots} }}',
+    }
+    overrides = [GUARDED, *['logistic.interactions=[["arm", "age"]]'] * crossed]
+
+    def fit(count):
+        everyone = rows + [(at % 2, 0, apart) for at in range(count)]
+        sites = {name: everyone[at::3] for at, name in enumerate("abc")}
+        clear = RunOptions(transport="plaintext")
+        return run_rows(sites, *overrides, options=clear, model="logistic", features=features)
+
+    with pytest.raises(Refused, match="lie among some of its knots"):
+        fit(2)
+    assert "age'" in fit(6).summary["coefficients"]
+
+
 def test_a_sole_owners_cuts_adjoin_no_one_patient():
     with (SCENARIOS / "data" / "wdbc.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))

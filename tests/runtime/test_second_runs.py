@@ -86,6 +86,35 @@ def test_a_category_that_becomes_a_number_needs_consent_once(run, model):
     assert run(SITES, features=as_a_number, model=model).model == allowed.model
 
 
+def test_nor_does_a_family_that_puts_the_positive_class_last_or_other_decimals(run):
+    classes = 'outcome.classes=["yes", "no"]'
+    first = run(SITES, classes, model="naive-bayes").summary
+    assert run(SITES, classes).summary["rows"] == first["rows"]
+    again = run(SITES, classes, "features.dose.decimals=2", model="naive-bayes").summary
+    assert again["baseline"] == first["baseline"]
+
+
+def test_other_knots_need_consent_unless_they_are_at_percentiles(run):
+    def with_knots(knots):
+        features = FEATURES | {"dose": f'{{ type = "number", knots = {knots} }}'}
+        return run(SITES, features=features, model="linear").summary["coefficients"]
+
+    assert with_knots([1, 3, 6]).keys() == with_knots(3).keys()
+    with pytest.raises(wardsum.Refused, match=r"another features\.dose\.knots"):
+        with_knots([2, 3, 6])
+
+
+def test_other_approved_cohorts_need_consent(run):
+    def approving(cohort, **options):
+        rows = "cloud.layout=rows", 'cloud.strata=["colour"]', f"cloud.approved=[{cohort}]"
+        return run(SITES, *rows, f"query.where={cohort}", topology="cloud", **options).summary
+
+    red = approving('{colour=["red"]}')
+    with pytest.raises(wardsum.Refused, match=r"another cloud\.approved"):
+        approving('{colour=["red", "green"]}')
+    assert approving('{colour=["red", "green"]}', allow_difference=True)["rows"] > red["rows"]
+
+
 def test_a_family_that_joins_classes_which_an_earlier_one_kept_apart(run):
     sites = {
         name: [("unsure", *row[1:]) if at < 5 else row for at, row in enumerate(rows)]

@@ -5,12 +5,13 @@ who are treated differently. That errs on the safe side: the fewer they are, the
 give away.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain, zip_longest
 
 from attrs import frozen
 
-from wardsum.models.data.dictionary import fold_text
+from wardsum.models.data.dictionary import Number, fold_text
 from wardsum.models.data.exact import exact_text
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
@@ -30,13 +31,15 @@ class FeatureDivision:
     """For such a number, the sum of its values and that of their squares."""
 
     @classmethod
-    def of(cls, name: str, statistics: Counts | Sequence[Moments]) -> "FeatureDivision":
+    def of(
+        cls, name: str, statistics: Counts | Sequence[Moments], positive: int | None
+    ) -> "FeatureDivision":
         if isinstance(statistics, Counts):
             cuts = statistics.bins.cuts
             written = None if cuts is None else tuple(map(exact_text, cuts))
-            return cls(name, written, statistics.cells)
+            return cls(name, written, tuple(_in_order(x, positive) for x in statistics.cells))
         pooled = sum(statistics[1:], statistics[0])
-        known = tuple(each.count for each in statistics)
+        known = _in_order([each.count for each in statistics], positive)
         return cls(name, None, (known,), (pooled.total, pooled.squares))
 
     @property
@@ -59,7 +62,7 @@ class FeatureDivision:
             counts = [list(chain(*each.cells)) for each in (self, other)]
         else:
             counts = [list(map(sum, each.cells)) for each in (self, other)]
-        return _distance(*counts) or int(self.sums != other.sums)
+        return _distance(*counts) or int(_unscaled(*self.sums) != _unscaled(*other.sums))
 
 
 @frozen(repr=False)
@@ -75,17 +78,23 @@ class Division:
     @classmethod
     def of(cls, scenario: Scenario, site: Site) -> "Division":
         totals = site.schema.read(site.vector)
+        positive = scenario.recipe.positive
         features = {}
         for name, statistics in totals.features.items():
             kind = "bins" if isinstance(statistics, Counts) else "moments"
-            features[f"{kind} of {fold_text(name)}"] = FeatureDivision.of(name, statistics)
+            features[f"{kind} of {fold_text(name)}"] = FeatureDivision.of(
+                name, statistics, positive
+            )
         settings = {
             **_of_follow_up(scenario),
+            **_of_knots(scenario),
             "privacy.min_cell": scenario.recipe.min_cell,
             "cloud.strata": sorted(map(fold_text, scenario.strata)),
+            "cloud.approved": sorted({json.dumps(x, sort_keys=True) for x in scenario.approved}),
             "model to validate": scenario.round_settings["the model to validate"],
         }
-        return cls(totals.class_counts, features, {k: str(x) for k, x in settings.items() if x})
+        classes = _in_order(totals.class_counts, positive)
+        return cls(classes, features, {k: str(x) for k, x in settings.items() if x})
 
     def named(self, name: str) -> FeatureDivision | None:
         """The feature that has this folded name, of either kind."""
@@ -110,6 +119,29 @@ def _of_follow_up(scenario: Scenario) -> dict[str, object]:
         return {}
     curves = [fold_text(scenario.recipe.curves or "")] if scenario.family.name == "cox" else None
     return {"outcome.horizon": outcome.horizon, "cox.curves": None if scenario.given else curves}
+
+
+def _of_knots(scenario: Scenario) -> dict[str, object]:
+    """Knots that were chosen by hand, since two such splines can differ by one patient."""
+    numbers = (each for each in scenario.dictionary.features if isinstance(each, Number))
+    return {
+        f"features.{fold_text(each.name)}.knots": list(map(exact_text, each.knots or ()))
+        for each in numbers
+    }
+
+
+def _in_order(by_class: Sequence[int], positive: int | None) -> tuple[int, ...]:
+    """With the positive class last, as some families have it anyway."""
+    order = sorted(range(len(by_class)), key=lambda column: column == positive)
+    return tuple(by_class[column] for column in order)
+
+
+def _unscaled(total: int = 0, squares: int = 0) -> tuple[int, int]:
+    """The sums without the zeros that a number's `decimals` put after every value."""
+    while squares and total % 10 == 0 and squares % 100 == 0:
+        total //= 10
+        squares //= 100
+    return total, squares
 
 
 def _distance(one: Sequence[int], other: Sequence[int]) -> int:

@@ -100,7 +100,8 @@ class CloudStore:
             if row[0] != self._study:
                 raise InputError(
                     f"{path} holds a study with another dictionary, model, layout, bound, ε or "
-                    "set of owners. Restore the scenario, or give this study its own --state"
+                    "set of owners. Restore the scenario, or move that file away to start a new "
+                    "store. Keep the owners' state, by which they know their earlier studies"
                 )
             with decoding():
                 self.key, self.key_signature = PublicKey(*from_blob(row[1])), row[2]

@@ -34,8 +34,8 @@ Numbers = Mapping[Place, Fraction]
 
 _HOW = "read the files"
 _COPIES = 3
-_PUSH = 8
-"""An extreme value is moved outwards by this part of its number's range."""
+_NEAR = 1 / 32
+"""A share of the distance by which an extreme value is moved, which is half the range."""
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+|/[1-9]\d*)?(?!\w)")
 _ROUNDED_DIGITS = 7
 """A mean that has more was not rounded."""
@@ -142,13 +142,13 @@ def _extreme_values(truth: Truth, pooled: Records, shown: Numbers) -> Iterator[F
     moves: defaultdict[int, dict[int | None, int]] = defaultdict(dict)
     suspects: list[tuple[Place, Number, int, int]] = []
     for at, number, known in _sorted_values(truth.scenario.recipe, pooled):
-        push = (known[-1] - known[0]) // _PUSH
+        push = (known[-1] - known[0]) // 2
         places = [each for each in shown if number.name in each]
         inner = known[t - 1 : 1 - t]
         for value in (x for x in {*known[:t], *known[-t:]} if inner and push):
             if not inner[0] <= value <= inner[-1]:
                 moves[at][value] = value + (push if value > inner[0] else -push)
-                near = (x for x in places if abs(shown[x] * number.scale - value) < push / _PUSH)
+                near = (x for x in places if abs(shown[x] * number.scale - value) < push * _NEAR)
                 suspects += ((place, number, value, moves[at][value]) for place in near)
     if not suspects:
         return
@@ -158,6 +158,9 @@ def _extreme_values(truth: Truth, pooled: Records, shown: Numbers) -> Iterator[F
     }
     after = _rerun(truth.scenario, rows)
     for place, number, value, moved in suspects:
-        if place in after and abs(after[place] * number.scale - moved) < abs(moved - value) / 4:
+        if (
+            place in after
+            and abs(after[place] * number.scale - moved) < abs(moved - value) * 2 * _NEAR
+        ):
             learns = f"The {number.name} of one of the {t - 1} most extreme patients."
             yield Flaw(learns, _HOW, {"/".join(place): float(shown[place])}, value / number.scale)

@@ -79,17 +79,15 @@ class Grids:
         for number, margin in zip(numbers, signs * margins.steps, strict=True):
             self._compared[number].append(margin)
         told = {number: _bracket(self._compared[number]) for number in set(numbers)}
-        step, steps, farthest = np.transpose([told[number] for number in numbers])
+        step, steps = np.transpose([told[number] for number in numbers])
         # The search for a quantile compares counts with ranks, which are public.
-        is_count = _are_whole(moves) & (farthest <= self._patients)
+        is_count = _are_whole(moves) & (steps <= self._patients / step)
         return margins._replace(step=np.where(is_count, np.inf, step), steps=steps)
 
     def _exact(self, figure: HiddenFigure, moves: Array) -> Iterator[Flaw]:
-        """A figure that the circuit has already made of bits or of rounded values is no sum."""
+        """What the circuit has multiplied, compared or rounded is no longer a sum."""
         is_whole = _are_whole(moves)
-        if not is_whole.any() or any(
-            isinstance(gate, Floor | Negative) for gate in Circuit([figure.gate], ()).gates
-        ):
+        if not is_whole.any() or any(gate.exchanges for gate in Circuit([figure.gate], ()).gates):
             return
         more = figure.moves(map(self._resample, range(_RESAMPLES_IF_EXACT)))
         if (is_whole & _are_whole(more)).any():
@@ -107,15 +105,15 @@ def _are_whole(moves: Array) -> NDArray[np.bool_]:
     return np.asarray(whole.any(axis=0) & (np.abs(moves - whole).max(axis=0) < NO_MOVE))
 
 
-def _bracket(margins: Sequence[float]) -> tuple[float, float, float]:
-    """Return the gap between the thresholds nearest to a number, how many such steps lead to the
-    outermost threshold on its shorter side, and how far away the farthest lies."""
+def _bracket(margins: Sequence[float]) -> tuple[float, float]:
+    """Return the gap between the thresholds nearest to a number, and how many such steps lead to
+    the outermost threshold on its shorter side."""
     above = [each for each in margins if each > 0]
     below = [-each for each in margins if each < 0]
     if not (above and below):
-        return np.inf, 0, 0
+        return np.inf, 0
     step = min(above) + min(below)
-    return step, min(max(above), max(below)) / step, max(*above, *below)
+    return step, min(max(above), max(below)) / step
 
 
 def too_fine(what: str, steps: Array, errors: Array) -> Iterator[Flaw]:

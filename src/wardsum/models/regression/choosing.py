@@ -12,6 +12,7 @@ from wardsum.models.disclosure.threshold import Count, Threshold
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression.census import NOT_ZERO, ZERO, Cells, headcount
 from wardsum.models.regression.interactions import ANY_VALUE, Axis, Crossing, Interaction
+from wardsum.models.regression.knots import require_patients_at_the_knots
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.survey import FLAG, Survey, label_of
 from wardsum.models.regression.terms import Factor, Levels, Missing, Term, Value
@@ -57,6 +58,7 @@ class _Chooser:
     def choose(self) -> Program[Choice]:
         survey = self._survey
         crossings = yield from self._cross()
+        yield from require_patients_at_the_knots(survey, crossings.values())
         for at in survey.levels:
             yield from self._choose_reference(at)
 

@@ -34,6 +34,8 @@ class Objective:
     penalty: Secret
     free: Secret | None = None
     """1 for each coefficient that may move, and 0 for one that may not. By default all may."""
+    held_sizes: Array | float = 1
+    """H's diagonal for those that may not. Their own entries would tell of their few patients."""
 
     def at(self, coefficients: Array) -> HiddenSums:
         size = len(coefficients)
@@ -46,9 +48,9 @@ class Objective:
         gradient = sums[1 : 1 + size] - pull
         matrix = symmetric(sums[1 + size :], size) + self.penalty
         if self.free is not None:
-            identity = np.eye(size, dtype=int)
             gradient = gradient * self.free
-            matrix = matrix * (self.free[:, None] * self.free * (1 - identity) + identity)
+            held = (1 - self.free) * (self.held_sizes * np.eye(size))
+            matrix = matrix * (self.free[:, None] * self.free) + held
         return HiddenSums(sums[0] + pull @ coefficients / 2, gradient, matrix)
 
 

@@ -129,6 +129,7 @@ class RegressionRefits:
             lambda site: likelihood.fitted(sample(site)),
             self.objective.penalty + slight,
             free,
+            held_sizes=1 / np.square(self.final.sizes.scales),
         )
         start = evolve(self.final, status="moving")
         return (yield from maximise(objective, start, evolve(precision, is_reported=False), steps))

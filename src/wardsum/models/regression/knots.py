@@ -1,0 +1,59 @@
+"""Refusing a spline that could bend to fit a few patients.
+
+A spline can change within one stretch and stay as it is elsewhere: below its third knot, above its
+third from last, or across four neighbouring gaps. The fit there is then a mean of the patients in
+that stretch. So it needs as many of them as a level of a category does.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from wardsum.errors import Withheld
+from wardsum.models.data.arrays import values_of
+from wardsum.models.data.dictionary import mention
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.threshold import Count, Requirement, failing
+from wardsum.models.questions.kinds import Program
+from wardsum.models.regression.interactions import Axis, Crossing
+from wardsum.models.regression.survey import Survey
+from wardsum.models.regression.terms import Value
+
+
+def require_patients_at_the_knots(survey: Survey, crossings: Iterable[Crossing]) -> Program[None]:
+    """Raises Withheld if a stretch has few patients, in all or in a level of an interaction."""
+    pairs = [pair for each in crossings for pair in (each.axes, each.axes[::-1])]
+    for at, (value, *_) in survey.numbers.items():
+        if not value.number.knots:
+            continue
+        crossed = [other for own, other in pairs if own.feature == at and not other.smooth_terms]
+        groups = 1 + sum(len(axis.levels) for axis in crossed)
+        counts = map(Count.at, range(groups * len(_stretches(value))))
+        source = partial(_patients, survey, value, crossed)
+        if any((yield from failing([Requirement(tuple(counts))], source, survey.joining))):
+            where = ", in all or in a level of its interaction," if crossed else ""
+            raise Withheld(
+                f"{mention(value.number)}: too few patients{where} lie among some of its knots, so "
+                "the spline would give their outcomes away. Move the knots to where there are "
+                "more patients, or use fewer"
+            )
+
+
+def _stretches(value: Value) -> list[tuple[float, float]]:
+    knots = [float(each) for each in value.number.knots or ()]
+    below = [(-inf, knot) for knot in knots[2:]]
+    above = [(knot, inf) for knot in knots[:-2]]
+    return [*below, *above, *zip(knots, knots[4:], strict=False)]
+
+
+def _patients(survey: Survey, value: Value, crossed: Sequence[Axis], site: Site) -> list[int]:
+    """One site's patients in each stretch: all of them, and then those of each crossed level."""
+    everyone = value.column(values_of(site)[value.feature])
+    groups = [everyone]
+    for axis in crossed:
+        cells = survey.census.cells(site, axis.feature)
+        groups += (everyone[np.isin(cells, level)] for level in axis.levels)
+    stretches = _stretches(value)
+    return [int(((low < own) & (own < high)).sum()) for own in groups for low, high in stretches]

@@ -122,7 +122,7 @@ def _of_follow_up(scenario: Scenario) -> dict[str, object]:
 
 
 def _of_knots(scenario: Scenario) -> dict[str, object]:
-    """Knots that were chosen by hand, since two such splines can differ by one patient."""
+    """Knots that are given as values, since two such splines can differ by one patient."""
     numbers = (each for each in scenario.dictionary.features if isinstance(each, Number))
     return {
         f"features.{fold_text(each.name)}.knots": list(map(exact_text, each.knots or ()))

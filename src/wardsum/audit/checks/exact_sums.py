@@ -2,7 +2,8 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice, permutations, product
 from typing import NamedTuple
 
@@ -104,7 +105,8 @@ def _untested(
 class _Count(NamedTuple):
     """One count that has been opened."""
 
-    statistic: Statistic
+    tally: Callable[[Site], list[int] | None]
+    """Gives a changed site's part of the whole statistic."""
     slot: int
     by_site: Sequence[int]
 
@@ -124,6 +126,7 @@ class Counts:
         self._min_cell = min_cell
         self._opened = _each_count(_Sizes(), [_Sizes().tally(site) for site in sites])
         self._table: list[_Count] = []
+        self._pieces = cache(_pieces)
 
     def flaws(self, total: DeclaredTotal, tests: Sequence[DeclaredTest]) -> Iterator[Flaw]:
         t = self._min_cell
@@ -193,9 +196,8 @@ class Counts:
         """It is if, however a site is cut into pieces, no piece has more of the smaller count."""
         for deal in range(_DEALS):
             for site, gap in zip(self._sites, gaps, strict=True):
-                order = random.Random(deal).sample(range(site.rows), site.rows)
-                for piece in (picked(site, order[at::_PIECES]) for at in range(_PIECES)):
-                    more, fewer = (tried(each.statistic, piece) for each in (larger, smaller))
+                for piece in self._pieces(site, deal):
+                    more, fewer = (each.tally(piece) for each in (larger, smaller))
                     if not (more and fewer) or more[larger.slot] < fewer[smaller.slot]:
                         return False
                     gap -= more[larger.slot] - fewer[smaller.slot]
@@ -204,8 +206,14 @@ class Counts:
         return True
 
 
+def _pieces(site: Site, deal: int) -> list[Site]:
+    order = random.Random(deal).sample(range(site.rows), site.rows)
+    return [picked(site, order[at::_PIECES]) for at in range(_PIECES)]
+
+
 def _each_count(statistic: Statistic, shares: Sequence[Sequence[int]]) -> list[_Count]:
-    return [_Count(statistic, *each) for each in enumerate(zip(*shares, strict=True))]
+    tally = cache(partial(tried, statistic))
+    return [_Count(tally, *each) for each in enumerate(zip(*shares, strict=True))]
 
 
 def _by_slot(values: Sequence[int]) -> dict[str, int]:

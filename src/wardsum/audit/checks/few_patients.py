@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from itertools import islice
 from math import inf
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -134,11 +135,12 @@ def _lone_patient(sites: Sequence[Site]) -> Iterator[list[Site]]:
     for feature, own in zip(recipe.dictionary.features, rows.columns, strict=True):
         values = np.array(own, dtype=float)
         if isinstance(feature, Number):
-            columns.append(np.nan_to_num(values - np.nansum(values) / max(1, len(rows))))
+            middle = median_low([x for x in own if x is not None] or [0])
+            columns.append(np.nan_to_num(values - middle))
         else:
             levels = Counter(x for x in own if x is not None).most_common()
             columns += (values == level for level, _ in levels[1:])
-    # A level with few patients is joined, here to the commonest, and so sets nobody apart.
+    # A level with few patients is joined, and a number in which few differ is left out.
     terms = [x / np.abs(x * 1.0).max() for x in columns if np.count_nonzero(x) >= recipe.min_cell]
     if len(rows) <= 2 * max(len(terms), _COMPARED) or not terms:
         return

@@ -57,7 +57,9 @@ def opened_values(scope: Scope) -> Iterator[Remark]:
                     told.add((members, flaw.how, flaw.is_leak))
                     yield flaw.to(members, [message] if message else [])
 
-    yield from scope.in_both(examine)
+    with np.errstate(all="ignore"):  # a model of a handful of patients may have no scores
+        remarks = list(scope.in_both(examine))
+    yield from remarks
     yield Coverage(
         "Every total and figure that was opened, by its kind. A figure's grid was held against how "
         f"far it moves in {RESAMPLES} resamples of the patients."

@@ -26,8 +26,7 @@ class Changed(ClearEvaluator):
         bits = (each for each in found.circuit.outputs if isinstance(each, Negative))
         self._memory.update((each, found.values[each]) for each in bits)
         try:
-            with np.errstate(all="ignore"):  # a model of a handful of patients may have no scores
-                again = self.evaluate(gates)
+            again = self.evaluate(gates)
         except (*MISFITS, WardsumError):
             return [np.full(found.values[gate].size, np.nan) for gate in gates]
         return [as_real(x - found.values[gate]) for x, gate in zip(again, gates, strict=True)]

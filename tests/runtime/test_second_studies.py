@@ -130,6 +130,16 @@ def test_a_cut_that_is_moved_in_a_renamed_column(run, trial):
     assert run(renamed).summary["rows"] == 602
 
 
+def test_a_knot_that_is_moved_in_a_renamed_column(run, trial):
+    run("model=logistic", "features.age.knots=[30, 45, 60]")
+    text = trial.read_text(encoding="utf-8").replace("\nage = ", "\nyears = ")
+    trial.write_text(text, encoding="utf-8")
+    renamed = "model=logistic", "files.rename.age=years"
+    with pytest.raises(wardsum.Refused, match=r"another features\.years\.knots"):
+        run(*renamed, "features.years.knots=[30, 46, 60]")
+    assert run(*renamed, "features.years.knots=[30, 45, 60]").summary["rows"] == 602
+
+
 def test_the_other_parties_are_not_told_how_many_patients_moved(trial):
     state = trial.parent / "state"
     wardsum.run(wardsum.load_scenario(trial, ["validation.folds=0"]), state=state)

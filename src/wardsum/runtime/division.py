@@ -124,10 +124,11 @@ def _of_follow_up(scenario: Scenario) -> dict[str, object]:
 def _of_knots(scenario: Scenario) -> dict[str, object]:
     """Knots that are given as values, since two such splines can differ by one patient."""
     numbers = (each for each in scenario.dictionary.features if isinstance(each, Number))
-    return {
-        f"features.{fold_text(each.name)}.knots": list(map(exact_text, each.knots or ()))
-        for each in numbers
-    }
+    return {knots_setting(each.name): list(map(exact_text, each.knots or ())) for each in numbers}
+
+
+def knots_setting(feature: str) -> str:
+    return f"features.{fold_text(feature)}.knots"
 
 
 def _in_order(by_class: Sequence[int], positive: int | None) -> tuple[int, ...]:

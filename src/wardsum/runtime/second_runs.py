@@ -22,7 +22,7 @@ from wardsum.errors import NeedsConsent
 from wardsum.models.data.dictionary import fold_text
 from wardsum.models.disclosure.rule import require_three_sites
 from wardsum.runtime.digests import ALONE, AS_READ
-from wardsum.runtime.division import Division
+from wardsum.runtime.division import Division, knots_setting
 from wardsum.runtime.local import Local
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario
@@ -117,10 +117,11 @@ class Consent:
         settled = set()
         for past in reversed(earlier):
             then = self._unsealed(past)
-            topics = list(_of_settings(then, now))
+            renamed = _earlier_names(past.columns or {}, run.columns or {})
+            topics = list(_of_settings(then, now, renamed))
             # A cloud holds back a replaced upload itself, and only it knows if it has answered.
             if run.cloud is None or past.cloud != run.cloud:
-                topics += [*_of_sites(past, run), *_of_patients(past, then, run, now)]
+                topics += [*_of_sites(past, run), *_of_patients(past, then, run, now, renamed)]
             if now and past.columns != {}:
                 is_known = then is not None or past.data in described
                 topics.append(Topic("unknown", None, () if is_known else ["the study"]))
@@ -174,16 +175,22 @@ def _of_sites(past: CommittedRun, run: CommittedRun) -> Iterator[Topic]:
     yield Topic("roster", None, [x for x in names if past.roster.get(x) != run.roster.get(x)])
 
 
-def _of_settings(then: Division | None, now: Division | None) -> Iterator[Topic]:
+def _of_settings(
+    then: Division | None, now: Division | None, renamed: Mapping[str, str]
+) -> Iterator[Topic]:
+    earlier_names = {knots_setting(new): knots_setting(old) for new, old in renamed.items()}
     if then and now:
-        for name in now.settings:
-            if name in then.settings:
-                differs = then.settings[name] != now.settings[name]
-                yield Topic("setting", name, [name] if differs else ())
+        for name, value in now.settings.items():
+            if earlier := then.settings.get(earlier_names.get(name, name)):
+                yield Topic("setting", name, [name] if earlier != value else ())
 
 
 def _of_patients(
-    past: CommittedRun, then: Division | None, run: CommittedRun, now: Division | None
+    past: CommittedRun,
+    then: Division | None,
+    run: CommittedRun,
+    now: Division | None,
+    renamed: Mapping[str, str],
 ) -> Iterator[Topic]:
     """The cells that both runs use, and how each divides the patients by them."""
     if not (past.columns and run.columns and now):
@@ -207,7 +214,6 @@ def _of_patients(
     yield Topic("outcome", None, () if is_same else outcome, moved)
 
     if then:
-        renamed = _earlier_names(past.columns, run.columns)
         yield from _of_features(then, now, renamed, by_class=is_same and has_same_cells)
 
 

@@ -86,7 +86,7 @@ def test_a_category_that_becomes_a_number_needs_consent_once(run, model):
     assert run(SITES, features=as_a_number, model=model).model == allowed.model
 
 
-def test_nor_does_a_family_that_puts_the_positive_class_last_or_other_decimals(run):
+def test_another_order_of_classes_or_other_decimals_need_no_consent(run):
     classes = 'outcome.classes=["yes", "no"]'
     first = run(SITES, classes, model="naive-bayes").summary
     assert run(SITES, classes).summary["rows"] == first["rows"]

@@ -5,7 +5,6 @@ who are treated differently. That errs on the safe side: the fewer they are, the
 give away.
 """
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain, zip_longest
 
@@ -90,7 +89,7 @@ class Division:
             **_of_knots(scenario),
             "privacy.min_cell": scenario.recipe.min_cell,
             "cloud.strata": sorted(map(fold_text, scenario.strata)),
-            "cloud.approved": sorted({json.dumps(x, sort_keys=True) for x in scenario.approved}),
+            "cloud.approved": scenario.approved_as_text,
             "model to validate": scenario.round_settings["the model to validate"],
         }
         classes = _in_order(totals.class_counts, positive)

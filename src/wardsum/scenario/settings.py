@@ -290,6 +290,11 @@ class Scenario:
         }
 
     @property
+    def approved_as_text(self) -> list[str]:
+        """The approved cohorts, each once and in one order, to compare with an earlier list."""
+        return sorted({json.dumps(each, sort_keys=True) for each in self.approved})
+
+    @property
     def agreed_settings(self) -> dict[str, Any]:
         """All that the parties must agree on: no path, address or other matter of one site."""
         return self.stored_settings | {

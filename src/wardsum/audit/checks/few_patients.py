@@ -83,7 +83,7 @@ class FewPatients:
             few = self._deciding(partial(suffice, slot))
             if few and moved(())[slot] >= 1:
                 yield Flaw(
-                    f"{figure.what} that comes from {counted(len(few), 'patient')} alone.",
+                    f"{figure.found.what} that comes from {counted(len(few), 'patient')} alone.",
                     "left out all the other patients, and it did not move",
                     [f"{site}, row {row + 1}" for site, row in few],
                     f"{self._min_cell} patients or more",
@@ -111,7 +111,7 @@ class FewPatients:
                     is_apart &= np.abs(figure.moves([level.moved_to(other)])[0]) >= NO_MOVE
             if is_apart.any():
                 self._rare_levels.remove(level)
-                yield level.flaw._replace(learns=f"{figure.what} {level.flaw.learns}")
+                yield level.flaw._replace(learns=f"{figure.found.what} {level.flaw.learns}")
 
     def decided_by_one(self, figure: HiddenFigure) -> Iterator[Flaw]:
         if not self._other_outcomes:
@@ -119,7 +119,7 @@ class FewPatients:
         lone, *others = np.abs(figure.moves(self._other_outcomes)).max(axis=1)
         if lone > _LONE_EFFECT * np.max([_SLIGHT_STEPS, *others]):
             yield Flaw(
-                f"{figure.what} that one patient decides, and so that patient's outcome.",
+                f"{figure.found.what} that one patient decides, and so that patient's outcome.",
                 "changed the outcome of a patient whom the features set apart, and of others",
                 f"it moves by {lone:,.0f} steps",
                 f"about {max(others):,.0f}, as for the others",

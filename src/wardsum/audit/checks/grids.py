@@ -45,7 +45,7 @@ class Grids:
         """How far a hidden number lay from each threshold. It is known by its moves."""
 
     def flaws(self, found: DeclaredCircuit) -> Iterator[Flaw | Doubt]:
-        what = f"A figure for {found.purpose}"
+        what = found.what
         outputs = [each for each in found.circuit.outputs if all(each.shape)]
         if not all(isinstance(each, Floor | Negative) for each in outputs):
             yield Flaw(f"{what} that is not rounded.", "read the circuit", found.answer, "a grid")
@@ -92,7 +92,7 @@ class Grids:
         more = figure.moves(map(self._resample, range(_RESAMPLES_IF_EXACT)))
         if (is_whole & _are_whole(more)).any():
             yield Flaw(
-                f"{figure.what} that is an exact sum, since its grid loses nothing.",
+                f"{figure.found.what} that is an exact sum, since its grid loses nothing.",
                 "resampled the patients, and it moved by whole steps alone",
                 figure.found.answer,
                 "a rounded figure, or tested counts",

@@ -50,11 +50,9 @@ def opened_values(scope: Scope) -> Iterator[Remark]:
                 yield flaw
                 continue
             for members in examined:
-                if (
-                    _learns(members, flaw, recipients)
-                    and (members, flaw.how, flaw.is_leak) not in told
-                ):
-                    told.add((members, flaw.how, flaw.is_leak))
+                telling = (members, flaw.how, flaw.is_leak)
+                if telling not in told and _learns(members, flaw, recipients):
+                    told.add(telling)
                     yield flaw.to(members, [message] if message else [])
 
     with np.errstate(all="ignore"):  # a model of a handful of patients may have no scores

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 import numpy as np
+from attrs import evolve
 
 from wardsum.audit.checks.exact_sums import exact_sum
 from wardsum.audit.checks.grids import too_fine
 from wardsum.audit.findings import Flaw
 from wardsum.audit.oracle.rounds import DeclaredTotal
-from wardsum.audit.oracle.sites import numbers_of, picked, rows_of, tried, with_column
+from wardsum.audit.oracle.sites import picked, rows_of, tried
 from wardsum.audit.program import own_schema
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
@@ -90,20 +91,19 @@ def of_own_cuts(site: Site) -> Iterator[Flaw]:
     """A cut must not show which of the `min_cell` patients beside it has which outcome."""
     recipe = site.schema.recipe
     t = recipe.min_cell
-    cuts = own_schema(recipe, [rows_of(site)]).own_cuts
-    changed = site
+    rows = rows_of(site)
+    cuts = own_schema(recipe, [rows]).own_cuts
+    columns = [list(each) for each in rows.columns]
     for number in recipe.without_public_bins:
-        at = recipe.dictionary.position(number.name)
-        values = list(numbers_of(site)[at])
+        values = columns[recipe.dictionary.position(number.name)]
         known = sorted((value, row) for row, value in enumerate(values) if value is not None)
         for cut in cuts[number.name]:
             above = bisect_left(known, (cut * number.scale, 0))
             for beside in (known[max(0, above - t) : above], known[above : above + t]):
-                rows = [row for _, row in beside]
-                for row, value in zip(rows, [values[row] for row in reversed(rows)], strict=True):
+                near = [row for _, row in beside]
+                for row, value in zip(near, [values[row] for row in reversed(near)], strict=True):
                     values[row] = value
-        changed = with_column(changed, at, values)
-    after = own_schema(recipe, [rows_of(changed)]).own_cuts
+    after = own_schema(recipe, [evolve(rows, columns=columns)]).own_cuts
     if moved := [name for name in cuts if after[name] != cuts[name]]:
         yield Flaw(
             f"The outcomes of the patients whose values adjoin a cut of {moved[0]}.",

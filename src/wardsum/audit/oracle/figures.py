@@ -42,10 +42,6 @@ class HiddenFigure(NamedTuple):
     steps: Array
     """How many steps each value has."""
 
-    @property
-    def what(self) -> str:
-        return f"A figure for {self.found.purpose}"
-
     def moves(self, changes: Iterable[Changed]) -> Array:
         """Return a row for each change, with the steps by which each value moves."""
         return np.array([each.moves(self.found, [self.gate])[0] / self.step for each in changes])

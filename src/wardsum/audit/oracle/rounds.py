@@ -98,6 +98,11 @@ class DeclaredCircuit:
     values: Mapping[Gate, Fixed]
     """Of each output, and of each number before it is rounded or compared."""
 
+    @property
+    def what(self) -> str:
+        """What a finding calls one of its outputs."""
+        return f"A figure for {self.purpose}"
+
     @cached_property
     def answer(self) -> list[int]:
         return whole_numbers(self.values[gate] for gate in self.circuit.outputs)

@@ -112,11 +112,12 @@ def _c_index(
 
     def tally(site: Site) -> list[float]:
         times, is_event = follow_up(site)
-        good, pairs = (each / patients for each in concordance(times, is_event, final(site)))
+        scores = final(site)
+        good, pairs = (each / patients for each in concordance(times, is_event, scores))
         gain = 0.0
         pairs_in_parts = 0.0
         part_of_each = np.array(folds.parts(site).of_each_row)
-        both = [final(site), held_out(site)]
+        both = [scores, held_out(site)]
         for part in range(folds.parts(site).count if folds.models else 0):
             own = part_of_each == part
             fitted, unseen = (concordance(times[own], is_event[own], x[own]) for x in both)

@@ -31,6 +31,6 @@ def _terms(scenario: Scenario, *researchers: str) -> dict[str, object]:
     return {
         "privacy.min_cell": scenario.recipe.min_cell,
         "privacy.budget": str(scenario.budget),
-        "cloud.approved": sorted({json.dumps(each, sort_keys=True) for each in scenario.approved}),
+        "cloud.approved": scenario.approved_as_text,
         **{f"release for {name}": scenario.parties[name].release.name for name in researchers},
     }

@@ -1,7 +1,8 @@
-"""Division and matrix inversion on secrets, from products and comparisons alone.
+"""Division, roots and matrix inversion on secrets, from products and comparisons alone.
 
-Both use the iteration of Newton and Schulz, with Pan and Schreiber's scaling. To solve H·X = B,
-first scale both sides so that the eigenvalues of T = H + ε lie between ℓ = ε and 1. Then repeat:
+Division and inversion use the iteration of Newton and Schulz, with Pan and Schreiber's scaling. To
+solve H·X = B, first scale both sides so that the eigenvalues of T = H + ε lie between ℓ = ε and 1.
+Then repeat:
 
     α = 2/(1 + ℓ);   N = α·(2 - α·T);   T = N·T;   B = N·B;   ℓ = αℓ·(2 - αℓ).
 
@@ -12,6 +13,7 @@ B as the solution. The number of turns is fixed, and tells nothing of H.
 # ruff: noqa: RUF002  # the equations' own letters
 
 from collections.abc import Iterator
+from math import sqrt
 
 import numpy as np
 
@@ -70,6 +72,22 @@ def reciprocal(values: Secret, lowest: float) -> Secret:
     for alpha in _scalings(lowest * _HEADROOM):
         both = (2 * alpha - alpha * alpha * both[0]) * both
     return both[1]
+
+
+def inverse_root(values: Secret, lowest: float) -> Secret:
+    """1/√x, for each x from `lowest` to 1.
+
+    This is Newton's iteration y ← y·(3 - x·y²)/2, which takes x·y² to 1. As in `solve`, each turn
+    first stretches y by a factor α, which is chosen so that both ends of the range land together.
+    """
+    products, roots = values, Secret.of(np.ones(values.shape))
+    low = sqrt(lowest)
+    while 1 - low > 2.0**-44:
+        alpha = sqrt(3 / (1 + low + low * low))
+        factors = 1.5 * alpha - alpha * alpha * alpha / 2 * products
+        products, roots = products * factors * factors, roots * factors
+        low = alpha * low * (3 - alpha * alpha * low * low) / 2
+    return roots
 
 
 def _one_over_power_above(values: Secret) -> Secret:

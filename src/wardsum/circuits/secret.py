@@ -145,7 +145,7 @@ def _product(
     secret_first = isinstance(left, Secret)
     secret = Secret.of(left if secret_first else right)
     public = np.array(right if secret_first else left)
-    is_whole = np.issubdtype(public.dtype, np.integer)
+    is_whole = public.dtype.kind in "iuO"  # an array of objects holds integers past 64 bits
 
     def scale(values: Fixed) -> Fixed:
         factor = integers(public) if is_whole else from_real(public.astype(float))

@@ -16,6 +16,7 @@ from wardsum.models.data.totals import Counts
 from wardsum.models.description.baseline import Additions, find_additions
 from wardsum.models.description.exclusions import Exclusions, count_exclusions
 from wardsum.models.disclosure.notes import NEEDS_CONSENT, Advice, baseline_note, joining_notes
+from wardsum.models.disclosure.numbers import with_moments
 from wardsum.models.disclosure.rule import PooledTable, open_table
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.families import FAMILIES
@@ -101,7 +102,7 @@ class Analysis:
             if isinstance(each, Counts):
                 counts += chain(*each.cells, map(sub, sizes, roc.pool(each.cells)))
             else:
-                counts += (moments.count for moments in each)
+                counts += (moments.count for moments in each if moments.is_counted)
         for pooled in self.additions.together.values():
             if isinstance(pooled, Counts):
                 counts += (*pooled.sizes, sum(sizes) - sum(pooled.sizes))
@@ -123,8 +124,8 @@ def study(schema: Schema, design: Design) -> Program[Analysis]:
 
 
 def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
-    """Fit, validate and describe. A study with no rounds asks nothing here, so a cloud's researcher
-    can do this alone. Raises Withheld if the outcome is too rare, or the family has no model."""
+    """Fit, validate and describe. Raises Withheld if the outcome is too rare, or the family has no
+    model. A study with no rounds asks only about the sites' own tables here."""
     recipe = table.schema.recipe
     given = design.given
     family = FAMILIES[recipe.kind]
@@ -132,6 +133,9 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
     # Noise can push a count below zero.
     table = table.without_negative_counts()
     recipe.dictionary.outcome.require_enough(table.class_counts)
+    table = yield from with_moments(
+        table, threshold, has_rows=design.has_rounds, of_the_outcome=bool(family.model_type)
+    )
 
     fit = Fit(given.model, table.totals()) if given else (yield from family.train(table, threshold))
     is_the_model = isinstance(family, TableFamily) and not given
@@ -150,8 +154,10 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
             refits = TableRefits(family, table, design.sole)
         folds = Folds(family, table, cast("ScoringModel", fit.model), refits, design.folds or 0)
         analysis = yield from _validated(analysis, folds, threshold, design)
+    additions = yield from find_additions(table, fit.totals, threshold, has_rows=design.has_rounds)
+    analysis = evolve(analysis, additions=additions)
     if design.has_rounds:
-        analysis = yield from _described(analysis, fit, table, threshold)
+        analysis = yield from _with_exclusions(analysis, fit, recipe.min_cell)
     if is_the_model:
         return analysis
     note = baseline_note(table.groups, analysis.additions.together, has_model=bool(fit.model))
@@ -173,13 +179,9 @@ def _validated(
     )
 
 
-def _described(
-    analysis: Analysis, fit: Fit, table: PooledTable, threshold: Threshold
-) -> Program[Analysis]:
-    """With what only the sites can add to the table: quantiles, and who was left out."""
-    recipe = table.schema.recipe
-    additions = yield from find_additions(table.groups, fit.totals, threshold)
-    exclusions = yield from count_exclusions(recipe.min_cell)
+def _with_exclusions(analysis: Analysis, fit: Fit, min_cell: int) -> Program[Analysis]:
+    """The analysis with the numbers of rows that the sites left out."""
+    exclusions = yield from count_exclusions(min_cell)
     warnings = analysis.warnings
     notes = analysis.notes
     if fit.unused and exclusions.incomplete != 0:
@@ -189,9 +191,7 @@ def _described(
         )
         advice = "Removing such a feature from the scenario would bring its patients back"
         notes += (Advice(f"{advice}. {NEEDS_CONSENT}."),)
-    return evolve(
-        analysis, additions=additions, exclusions=exclusions, warnings=warnings, notes=notes
-    )
+    return evolve(analysis, exclusions=exclusions, warnings=warnings, notes=notes)
 
 
 def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:
@@ -199,6 +199,11 @@ def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:
     with no calibration is taken at its word."""
     at_its_word = folds.family.gives_risk or not (folds.refits or folds.family.weighs_features)
     return calibration or (Calibration() if at_its_word else None)
+
+
+def analyse_opened(table: PooledTable) -> Analysis:
+    """The analysis of a table that a cloud has opened, which holds its numbers' exact sums."""
+    return run_alone(analyse(table, Design()), Site("", table.schema, table.vector))
 
 
 def analyse_alone(site: Site) -> Analysis:

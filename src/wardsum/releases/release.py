@@ -10,14 +10,12 @@ from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.models.data.dictionary import Number
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.site import Site
 from wardsum.models.data.table_shape import TableShape
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.families import FAMILIES
-from wardsum.models.questions.running import run_alone
-from wardsum.models.study import Analysis, Design, analyse
+from wardsum.models.study import Analysis, analyse_opened
 from wardsum.protocols.blocks.pair import Pair
 
 
@@ -110,5 +108,4 @@ class ModelRelease(Release):
         return table
 
     def read(self, opened: Opened) -> Analysis:
-        table = opened.table()
-        return run_alone(analyse(table, Design()), Site("", table.schema, table.vector))
+        return analyse_opened(opened.table())

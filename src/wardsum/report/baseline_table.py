@@ -1,15 +1,17 @@
 """The baseline table, for the page and the terminal."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from math import fsum, sqrt
 
-from wardsum.models.description.baseline import CountedSummary, Line, NumberSummary, Overall
+from wardsum.models.description.baseline import CountedSummary, Entry, Line, NumberSummary, Overall
 from wardsum.report.table import Cell, Group, Row, Table
 from wardsum.report.wording import interval_words, number, places_for
 from wardsum.runtime.summary import Summary
 from wardsum.text import applicable
 
 _NOT_SHOWN = Cell("not shown")
+_ALL_DIGITS = 4
 
 
 def baseline_table(run: Summary) -> Table:
@@ -25,7 +27,7 @@ def baseline_table(run: Summary) -> Table:
         rows = [[*row[:2], *(row[2 + at] for at in classes)] for row in whole]
         if is_compared:
             for at, row in enumerate(rows):
-                row.append("" if at else number(entry.standardised_difference, 2))
+                row.append("" if at else _difference(entry))
         groups.append(Group(run.title(name), rows))
     caption = _caption(run, len(classes), is_compared=is_compared)
     headings += ["SMD"] if is_compared else []
@@ -67,25 +69,31 @@ def _numbers(entry: NumberSummary, run: Summary) -> Iterator[Row]:
     sizes = run.sizes
     whole = overall(entry, sizes)
     deviations = [whole.deviation if whole else None, *entry.deviations]
-    places = places_for(deviations, 2) if run.guarded else max(1, places_for(deviations, 3))
+    places = max(1, places_for(deviations, 3))
+    opened = [whole.decimals if whole else None, *(entry.decimals or [None] * len(sizes))]
+    if run.guarded and run.format < 4:  # each deviation had two digits, and its mean to match
+        opened = [places_for([each], 2) if each else None for each in deviations]
 
-    def mean_cell(mean: float | None, deviation: float | None) -> Cell:
+    def mean_cell(mean: float | None, deviation: float | None, decimals: int | None) -> Cell:
         if mean is None or deviation is None:
             return _NOT_SHOWN
-        texts = (f"{round(x, places):z,.{max(0, places)}f}" for x in (mean, deviation))
+        texts = _true_digits([mean, deviation], places, decimals)
         return Cell("{} ({})".format(*texts), mean=mean, SD=deviation)
+
+    # Quantiles that were rounded are shown whole, since to round them again could miss a digit.
+    quantile_places = places + (_ALL_DIGITS if run.guarded else 1)
 
     def median_cell(median: float | None, quartiles: Sequence[float] | None) -> Cell:
         if median is None:
             return _NOT_SHOWN
         if quartiles is None:
-            return Cell(_trimmed(median, places + 1), median=median)
+            return Cell(_trimmed(median, quantile_places), median=median)
         low, high = quartiles
-        texts = (_trimmed(x, places + 1) for x in (median, low, high))
+        texts = (_trimmed(x, quantile_places) for x in (median, low, high))
         return Cell("{} ({} to {})".format(*texts), median=median, Q1=low, Q3=high)
 
     means = [whole.mean if whole else None, *entry.means]
-    yield ["Mean (SD)", *map(mean_cell, means, deviations)]
+    yield ["Mean (SD)", *map(mean_cell, means, deviations, opened)]
     if entry.medians or (whole and whole.median is not None):
         unknown = [None] * len(sizes)
         medians = [whole.median if whole else None, *(entry.medians or unknown)]
@@ -94,6 +102,21 @@ def _numbers(entry: NumberSummary, run: Summary) -> Iterator[Row]:
     if entry.missing != 0:
         lacking = [n - known for n, known in zip(sizes, entry.known or (), strict=False)]
         yield ["Missing", *_shares(entry.missing, lacking, sizes)]
+
+
+def _true_digits(figures: Sequence[float], places: int, opened: int | None) -> list[str]:
+    """Figures to so many decimal places, but to no more than they were `opened` to."""
+    if opened is not None:
+        # A figure that was opened as 14.25 may truly be nearer to 14.2, or to 14.3.
+        rests = (Decimal(repr(each)).scaleb(places) % 1 for each in figures)
+        is_midway = any(abs(rest) == Decimal("0.5") for rest in rests)
+        places = min(opened, places + is_midway)
+    return [f"{round(each, places):z,.{max(0, places)}f}" for each in figures]
+
+
+def _difference(entry: Entry) -> Cell:
+    opened = entry.difference_decimals if isinstance(entry, NumberSummary) else None
+    return number(entry.standardised_difference, 2 if opened is None else min(2, opened))
 
 
 def _trimmed(value: float, places: int) -> str:

@@ -14,7 +14,7 @@ from wardsum.models.data.dictionary import Number, fold_text
 from wardsum.models.data.exact import exact_text
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
-from wardsum.models.data.totals import Counts, Moments
+from wardsum.models.data.totals import Counts, Moments, pooled
 from wardsum.scenario.settings import Scenario
 
 
@@ -37,9 +37,9 @@ class FeatureDivision:
             cuts = statistics.bins.cuts
             written = None if cuts is None else tuple(map(exact_text, cuts))
             return cls(name, written, tuple(_in_order(x, positive) for x in statistics.cells))
-        pooled = sum(statistics[1:], statistics[0])
+        whole = pooled(statistics)
         known = _in_order([each.count for each in statistics], positive)
-        return cls(name, None, (known,), (pooled.total, pooled.squares))
+        return cls(name, None, (known,), (int(whole.total), int(whole.squares)))
 
     @property
     def is_binned(self) -> bool:

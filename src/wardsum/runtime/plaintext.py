@@ -14,7 +14,7 @@ from wardsum.models.disclosure.rule import (
     require_three_sites,
 )
 from wardsum.models.questions.running import InTheClear, total
-from wardsum.models.study import Analysis, analyse, study
+from wardsum.models.study import Analysis, analyse_opened, study
 from wardsum.runtime.answerers import Pooled
 from wardsum.runtime.cloud.cohorts import cohort_table
 from wardsum.runtime.cloud.contribution import stored_site
@@ -39,12 +39,11 @@ async def pool_in_the_clear(
     analyses: list[Analysis] = []
     for cohort in scenario.parties[asker].cohorts:
         if cohort or scenario.noise:
-            program = analyse(_as_a_cloud_would_open(scenario, sites, cohort), design)
+            analysis = analyse_opened(_as_a_cloud_would_open(scenario, sites, cohort))
         else:
-            program = study(schema, design)
-        shown = WithProgress(clear, observer, asker)
-        analysis = await drive(program, shown, Inline())
-        shown.finish()
+            shown = WithProgress(clear, observer, asker)
+            analysis = await drive(study(schema, design), shown, Inline())
+            shown.finish()
         analyses.append(evolve(analysis, cohort=cohort).from_sites(scenario.holders, with_patients))
     results = {site.name: PartyResult((), analyses[0].comparison(site)) for site in sites}
     for site in sites if scenario.holders_get_totals and not analyses[0].cohort else ():

@@ -14,7 +14,6 @@ from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError, WardsumError
 from wardsum.files import Content, Secret, write_files
 from wardsum.models.data.bins import Bins
-from wardsum.models.data.totals import Totals
 from wardsum.models.description.baseline import baseline
 from wardsum.models.disclosure.notes import Advice
 from wardsum.models.fits.coefficients import Findings
@@ -122,11 +121,8 @@ class Circumstances:
         scenario, recipe, fit = self.scenario, self.scenario.recipe, analysis.fit
         private, counts = self.transport != "plaintext", analysis.class_counts
         cautions = [*self._warnings(analysis), *analysis.warnings]
-        entries = baseline(fit.totals, recipe.min_cell, analysis.additions) if fit else {}
-        if fit and fit.outcome:
-            column = recipe.dictionary.outcome.column
-            own = Totals(fit.totals.class_counts, {column: (fit.outcome,)})
-            entries |= baseline(own, recipe.min_cell, analysis.additions)
+        table = analysis.table
+        entries = baseline(table, fit.totals, analysis.additions) if fit and table else {}
         findings = fit.findings if fit else Findings()
         summary = Summary(
             version=RELEASE,

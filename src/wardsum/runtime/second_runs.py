@@ -135,7 +135,7 @@ class Consent:
         key = digest([b"column digests", me.identity.signing_key])
         sealed = None
         if site.columns:
-            division = json.dumps(asdict(Division.of(self.scenario, site)))
+            division = json.dumps(asdict(Division.of(self.scenario, site.unrounded)))
             sealed = me.identity.public.seal(division.encode(), _SEALED_DIVISION)
         return CommittedRun(
             roster={name: me.directory[name].verifying_key.hex() for name in roster},

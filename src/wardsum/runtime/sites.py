@@ -16,6 +16,7 @@ from wardsum.models.data.differing import ValueCounts
 from wardsum.models.data.records import Records, Table
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut, Site
+from wardsum.models.disclosure.rounding import with_rounded_values
 from wardsum.models.model_format import converter
 from wardsum.runtime.digests import ColumnDigests
 from wardsum.scenario.settings import DataSource, Scenario, digest_json
@@ -40,6 +41,8 @@ class ReadSite(Site):
     """Empty unless a store is to remember the run. See `ColumnDigests`."""
     doubts: Sequence[str] = ()
     """What looks wrong in its file, though it may be right."""
+    unrounded: Site
+    """The site before any rounding of its values for a cloud. A later run is compared with this."""
 
 
 class Spool:
@@ -112,6 +115,9 @@ class _SiteTally:
         site = Site(self.name, self._schema, self._vector, table)
         if recipe.without_public_bins:
             site = Site.of(self.name, recipe, table)
+        unrounded, differing = site, self._values.differing()
+        if recipe.stores_moments:
+            site = with_rounded_values(site)
         digest = digest_json([converter.unstructure(recipe.dictionary), self.rows, self._sums])
         digests = self._columns.sums() if self._columns else {}
         left_out = LeftOut(file.without_outcome[position] if file else 0, self.incomplete)
@@ -119,9 +125,10 @@ class _SiteTally:
             self.name,
             site.schema,
             site.vector,
-            table,
+            site.table,
             left_out,
-            self._values.differing(),
+            site.differing or differing,
+            unrounded=unrounded,
             digest=digest,
             columns=digests,
             doubts=file.doubts if file and position == 0 else (),
@@ -132,8 +139,8 @@ def needs_rows(scenario: Scenario) -> bool:
     """If not, a file is streamed, in memory that does not grow with it."""
     uploads_them = scenario.named("owner") and (scenario.stores_rows or scenario.strata)
     cohorts = any(party.cohorts != ({},) for party in scenario.parties.values())
-    own_bins = scenario.recipe.without_public_bins
-    return bool(uploads_them or cohorts or scenario.printed or own_bins or scenario.has_rounds)
+    reads_twice = scenario.recipe.without_public_bins or scenario.recipe.stores_moments
+    return bool(uploads_them or cohorts or scenario.printed or reads_twice or scenario.has_rounds)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ from wardsum.scenario.disclosure import Statement
 from wardsum.scenario.settings import Disclosure, Topology
 from wardsum.scenario.topologies import TOPOLOGIES
 
-FORMAT = 3
+FORMAT = 4
 
 
 @frozen
@@ -172,7 +172,7 @@ class Summary:
 def read_summary(path: Path) -> Summary:
     try:
         document = json.loads(path.read_bytes())
-        if not isinstance(document, dict) or document.get("format") not in (1, 2, FORMAT):
+        if not isinstance(document, dict) or document.get("format") not in range(1, FORMAT + 1):
             raise ValueError(f"it does not have a format up to {FORMAT}, which this release reads")
         return _converter.structure(_from_format_2(_from_format_1(document)), Summary)
     except OSError as error:

@@ -14,6 +14,7 @@ from wardsum.errors import did_you_mean
 from wardsum.models.data import dictionary as d
 from wardsum.models.data.recipe import Regression
 from wardsum.models.data.strata import Cohort
+from wardsum.models.fits.family import TableFamily
 from wardsum.models.model_format import StudyFiles
 from wardsum.releases.policies import RELEASES
 from wardsum.scenario import combinations, keys
@@ -73,6 +74,9 @@ def build_scenario(
     min_cell = 1 if study.variant != "hardened" or privacy.epsilon else privacy.min_cell
     files = _file_options(study.files)
     recipe = family.recipe(dictionary, min_cell, noisy=bool(privacy.epsilon))
+    has_cloud = any(party.role == "cloud" for party in parties.values())
+    is_stored = has_cloud and isinstance(family, TableFamily) and min_cell > 1
+    recipe = evolve(recipe, stores_moments=is_stored and bool(recipe.without_bins))
     # With no model there is nothing to validate, and `--set model=describe` suits any study.
     validation = study.validation if family.model_type else keys.Validation()
     scenario = Scenario(

@@ -122,6 +122,22 @@ def with_values(column: Sequence[T], values: Sequence[R]) -> Encoded[R]:
     return Encoded(values, codes)
 
 
+def to_multiples(column: Sequence[int | None], step: int) -> Sequence[int | None]:
+    """Each value rounded to the nearest multiple of `step`, and on a tie to the even one."""
+    most = (2**63 - 1) // step
+
+    def multiples(values: Any) -> Any:
+        below, rest = divmod(values, step)
+        return below + (2 * rest + below % 2 > step)
+
+    values = distinct(column)
+    if isinstance(values, Integers):
+        rounded = multiples(values.array).clip(-most, most) * step
+        rounded[values.gaps] = Integers.MISSING
+        return with_values(column, Integers(rounded))
+    return mapped(lambda x: x and max(-most, min(most, multiples(x))) * step, column)
+
+
 def as_array(column: Sequence[Any], kind: type) -> Any:
     """As floats, a missing value is NaN."""
     import numpy as np

@@ -36,6 +36,8 @@ class Recipe:
     """The positive class is set against all the others together."""
     bins_numbers: bool
     """Numbers are counted by bins. If not, each class has their count, sum and sum of squares."""
+    stores_moments: bool = False
+    """A cloud may open the numbers' exact sums from its store, with the owners offline."""
     complete_cases: bool = False
     """A row that lacks any value is left out as its file is read."""
     ridge: Fraction = Fraction(0)
@@ -73,6 +75,11 @@ class Recipe:
 
     def is_binned(self, feature: Feature) -> bool:
         return self.bins_numbers or not isinstance(feature, Number)
+
+    @property
+    def without_bins(self) -> tuple[Feature, ...]:
+        """The numbers that have moments in the table."""
+        return tuple(each for each in self.dictionary.features if not self.is_binned(each))
 
     @property
     def without_public_bins(self) -> tuple[Number, ...]:

@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from math import sqrt
+from typing import Any
 
 from attrs import evolve, field, frozen
 
 from wardsum.models.data import roc
-from wardsum.models.data.schema import Schema
 from wardsum.models.data.totals import Counts, Moments, Totals
 from wardsum.models.description import standardised
 from wardsum.models.description.spreads import Spread, Spreads, find_spreads
 from wardsum.models.description.together import Together, open_together
-from wardsum.models.disclosure.moments import few_are_missing, rounded
+from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.questions.kinds import Program
+from wardsum.models.questions.revealing import as_decimal, side_by_side
 
 
 @frozen
@@ -50,6 +51,8 @@ class Overall(Spread):
 
     mean: float
     deviation: float
+    decimals: int | None = None
+    """The decimal places that those two have. It is None if they are exact."""
 
 
 @frozen
@@ -59,15 +62,20 @@ class NumberSummary:
     means: tuple[float | None, ...]
     deviations: tuple[float | None, ...]
     missing: int | None
-    """None if some class lacks only a few values."""
+    """None if too few patients have a value, or lack one."""
     known: tuple[int, ...] | None = None
-    """How many patients of each class have a value. It is None if `missing` is, and in format 1."""
+    """How many patients of each class have a value. It is None if too few of some class have one
+    or lack one, and in format 1."""
+    decimals: tuple[int | None, ...] | None = None
+    """The decimal places of each class's mean and deviation. It is None before format 4."""
     medians: tuple[float | None, ...] | None = None
     quartiles: tuple[tuple[float, float] | None, ...] | None = None
     """These two are None unless the sites were online to find them."""
     overall: Overall | None = None
     """None before format 3."""
     standardised_difference: float | None = None
+    difference_decimals: int | None = None
+    """The decimal places that it has. It is None before format 4."""
 
     @property
     def is_by_class(self) -> bool:
@@ -79,73 +87,96 @@ Entry = CountedSummary | NumberSummary
 
 @frozen(repr=False)
 class Additions:
-    """What the sites add to the table, if they are online after it has been opened."""
+    """What is worked out for the baseline table, besides the pooled table itself."""
 
+    differences: Mapping[str, standardised.Difference] = field(factory=dict)
+    """Each number's standardised difference."""
     together: Together = field(factory=dict)
     spreads: Mapping[str, Spreads] = field(factory=dict)
+    """These two need the sites' rows."""
 
 
-def find_additions(groups: Schema, totals: Totals, threshold: Threshold) -> Program[Additions]:
-    """`groups` is the schema of the table that was opened."""
-    together = yield from open_together(groups, threshold)
-    numbers = {k: each for k, each in totals.features.items() if not isinstance(each, Counts)}
-    numbers |= {k: (each,) for k, each in together.items() if isinstance(each, Moments)}
-    return Additions(together, (yield from find_spreads(groups.recipe, numbers)))
+def find_additions(
+    table: PooledTable, totals: Totals, threshold: Threshold, *, has_rows: bool
+) -> Program[Additions]:
+    """`totals` has the features that the baseline table is to show by class."""
+    if not has_rows:
+        return Additions((yield from standardised.of_means(table)))
+    together = yield from open_together(table, threshold)
+    shown = {**totals.features, **together}
+    numbers = [name for name, each in shown.items() if not isinstance(each, Counts)]
+    programs: list[Program[Any]] = [standardised.of_means(table), find_spreads(table, numbers)]
+    differences, spreads = yield from side_by_side(programs)
+    return Additions(differences, together, spreads)
 
 
-def baseline(totals: Totals, min_cell: int, additions: Additions) -> dict[str, Entry]:
+def baseline(table: PooledTable, totals: Totals, additions: Additions) -> dict[str, Entry]:
     """The table, with its classes in the order of `totals.class_counts`."""
     sizes = totals.class_counts
+    recipe = table.schema.recipe
+    places = standardised.DECIMALS if recipe.min_cell > 1 else standardised.EXACT_DECIMALS
     entries: dict[str, Entry] = {}
     for name, by_class in totals.features.items():
         if isinstance(by_class, Counts):
-            entry: Entry = _counted(by_class, sizes)
             difference = standardised.of_shares(by_class)
+            entries[name] = evolve(
+                _counted(by_class, sizes),
+                standardised_difference=difference and round(difference, places),
+            )
         else:
-            entry = _number(by_class, sizes, min_cell, additions.spreads.get(name))
-            difference = standardised.of_means(by_class)
-        # More digits would undo the rounding of the means.
-        difference = difference and round(difference, 2 if min_cell > 1 else 10)
-        entries[name] = evolve(entry, standardised_difference=difference)
+            entries[name] = _number(name, table, additions)
     for name, pooled in additions.together.items():
         if isinstance(pooled, Counts):
             lines = _counted(pooled, [sum(sizes)]).lines
             entries[name] = CountedSummary(tuple(evolve(line, by_class=None) for line in lines))
         else:
-            whole = _number([pooled], [sum(sizes)], min_cell, additions.spreads.get(name))
-            unknown = (None,) * len(sizes)
-            entries[name] = NumberSummary(unknown, unknown, whole.missing, overall=whole.overall)
+            entries[name] = _number(name, table, additions)
+    if (outcome := recipe.dictionary.outcome.column) in table.overall:
+        whole = {outcome: (table.overall[outcome],)}
+        entries[outcome] = _number(outcome, evolve(table, by_class=whole), additions)
     return entries
 
 
-def _number(
-    classes: Sequence[Moments], sizes: Sequence[int], min_cell: int, spreads: Spreads | None
-) -> NumberSummary:
-    shown = [_mean_and_deviation(each, min_cell) for each in classes]
-    roughly = few_are_missing(classes, sizes, min_cell)
+def _number(name: str, table: PooledTable, additions: Additions) -> NumberSummary:
+    whole = table.overall[name]
+    spreads = additions.spreads.get(name)
     overall = None
-    if of_all := _mean_and_deviation(sum(classes[1:], classes[0]), min_cell):
+    if of_all := _mean_and_deviation(whole):
         spread = spreads.overall if spreads else Spread()
         overall = Overall(
-            spread.median, spread.quartiles, spread.ends, mean=of_all[0], deviation=of_all[1]
+            spread.median,
+            spread.quartiles,
+            spread.ends,
+            mean=of_all[0],
+            deviation=of_all[1],
+            decimals=whole.decimals,
         )
-    return NumberSummary(
+    unknown = (None,) * len(table.class_counts)
+    missing = sum(table.class_counts) - whole.count if whole.is_counted else None
+    summary = NumberSummary(unknown, unknown, missing, overall=overall)
+    if not (classes := table.by_class.get(name)):
+        return summary
+    shown = list(map(_mean_and_deviation, classes))
+    is_counted = all(each.is_counted for each in classes)
+    difference = additions.differences.get(name)
+    return evolve(
+        summary,
         means=tuple(each[0] if each else None for each in shown),
         deviations=tuple(each[1] if each else None for each in shown),
-        missing=None if roughly else sum(sizes) - sum(each.count for each in classes),
-        known=None if roughly else tuple(each.count for each in classes),
+        decimals=tuple(each.decimals for each in classes),
+        known=tuple(each.count for each in classes) if is_counted else None,
         medians=tuple(each.median for each in spreads.by_class) if spreads else None,
         quartiles=tuple(each.quartiles for each in spreads.by_class) if spreads else None,
-        overall=overall,
+        standardised_difference=difference.value if difference else None,
+        difference_decimals=difference.decimals if difference else None,
     )
 
 
-def _mean_and_deviation(moments: Moments, min_cell: int) -> tuple[float, float] | None:
+def _mean_and_deviation(moments: Moments) -> tuple[float, float] | None:
     if moments.count < 2:
         return None
-    exact = moments.mean, moments.variance
-    mean, variance = rounded(*exact) if min_cell > 1 else exact
-    return float(mean), sqrt(variance)
+    deviation = sqrt(moments.variance)
+    return float(moments.mean), deviation if moments.decimals is None else as_decimal(deviation)
 
 
 def _counted(counts: Counts, sizes: Sequence[int]) -> CountedSummary:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import sqrt
 
 from wardsum.models.data.site import Site
-from wardsum.models.data.totals import Counts, Moments
+from wardsum.models.data.totals import Counts, Moments, pooled
 from wardsum.models.disclosure.rule import PooledTable
 
 _ENOUGH_PATIENTS = 20
@@ -27,7 +27,7 @@ def gross_differences(table: PooledTable, site: Site) -> Iterator[str]:
         else:
             assert isinstance(here, tuple)
             assert isinstance(there, tuple)
-            differs = _means_differ(sum(here[1:], here[0]), sum(there[1:], there[0]))
+            differs = _means_differ(pooled(here), pooled(there), _rounding(table.by_class[name]))
         if differs:
             yield name
 
@@ -41,7 +41,14 @@ def _shares_differ(one: Sequence[int], other: Sequence[int]) -> bool:
     )
 
 
-def _means_differ(one: Moments, other: Moments) -> bool:
+def _rounding(classes: Sequence[Moments]) -> float:
+    """The most by which the sum of all the values can be off, given that its means were rounded."""
+    return sum(x.count * 10.0**-x.decimals / 2 for x in classes if x.decimals is not None)
+
+
+def _means_differ(one: Moments, other: Moments, rounding: float) -> bool:
+    """`other` is what a subtraction left, so all the `rounding` of the pooled sum falls on it."""
     if min(one.count, other.count) < _ENOUGH_PATIENTS:
         return False
-    return abs(one.mean - other.mean) > _DEVIATIONS * sqrt((one.variance + other.variance) / 2)
+    gap = abs(one.mean - other.mean) - rounding / other.count
+    return gap > _DEVIATIONS * sqrt((one.variance + other.variance) / 2)

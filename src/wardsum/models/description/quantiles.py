@@ -9,53 +9,96 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 from math import ceil, floor, isqrt
+from typing import NamedTuple
 
 import numpy as np
 
+from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, shared
 
+_PURPOSE = "finding quantiles"
 _OFFSETS = np.arange(-5, 5) + 0.5
 _STEPS_IN_THE_SPREAD = 30
 _STEPS_IN_A_DEVIATION = 10**6
 """Where the search ends if the quantiles coincide, and so give no spread."""
+_NEARLY_A_HALF = 0.5 - 2.0**-20
+"""Rounds a rank to the nearest patient. One that lies midway then does not hang on a last bit."""
 
 Values = Callable[[Site], Array]
 """A site's scaled values of a number, with NaN for a missing one."""
 
 
-def is_central(share: Fraction, patients: int, min_cell: int) -> bool:
-    """Whether a quantile lies clear of the `min_cell` most extreme patients at each end."""
-    return min_cell == 1 or min_cell <= share * (patients - 1) <= patients - 1 - min_cell
+class Quantiles(NamedTuple):
+    """Some quantiles, in the number's own unit."""
+
+    values: list[Fraction]
+    step: Fraction
+    """The patients' values, between which they lie, were found to the nearest multiple of this."""
+
+
+def are_central(
+    values: Values, moments: Moments, shares: Sequence[Fraction], min_cell: int
+) -> Program[list[bool]]:
+    """Whether each quantile lies clear of the `min_cell` most extreme patients at both ends."""
+    margin = min_cell if min_cell > 1 else 0
+    needed = [1 + max(1, ceil(margin / min(share, 1 - share))) for share in shares]
+    if moments.is_counted:
+        return [moments.count >= each for each in needed]
+    # These bits must not count a few missing values. So where those could tip the balance, the
+    # answer is no whatever they are.
+    is_doubtful = np.array(needed) + 2 * min_cell > moments.count
+    least = np.where(is_doubtful, moments.count + 1, needed)
+    (bits,) = yield from reveal(_PURPOSE, _hidden_count(values) > least - 0.5)
+    return list(map(bool, bits))
 
 
 def quantiles(
     values: Values, moments: Moments, shares: Sequence[Fraction], min_cell: int
-) -> Program[list[Fraction]]:
-    """Return the values below which these shares of the patients lie, in the number's own unit.
+) -> Program[Quantiles]:
+    """Return the values below which these shares of the patients lie.
 
     They are interpolated as R and numpy do. One that is not central is moved in until it is.
-    `moments` are those of the same patients, of whom there are over twice `min_cell`.
+    `moments` are those of the same patients, whose median must be central.
     """
     margin = min_cell if min_cell > 1 else 0
+    if not moments.is_counted:
+        # How far a quantile lies between two values would tell the count, so the nearer is taken.
+        nearest = _hidden_places(values, shares, margin)
+        found, step = yield from _order_statistics(values, moments, nearest, exact=False)
+        return Quantiles([Fraction(x, moments.scale) for x in found], Fraction(step, moments.scale))
     last = moments.count - 1
     places = [min(max(share * last, Fraction(margin)), Fraction(last - margin)) for share in shares]
     ranks = sorted({rank for place in places for rank in (floor(place), ceil(place))})
-    found = yield from _order_statistics(values, moments, ranks, exact=min_cell == 1)
+    found, step = yield from _order_statistics(
+        values, moments, Secret.of(ranks), exact=min_cell == 1
+    )
     at_rank = dict(zip(ranks, found, strict=True))
-    return [
-        (at_rank[floor(place)] * (1 - place % 1) + at_rank[ceil(place)] * (place % 1))
-        / moments.scale
+    between = (
+        at_rank[floor(place)] * (1 - place % 1) + at_rank[ceil(place)] * (place % 1)
         for place in places
-    ]
+    )
+    return Quantiles([each / moments.scale for each in between], Fraction(step, moments.scale))
+
+
+def _hidden_count(values: Values) -> Secret:
+    return shared(lambda site: [np.count_nonzero(~np.isnan(values(site)))], 1)
+
+
+def _hidden_places(values: Values, shares: Sequence[Fraction], margin: int) -> Secret:
+    """How many patients lie before each quantile, kept `margin` from each end."""
+    last = _hidden_count(values) - 1
+    places = last * np.array(shares, dtype=float)
+    below, above = margin - places, places - (last - margin)
+    return (places + (below > 0) * below - (above > 0) * above).kept()
 
 
 def _order_statistics(
-    values: Values, moments: Moments, ranks: Sequence[int], *, exact: bool
-) -> Program[list[int]]:
-    """The scaled values that have these numbers of patients before them."""
+    values: Values, moments: Moments, ranks: Secret, *, exact: bool
+) -> Program[tuple[list[int], int]]:
+    """The scaled values that have these numbers of patients before them, and their precision."""
 
     def tabulated(site: Site) -> tuple[Array, Array]:
         own = values(site)
@@ -73,11 +116,11 @@ def _order_statistics(
     while True:
         thresholds = np.array(found, dtype=float)[:, None] + step * _OFFSETS
         below = shared(partial(patients_below, thresholds=thresholds), thresholds.size)
-        is_past = below.reshape(*thresholds.shape) < np.array(ranks)[:, None] + 0.5
-        (bits,) = yield from reveal("finding quantiles", is_past)
+        is_past = below.reshape(*thresholds.shape) < ranks[:, None] + _NEARLY_A_HALF
+        (bits,) = yield from reveal(_PURPOSE, is_past)
         found = [x + step * (int(row.sum()) - 5) for x, row in zip(found, bits, strict=True)]
         spread = max(found) - min(found)
         is_fine = step * _STEPS_IN_THE_SPREAD <= spread or step * _STEPS_IN_A_DEVIATION <= deviation
         if step == 1 or (is_fine and not exact):
-            return found
+            return found, step
         step //= 10

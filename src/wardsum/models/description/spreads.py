@@ -1,16 +1,16 @@
 """How each number is spread: its quartiles, and the ends between which nearly all patients lie."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 from attrs import evolve, frozen
 
 from wardsum.models.data.arrays import groups_of, values_of
-from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
-from wardsum.models.description.quantiles import Values, is_central, quantiles
+from wardsum.models.description.quantiles import Values, are_central, quantiles
+from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import side_by_side
 
@@ -37,19 +37,19 @@ class Spreads:
     by_class: Sequence[Spread]
 
 
-def find_spreads(
-    recipe: Recipe, numbers: Mapping[str, Sequence[Moments]]
-) -> Program[dict[str, Spreads]]:
-    """Find them all in the same rounds. A number has each class's moments, or one for everyone."""
-    if len(numbers) > _MOST_NUMBERS:
+def find_spreads(table: PooledTable, names: Sequence[str]) -> Program[dict[str, Spreads]]:
+    """Find the spreads of these numbers, all in the same rounds."""
+    if len(names) > _MOST_NUMBERS:
         return {}
-    programs = [_spreads(recipe, name, moments) for name, moments in numbers.items()]
-    return dict(zip(numbers, (yield from side_by_side(programs)), strict=True))
+    programs = [_spreads(table, name) for name in names]
+    return dict(zip(names, (yield from side_by_side(programs)), strict=True))
 
 
-def _spreads(recipe: Recipe, name: str, moments: Sequence[Moments]) -> Program[Spreads]:
+def _spreads(table: PooledTable, name: str) -> Program[Spreads]:
+    recipe = table.schema.recipe
     feature = recipe.dictionary.position(name)
-    everyone = sum(moments[1:], moments[0])
+    everyone = table.overall[name]
+    classes = table.by_class.get(name, ())
 
     def values(group: int | None) -> Values:
         def of(site: Site) -> Array:
@@ -62,29 +62,28 @@ def _spreads(recipe: Recipe, name: str, moments: Sequence[Moments]) -> Program[S
         _ends(values(None), everyone, recipe.min_cell),
         _quartiles(values(None), everyone, recipe.min_cell),
     ]
-    if len(moments) > 1:
-        programs += (_quartiles(values(at), x, recipe.min_cell) for at, x in enumerate(moments))
+    if len(classes) > 1:
+        programs += (_quartiles(values(at), x, recipe.min_cell) for at, x in enumerate(classes))
     outer, inner, *by_class = yield from side_by_side(programs)
     return Spreads(evolve(inner, ends=outer.ends), by_class or [inner])
 
 
-def _has_median(moments: Moments, min_cell: int) -> bool:
-    return moments.count > 1 and is_central(_QUARTERS[1], moments.count, min_cell)
-
-
 def _quartiles(values: Values, moments: Moments, min_cell: int) -> Program[Spread]:
-    if not _has_median(moments, min_cell):
+    has_quartiles, has_median = yield from are_central(values, moments, _QUARTERS[:2], min_cell)
+    if not has_median:
         return Spread()
-    low, median, high = map(float, (yield from quantiles(values, moments, _QUARTERS, min_cell)))
-    has_quartiles = is_central(_QUARTERS[0], moments.count, min_cell)
+    found, step = yield from quantiles(values, moments, _QUARTERS, min_cell)
+    if step * moments.scale > 1:  # interpolation adds digits that the search did not find
+        found = [round(each / step) * step for each in found]
+    low, median, high = map(float, found)
     return Spread(median, (low, high) if has_quartiles else None)
 
 
 def _ends(values: Values, moments: Moments, min_cell: int) -> Program[Spread]:
-    if not _has_median(moments, min_cell):
+    if not all((yield from are_central(values, moments, _QUARTERS[1:2], min_cell))):
         return Spread()
     last = moments.count - 1
     # At whole ranks, so that neither is a value between two patients', such as half a lymph node.
     share = Fraction(last // 100, last)
-    low, high = map(float, (yield from quantiles(values, moments, (share, 1 - share), min_cell)))
-    return Spread(ends=(low, high))
+    (low, high), _ = yield from quantiles(values, moments, (share, 1 - share), min_cell)
+    return Spread(ends=(float(low), float(high)))

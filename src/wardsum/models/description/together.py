@@ -7,15 +7,12 @@ the number of patients. What that leaves, the patients with no value, is tested 
 from collections.abc import Sequence
 from functools import partial
 
-from attrs import evolve
-
-from wardsum.models.data.arrays import differs, values_of
-from wardsum.models.data.dictionary import Number
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.opening import OwnMoments, open_groups, open_moments
+from wardsum.models.disclosure.opening import open_groups
+from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.questions.kinds import Program
 
@@ -23,14 +20,14 @@ Together = dict[str, Counts | Moments]
 """By a feature's name. Its counts have one column."""
 
 
-def open_together(groups: Schema, threshold: Threshold) -> Program[Together]:
-    """Open what passes its test, of the features that `groups` leaves out."""
+def open_together(table: PooledTable, threshold: Threshold) -> Program[Together]:
+    """Open what passes its test, of the features that the table leaves out."""
+    groups = table.groups
     schema = Schema(groups.recipe)
     features = groups.recipe.dictionary.features
     absent = {at for at, each in enumerate(features) if each.name in groups.left_out}
-    numbers = sorted(absent.intersection(schema.shape.numbers))
     others = set(range(len(features))) - absent
-    start = Grouping.finest(schema.shape).without(others.union(numbers))
+    start = Grouping.finest(schema.shape).without(others.union(schema.shape.numbers))
     source = partial(Site.once, work=partial(_vector, schema))
     grouping, sizes = yield from open_groups(start, source, threshold)
     found: Together = {
@@ -38,30 +35,7 @@ def open_together(groups: Schema, threshold: Threshold) -> Program[Together]:
         for bins, own in zip(grouping.widen(schema).bins, sizes, strict=True)
         if bins and own
     }
-
-    moments = partial(Site.once, work=partial(own_moments, numbers))
-    opened = yield from open_moments(moments, len(numbers), threshold)
-    for at, sums in zip(numbers, opened, strict=True):
-        number = features[at]
-        assert isinstance(number, Number)
-        if sums:
-            found[number.name] = Moments(*sums, number.scale)
-    return found
-
-
-def own_moments(numbers: Sequence[int], site: Site) -> list[OwnMoments]:
-    """One site's moments of the numbers at these positions, over all the outcome's groups."""
-    recipe = site.schema.recipe
-    schema = Schema(evolve(recipe, bins_numbers=False))
-    features = list(schema.read(_vector(schema, site)).features.values())
-    found = []
-    for at in numbers:
-        by_group = features[at]
-        assert not isinstance(by_group, Counts)
-        own = sum(by_group[1:], by_group[0])
-        differing = int(differs(values_of(site)[at], recipe.min_cell).sum())
-        found.append(OwnMoments(own.count, own.total, own.squares, differing))
-    return found
+    return found | {name: each for name, each in table.overall.items() if name in groups.left_out}
 
 
 def _vector(schema: Schema, site: Site) -> Sequence[int]:

@@ -4,5 +4,6 @@ The rule is applied before anything is decrypted, by blind tests, and only once.
 later computed from the totals, or written down, needs no suppression of its own.
 
 `threshold` asks whether counts are too few, `joining` joins groups until none is, `grouping` is
-the result of that, and `rule` puts them together for a study.
+the result of that, and `rule` puts them together for a study. `numbers` then adds the means and
+spreads, which `moments` works out on shares.
 """

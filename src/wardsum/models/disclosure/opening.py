@@ -1,12 +1,10 @@
-"""Opening exact sums besides the table. Each is tested here before it is opened."""
+"""Opening counts of patients besides the table. Each is tested here before it is opened."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress, islice
-from typing import NamedTuple
 
 from attrs import frozen
 
-from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.joining import join_by_size
@@ -57,51 +55,3 @@ def open_groups(
     counts = [Count.total(by_class) for groups in by_feature for by_class in groups]
     values = iter((yield Total(PassedCounts(source, counts))) if counts else ())
     return grouping, [list(islice(values, len(groups))) for groups in by_feature]
-
-
-class OwnMoments(NamedTuple):
-    """One site's sums of a number's scaled values."""
-
-    known: int
-    total: int
-    squares: int
-    differing: int
-    """How many of its patients differ from its own commonest value."""
-
-
-@frozen(repr=False)
-class PassedMoments(Openable):
-    """The count, sum and sum of squares of some numbers, in which enough patients differ."""
-
-    source: Callable[[Site], Sequence[OwnMoments]]
-    numbers: Sequence[int]
-    kind = "moments"
-
-    def tally(self, site: Site) -> Sequence[int]:
-        own = self.source(site)
-        return [value for at in self.numbers for value in own[at][:3]]
-
-    def bounds(self, max_rows: int) -> Sequence[int]:
-        return [max_rows * VALUE_BOUND**power for power in range(3)] * len(self.numbers)
-
-
-def open_moments(
-    source: Callable[[Site], Sequence[OwnMoments]], numbers: int, threshold: Threshold
-) -> Program[list[tuple[int, int, int] | None]]:
-    """Return each number's count, sum and sum of squares over all the patients.
-
-    It is None if too few patients have a value, or differ from their site's commonest: the sums
-    would then give those patients' values.
-    """
-
-    def counts(site: Site) -> list[int]:
-        return [count for own in source(site) for count in (own.known, own.differing)]
-
-    requirements = [
-        Requirement((Count.at(2 * at), Count.at(2 * at + 1)), may_be_zero=False)
-        for at in range(numbers)
-    ]
-    fails = yield from failing(requirements, counts, threshold)
-    passed = [at for at, failed in enumerate(fails) if not failed]
-    values = iter((yield Total(PassedMoments(source, passed))) if passed else ())
-    return [None if failed else (next(values), next(values), next(values)) for failed in fails]

@@ -1,17 +1,17 @@
 """The rule for a whole study: check its classes, join its groups, and open only their totals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from operator import sub
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from wardsum.errors import Refused, Withheld
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.table_shape import TableShape
-from wardsum.models.data.totals import Totals
+from wardsum.models.data.totals import Counts, Moments, Totals
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.joining import (
     in_every_table,
@@ -32,7 +32,12 @@ class PooledTable:
     schema: Schema
     grouping: Grouping
     vector: Sequence[int]
-    """As `Grouping.join` lays it out."""
+    """As `Grouping.join` lays it out. Sites that are online leave their numbers' sums out of it."""
+    by_class: Mapping[str, tuple[Moments, ...]] = field(factory=dict)
+    overall: Mapping[str, Moments] = field(factory=dict)
+    """These two hold the numbers' moments by name, once `numbers.with_moments` has opened them."""
+    varying: frozenset[str] = frozenset()
+    """The numbers in which enough patients differ for a regression to use them."""
 
     @classmethod
     def unjoined(cls, schema: Schema, vector: Sequence[int]) -> "PooledTable":
@@ -41,7 +46,7 @@ class PooledTable:
     def without_negative_counts(self) -> "PooledTable":
         signed = set(self.schema.shape.signed_slots)
         vector = [x if at in signed else max(0, x) for at, x in enumerate(self.vector)]
-        return PooledTable(self.schema, self.grouping, vector)
+        return evolve(self, vector=vector)
 
     @cached_property
     def groups(self) -> Schema:
@@ -53,11 +58,18 @@ class PooledTable:
         return self.vector[: self.schema.shape.columns]
 
     def totals(self) -> Totals:
-        return self.groups.read(self.grouping.compact(self.vector))
+        found = self.groups.read(self.grouping.compact(self.vector))
+        return evolve(found, features={**found.features, **self.by_class})
 
     def less(self, own: Sequence[int]) -> "PooledTable":
         """The table without some of a site's own patients, who are tallied by `schema`."""
-        return evolve(self, vector=list(map(sub, self.vector, self.grouping.join(own))))
+        vector = list(map(sub, self.vector, self.grouping.join(own)))
+        by_class = {
+            name: tuple(map(sub, self.by_class[name], sums))
+            for name, sums in self.schema.read(own).features.items()
+            if name in self.by_class and not isinstance(sums, Counts)
+        }
+        return PooledTable(self.schema, self.grouping, vector, by_class)
 
 
 @frozen(repr=False)
@@ -78,8 +90,9 @@ def open_table(schema: Schema, insiders: int = 0) -> Program[PooledTable]:
     """The whole rule, among sites that all stay for it. Raises Withheld with nothing opened."""
     threshold = Threshold(schema.recipe.min_cell, insiders)
     yield from check_study(schema, threshold)
-    grouping = yield from find_groups(schema.shape, threshold)
-    return PooledTable(schema, grouping, (yield Total(JoinedTable(grouping))))
+    grouping = yield from find_groups(schema.shape, threshold, stored=schema.recipe.stores_moments)
+    opened = grouping if threshold.min_cell == 1 else grouping.without(schema.shape.numbers)
+    return PooledTable(schema, grouping, (yield Total(JoinedTable(opened))))
 
 
 def check_study(schema: Schema, threshold: Threshold) -> Program[None]:
@@ -96,32 +109,37 @@ def has_too_few(counts: int, threshold: Threshold) -> Program[bool]:
     return fails
 
 
-def find_groups(shape: TableShape, threshold: Threshold) -> Program[Grouping]:
-    """The groups in which a study's table may be opened."""
-    start = yield from _without_telling_numbers(Grouping.finest(shape), threshold, 1)
+def find_groups(shape: TableShape, threshold: Threshold, *, stored: bool) -> Program[Grouping]:
+    """The groups in which a study's table may be opened, by its sites or from a cloud's store."""
+    start = yield from _without_telling_numbers(Grouping.finest(shape), threshold, 1, stored=stored)
     return (yield from join_groups(start, own_table, threshold))
 
 
 def groups_for_parts(whole: Grouping, threshold: Threshold, parts: int) -> Program[Grouping]:
     """The whole study's groups, joined further until they suit every part of a partition of its
     patients. Each site's vector has the parts' tables in a row."""
-    grouping = yield from _without_telling_numbers(whole, threshold, parts)
+    grouping = yield from _without_telling_numbers(whole, threshold, parts, stored=True)
     if threshold.insiders:  # with none, a group that passes stage 2 would pass stage 1
         grouping = yield from join_by_size(grouping, own_table, threshold, parts)
     return (yield from join_by_class(grouping, own_table, threshold.pooled, parts))
 
 
 def _without_telling_numbers(
-    grouping: Grouping, threshold: Threshold, tables: int
+    grouping: Grouping, threshold: Threshold, tables: int, *, stored: bool
 ) -> Program[Grouping]:
-    """Leave out each number that too few of some class have, or differ in. Its sum and sum of
-    squares would give their values, and it has no groups to join."""
+    """Leave out each number that too few of some class have, or differ in. Its mean and spread
+    would give their values, and it has no groups to join.
+
+    A table that is `stored` in a cloud cannot give a mean without the count of values. So there a
+    number is also left out if too few of some class lack it.
+    """
     shape = grouping.shape
     numbers = [at for at in shape.numbers if grouping.features[at].starts]
     requirements = []
     for at in numbers:
         (known,) = grouping.counts(at)
         counts = [*known, *map(Count.at, shape.differing(at))]
+        counts += grouping.missing(at) if stored else ()
         requirements.append(Requirement(in_every_table(counts, shape, tables)))
     too_few = yield from failing(requirements, own_table, threshold)
     return grouping.without(set(compress(numbers, too_few)))
@@ -174,7 +192,11 @@ def require_three_sites(with_patients: Sequence[str], min_cell: int) -> None:
 
 def join_alone(site: Site) -> Grouping:
     """The groups of a site that holds all the patients, and so needs no blind test."""
-    return run_alone(find_groups(site.schema.shape, Threshold(site.schema.recipe.min_cell)), site)
+    recipe = site.schema.recipe
+    program = find_groups(
+        site.schema.shape, Threshold(recipe.min_cell), stored=recipe.stores_moments
+    )
+    return run_alone(program, site)
 
 
 def with_groups(site: Site, grouping: Grouping) -> Site:

@@ -82,12 +82,12 @@ class CoxFamily(RegressionFamily):
 
     def likelihood(self, recipe: Recipe, response: Response) -> Efron:
         patients = response.moments.count
-        events = response.moments.total
+        events = int(response.moments.total)
         timeline = Timeline.even(time_outcome(recipe), patients)
         return Efron(needed=WITH_AN_EVENT, timeline=timeline, sizes=(patients - events, events))
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
-        response = yield from open_response(table, threshold)
+        response = yield from open_response(table)
         timeline = yield from settled_timeline(table, threshold)
         likelihood = evolve(self.likelihood(table.schema.recipe, response), timeline=timeline)
         strata = yield from choose_strata(table, timeline, threshold)

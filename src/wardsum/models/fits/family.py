@@ -13,7 +13,7 @@ from wardsum.models.data.recipe import Recipe, Regression
 from wardsum.models.data.records import Columns
 from wardsum.models.data.roc import FeatureRank
 from wardsum.models.data.site import Site
-from wardsum.models.data.totals import Moments, Totals
+from wardsum.models.data.totals import Totals
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.additive import Additive
@@ -61,8 +61,6 @@ class Fit:
     """How the model differs from the one that the scenario asks for."""
     unused: tuple[str, ...] = ()
     """The features that it has no term for."""
-    outcome: Moments | None = None
-    """Those of an outcome that is a number, for the baseline table."""
     of_sites: tuple[str, ...] = ()
     """The features that were found to be constant within each site."""
     refits: "Refits | None" = None

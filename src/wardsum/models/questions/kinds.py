@@ -52,8 +52,9 @@ class Openable(ABC):
     """A statistic whose exact sum may be opened.
 
     An exact sum of values that differ by patient encodes those patients. So the only such
-    statistics are counts and moments, which `disclosure` makes once they have passed their test,
-    and the figures that a site has rounded and chosen to publish. The auditor checks each by kind.
+    statistics are counts, which `disclosure` makes once they have passed their test, and the
+    figures that a site has rounded and chosen to publish. Moments are opened exactly only if
+    `min_cell` is 1. The auditor checks each by kind.
     """
 
     kind: ClassVar[Literal["table", "counts", "moments", "own figures"]]

@@ -6,12 +6,10 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from wardsum.models.data.arrays import values_of
+from wardsum.models.data.arrays import differs, values_of
 from wardsum.models.data.dictionary import Category, Number
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
-from wardsum.models.description.together import own_moments
-from wardsum.models.disclosure.opening import OwnMoments
 from wardsum.models.disclosure.threshold import Count, Requirement, Source
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.response import has_event
@@ -102,6 +100,7 @@ class Census:
 
     def __init__(self, recipe: Recipe, likelihood: Likelihood) -> None:
         features = recipe.dictionary.features
+        self._min_cell = recipe.min_cell
         self.likelihood = likelihood
         self.numbers = [at for at, each in enumerate(features) if isinstance(each, Number)]
         self.margins: list[Margin] = []
@@ -126,20 +125,15 @@ class Census:
     def counts(self, site: Site) -> Sequence[int]:
         return site.once(self._counts)
 
-    def moments(self, site: Site) -> Sequence[OwnMoments]:
-        """Those of each of `numbers`, over all the outcome's groups."""
-        return site.once(self._moments)
-
     def _counts(self, site: Site) -> list[int]:
         vector = []
         differing = []
-        moments = dict(zip(self.numbers, self.moments(site), strict=True))
         for at, margin in enumerate(self.margins):
             own = margin.tally(site, self.cells(site, at))
             known = own[:-_SLOTS:_SLOTS]
             vector += own
-            differing.append(moments[at].differing if at in moments else sum(known) - max(known))
+            if at in self.numbers:
+                differing.append(int(differs(values_of(site)[at], self._min_cell).sum()))
+            else:
+                differing.append(sum(known) - max(known))
         return vector + differing
-
-    def _moments(self, site: Site) -> list[OwnMoments]:
-        return own_moments(self.numbers, site)

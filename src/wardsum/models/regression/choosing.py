@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from wardsum.models.data.dictionary import Dictionary, Feature
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Count, Threshold
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression.census import NOT_ZERO, ZERO, Cells, headcount
@@ -41,10 +42,12 @@ class Choice:
         return label_of(self.dictionary.features[feature], cells)
 
 
-def choose_terms(recipe: Recipe, threshold: Threshold, likelihood: Likelihood) -> Program[Choice]:
-    survey = Survey(recipe, threshold, likelihood)
+def choose_terms(
+    table: PooledTable, threshold: Threshold, likelihood: Likelihood
+) -> Program[Choice]:
+    survey = Survey(table, threshold, likelihood)
     yield from survey.take()
-    return (yield from _Chooser(recipe, survey).choose())
+    return (yield from _Chooser(table.schema.recipe, survey).choose())
 
 
 class _Chooser:

@@ -113,11 +113,9 @@ class RegressionFamily(Family):
         return Additive(contributions, [float(unknown)], link=LINKS[model.scale])
 
     def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
-        response = yield from open_response(table, threshold)
+        response = yield from open_response(table)
         likelihood = self.likelihood(table.schema.recipe, response)
-        fit = yield from training.train(likelihood, self.model_type, table, threshold)
-        is_class = table.schema.recipe.dictionary.outcome.classes
-        return fit if is_class else evolve(fit, outcome=response.moments)
+        return (yield from training.train(likelihood, self.model_type, table, threshold))
 
 
 def _contribution(fitted: LevelsFeature | NumberFeature, feature: Feature) -> Contribution:

@@ -7,13 +7,10 @@ import numpy as np
 from attrs import frozen
 
 from wardsum.errors import Withheld
-from wardsum.models.data.arrays import differs, groups_of, measures_of
-from wardsum.models.data.columns import counted, moments
+from wardsum.models.data.arrays import groups_of, measures_of
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
-from wardsum.models.disclosure.opening import OwnMoments, open_moments
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal_significant, shared_reals
 from wardsum.models.regression.likelihood import Mask
@@ -55,7 +52,7 @@ class Response:
         return sqrt(self.moments.variance)
 
 
-def open_response(table: PooledTable, threshold: Threshold) -> Program[Response]:
+def open_response(table: PooledTable) -> Program[Response]:
     """Raises Withheld if a number hardly varies. The table already tells all about a class."""
     recipe = table.schema.recipe
     outcome = recipe.dictionary.outcome
@@ -64,30 +61,18 @@ def open_response(table: PooledTable, threshold: Threshold) -> Program[Response]
         needed = {bool(at): f"in the class {name}" for at, name in enumerate(recipe.classes)}
         return Response(Moments(others + positives, positives, positives, 1), needed)
 
-    (sums,) = yield from open_moments(lambda site: site.once(_own_moments), 1, threshold)
-    if sums is None:
+    if outcome.column not in table.varying:
         raise Withheld(
             f"too few patients' {outcome.column} differs from their own site's commonest value, "
             f"in all or outside one site, at privacy.min_cell = {recipe.min_cell}. An estimate "
             "would give those patients' values away"
         )
-    pooled = Moments(*sums, outcome.measures[0].number.scale)
+    pooled = table.overall[outcome.column]
     if not pooled.variance:
         raise Withheld(f"every patient has the same {outcome.column}, so there is nothing to fit")
-    is_flag = pooled.squares == pooled.total * pooled.scale
-    needed = {False: "with no event", **WITH_AN_EVENT} if is_flag else {}
+    needed = {False: "with no event", **WITH_AN_EVENT} if pooled.is_flag else {}
     if not outcome.measures[1:]:
         return Response(pooled, needed)
     exposure = shared_reals(lambda site: [measures_of(site)[1].sum() / pooled.count], 1)[0]
     found = yield from reveal_significant("fitting", exposure, _EXPOSURE_BITS)
     return Response(pooled, needed, float(found))
-
-
-def _own_moments(site: Site) -> list[OwnMoments]:
-    sums = np.zeros(3, dtype=object)
-    for records in site.table:
-        ((values, people),) = counted(records.measures[:1])
-        sums += np.array(moments(values, people), dtype=object)
-    differing = differs(responses(site), site.schema.recipe.min_cell)
-    known, total, squares = sums
-    return [OwnMoments(known, total, squares, int(differing.sum()))]

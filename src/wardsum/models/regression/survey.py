@@ -10,8 +10,8 @@ from itertools import compress, islice
 import numpy as np
 
 from wardsum.models.data.dictionary import Category, Feature, mention
-from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.runs import join_runs, singly
 from wardsum.models.disclosure.threshold import Requirement, Threshold, are_empty, failing
 from wardsum.models.questions.kinds import Program
@@ -29,8 +29,9 @@ FLAG: list[Cells] = [(ZERO,), (NOT_ZERO,)]
 class Survey:
     """The features' levels and numbers as they will be fitted, once it has been taken."""
 
-    def __init__(self, recipe: Recipe, threshold: Threshold, likelihood: Likelihood) -> None:
-        self._recipe = recipe
+    def __init__(self, table: PooledTable, threshold: Threshold, likelihood: Likelihood) -> None:
+        recipe = table.schema.recipe
+        self._table = table
         self.features = recipe.dictionary.features
         self._threshold = threshold
         self.likelihood = likelihood
@@ -60,9 +61,7 @@ class Survey:
     def take(self) -> Program[None]:
         yield from self._find_levels()
         yield from self._join_levels()
-        self.numbers, warnings = yield from number_factors(
-            self._recipe, self.census, self._threshold, self.absorbed
-        )
+        self.numbers, warnings = yield from number_factors(self._table, self.absorbed)
         self.warnings += warnings
         yield from self._place_missing()
         yield from self._find_withheld()

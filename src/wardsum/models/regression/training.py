@@ -41,11 +41,11 @@ def train(
     threshold: Threshold,
 ) -> Program[Fit]:
     """Raises Withheld if the patients are too few, if one of them decides an estimate, or if there
-    is no finite estimate. Of the table, it uses only the number of patients."""
+    is no finite estimate. Of the table, it uses only the number of patients and the moments."""
     recipe = table.schema.recipe
     min_cell = recipe.min_cell
     patients = sum(table.class_counts)
-    choice = yield from choose_terms(recipe, threshold, likelihood)
+    choice = yield from choose_terms(table, threshold, likelihood)
     design = DesignMatrix(likelihood, Basis(choice.terms))
     yield from require_enough(design, patients, threshold)
     design, sizes = yield from _screened(design, patients, min_cell, bool(recipe.ridge))

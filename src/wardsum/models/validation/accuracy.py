@@ -51,7 +51,7 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
     assert isinstance(model, RegressionModel)
     min_cell = folds.recipe.min_cell
     patients = sum(folds.sizes)
-    response = yield from open_response(folds.table, threshold)
+    response = yield from open_response(folds.table)
     likelihood = folds.family.likelihood(folds.recipe, response)
     origin = likelihood.centre + round(likelihood.start * 16) / 16
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from operator import sub
 from typing import cast
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.records import Table
@@ -54,9 +54,7 @@ class TableRefits:
         return self._refit(joined.schema.read(joined.vector))
 
     def _refit(self, totals: Totals) -> ScoringModel:
-        """These models never leave the site, so nothing in them need be rounded."""
-        recipe = evolve(self.table.schema.recipe, min_cell=1)
-        return cast("ScoringModel", self.family.fit(recipe, totals).model)
+        return cast("ScoringModel", self.family.fit(self.table.schema.recipe, totals).model)
 
 
 def _regroup(rest: PooledTable) -> Totals:
@@ -72,4 +70,4 @@ def _regroup(rest: PooledTable) -> Totals:
         return any(0 < (n or mean) < min_cell for n, mean in zip(found, expected, strict=True))
 
     grouping = join_in_the_clear(schema.shape, fails)
-    return PooledTable(schema, grouping, grouping.join(vector)).totals()
+    return PooledTable(schema, grouping, grouping.join(vector), rest.by_class).totals()

@@ -115,7 +115,12 @@ def _methods(run: Summary) -> Iterator[str]:
     else:
         yield f"The outcome was {outcome}{f' ({sizes})' if run.sizes[1:] else ''}."
     if run.guarded and any(isinstance(each, NumberSummary) for each in run.baseline.values()):
-        yield "Baseline standard deviations were rounded to two digits, and means to match."
+        yield (
+            "Baseline means and standard deviations were rounded to about a tenth of the mean's "
+            "standard error."
+            if run.format >= 4
+            else "Baseline standard deviations were rounded to two digits, and means to match."
+        )
 
 
 def _exclusions(run: Summary) -> Iterator[str]:

@@ -44,7 +44,7 @@ def contribution(
     own_bins: OwnBins,
     allowed: Permissions,
 ) -> Contribution:
-    """`stored` and `own_bins` are what `stored_site` makes of `site`."""
+    """`site` is as its file has it. `stored` and `own_bins` are what `stored_site` gave."""
     plan = cloud_plan(scenario)
     form = _form(scenario, own_bins)
     readers = [name for name in plan.researchers if scenario.parties[name].release.gives_model]

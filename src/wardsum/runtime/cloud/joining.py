@@ -81,7 +81,9 @@ class StoredTables:
         if by_its_owner:
             grouping, tables = Grouping.finest(shape), [everyone(self._store, self._plan.owners)]
         else:
-            grouping, tables = await self._join((), lambda _: rule.find_groups(shape, threshold))
+            grouping, tables = await self._join(
+                (), lambda _: rule.find_groups(shape, threshold, stored=True)
+            )
         if self._where:
             further = partial(rule.groups_for_parts, grouping, threshold)
             grouping, tables = await self._join(self._where, further)

@@ -33,7 +33,9 @@ async def owner(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     assert site is not None
     stored, own_bins = await me.compute.run(partial(stored_site, scenario, site))
     offer = await me.compute.run(
-        partial(contribution, me.identity, scenario, site, stored, own_bins, local.allowed)
+        partial(
+            contribution, me.identity, scenario, site.unrounded, stored, own_bins, local.allowed
+        )
     )
     if scenario.coordinator and design.sole:
         offer = evolve(offer, transcript=await _rounds_alone(me, scenario, stored, own_bins))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 from wardsum.actors.party import Party
 from wardsum.errors import DataError
@@ -117,16 +118,22 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     return PartyResult((await me.compute.run(fit),))
 
 
+class _Slots(NamedTuple):
+    """Where one class's moments of one number lie in the vector."""
+
+    known: int
+    total: int
+    squares: int
+
+
 class TwoRounds:
     """A schema's vector as the paper adds it: the sums of squares wait for the means."""
 
     def __init__(self, schema: Schema) -> None:
         self._size = schema.size
-        slots = schema.read(range(schema.size)).features.values()
-        self._moments = [
-            each for feature in slots if isinstance(feature, tuple) for each in feature
-        ]
-        """For each number and class, where its count, total and squares lie in the vector."""
+        shape = schema.shape
+        counts = (slot for at in shape.numbers for slot in shape.slots(at)[::3])
+        self._moments = [_Slots(slot, slot + 1, slot + 2) for slot in counts]
         later = {at.squares for at in self._moments}
         self._early = [slot for slot in range(schema.size) if slot not in later]
         self.gaussians = len(self._moments)
@@ -137,12 +144,12 @@ class TwoRounds:
     def means(self, first: Sequence[int]) -> list[int]:
         """Rounded down, so that deviations are integers. `joined` takes the rounding out again."""
         vector = dict(zip(self._early, first, strict=True))
-        return [vector[at.total] // (vector[at.count] or 1) for at in self._moments]
+        return [vector[at.total] // (vector[at.known] or 1) for at in self._moments]
 
     def second(self, vector: Sequence[int], means: Sequence[int]) -> list[int]:
         """Σ(x - mean)² for each number and class."""
         return [
-            vector[at.squares] - 2 * mean * vector[at.total] + mean**2 * vector[at.count]
+            vector[at.squares] - 2 * mean * vector[at.total] + mean**2 * vector[at.known]
             for at, mean in zip(self._moments, means, strict=True)
         ]
 
@@ -152,6 +159,6 @@ class TwoRounds:
         vector = dict(zip(self._early, first, strict=True))
         for at, mean, deviations in zip(self._moments, self.means(first), second, strict=True):
             vector[at.squares] = (
-                deviations + 2 * mean * vector[at.total] - mean**2 * vector[at.count]
+                deviations + 2 * mean * vector[at.total] - mean**2 * vector[at.known]
             )
         return [vector[slot] for slot in range(self._size)]

@@ -8,11 +8,11 @@ from operator import sub
 from wardsum.models.data.dictionary import Feature
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Value
-from wardsum.models.data.totals import Counts, Moments, Totals
-from wardsum.models.disclosure.moments import rounded
+from wardsum.models.data.totals import Counts, Moments, Totals, pooled
 from wardsum.models.families.naive_bayes.model import CountedFeature, GaussianFeature, NaiveBayes
 from wardsum.models.fits.additive import Additive, Contribution
 from wardsum.models.fits.family import FAR, Fit, Model, TableFamily
+from wardsum.text import applicable
 
 VARIANCE_FLOOR = Fraction(1, 10**6)
 """No class's variance is below this share of the feature's variance over all classes."""
@@ -52,10 +52,14 @@ class NaiveBayesFamily(TableFamily):
 
     def method(self, recipe: Recipe) -> str:
         numbers = "grouped in bins" if recipe.bins_numbers else "taken as normal within each class"
-        return (
+        sentences = {
             f"Naive Bayes treats the predictors as independent. Numbers were {numbers}, counts "
-            "had Laplace's smoothing, and a missing value was skipped."
-        )
+            "had Laplace's smoothing, and a missing value was skipped.": True,
+            "Each site first rounded its numbers to under a tenth of their standard deviation.": (
+                recipe.stores_moments
+            ),
+        }
+        return " ".join(applicable(sentences))
 
     def additive(self, model: Model) -> Additive:
         """Log-odds against the first class. With two classes, the positive one's are enough."""
@@ -84,8 +88,7 @@ class NaiveBayesFamily(TableFamily):
                 if isinstance(statistics, Counts):
                     features.append(_counted(statistics, classes))
                 else:
-                    roughly = recipe.min_cell > 1
-                    features.append(_gaussian(name, statistics, classes, roughly=roughly))
+                    features.append(_gaussian(name, statistics, classes))
             except _LeftOut as why:
                 notes.append(f"{name} is left out: {why}.")
         model = NaiveBayes(
@@ -127,18 +130,13 @@ def _counted(counts: Counts, classes: Classes) -> CountedFeature:
     )
 
 
-def _gaussian(
-    name: str, moments: Sequence[Moments], classes: Classes, *, roughly: bool
-) -> GaussianFeature:
+def _gaussian(name: str, moments: Sequence[Moments], classes: Classes) -> GaussianFeature:
     present = {each: moments[at] for each, at in classes.items()}
     if any(each.count < 2 for each in present.values()):
         raise _LeftOut("a class has fewer than 2 known values")
-    first, *others = present.values()
-    floor = VARIANCE_FLOOR * sum(others, first).variance
+    floor = VARIANCE_FLOOR * pooled([*present.values()]).variance
     if not floor:
         raise _LeftOut("it is constant")
-    means, variances = {}, {}
-    for each, own in present.items():
-        exact = own.mean, max(own.variance, floor)
-        means[each], variances[each] = rounded(*exact) if roughly else exact
+    means = {each: own.mean for each, own in present.items()}
+    variances = {each: max(own.variance, floor) for each, own in present.items()}
     return GaussianFeature(name=name, means=means, variances=variances)

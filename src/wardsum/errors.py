@@ -1,7 +1,8 @@
 """Expected failures. Each class says whose fault it is, and carries the exit status."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class WardsumError(Exception):
@@ -46,6 +47,18 @@ class NeedsConsent(Refused):
 
 class Withheld(Refused):
     """The totals are too few to release. Only a party that has seen them may know that."""
+
+
+class Dominated(Withheld):
+    """One patient would dominate a fit. `own_note` is given a site, and says which of its rows that
+    is, if any. The note is for that site alone."""
+
+    def __init__(self, text: str, own_note: Callable[[Any], str | None] | None = None) -> None:
+        self.own_note = own_note
+        super().__init__(text)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self.args
 
 
 class RunFailed(WardsumError):

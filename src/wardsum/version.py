@@ -1,3 +1,3 @@
 """The number of this release, as results, traces and the package's metadata give it."""
 
-RELEASE = "0.3.0"
+RELEASE = "0.4.0"

@@ -42,9 +42,9 @@ def course(scenario: Scenario, sites: Sequence[Site]) -> Iterator[tuple[Question
     with suppress(Refused):
         while not isinstance(question := advance(program, answer), Finished):
             match question:
-                case BlindTest():
+                case BlindTest(tested):
                     checks = [(each.sums, tuple(each.values)) for each in question.checks]
-                    found = DeclaredTest([[*question.statistic.tally(x)] for x in sites], checks)
+                    found = DeclaredTest([[*tested.tally(x)] for x in sites], checks, tested)
                 case Total(statistic):
                     shares = [[*statistic.tally(site)] for site in sites]
                     found = DeclaredTotal(statistic, shares, statistic.bounds(scenario.count_bound))

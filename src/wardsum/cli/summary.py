@@ -110,19 +110,21 @@ def _show_coefficients(summary: Summary) -> None:
 
 def _show_survival(summary: Summary, follow_up: FollowUp) -> None:
     tests = [[summary.title(k), *x.texts()] for k, x in summary.proportional_hazards.items()]
-    show_table(["Proportional hazards", "χ²", "df", "p"], tests)
-    rows = [
-        [
-            name,
-            "not reached" if curve.median is None else follow_up.in_words(curve.median),
-            follow_up.in_words(last.time),
-            with_interval(last.survival, last.interval, 3),
+    if tests:
+        show_table(["Proportional hazards", "χ²", "df", "p"], tests)
+    rows = []
+    for name, curve in summary.curves.items():
+        median = "not reached" if curve.median is None else follow_up.in_words(curve.median)
+        # An exact curve has a point at every event, so only its last is shown.
+        points = curve.points if summary.guarded else curve.points[-1:]
+        figures = [
+            [follow_up.in_words(each.time), with_interval(each.survival, each.interval, 3)]
+            for each in points
         ]
-        for name, curve in summary.curves.items()
-        for last in curve.points[-1:]
-    ]
+        for at, each in enumerate(figures or [["", "no precise point"]]):
+            rows.append(["", "", *each] if at else [name, median, *each])
     if rows:
-        show_table(["Curve", "Median", "Ends at", "Survival then"], rows)
+        show_table(["Curve", "Median", "At", "Survival then"], rows)
     if summary.log_rank and summary.log_rank.p is not None:
         chi2, freedom, p = summary.log_rank.texts()
         say(f"Log-rank test, stratified by site: χ² {chi2} on {freedom} df, p {p}.")
@@ -183,8 +185,8 @@ def _shares(name: str, entry: CountedSummary, sizes: Sequence[int]) -> Iterator[
 def _show_validation(validation: Validation) -> None:
     ranking, classification = validation.ranking, validation.classification
     say()
-    folds = validation.folds
-    say(f"Held out, over {folds} folds" if folds else "On these patients", "bold")
+    how = "one patient at a time" if validation.leave_one_out else f"over {validation.folds} folds"
+    say(f"Held out, {how}" if validation.folds else "On these patients", "bold")
     if ranking and ranking.auc_interval:
         auc = with_interval(ranking.auc, ranking.auc_interval, 3, "95% interval ")
         say(f"AUC {auc}; within sites {ranking.auc_within_sites:.3f}.")

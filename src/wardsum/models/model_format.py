@@ -30,8 +30,9 @@ from wardsum.models.regression.model import RegressionModel
 
 T = TypeVar("T")
 
-FORMATS = (1, 2)
-"""The second adds interactions, and outcomes that are not a class. Only such a model has it."""
+FORMATS = (1, 2, 3)
+"""The second adds interactions, and outcomes that are not a class. The third adds a number's `cap`
+and `transform`. A model is written in the first format that can hold it."""
 
 
 @frozen
@@ -56,8 +57,10 @@ converter.register_unstructure_hook(Fraction, exact_text)
 converter.register_structure_hook(Fraction, lambda text, _: parse_exact(_exactly(text, str)))
 # Stores know their study by a digest of its dictionary, which no unused key or label may change.
 _IF_SET, _NEVER = override(omit_if_default=True), override(omit=True)
+_CAP_AND_TRANSFORM: dict[str, Any] = {"cap": _IF_SET, "transform": _IF_SET}
 _OMITTED: dict[type, dict[str, Any]] = {
-    Number: {"knots": _IF_SET, "knot_count": _IF_SET, "limits": _IF_SET, "label": _NEVER},
+    Number: {"knots": _IF_SET, "knot_count": _IF_SET, "limits": _IF_SET, "label": _NEVER}
+    | _CAP_AND_TRANSFORM,
     Category: {"label": _NEVER},
     ClassOutcome: {"label": _NEVER},
     StudyFiles: {"recode": _IF_SET, "scale": _IF_SET},
@@ -76,7 +79,9 @@ _TYPED_OUTCOMES: dict[str, type] = {"number": NumberOutcome, "time": TimeOutcome
 
 
 def _with_type(name: str, kind: type) -> Callable[[Any], dict[str, Any]]:
-    fields: Callable[[Any], Any] = make_dict_unstructure_fn(kind, converter, label=_NEVER)
+    fields: Callable[[Any], Any] = make_dict_unstructure_fn(
+        kind, converter, label=_NEVER, **_CAP_AND_TRANSFORM
+    )
     return lambda outcome: {"type": name, **fields(outcome)}
 
 
@@ -94,7 +99,7 @@ converter.register_structure_hook_func(lambda kind: kind is Outcome, _outcome)
 def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None = None) -> str:
     fields = converter.unstructure(model)
     document = {
-        "format": 2 if "interactions" in fields or model.dictionary.outcome.kind != "class" else 1,
+        "format": _format_of(model, has_interactions="interactions" in fields),
         "model": model.model,
         **fields,
         **({"calibration": converter.unstructure(calibration)} if calibration else {}),
@@ -103,13 +108,21 @@ def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None 
     return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
 
 
+def _format_of(model: Model, *, has_interactions: bool) -> int:
+    outcome = model.dictionary.outcome
+    numbers = [*model.dictionary.features, *(each.number for each in outcome.measures)]
+    if any(isinstance(x, Number) and (x.cap is not None or x.transform) for x in numbers):
+        return 3
+    return 2 if has_interactions or outcome.kind != "class" else 1
+
+
 def parse_model(text: str | bytes, source: str) -> tuple[Model, StudyFiles, Calibration | None]:
     try:
         document = json.loads(text)
         if not isinstance(document, dict) or not {"format", "dictionary"} <= document.keys():
             raise ValueError("it has no format version and dictionary")
         if (version := document.pop("format")) not in FORMATS:
-            raise ValueError(f"it has format {version!r}, and this release reads formats 1 and 2")
+            raise ValueError(f"it has format {version!r}, and this release reads formats 1 to 3")
         files = _structure(document.pop("files", None), StudyFiles)
         line = document.pop("calibration", None)
         model = _model(document)

@@ -167,7 +167,7 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
 def _validated(
     analysis: Analysis, folds: Folds, threshold: Threshold, design: Design
 ) -> Program[Analysis]:
-    folds = yield from folds.refitted()
+    folds = yield from folds.prepared()
     known = _line(folds, analysis.calibration)
     validation, line = yield from validate(folds, threshold, known, design.publishing)
     return evolve(

@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle, pairwise
 from textwrap import fill, shorten
@@ -21,6 +21,8 @@ from wardsum.models.validation.metrics import Band, NetBenefit
 from wardsum.report.pages import showable
 
 Points = Sequence[tuple[float, float]]
+Recalibration = Callable[[float], float]
+"""From a predicted risk to the one that held-out patients have."""
 
 MOST_IN_A_FOREST = 40
 _ACCENT, _GREY = "#145c74", "#56616e"
@@ -79,14 +81,19 @@ def small_roc(points: Points) -> str:
     return _svg(axes, xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0.5, 1])
 
 
-def calibration(bands: Sequence[Band], *, risks: bool) -> str:
+def calibration(bands: Sequence[Band], line: Recalibration | None = None, *, risks: bool) -> str:
     """Each band's rate with its 95% interval. Only `risks` have a diagonal to lie on."""
     xs = [band.mean_score if band.mean_risk is None else band.mean_risk for band in bands]
     rates = [(x, band.observed_rate, *band.interval) for x, band in zip(xs, bands, strict=True)]
-    return observed_rates(rates, risks=risks)
+    return observed_rates(rates, line, risks=risks)
 
 
-def observed_rates(rates: Sequence[tuple[float, float, float, float]], *, risks: bool) -> str:
+def observed_rates(
+    rates: Sequence[tuple[float, float, float, float]],
+    line: Recalibration | None = None,
+    *,
+    risks: bool,
+) -> str:
     """Each is a group's mean risk or score, its observed rate, and the ends of its interval."""
     axes = _axes(270, 230, "Mean predicted risk" if risks else "Mean score", "Observed rate")
     xs, observed, lows, highs = zip(*rates, strict=True)
@@ -98,6 +105,9 @@ def observed_rates(rates: Sequence[tuple[float, float, float, float]], *, risks:
         return _svg(axes, ylim=(0, top))
     axes.xaxis.set_major_formatter(_as_a_risk)
     _reference(axes, [(0, 0), (top, top)])
+    if line:
+        predicted = np.linspace(0, top, 101)[1:-1].tolist()
+        axes.plot(predicted, list(map(line, predicted)), color=_COLOURS[1])
     return _svg(axes, xlim=(0, top), ylim=(0, top))
 
 
@@ -161,7 +171,7 @@ def spline(
 def survival(curves: Mapping[str, Curve], time: str, horizon: float, *, is_exact: bool) -> str:
     """Kaplan-Meier curves, with the numbers at risk beneath.
 
-    Only an exact curve is drawn as steps. Of any other, nothing is known between its points.
+    Only an exact curve is drawn as steps. Any other is a line through its rough outline.
     """
     axes = _axes(260, 210, _label(time, 40), "Without the event")
     axes.yaxis.set_major_formatter(_as_a_risk)
@@ -174,7 +184,9 @@ def survival(curves: Mapping[str, Curve], time: str, horizon: float, *, is_exact
             axes.fill_between(times, lows, highs, step="post", alpha=0.13, linewidth=0, **style)
             lines += axes.step(times, values, where="post", **style)
         else:
-            axes.plot(times, values, linewidth=0.9, dashes=(1, 2), **style)
+            shape = [(each.time, each.survival) for each in curve.shape]
+            dashes = () if curve.outline else (1, 2)  # with no outline, it only joins the points
+            axes.plot(*zip(*shape, strict=True), linewidth=1.1, dashes=dashes, **style)
             axes.vlines(times[1:], lows[1:], highs[1:], alpha=0.45, linewidth=1, **style)
             lines += axes.plot(times[1:], values[1:], marker, zorder=3, **style)
     labels = [_clipped(showable(name), 16) for name in curves]

@@ -68,7 +68,7 @@ def _from_moments(number: Number, normals: Sequence[tuple[float, float]]) -> Spa
     high = max(mean + _DEVIATIONS * spread for mean, spread in normals)
     low = max([low, *(floor for floor in floors if floor <= min(means))])
     high = min([high, *(top for top in tops if top >= max(means))])
-    unit = Decimal(1).scaleb(max(-number.decimals, Decimal(deviation).adjusted()))
+    unit = Decimal(1).scaleb(max(-number.kept_decimals, Decimal(deviation).adjusted()))
     return _rounded(Decimal(repr(low)), fmean(means), Decimal(repr(high)), min(unit, Decimal(1)))
 
 

@@ -55,7 +55,7 @@ class ColumnDigests:
                 sums[name] += beside
         read: list[Sequence[object]] = [records.labels]
         for measure, values in zip(self._outcome.measures, records.measures, strict=True):
-            read.append(mapped(partial(_unscaled, measure.number.decimals), values))
+            read.append(mapped(partial(_unscaled, measure.number.kept_decimals), values))
         self._as_read += sum(beside for _, beside in _totals(read, columns[0]))
 
     def sums(self) -> dict[str, dict[str, int]]:

@@ -15,7 +15,10 @@ from wardsum.models.data.exact import exact_text
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, pooled
+from wardsum.models.fits.family import TableFamily
 from wardsum.scenario.settings import Scenario
+
+_ROUND_TIMES = "round times"
 
 
 @frozen(repr=False)
@@ -88,12 +91,19 @@ class Division:
             **_of_follow_up(scenario),
             **_of_knots(scenario),
             "privacy.min_cell": scenario.recipe.min_cell,
+            # Other folds give a model of the table other bands. A regression's are all the same.
+            "validation.folds": isinstance(scenario.family, TableFamily) and scenario.folds,
             "cloud.strata": sorted(map(fold_text, scenario.strata)),
             "cloud.approved": scenario.approved_as_text,
             "model to validate": scenario.round_settings["the model to validate"],
         }
         classes = _in_order(totals.class_counts, positive)
         return cls(classes, features, {k: str(x) for k, x in settings.items() if x})
+
+    def setting(self, name: str) -> str | None:
+        """One of `settings`. Curves that were stored with no `outcome.times` had round times."""
+        has_round_times = name == "outcome.times" and "cox.curves" in self.settings
+        return self.settings.get(name, _ROUND_TIMES if has_round_times else None)
 
     def named(self, name: str) -> FeatureDivision | None:
         """The feature that has this folded name, of either kind."""
@@ -116,8 +126,13 @@ def _of_follow_up(scenario: Scenario) -> dict[str, object]:
     outcome = scenario.dictionary.outcome
     if not isinstance(outcome, TimeOutcome):
         return {}
-    curves = [fold_text(scenario.recipe.curves or "")] if scenario.family.name == "cox" else None
-    return {"outcome.horizon": outcome.horizon, "cox.curves": None if scenario.given else curves}
+    if scenario.family.name != "cox" or scenario.given:
+        return {"outcome.horizon": outcome.horizon}
+    return {
+        "outcome.horizon": outcome.horizon,
+        "cox.curves": [fold_text(scenario.recipe.curves or "")],
+        "outcome.times": list(map(exact_text, scenario.recipe.times)) or _ROUND_TIMES,
+    }
 
 
 def _of_knots(scenario: Scenario) -> dict[str, object]:

@@ -7,9 +7,11 @@ from typing import TypeVar, cast
 from wardsum.actors.compute import Compute
 from wardsum.actors.party import Observer, Party
 from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Program, Question, Reveal
 from wardsum.models.questions.running import Finished, advance
 from wardsum.models.study import Analysis, Design, study
+from wardsum.runtime.own_findings import telling_own_rows
 
 T = TypeVar("T")
 
@@ -49,9 +51,11 @@ class WithProgress:
         self._rounds = 0
 
 
-async def run_study(me: Party, design: Design, schema: Schema, answerer: Answerer) -> Analysis:
-    """Run the study's program as one party, whatever its role."""
+async def run_study(me: Party, design: Design, own: Site | Schema, answerer: Answerer) -> Analysis:
+    """Run the study's program as one party, whatever its role. A researcher has no site."""
     shown = WithProgress(answerer, me.observer, me.name)
-    analysis = await drive(study(schema, design), shown, me.compute)
+    schema, sites = (own.schema, [own]) if isinstance(own, Site) else (own, [])
+    with telling_own_rows(me.observer, sites):
+        analysis = await drive(study(schema, design), shown, me.compute)
     shown.finish()
     return analysis

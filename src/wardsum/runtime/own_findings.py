@@ -1,14 +1,29 @@
 """What a site works out for its own eyes, once it has seen the totals."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from wardsum.actors.party import Observer, Party
+from wardsum.errors import Dominated
 from wardsum.models.data.site import Site
 from wardsum.models.description.differences import gross_differences
 from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.scenario.settings import Scenario
 from wardsum.text import listed
+
+
+@contextmanager
+def telling_own_rows(observer: Observer, sites: Iterable[Site]) -> Iterator[None]:
+    """If one patient stops the study within this, tell that patient's site which row it is."""
+    try:
+        yield
+    except Dominated as refusal:
+        for site in sites:
+            if note := refusal.own_note and refusal.own_note(site):
+                observer.note(site.name, note)
+        raise
 
 
 async def look_at_own_site(

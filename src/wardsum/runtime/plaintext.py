@@ -20,7 +20,7 @@ from wardsum.runtime.cloud.cohorts import cohort_table
 from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.driver import WithProgress, drive
 from wardsum.runtime.local import PartyResult
-from wardsum.runtime.own_findings import note_differences
+from wardsum.runtime.own_findings import note_differences, telling_own_rows
 from wardsum.scenario.settings import Scenario
 
 
@@ -42,7 +42,8 @@ async def pool_in_the_clear(
             analysis = analyse_opened(_as_a_cloud_would_open(scenario, sites, cohort))
         else:
             shown = WithProgress(clear, observer, asker)
-            analysis = await drive(study(schema, design), shown, Inline())
+            with telling_own_rows(observer, sites):
+                analysis = await drive(study(schema, design), shown, Inline())
             shown.finish()
         analyses.append(evolve(analysis, cohort=cohort).from_sites(scenario.holders, with_patients))
     results = {site.name: PartyResult((), analyses[0].comparison(site)) for site in sites}

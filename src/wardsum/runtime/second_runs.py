@@ -181,7 +181,7 @@ def _of_settings(
     earlier_names = {knots_setting(new): knots_setting(old) for new, old in renamed.items()}
     if then and now:
         for name, value in now.settings.items():
-            if earlier := then.settings.get(earlier_names.get(name, name)):
+            if earlier := then.setting(earlier_names.get(name, name)):
                 yield Topic("setting", name, [name] if earlier != value else ())
 
 

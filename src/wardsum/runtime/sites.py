@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError
@@ -54,7 +54,7 @@ class Spool:
         self._places: list[tuple[int, int]] = []
 
     def append(self, records: Records) -> None:
-        data = pickle.dumps((records.labels, records.columns, (), records.measures))
+        data = pickle.dumps(evolve(records, cells=()))
         with self._lock:
             self._places.append((self._file.seek(0, 2), len(data)))
             self._file.write(data)
@@ -64,7 +64,7 @@ class Spool:
             with self._lock:
                 self._file.seek(start)
                 data = self._file.read(size)
-            yield Records(*pickle.loads(data))
+            yield pickle.loads(data)
 
 
 class _NotKept:

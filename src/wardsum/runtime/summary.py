@@ -250,6 +250,8 @@ def _write_validation(validation: Validation) -> dict[str, Any]:
     parts = [asdict(part) for part in figures if part]
     if validation.sites is not None:
         parts.append({"sites": {name: asdict(each) for name, each in validation.sites.items()}})
+    if validation.leave_one_out:
+        parts.insert(0, {"leave_one_out": True})
     return {"folds": validation.folds} | {key: x for part in parts for key, x in part.items()}
 
 
@@ -261,6 +263,7 @@ def _read_validation(value: Any, _: type) -> Validation:
         _converter.structure(value["sites"], dict[str, SiteFigures]) if "sites" in value else None,
         _converter.structure(value, Accuracy) if "rmse" in value else None,
         _converter.structure(value, Prognosis) if "c_index" in value else None,
+        bool(value.get("leave_one_out")),
     )
 
 

@@ -123,7 +123,8 @@ def _regression(study: keys.Study, top: Place, model: str, dictionary: d.Diction
         return Regression()
     interactions = (top / model).resolve("interactions", interactions_of(dictionary))
     curves = (top / model).resolve("curves", feature_of(dictionary))
-    return Regression(own.missing, own.ridge, interactions or (), own.site, own.se, curves)
+    times = study.outcome.times if study.outcome else ()
+    return Regression(own.missing, own.ridge, interactions or (), own.site, own.se, curves, times)
 
 
 def _ignored_tables(study: keys.Study, top: Place, model: str) -> tuple[str, ...]:

@@ -6,9 +6,11 @@ from wardsum.actors.codec import MAX_FRAME_BYTES, ciphertext_bytes
 from wardsum.crypto.packing import Packing
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Number
+from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.outcomes import KINDS_IN_WORDS
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.strata import Strata
+from wardsum.models.data.transforms import TRANSFORMS
 from wardsum.models.disclosure.own_bins import MAX_STATISTICS
 from wardsum.models.families import FAMILIES
 from wardsum.scenario.settings import PartySettings, Scenario, Topology
@@ -30,6 +32,7 @@ def role_problems(topology: Topology, parties: Mapping[str, PartySettings]) -> I
 def problems(scenario: Scenario) -> Iterator[str]:
     yield from scenario.topology.problems(scenario)
     yield from _outcome(scenario)
+    yield from _caps_and_transforms(scenario)
     yield from scenario.family.problems(scenario.recipe)
     yield from _bins(scenario)
     yield from _releases(scenario)
@@ -50,6 +53,31 @@ def _outcome(scenario: Scenario) -> Iterator[str]:
         )
     elif not family.takes_counts and any(each.role == "exposure" for each in outcome.measures):
         yield f'outcome.exposure: belongs to a model of counts, which "{family.name}" is not'
+
+
+def _caps_and_transforms(scenario: Scenario) -> Iterator[str]:
+    dictionary = scenario.dictionary
+    numbers = {f"features.{x.name}": x for x in dictionary.features if isinstance(x, Number)}
+    for measure in dictionary.outcome.measures[:1]:
+        numbers["outcome"] = number = measure.number
+        if measure.role == "count" and number.transform:
+            yield 'outcome.transform: a count cannot have one; use outcome.cap, or model = "linear"'
+        if (
+            measure.role == "count"
+            and number.cap is not None
+            and (number.cap < 1 or number.cap % 1)
+        ):
+            yield "outcome.cap: a count can be held only at a whole number, of 1 or more"
+    for key, number in numbers.items():
+        if number.cap is None:
+            continue
+        if (
+            number.cap * 10**number.decimals % 1
+            or abs(number.cap) * 10**number.decimals > VALUE_BOUND
+        ):
+            yield f"{key}.cap: is not a value that can be read with decimals = {number.decimals}"
+        elif number.transform and not TRANSFORMS[number.transform].takes(float(number.cap)):
+            yield f"{key}.cap: has no {number.transform}; give it in the column's own unit"
 
 
 def _bins(scenario: Scenario) -> Iterator[str]:

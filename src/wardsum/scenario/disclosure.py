@@ -90,8 +90,6 @@ def _remains(scenario: Scenario) -> list[str]:
         "that group knows the patient's outcome.": exact,
         "A site that sees a result can subtract its own patients. It may then find that very few "
         "of a larger group elsewhere had the outcome.": exact and insiders,
-        "Those who see the totals can tell how many patients lack a number, even if that is very "
-        "few.": _shows_exact_sums(scenario),
         **dict.fromkeys(beyond_the_table(scenario), True),
         "Two results that differ by a few patients give those patients away. A site that keeps "
         "a record of its studies is asked before a second one that divides its patients in another "
@@ -110,7 +108,7 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
     """What remains possible from the study's other figures. An audit repeats these."""
     risks = {
         "A mean and a spread can show that one value is extreme, and a median or a quartile is "
-        "some patient's value.": _shows_exact_sums(scenario),
+        "some patient's value.": _shows_moments(scenario),
         "Whoever crafts a model against one patient, and has it validated, can read that patient's "
         "outcome.": scenario.given,
         "With very few features, a band of risk can be nearly a group of the table, and the two "
@@ -120,7 +118,7 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
     return applicable(risks)
 
 
-def _shows_exact_sums(scenario: Scenario) -> bool:
+def _shows_moments(scenario: Scenario) -> bool:
     gives_model = any(each.release.gives_model for each in scenario.parties.values())
     return gives_model and not scenario.epsilon and _has_sums(scenario)
 
@@ -130,7 +128,7 @@ def _has_further_sums(scenario: Scenario) -> bool:
 
 
 def _has_sums(scenario: Scenario) -> bool:
-    return not all(map(scenario.recipe.is_binned, scenario.dictionary.features))
+    return bool(scenario.recipe.without_bins)
 
 
 def _totals(scenario: Scenario, *, validated: bool) -> str:
@@ -141,11 +139,15 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
     extras = {
         "the mean and spread of the outcome": is_a_number and scenario.family.model_type,
         "the mean and spread of each number": _has_sums(scenario),
+        "each number's exact sums, of values that the owners have rounded": (
+            scenario.recipe.stores_moments
+        ),
         "each number's quartiles, and its 1st and 99th percentiles": _has_sums(scenario)
         and has_rounds,
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
         "how many patients fall in each band of risk": validated and not is_a_number,
+        "random draws of the estimates' error": scenario.folds and not scenario.from_table_alone,
         "how well the model does": validated,
         "how well the model does at each large enough site": validated and scenario.by_site,
         "the estimates without each such site, rounded coarsely": (
@@ -177,7 +179,8 @@ def _together(scenario: Scenario, testers: Sequence[str], role: str) -> Iterator
             scenario.recipe.min_cell > 1
         ),
         "The exact sums over all the sites that are otherwise kept hidden, from which single "
-        "patients can be worked out.": scenario.has_rounds,
+        "patients can be worked out.": scenario.has_rounds
+        or (_has_sums(scenario) and scenario.recipe.min_cell > 1),
     }
     if seen := applicable(hidden):
         yield Disclosure(f"Any two of {listed(testers)} together", " ".join(seen))

@@ -20,6 +20,7 @@ from wardsum.models.data.dictionary import (
     Level,
     OutcomeKind,
     Shape,
+    Transform,
 )
 from wardsum.models.data.exact import MAX_DECIMALS
 from wardsum.models.data.recipe import DEFAULT_MIN_CELL
@@ -57,7 +58,10 @@ class Outcome:
     positive: Annotated[str | None, v.spelling] = None
     time: Words = None
     horizon: Annotated[Fraction | None, v.factor] = None
+    times: Annotated[tuple[Fraction, ...], v.rising] = ()
     exposure: Words = None
+    cap: Annotated[Fraction | None, v.number] = None
+    transform: Transform | None = None
     decimals: Annotated[int | None, v.whole(0, MAX_DECIMALS)] = None
     missing: Spellings = ()
     label: Words = None
@@ -75,6 +79,8 @@ class Number:
     decimals: Annotated[int | None, v.whole(0, MAX_DECIMALS)] = None
     knots: Annotated[tuple[Fraction, ...] | int | None, v.knots] = None
     limits: Annotated[tuple[Fraction, Fraction] | None, v.interval] = None
+    cap: Annotated[Fraction | None, v.number] = None
+    transform: Transform | None = None
 
 
 @frozen(kw_only=True)

@@ -25,16 +25,16 @@ _NUMBER = 'type = "number"'
 _TIME = "a time to an event, which outcome.time declares"
 _FORBIDDEN: dict[OutcomeKind, dict[str, str]] = {
     "class": {
-        "exposure": _NUMBER,
+        **dict.fromkeys(["exposure", "cap", "transform"], _NUMBER),
         "time": 'type = "time"',
-        "horizon": _TIME,
+        **dict.fromkeys(["horizon", "times"], _TIME),
         **dict.fromkeys(["unit", "decimals"], f"{_NUMBER}, or to {_TIME}"),
     },
     "number": {
         **dict.fromkeys(["classes", "positive"], "a class"),
-        **dict.fromkeys(["time", "horizon"], "a time to an event"),
+        **dict.fromkeys(["time", "horizon", "times"], "a time to an event"),
     },
-    "time": {"exposure": _NUMBER},
+    "time": dict.fromkeys(["exposure", "cap", "transform"], _NUMBER),
 }
 """For each kind, the keys that it cannot have, and what they belong to."""
 
@@ -53,15 +53,27 @@ def build_outcome(given: keys.Outcome, place: Place) -> Outcome | None:
     for key, name in [("time", given.time), ("exposure", given.exposure)]:
         if name is not None and fold_text(name) in ("", fold_text(given.column or "")):
             place.report(key, "needs a column of its own, apart from outcome.column")
+    decimals = DEFAULT_DECIMALS if given.decimals is None else given.decimals
+    if given.horizon and not all(0 < each <= given.horizon for each in given.times):
+        place.report("times", "each must be above 0, and no later than outcome.horizon")
+    elif any(each * 10**decimals % 1 for each in given.times):
+        place.report("times", f"each can have at most {decimals} decimals, as the times are read")
     classes = given.classes or ()
     at = place.resolve("positive", level_of(classes)) if classes else None
     if len(place.problems) > before or not place.is_sound:
         return None
     column = given.column or ""
-    decimals = DEFAULT_DECIMALS if given.decimals is None else given.decimals
     if kind == "number":
         label = Label(given.label, given.unit)
-        return NumberOutcome(column, given.exposure, given.missing, decimals, label=label)
+        return NumberOutcome(
+            column,
+            given.exposure,
+            given.missing,
+            decimals,
+            cap=given.cap,
+            transform=given.transform,
+            label=label,
+        )
     positive = None if at is None else classes[at].name
     if given.time is None or given.horizon is None:
         return ClassOutcome(column, classes, positive, given.missing, Label(given.label))
@@ -84,6 +96,6 @@ def outcome_keys(outcome: Outcome) -> dict[str, object]:
     found.pop("is_count", None)  # the model says that
     if outcome.classes:
         found["classes"] = {level.name: level.spellings for level in outcome.classes}
-    if "horizon" in found:
-        found["horizon"] = Decimal(str(found["horizon"]))
+    for key in found.keys() & {"horizon", "cap"}:
+        found[key] = Decimal(str(found[key]))
     return found

@@ -275,6 +275,7 @@ class Scenario:
             f"{table}.site": recipe.adjusts_for_site,
             f"{table}.se": recipe.robust_errors,
             f"{table}.curves": recipe.curves,
+            "outcome.times": list(map(str, recipe.times)),
         }
         return {f"{table}.ridge": str(recipe.ridge)} | {key: x for key, x in later.items() if x}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-from wardsum.models.data.columns import Encoded, Integers, distinct, mapped, with_values
+from wardsum.models.data.columns import Encoded, Integers, as_array, distinct, mapped, with_values
 from wardsum.models.data.dictionary import (
     Level,
     Number,
@@ -23,6 +23,7 @@ from wardsum.models.data.exact import (
     quantise,
 )
 from wardsum.models.data.records import Value
+from wardsum.models.data.transforms import TRANSFORMS, capped_and_transformed
 from wardsum.tables.grid import NEVER_CALCULATED, NO_VALUE, Labelled, StoredNumber
 from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings
 from wardsum.tables.options import FileOptions
@@ -196,6 +197,7 @@ class NumberCells(Cells):
         super().__init__(feature.name, feature.missing, options)
         self.marks: DecimalMarks
         """Shared by a file's columns, and set once its layout is known."""
+        self._feature = feature
         self._decimals = feature.decimals
         self._key = key or f"features.{plain(feature.name)}"
         if missing_key is None:
@@ -215,6 +217,13 @@ class NumberCells(Cells):
             f"Correct it, or list it in {missing_key} if it means that there is no value. "
             f"{options.key('recode')} can give it a number.",
         )
+        self._no_transform = (
+            f"Correct it, or list it in {missing_key} if it means that there is no value."
+        )
+        if not scoring:
+            self._no_transform += (
+                f' For values of 0, set {self._key}.transform = "log1p" or "sqrt".'
+            )
         self._takes_codes = options.labelled.get(feature.name) == "codes"
         self._labelled_code = Cause(
             "a code with a label, which may not be a measurement",
@@ -229,7 +238,7 @@ class NumberCells(Cells):
         self._missing_values = set(map(parse_decimal, spellings))
         special = (*feature.missing, *options.missing, *options.recode.get(feature.name, ()))
         near = (
-            round(Fraction(value) * Fraction(self._factor) * feature.scale)
+            round(Fraction(value) * Fraction(self._factor) * 10**feature.decimals)
             for spelling in special
             for value in readings(spelling).values()
         )
@@ -238,6 +247,26 @@ class NumberCells(Cells):
     def recognises(self, cell: str) -> bool:
         cell = self.recoded(getattr(cell, "code", cell))
         return bool(readings(cell)) or match_key(cell) in self._missing
+
+    def read(
+        self, cells: Sequence[str], rows: Sequence[int], problems: Problems
+    ) -> Sequence[Value]:
+        values = super().read(cells, rows, problems)
+        self._check(values, cells, rows, problems)
+        return capped_and_transformed(values, self._feature)
+
+    def _check(
+        self, values: Sequence[Value], cells: Sequence[str], rows: Sequence[int], problems: Problems
+    ) -> None:
+        """Report each value that the number's transform cannot take."""
+        name = self._feature.transform
+        if name is None:
+            return
+        is_wrong = ~TRANSFORMS[name].takes(as_array(values, float) / 10**self._decimals)
+        cause = Cause(f"a value that has no {name}", self._no_transform)
+        for at in is_wrong.nonzero()[0].tolist():
+            if values[at] is not None:
+                problems.add_row(rows[at], cause, self.name, cells[at])
 
     def _by_code_alone(self, code: Value | Cause) -> Value | Cause:
         return code if self._takes_codes else self._labelled_code

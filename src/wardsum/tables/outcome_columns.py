@@ -38,19 +38,18 @@ class MeasureCells(NumberCells):
             "A row that is no patient's belongs in files.skip_rows."
         )
 
-    def read(
-        self, cells: Sequence[str], rows: Sequence[int], problems: Problems
-    ) -> Sequence[Value]:
-        values = super().read(cells, rows, problems)
+    def _check(
+        self, values: Sequence[Value], cells: Sequence[str], rows: Sequence[int], problems: Problems
+    ) -> None:
+        super()._check(values, cells, rows, problems)
         if self._role not in _IMPOSSIBLE:
-            return values
+            return
         what, is_impossible = _IMPOSSIBLE[self._role]
         wrong = {x for x in set(distinct(values)) if x is not None and is_impossible(x, self.one)}
         if wrong:
             for row, cell, value in zip(rows, cells, values, strict=True):
                 if value in wrong:
                     problems.add_row(row, Cause(what, self._fix), self.name, cell)
-        return values
 
 
 class OutcomeColumns:

@@ -94,13 +94,16 @@ class DataFile:
         return tuple(found[key] for key in sorted(found, key=lambda x: (isinstance(x, str), x)))
 
     def _records(self, columns: Piece) -> Records:
+        numbers, *columns = columns
         first = len(self._outcome.parsers)
         end = first + len(self._features)
         labels, measures = self._outcome.labels_and_measures(columns[:first])
-        return Records(labels, columns[first:end], columns[end:], measures)
+        return Records(
+            labels, columns[first:end], columns[end:], measures, numbers if measures else ()
+        )
 
     def _pieces(self) -> Iterator[Piece]:
-        """Each holds the rows' sites, their outcomes, their features and any cells to keep."""
+        """Each holds the rows' sites, numbers, outcomes and features, and any cells to keep."""
         read, unlabelled = 0, RowTally()
         without_outcome = Counter[int]()
         missing = {each.name: 0 for each in self._features}
@@ -128,7 +131,8 @@ class DataFile:
                         missing[parser.name] += values.count(None) if parser.has_missing else 0
                     check.add(block.rows, columns[0], features)
                     kept = parsers if self.keeps_cells else []
-                    yield [sites, *columns, *(source.cells(block, x.name) or () for x in kept)]
+                    cells_kept = (source.cells(block, each.name) or () for each in kept)
+                    yield [sites, block.rows, *columns, *cells_kept]
             for each in source.numbers:
                 each.check_rounding(problems)
             for error in () if problems else list(check.errors(missing)):

@@ -5,17 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import islice, permutations, product
+from math import gcd
+from statistics import stdev
 from typing import NamedTuple
 
 from wardsum.audit.findings import Flaw
 from wardsum.audit.oracle.naming import slot_meanings
-from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, add
+from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal
 from wardsum.audit.oracle.sites import numbers_of, picked, tried, with_column
-from wardsum.models.data.dictionary import Number
+from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Statistic
-from wardsum.protocols.batches import batched
 
 BySite = Mapping[str, Mapping[str, int]]
 """Each site's part of some counts, which go by their names."""
@@ -23,6 +24,8 @@ BySite = Mapping[str, Mapping[str, int]]
 _PATIENTS_ALONE = 6
 _PIECES = 16
 _DEALS = 8
+_MOST_STEPS_IN_A_SPREAD = 128
+"""A power of ten under a tenth of a spread fits into it at most a hundred times."""
 
 
 def exact_sum(total: DeclaredTotal, because: str) -> Flaw:
@@ -75,7 +78,7 @@ def _counts_in(
             continue
         for column, name in enumerate(schema.recipe.classes):
             counts = {meanings[slot][1]: part[slot] for slot in shape.counts(at, column)}
-            if at not in shape.numbers and table[column]:
+            if table[column]:
                 counts["missing"] = part[column] - sum(counts.values())
             if at in shape.numbers and len(part) > shape.size:
                 counts["differing"] = part[shape.differing(at)[column]]
@@ -220,44 +223,23 @@ def _by_slot(values: Sequence[int]) -> dict[str, int]:
     return {f"count {at + 1}": value for at, value in enumerate(values)}
 
 
-def of_moments(
-    total: DeclaredTotal, tests: Sequence[DeclaredTest], sites: Sequence[Site], t: int
+def exact_moments(values: Sequence[int]) -> Flaw:
+    """Sites that are online can open a mean and a spread as figures, so they have no need of it."""
+    return Flaw(
+        "A number's exact sum and sum of squares, which can be solved for a few patients' values.",
+        "read the number's sums in the total",
+        list(values),
+        "a rounded mean and standard deviation",
+    )
+
+
+def of_stored_moments(
+    schema: Schema, table: Sequence[int], rows: Mapping[str, Records]
 ) -> Iterator[Flaw]:
-    """They must be the count, sum and sum of squares of one column, in which enough differ."""
-    columns = _columns_of_moments(total, sites)
-    if columns is None:
-        yield exact_sum(total, "it is not the count, sum and sum of squares of one column")
-        return
-    yield from _untested([share[::3] for share in total.shares], tests, t)
-    by_site: dict[str, dict[str, int]] = {site.name: {} for site in sites}
-    for site, share in zip(sites, total.shares, strict=True):
-        for slot, (column, name) in columns.items():
-            values = numbers_of(site)[column]
-            usual = [x for x, _ in Counter(x for x in values if x is not None).most_common(1)]
-            others = picked(site, (row for row, x in enumerate(values) if x not in usual))
-            by_site[site.name][f"{name} count, slot {slot}"] = share[slot]
-            differing = (tried(total.statistic, others) or share)[slot]
-            by_site[site.name][f"{name} differing, slot {slot}"] = differing
-    yield from small(sum(map(Counter, by_site.values()), Counter[str]()), t)
-    yield from thin(by_site, t)
-
-
-def _columns_of_moments(
-    total: DeclaredTotal, sites: Sequence[Site]
-) -> dict[int, tuple[int, str]] | None:
-    """By each count's slot: the column that, if it is doubled, doubles the sum and quadruples the
-    squares. None if some slots have no such column."""
-    dictionary = sites[0].schema.recipe.dictionary
-    declared = [*dictionary.features, *(each.number for each in dictionary.outcome.measures)]
-    triples = {3 * at: each for at, each in enumerate(batched(total.answer, 3)) if any(each[1:])}
-    found = {}
-    for column, number in enumerate(declared):
-        if isinstance(number, Number) and len(total.answer) % 3 == 0:
-            doubled = (
-                with_column(x, column, [v and 2 * v for v in numbers_of(x)[column]]) for x in sites
-            )
-            sums = add(tried(total.statistic, x) or [0] * len(total.answer) for x in doubled)
-            for slot, (count, first, second) in triples.items():
-                if sums[slot : slot + 3] == [count, 2 * first, 4 * second]:
-                    found[slot] = column, number.name
-    return found if len(found) == len(triples) and len(total.answer) % 3 == 0 else None
+    """A cloud may open a number's exact sums only if every owner has rounded its values."""
+    for at in schema.shape.numbers:
+        sums = [table[slot] for slot in schema.shape.slots(at)]
+        for own in rows.values() if any(sums) else ():
+            values = [value for value in own.columns[at] if value is not None]
+            if values[1:] and stdev(values) > _MOST_STEPS_IN_A_SPREAD * gcd(*values):
+                yield exact_moments(sums)

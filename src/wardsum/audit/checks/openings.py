@@ -1,4 +1,4 @@
-"""Opened values: each must be a tested count, a tested moment, a bit, or on a coarse enough grid.
+"""Opened values: each must be a tested count, a bit, or a figure on a coarse enough grid.
 
 Accounting shows that a run opened just what its program asked for. This check judges those
 questions by their kinds, and knows nothing of any model. It tries each statistic on changed copies
@@ -13,7 +13,7 @@ import numpy as np
 from attrs import evolve
 
 from wardsum.audit.audited_run import AuditedRun
-from wardsum.audit.checks import exact_sums, grids, own_figures
+from wardsum.audit.checks import exact_sums, grids, own_figures, samples, time_intervals
 from wardsum.audit.evidence.attempts import attempts
 from wardsum.audit.evidence.observations import slots
 from wardsum.audit.findings import READER, Coalition, Coverage, Doubt, Finding, Flaw, Remark
@@ -60,7 +60,8 @@ def opened_values(scope: Scope) -> Iterator[Remark]:
     yield from remarks
     yield Coverage(
         "Every total and figure that was opened, by its kind. A figure's grid was held against how "
-        f"far it moves in {RESAMPLES} resamples of the patients."
+        f"far it moves in {RESAMPLES} resamples of the patients, and the patients on whom it rests "
+        "against those of every other."
         if scope.run.scenario.recipe.min_cell > 1
         else "With min_cell = 1, only that no opened value is one site's own."
     )
@@ -89,6 +90,7 @@ def _of_the_rounds(run: AuditedRun) -> Iterator[_Opened]:
             if number in announced or scenario.design.sole:
                 message = announced[number][0].id if number in announced else None
                 yield from ((flaw, recipients, message) for flaw in judge.flaws(each))
+        yield from ((flaw, recipients, None) for flaw in judge.samples.flaws())
 
 
 class _Judge:
@@ -103,6 +105,8 @@ class _Judge:
         self._renamed = [evolve(x, name=name) for x, name in zip(self._sites, names, strict=True)]
         self._counts = exact_sums.Counts(self._sites, self._min_cell)
         self._grids = grids.Grids(self._sites, fits_a_model=not truth.scenario.given)
+        self._intervals = time_intervals.TimeIntervals(self._sites)
+        self.samples = samples.Samples(self._sites)
         self._tests: list[DeclaredTest] = []
         """Those since the last total."""
 
@@ -110,6 +114,8 @@ class _Judge:
         match found:
             case DeclaredTest():
                 self._tests.append(found)
+                if found.statistic and self._min_cell > 1:
+                    yield from self._intervals.of_counts(found.statistic.tally)
             case DeclaredTotal():
                 yield from self._of_a_total(found)
                 self._tests = []
@@ -120,6 +126,8 @@ class _Judge:
                     yield _by_name(f"a figure for {found.purpose}", found.answer)
                 if self._min_cell > 1:
                     yield from self._grids.flaws(found)
+                    yield from self._intervals.of_bits(found)
+                    self.samples.add(found)
             case _:
                 assert_never(found)
 
@@ -136,7 +144,7 @@ class _Judge:
             case "counts":
                 yield from self._counts.flaws(total, self._tests)
             case "moments":
-                yield from exact_sums.of_moments(total, self._tests, sites, self._min_cell)
+                yield exact_sums.exact_moments(total.answer)
             case "own figures":
                 yield from own_figures.of_own_figures(total, sites, self._min_cell)
             case _:
@@ -147,6 +155,9 @@ class _Judge:
         if len(total.answer) != schema.size:
             yield exact_sums.exact_sum(total, "it is not laid out as the table is")
             return
+        numbers = schema.shape.numbers
+        if any(sums := [total.answer[x] for at in numbers for x in schema.shape.slots(at)[2::3]]):
+            yield exact_sums.exact_moments(sums)
         self._counts.remember_the_table(total)
         tested = [rule.tested(schema, rows_of(x), rows_of(x)) for x in self._sites]
         shares = zip(self._roster, total.shares, tested, strict=True)
@@ -154,7 +165,9 @@ class _Judge:
         yield from exact_sums.of_a_table(schema, total.answer, by_site)
         yield from _between_two(total, self._sites)
         tests, grouping = rule.for_a_study(schema, tested, self._truth.insiders)
-        if grouping is None or total.shares != [rule.joined(grouping, each) for each in tested]:
+        if grouping is None or total.shares != [
+            rule.joined(grouping.without(numbers), each) for each in tested
+        ]:
             yield Doubt("The table's groups are not those that the rule for small counts gives.")
         elif not {*self._outlines(tests)} <= {*self._outlines(self._tests)}:
             yield Doubt("The table's blind tests are not those of the rule for small counts.")
@@ -216,4 +229,8 @@ def _of_the_releases(run: AuditedRun) -> Iterator[_Opened]:
             joined = rule.joined(Grouping.from_flags(schema.shape, release.groups), tested)
             by_owner[name] = [*joined, *tested[schema.size :]]
         for flaw in exact_sums.of_a_table(schema, values, by_owner):
+            yield flaw, [message.receiver], message.id
+        for flaw in (
+            exact_sums.of_stored_moments(schema, values, truth.rows) if policy.gives_model else ()
+        ):
             yield flaw, [message.receiver], message.id

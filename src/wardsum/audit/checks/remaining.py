@@ -63,7 +63,7 @@ def _disclosed(truth: Truth, given: Ideal, answer: Answer, few: int) -> Iterator
     )
     yield from _count(
         truth,
-        [cell for cell in cells if sum(map(bool, cell.values())) == 1],
+        [cell for cell in cells if len(cell) > 1 and sum(map(bool, cell.values())) == 1],
         f"{where}: {{}} with one class only. Such a group tells its members' outcome.",
     )
     if given.rows and others and t > 1 and len(given.members) == 1:
@@ -95,16 +95,6 @@ def _count(
 def _of_the_groups(truth: Truth, given: Ideal, answer: Answer) -> Iterator[Disclosed]:
     schema, shape, t = truth.schema, truth.schema.shape, truth.scenario.recipe.min_cell
     features = schema.recipe.dictionary.features
-    lacking = {
-        f"{features[at].name}, {name}": answer.values[column] - answer.values[slot]
-        for at, each in enumerate(shape.features)
-        for column, name in enumerate(schema.recipe.classes)
-        for slot in (shape.counts(at, column) if each.kind == "moments" else ())
-        if answer.values[slot] and 0 < answer.values[column] - answer.values[slot] < t
-    }
-    if lacking:
-        text = "How many patients of a class lack a number's value, even where they are few."
-        yield text, "subtracted the count of known values from the class", lacking
     tested = [rule.tested(schema, truth.rows[x], truth.rows[x]) for x in answer.holders]
     _, grouping = rule.for_a_study(schema, tested, truth.insiders)
     if t > 1 and grouping and not answer.cohort:

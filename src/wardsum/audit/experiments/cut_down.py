@@ -75,8 +75,9 @@ def scenario_for(
     cohorts = ["{}", "{ arm = [0] }", "{ arm = [0], kind = [0, 1, 2] }"]
     conditions = {name: _steps_of(scenario, name)[1] for name in scenario.named("researcher")}
     strata = ["arm", "kind"][: max(conditions.values(), default=0)]
-    gaussian = not scenario.recipe.bins_numbers
     guarded = scenario.recipe.min_cell > 1
+    # Guarded hospitals keep a number's sums out of the table, and would need rounds for them.
+    gaussian = not scenario.recipe.bins_numbers and bool(scenario.named("cloud") or not guarded)
     lines = [
         f'model = "{"naive-bayes" if gaussian else "rimarc"}"',
         f'topology = "{scenario.topology.name}"',

@@ -9,7 +9,7 @@ from attrs import frozen
 from wardsum.circuits.fixed_point import Fixed, whole_numbers
 from wardsum.circuits.gates import Gate
 from wardsum.circuits.schedule import Circuit
-from wardsum.models.questions.kinds import Openable
+from wardsum.models.questions.kinds import Openable, Statistic
 from wardsum.protocols.sum.secure_sum import SLOTS_IN_A_TEST
 
 TABLE = "the pooled table"
@@ -30,6 +30,8 @@ class DeclaredTest:
 
     shares: Shares
     checks: Sequence[tuple[int, Sequence[int]]]
+    statistic: Statistic | None = None
+    """What gave the shares, if they are from the study's program."""
 
     @property
     def sums(self) -> list[int]:
@@ -55,10 +57,12 @@ class DeclaredTest:
         first = start = end = slots = 0
         for at, (count, values) in enumerate(self.checks):
             if slots and slots + count * len(values) > SLOTS_IN_A_TEST:
-                yield DeclaredTest([each[start:end] for each in self.shares], self.checks[first:at])
+                shares = [each[start:end] for each in self.shares]
+                yield DeclaredTest(shares, self.checks[first:at], self.statistic)
                 first, start, slots = at, end, 0
             end, slots = end + count, slots + count * len(values)
-        yield DeclaredTest([each[start:end] for each in self.shares], self.checks[first:])
+        shares = [each[start:end] for each in self.shares]
+        yield DeclaredTest(shares, self.checks[first:], self.statistic)
 
 
 @frozen(repr=False)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import sub
 
 from attrs import define
 
@@ -130,14 +131,28 @@ def _features(shape: TableShape, tables: Tables, start: Grouping) -> dict[int, F
     return found
 
 
-def find_groups(start: Grouping, tables: Tables, rounds: Rounds, insiders: int = 0) -> Grouping:
-    """The grouping that the rule reaches from `start`, for a study or for its several parts."""
+def find_groups(
+    start: Grouping, tables: Tables, rounds: Rounds, insiders: int = 0, *, stored: bool
+) -> Grouping:
+    """The grouping that the rule reaches from `start`, for a study or for its several parts.
+
+    In a table that is `stored` in a cloud, the patients who lack a number are tested too.
+    """
     if rounds.min_cell == 1:
         return start
     shape, features = start.shape, _features(start.shape, tables, start)
     numbers = [at for at in shape.numbers if start.features[at].starts]
-    slots = [[*shape.slots(at)[::3], *shape.differing(at)] for at in numbers]
-    too_few = rounds.too_few([(tallies(tables, each), True) for each in slots], insiders)
+
+    def counts(number: int) -> list[Tally]:
+        found = []
+        for table in tables:
+            known = tallies([table], shape.slots(number)[::3])
+            found += [*known, *tallies([table], shape.differing(number))]
+            sizes = tallies([table], range(shape.columns))
+            found += [list(map(sub, *pair)) for pair in zip(sizes, known, strict=True) if stored]
+        return found
+
+    too_few = rounds.too_few([(counts(at), True) for at in numbers], insiders)
     if insiders or len(tables) == 1:
         join(list(features.values()), rounds, by_class=False, insiders=insiders, tables=len(tables))
     join(list(features.values()), rounds, by_class=True)
@@ -165,9 +180,10 @@ def joined(grouping: Grouping, vector: Sequence[int]) -> list[int]:
     return result
 
 
-def alone(shape: TableShape, vector: Sequence[int], min_cell: int) -> Grouping:
+def alone(schema: Schema, vector: Sequence[int]) -> Grouping:
     """The groups that a sole holder finds for itself."""
-    return find_groups(Grouping.finest(shape), [[vector]], Rounds(min_cell))
+    rounds, stored = Rounds(schema.recipe.min_cell), schema.recipe.stores_moments
+    return find_groups(Grouping.finest(schema.shape), [[vector]], rounds, stored=stored)
 
 
 def for_a_study(
@@ -178,4 +194,5 @@ def for_a_study(
     classes = tallies([vectors], range(schema.shape.columns))
     if any(rounds.too_few([(classes, True)], insiders)):
         return rounds.all, None
-    return rounds.all, find_groups(Grouping.finest(schema.shape), [vectors], rounds, insiders)
+    start, stored = Grouping.finest(schema.shape), schema.recipe.stores_moments
+    return rounds.all, find_groups(start, [vectors], rounds, insiders, stored=stored)

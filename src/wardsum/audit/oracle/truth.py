@@ -96,7 +96,7 @@ class Truth:
             return schema
         (rows,) = self.rows.values()
         vector = rule.tested(schema, rows, rows)
-        return rule.alone(schema.shape, vector, recipe.min_cell).widen(schema)
+        return rule.alone(schema, vector).widen(schema)
 
     @property
     def insiders(self) -> int:
@@ -172,9 +172,11 @@ class Truth:
         if not any(rounds(f"classes of {name}").too_few([(classes, True)], insiders)):
             grouping = Grouping.finest(shape)
             if joins and insiders:
-                grouping = rule.find_groups(grouping, everyone, rounds("everyone"), insiders)
+                grouping = rule.find_groups(
+                    grouping, everyone, rounds("everyone"), insiders, stored=True
+                )
             if joins and cohort:
-                grouping = rule.find_groups(grouping, parts, rounds(name), insiders)
+                grouping = rule.find_groups(grouping, parts, rounds(name), insiders, stored=True)
         return Stored(tests, grouping)
 
     def _partition(self, cohort: Cohort) -> tuple[str, rule.Tables]:

@@ -11,7 +11,6 @@ from typing import ClassVar, Literal, Protocol, TypeVar
 from attrs import field, frozen
 
 from wardsum.models.data.exact import DEFAULT_DECIMALS, exact_text, parse_decimal
-from wardsum.models.data.records import Table
 
 T = TypeVar("T")
 
@@ -27,6 +26,7 @@ _PADDED = re.compile(r"\s*0\d")
 MIN_KNOTS, MAX_KNOTS = 3, 7
 
 Shape = Literal["monotone", "any"]
+Transform = Literal["log", "log1p", "log2", "log10", "sqrt"]
 OutcomeKind = Literal["class", "number", "time"]
 MeasureRole = Literal["value", "count", "exposure", "time"]
 
@@ -116,6 +116,10 @@ class Number:
     """How many knots a regression is to place, at the pooled percentiles."""
     limits: tuple[Fraction, Fraction] | None = None
     """A value outside these is an error."""
+    cap: Fraction | None = None
+    """A higher value is held at this, as it is read."""
+    transform: Transform | None = None
+    """It is applied next. Cuts, a range and knots are then on its scale."""
     label: Label = field(default=Label(), eq=False)
 
     @property
@@ -125,7 +129,22 @@ class Number:
 
     @property
     def scale(self) -> int:
-        return int(10**self.decimals)
+        """Its values are multiplied by this, to make them whole numbers."""
+        return int(10**self.kept_decimals)
+
+    @property
+    def kept_decimals(self) -> int:
+        """A cell is read to `decimals` places, but a logarithm or a root needs its own."""
+        return DEFAULT_DECIMALS if self.transform else self.decimals
+
+    @property
+    def shown_label(self) -> Label:
+        """Its label, with what `cap` and `transform` have made of the column."""
+        if self.cap is None and self.transform is None:
+            return self.label
+        text = self.label.title(self.name)
+        text += "" if self.cap is None else f" capped at {exact_text(self.cap)}"
+        return Label(f"{self.transform} of {text}" if self.transform else text)
 
     @property
     def public_cuts(self) -> tuple[Fraction, ...] | None:
@@ -220,12 +239,6 @@ class Outcome(Protocol):
     def require_enough(self, sizes: Sequence[int]) -> None:
         """Raise Withheld if groups of these pooled sizes leave nothing to estimate."""
 
-    def most_parts(self, rows: int, positives: int) -> int:
-        """How many of a site's folds can each hold the patients that validation needs."""
-
-    def dealing_order(self, rows: int, table: Table) -> Sequence[int]:
-        """The positions of a site's rows, in the order in which each group is dealt into folds."""
-
     def flaws(self) -> Iterator[str]:
         """The entries that are out of range, for one that was read from a model's file."""
 
@@ -248,6 +261,8 @@ class Dictionary:
     def labels(self) -> dict[str, Label]:
         """By column, for those that have a label or a unit."""
         found = {self.outcome.column: self.outcome.label} | {x.name: x.label for x in self.features}
+        values = (each.number for each in self.outcome.measures if each.role in ("value", "count"))
+        found |= {x.name: x.shown_label for x in (*values, *self.features) if isinstance(x, Number)}
         return {name: label for name, label in found.items() if label != Label()}
 
     def position(self, feature: str) -> int:

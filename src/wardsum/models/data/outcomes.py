@@ -10,9 +10,16 @@ from typing import ClassVar
 from attrs import evolve, field, frozen
 
 from wardsum.errors import Withheld
-from wardsum.models.data.dictionary import Label, Level, Measure, Number, OutcomeKind, are_spelt
+from wardsum.models.data.dictionary import (
+    Label,
+    Level,
+    Measure,
+    Number,
+    OutcomeKind,
+    Transform,
+    are_spelt,
+)
 from wardsum.models.data.exact import DEFAULT_DECIMALS, MAX_DECIMALS, exact_text
-from wardsum.models.data.records import Table
 from wardsum.text import listed
 
 KINDS_IN_WORDS: dict[OutcomeKind, str] = {
@@ -60,12 +67,6 @@ class ClassOutcome:
     def require_enough(self, sizes: Sequence[int]) -> None:
         require_two_classes(sizes)
 
-    def most_parts(self, rows: int, positives: int) -> int:
-        return min(positives, rows - positives)
-
-    def dealing_order(self, rows: int, table: Table) -> Sequence[int]:
-        return range(rows)
-
     def flaws(self) -> Iterator[str]:
         if self.positive not in (None, *self.names):
             yield "positive"
@@ -111,12 +112,6 @@ class TimeOutcome(ClassOutcome):
                 "outcome.classes and outcome.positive against the data"
             )
 
-    def most_parts(self, rows: int, positives: int) -> int:
-        return positives
-
-    def dealing_order(self, rows: int, table: Table) -> Sequence[int]:
-        return _by_first_measure(table)
-
     def flaws(self) -> Iterator[str]:
         yield from super().flaws()
         if self.positive is None:
@@ -142,11 +137,21 @@ class NumberOutcome:
     missing: tuple[str, ...] = ()
     decimals: int = DEFAULT_DECIMALS
     is_count: bool = False
+    cap: Fraction | None = None
+    transform: Transform | None = None
+    """These two are as for a feature."""
     label: Label = field(default=Label(), eq=False)
 
     @property
     def measures(self) -> tuple[Measure, ...]:
-        number = Number(self.column, decimals=self.decimals, missing=self.missing, label=self.label)
+        number = Number(
+            self.column,
+            decimals=self.decimals,
+            missing=self.missing,
+            cap=self.cap,
+            transform=self.transform,
+            label=self.label,
+        )
         value = Measure("count" if self.is_count else "value", number)
         if self.exposure is None:
             return (value,)
@@ -158,7 +163,10 @@ class NumberOutcome:
 
     @property
     def description(self) -> str:
-        return f"a number as its outcome, with {'an' if self.exposure else 'no'} exposure"
+        parts = [f"{'an' if self.exposure else 'no'} exposure"]
+        parts += [] if self.cap is None else [f"cap = {exact_text(self.cap)}"]
+        parts += [f'transform = "{self.transform}"'] if self.transform else []
+        return f"a number as its outcome, with {listed(parts)}"
 
     def as_count(self) -> "NumberOutcome":
         # With fewer decimals, a count of 2.5 could be rounded to a whole number and pass.
@@ -174,12 +182,6 @@ class NumberOutcome:
                 "nothing to estimate; check outcome.column and outcome.missing against the data"
             )
 
-    def most_parts(self, rows: int, positives: int) -> int:
-        return rows
-
-    def dealing_order(self, rows: int, table: Table) -> Sequence[int]:
-        return _by_first_measure(table)
-
     def flaws(self) -> Iterator[str]:
         if not 0 <= self.decimals <= MAX_DECIMALS:
             yield "decimals"
@@ -192,9 +194,3 @@ def require_two_classes(class_counts: Sequence[int]) -> None:
             "the pooled data holds fewer than two classes, so there is nothing to tell apart; "
             "check outcome.classes against the data"
         )
-
-
-def _by_first_measure(table: Table) -> list[int]:
-    """The rows' positions, from the lowest value or time. Equal rows keep their order."""
-    values = [value for records in table for value in records.measures[0]]
-    return sorted(range(len(values)), key=values.__getitem__)

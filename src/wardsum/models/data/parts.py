@@ -21,30 +21,29 @@ class Parts:
 
     @classmethod
     def deal(cls, site: Site, folds: int, *, holds_all: bool) -> "Parts":
-        """Deal the rows in turn, group by group with the positives last.
+        """Deal the rows in turn, class by class with the positives last.
 
-        The outcome gives the order within a group, and limits the parts: a site with three events
-        has three, so that each holds one.
+        The smaller class limits the parts: a site with three events has three, so that each holds
+        one.
         """
         sizes, recipe = site.class_counts, site.schema.recipe
-        outcome = recipe.dictionary.outcome
         positives = 0 if recipe.positive is None else sizes[recipe.positive]
-        parts = min(folds, outcome.most_parts(site.rows, positives) or folds)
+        parts = min(folds, min(positives, site.rows - positives) or folds)
         parts = max(parts, min(folds, 2) if holds_all else 1)  # or nothing is left to fit
         turns, dealt = {}, 0
         for column in sorted(range(len(sizes)), key=lambda column: column == recipe.positive):
             turns[column] = count(dealt)
             dealt += sizes[column]
-        groups = array("B", (x for records in site.table for x in recipe.group(records.labels)))
-        of_each_row = array("B", bytes(len(groups)))
-        for row in outcome.dealing_order(len(groups), site.table):
-            of_each_row[row] = next(turns[groups[row]]) % parts
-        return cls(site, parts, of_each_row)
+        groups = (x for records in site.table for x in recipe.group(records.labels))
+        return cls(site, parts, array("B", (next(turns[group]) % parts for group in groups)))
 
     def __iter__(self) -> Iterator[tuple[int, Records]]:
         dealt = iter(self.of_each_row)
         for records in self._site.table:
-            yield from records.split(islice(dealt, len(records))).items()
+            if self.count == 1:
+                yield 0, records
+            else:
+                yield from records.split(islice(dealt, len(records))).items()
 
     def all_but(self, held_out: int) -> Table:
         return _AllBut(self, held_out)

@@ -22,6 +22,8 @@ class Regression:
     site: Literal["ignored", "adjusted"] = "ignored"
     se: Literal["model", "robust"] | None = None
     curves: str | None = None
+    times: tuple[Fraction, ...] = ()
+    """This one is the key `outcome.times`."""
 
 
 @frozen(kw_only=True)
@@ -46,6 +48,8 @@ class Recipe:
     robust_errors: bool = False
     curves: str | None = None
     """The category for each of whose levels there is a survival curve."""
+    times: tuple[Fraction, ...] = ()
+    """The times at which to give survival precisely. If there are none, round ones are chosen."""
 
     @property
     def classes(self) -> tuple[str, ...]:

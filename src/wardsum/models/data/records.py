@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import TypeVar
 
 from attrs import frozen
@@ -27,6 +27,8 @@ class Records:
     """The cells of `Dictionary.columns` as the file has them, if they were asked for."""
     measures: Sequence[Sequence[int]] = ()
     """The outcome's own numbers, as `Outcome.measures` lists them. None of them is missing."""
+    row_numbers: Sequence[int] = ()
+    """Where the rows are in their file. They are kept only if the outcome has `measures`."""
 
     @property
     def integers(self) -> Columns:
@@ -40,11 +42,12 @@ class Records:
         columns = [column[rows] for column in self.columns]
         cells = [column[rows] for column in self.cells]
         measures = [column[rows] for column in self.measures]
-        return Records(self.labels[rows], columns, cells, measures)
+        return Records(self.labels[rows], columns, cells, measures, self.row_numbers[rows])
 
     def where(self, keep: Sequence[bool]) -> "Records":
         labels, *measures = kept([self.labels, *self.measures], keep)
-        return Records(labels, kept(self.columns, keep), kept(self.cells, keep), measures)
+        numbers = list(compress(self.row_numbers, keep))
+        return Records(labels, kept(self.columns, keep), kept(self.cells, keep), measures, numbers)
 
     def complete(self) -> "Records":
         """The rows that have every value."""
@@ -71,6 +74,7 @@ class Records:
             _end_to_end(part.columns for part in parts),
             _end_to_end(part.cells for part in parts),
             _end_to_end(part.measures for part in parts),
+            list(chain.from_iterable(part.row_numbers for part in parts)),
         )
 
 

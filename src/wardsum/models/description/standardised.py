@@ -89,7 +89,7 @@ def _on_shares(table: PooledTable, pairs: Mapping[str, _Pair]) -> Program[dict[s
         groups += (
             Group(
                 class_sums_of(number, column),
-                number.decimals,
+                number.kept_decimals,
                 own.count,
                 count=None,
                 centre=round(own.mean * number.scale),

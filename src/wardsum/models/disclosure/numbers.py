@@ -60,7 +60,7 @@ def with_moments(
         groups.append(
             Group(
                 partial(_one_of, _overall_sums, number, 0),
-                number.decimals,
+                number.kept_decimals,
                 sum(sizes),
                 sum(counts) if counts else None,
                 # The overall mean is the classes' means, weighted by their counts of values.
@@ -69,7 +69,7 @@ def with_moments(
         )
         for column, size in enumerate(sizes) if has_classes else ():
             count = by_class_counts[column] if by_class_counts else None
-            groups.append(Group(class_sums_of(number, column), number.decimals, size, count))
+            groups.append(Group(class_sums_of(number, column), number.kept_decimals, size, count))
 
     opened = iter((yield from open_moments(groups)))
     of_all, of_classes = {}, {}

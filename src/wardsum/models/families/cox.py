@@ -1,6 +1,6 @@
 """Cox regression, with Kaplan-Meier curves beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 import numpy as np
@@ -8,10 +8,12 @@ from attrs import evolve, frozen
 
 from wardsum.errors import Withheld
 from wardsum.models.data.dictionary import Category
+from wardsum.models.data.exact import exact_text
 from wardsum.models.data.recipe import Recipe, Regression
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.coefficients import JointTest
+from wardsum.models.fits.curves import Curve
 from wardsum.models.fits.family import Fit
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression import training
@@ -19,7 +21,7 @@ from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.refitting import RegressionRefits
 from wardsum.models.regression.response import WITH_AN_EVENT, Response, open_response
-from wardsum.models.survival.curves import find_curves
+from wardsum.models.survival.curves import far_enough_apart, find_curves
 from wardsum.models.survival.efron import Efron
 from wardsum.models.survival.events import settled_timeline
 from wardsum.models.survival.log_rank import log_rank
@@ -57,11 +59,11 @@ class CoxFamily(RegressionFamily):
     outcomes = ("time",)
     model_type = ProportionalHazards
     further_sums = (
-        "the regression's estimates after each step, and the curves at a few round times, rounded"
+        "the regression's estimates after each step, and the curves at up to 30 times, rounded"
     )
     further_risk = (
         f"{RegressionFamily.further_risk} Where nobody is lost to follow-up, a curve counts the "
-        "events between its times. A median is near the time of some patient's event."
+        "events between its precise points. A median is near the time of some patient's event."
     )
 
     def effect_title(self, *, of_a_class: bool) -> str:
@@ -69,7 +71,9 @@ class CoxFamily(RegressionFamily):
 
     def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
         recipe = super().with_options(recipe, regression)
-        return evolve(recipe, adjusts_for_site=False, curves=regression.curves)
+        return evolve(
+            recipe, adjusts_for_site=False, curves=regression.curves, times=regression.times
+        )
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
         yield from super().problems(recipe)
@@ -100,7 +104,9 @@ class CoxFamily(RegressionFamily):
             words = f"χ² = {test.chi2:.6g}, on {test.df} df (p = {test.p:.2g})"
             raise Withheld(f"{refusal}. The log-rank test needs no fit: {words}") from None
         assert isinstance(fit.refits, RegressionRefits)
-        curves = yield from find_curves(strata.groups, timeline, sum(likelihood.sizes), threshold)
+        recipe = table.schema.recipe
+        patients = sum(likelihood.sizes)
+        curves = yield from find_curves(strata.groups, timeline, recipe.times, patients, threshold)
         named = dict(zip(strata.names, curves, strict=True))
         findings = evolve(
             fit.findings,
@@ -108,15 +114,34 @@ class CoxFamily(RegressionFamily):
             log_rank=test,
             proportional_hazards=(yield from proportional_hazards(fit.refits)),
         )
-        warnings = _gaps([name for name, curve in named.items() if not curve], test)
+        warnings = _gaps(recipe, named, test)
         return evolve(fit, findings=findings, warnings=(*fit.warnings, *strata.warnings, *warnings))
 
 
-def _gaps(without_curves: list[str], test: JointTest | None) -> Iterator[str]:
-    if without_curves:
+def _gaps(
+    recipe: Recipe, curves: Mapping[str, Curve | None], test: JointTest | None
+) -> Iterator[str]:
+    """Warnings of what the scenario asked for, and the result lacks."""
+    if absent := [name for name, curve in curves.items() if not curve]:
         yield (
-            f"There is no curve for {listed(without_curves, MAX_CURVES)}: no round time has both "
-            "enough events before it and enough patients after it."
+            f"There is no curve for {listed(absent, MAX_CURVES)}: no round time has enough "
+            "patients after it."
         )
+    times = list(recipe.times)
+    if recipe.min_cell > 1:
+        times = far_enough_apart(times, time_outcome(recipe).horizon)
+    if crowded := [exact_text(each) for each in recipe.times if each not in times]:
+        yield (
+            f"outcome.times: there is no precise point at {listed(crowded)}. To hide the time of "
+            "each event, precise points lie at least a tenth of the horizon from each other, from "
+            "the start and from the horizon. Choose other times, or a shorter horizon."
+        )
+    for name, curve in curves.items():
+        given = {each.time for each in curve.points} if curve else set(map(float, times))
+        if lacking := [exact_text(each) for each in times if float(each) not in given]:
+            yield (
+                f"outcome.times: the curve of {name} has no precise point at {listed(lacking)}, as "
+                "too few events lie next to that time, or too few patients outlive it."
+            )
     if test and test.chi2 is None:
         yield "There is no log-rank test, as too few patients can be compared within a site."

@@ -56,14 +56,36 @@ class CurvePoint(AtRisk):
 
 
 @frozen
+class OutlinePoint:
+    """The share of patients with no event by this time, only roughly."""
+
+    time: float
+    survival: float
+
+
+@frozen
 class Curve:
-    """One group's curve. It is known at its `points`, and not between them unless it is exact."""
+    """One group's curve. Unless it is exact, it is known precisely only at its `points`."""
 
     median: float | None
-    """None if it is not reached by the last point."""
+    """None if it is not reached by the curve's end."""
     points: tuple[CurvePoint, ...]
     numbers_at_risk: tuple[AtRisk, ...]
     """At round times that all the curves share."""
+    outline: tuple[OutlinePoint, ...] = ()
+    """There is none before format 4."""
+
+    @property
+    def shape(self) -> list[OutlinePoint]:
+        """The curve from its start, as well as it is known: the precise points, and the outline
+        where it lies between them."""
+        known = {0.0: 1.0} | {each.time: each.survival for each in self.points}
+        rough = {}
+        for each in self.outline:
+            ceiling = min(x for time, x in known.items() if time <= each.time)
+            floor = max((x for time, x in known.items() if time >= each.time), default=0)
+            rough[each.time] = min(max(each.survival, floor), ceiling)
+        return [OutlinePoint(*each) for each in sorted((rough | known).items())]
 
 
 def survival_interval(survival: float, se: float) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """What a kind of model must provide. `families` lists the kinds that there are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import ClassVar, Protocol
 
@@ -167,15 +167,8 @@ class ScoringModel(Model, Protocol):
         """Rising ranks at which to cut a histogram. How many there are is the same for all."""
 
 
-ModelsOfParts = Callable[[Site], Sequence[ScoringModel]]
-"""For each of a site's parts, the pooled model that was fitted without it."""
-
-
 class Refits(Protocol):
-    """How a model is fitted again without some patients, for validation."""
-
-    def without_parts(self, parts: Callable[[Site], Parts], folds: int) -> Program[ModelsOfParts]:
-        """Refit without each part. No site has more parts than `folds`."""
+    """How a site fits a model again without some patients, for its own eyes."""
 
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
         """For each part, the model of the site's other parts alone. Those hold two classes."""

@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.regression.likelihood import Likelihood, Patients, Sample
+from wardsum.models.regression.likelihood import Likelihood, Patients, Residuals, Sample
 from wardsum.models.regression.newton import Precision, Progress, maximise
 from wardsum.models.regression.objective import Objective, find_sizes
 from wardsum.models.regression.response import log_exposures, responses
@@ -63,9 +63,14 @@ class Glm(Likelihood):
         outcomes = (responses(site) - self.centre) * (self.dispersion / self.unit)
         return Patients(columns, outcomes, log_exposures(site))
 
-    def residuals(self, patients: Patients, coefficients: Array) -> Derivatives:
-        """Return each patient's derivatives at these coefficients."""
-        return self.derivatives(self._eta(patients, coefficients), patients.outcomes)
+    def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
+        own = self.derivatives(self._eta(patients, coefficients), patients.outcomes)
+        return Residuals(own.score, own.weight)
+
+    def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
+        own = self.residuals(patients, coefficients)
+        centres = directions.T @ self._centres(patients, own)
+        return np.asarray((directions.T @ patients.columns - centres[:, None]) * own.score)
 
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
         size = len(coefficients)
@@ -89,9 +94,7 @@ class Glm(Likelihood):
 
     def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
         own = self.residuals(patients, coefficients)
-        centres = np.zeros(len(coefficients))
-        if self.is_stratified and own.weight.any():
-            centres = patients.columns @ own.weight / own.weight.sum()
+        centres = self._centres(patients, own)
         matrix = CrossProducts(len(coefficients))
         for batch in batches(len(patients)):
             matrix.add(patients.columns[:, batch] - centres[:, None], np.square(own.score[batch]))
@@ -103,6 +106,12 @@ class Glm(Likelihood):
         start = Progress.at_the_start(self.start, sizes, np.zeros(1, dtype=bool), precision)
         objective = Objective(evolve(self, is_stratified=False), everyone, Secret.of([[0.0]]))
         return float((yield from maximise(objective, start, precision)).coefficients[0])
+
+    def _centres(self, patients: Patients, own: Residuals) -> Array:
+        """A site's own intercept takes up the weighted mean of each column."""
+        if not (self.is_stratified and own.weight.any()):
+            return np.zeros(len(patients.columns))
+        return np.asarray(patients.columns @ own.weight / own.weight.sum())
 
     def _eta(self, patients: Patients, coefficients: Array) -> Array:
         eta = linear_predictor(patients.columns, coefficients) + patients.offsets

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
 from wardsum.models.data.site import Site
@@ -24,23 +24,43 @@ class Patients:
     outcomes: Array
     offsets: Array = field()
     """What is added to each patient's linear predictor η, with no coefficient."""
+    rows: NDArray[np.intp] = field()
+    """Each patient's position among all those of the site."""
 
     @offsets.default
     def _no_offsets(self) -> Array:
         return np.zeros(len(self))
 
+    @rows.default
+    def _every_row(self) -> NDArray[np.intp]:
+        return np.arange(len(self))
+
     def __len__(self) -> int:
         return int(self.columns.shape[1])
 
     def __getitem__(self, rows: slice) -> "Patients":
-        return Patients(self.columns[:, rows], self.outcomes[..., rows], self.offsets[rows])
+        return Patients(
+            self.columns[:, rows], self.outcomes[..., rows], self.offsets[rows], self.rows[rows]
+        )
 
     def where(self, keep: Mask) -> "Patients":
         if keep.all():
             return self
         return Patients(
-            self.columns.compress(keep, -1), self.outcomes.compress(keep, -1), self.offsets[keep]
+            self.columns.compress(keep, -1),
+            self.outcomes.compress(keep, -1),
+            self.offsets[keep],
+            self.rows[keep],
         )
+
+
+class Residuals(NamedTuple):
+    """How each patient bears on a fit."""
+
+    score: Array
+    """The log-likelihood's derivative by the patient's η, such as observed less expected."""
+    weight: Array
+    """The patient's weight in the Hessian."""
 
 
 Sample = Callable[[Site], Patients]
@@ -86,6 +106,14 @@ class Likelihood(ABC):
         """Return the upper triangle of Σ u·u', where u is a patient's part of the gradient."""
 
     @abstractmethod
+    def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
+        """Return each patient's residual and weight at these coefficients."""
+
+    @abstractmethod
+    def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
+        """Return each patient's u along some `directions`, with a row for each column of those."""
+
+    @abstractmethod
     def compared(self, outcomes: Array) -> Mask:
         """Return which of a site's patients add to the gradient, if it is stratified."""
 
@@ -106,4 +134,4 @@ class Likelihood(ABC):
         own = patients.where(self.compared(patients.outcomes))
         columns = own.columns[1:]
         means = columns.sum(axis=1, keepdims=True) / max(1, len(own))
-        return Patients(columns - means, own.outcomes, own.offsets)
+        return evolve(own, columns=columns - means)

@@ -1,4 +1,7 @@
-"""Refitting a regression without some of its patients, for validation.
+"""A regression without some of its patients, for validation.
+
+No fit without a fold is ever made, since it would differ from the final one by a few patients:
+`leave_one_out` scores each patient as held out. Only a whole site may be left out of a refit.
 
 The difference between two fits is a sum over the patients who were left out. For a term that
 concerns very few of them, it would be their outcomes. Such a term keeps its final value. Which
@@ -6,7 +9,6 @@ terms those are is decided on shares, and is not opened.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 from attrs import evolve, frozen
@@ -15,11 +17,13 @@ from wardsum.circuits.secret import Secret
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
-from wardsum.models.fits.family import ModelsOfParts, ScoringModel
+from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
+from wardsum.models.fits.family import ScoringModel
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, shared, side_by_side
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.glm import Glm
+from wardsum.models.regression.leave_one_out import Shifts, held_out_shifts
 from wardsum.models.regression.likelihood import Patients, Sample
 from wardsum.models.regression.newton import Precision, Progress, maximise
 from wardsum.models.regression.objective import Objective
@@ -27,11 +31,9 @@ from wardsum.models.regression.objective import Objective
 WITHOUT_A_SITE = "leaving each site out"
 """The purpose of the only figures that may depend on which site is which."""
 
-_STEPS = 3
-"""A fold's fit is near the final one, from which it starts."""
 _MOST_STEPS = 25
 _SLIGHT_RIDGE = 1e-4
-"""Takes a coefficient to zero if all its patients are held out."""
+"""Takes a coefficient to zero if all its patients are left out."""
 _COARSER_WITHOUT_A_SITE = 16
 """Everyone knows whose patients these refits lack. So they go in steps of a quarter of an error."""
 _OWN_RIDGE = 1.0
@@ -47,39 +49,26 @@ class RegressionRefits:
     design: DesignMatrix
     objective: Objective
     final: Progress
-    intercept: float
-    """The final model's, which a stratified fit's folds keep."""
     precision: Precision
     model_of: Callable[[Array], ScoringModel]
     recipe: Recipe
+    patients: int
 
-    def without_parts(self, parts: Callable[[Site], Parts], folds: int) -> Program[ModelsOfParts]:
-        """Fit the model without each fold, on shares and all at once.
-
-        A fold is one part of each site's patients.
-        """
-
-        def others(site: Site, fold: int) -> Patients:
-            return self.design.everyone(site).where(_folds(site, parts(site), folds) != fold)
-
-        min_cell = self.recipe.min_cell
-        free = None
-        if min_cell > 1 and not self.recipe.dictionary.outcome.classes:
-            free = self._free(_are_small(self._headcounts(lambda site: True), min_cell * folds))
-        steps = _STEPS if min_cell > 1 else _MOST_STEPS
-        fits = yield from side_by_side(
-            [
-                self._refit(partial(others, fold=x), free, self.precision, steps)
-                for x in range(folds)
-            ]
+    def held_out_shifts(self) -> Program[Shifts]:
+        """Return how far each patient's η moves when they are left out of the fit."""
+        return held_out_shifts(
+            self.design, self.objective, self.final, self.patients, self.recipe.min_cell
         )
-        kept = [self.intercept] * self.design.free.start
-        models = [self.model_of(np.append(kept, fit.coefficients)) for fit in fits]
-        return lambda site: [models[_fold(site, at, folds)] for at in range(parts(site).count)]
 
-    def without_sites(self, names: Sequence[str]) -> Program[dict[str, ScoringModel]]:
-        """Fit the model without each of these sites, on shares and all at once. A site is
-        not in the answer if the others give no estimate."""
+    def without_sites(
+        self, names: Sequence[str], threshold: Threshold
+    ) -> Program[dict[str, ScoringModel]]:
+        """Fit the model without each of these sites, on shares and all at once.
+
+        Each site must have enough patients of each class. It is not in the answer if its refit
+        would give other patients away, or if the others give no estimate.
+        """
+        names = yield from _safe_to_leave_out(names, len(self.recipe.classes), threshold)
         models = yield from side_by_side(
             [self._without_site(name) for name in names], WITHOUT_A_SITE
         )
@@ -114,13 +103,13 @@ class RegressionRefits:
             # The grid of a stratified fit's pooled intercept follows this.
             spread = (design.likelihood.spread or 1) * _COARSER_WITHOUT_A_SITE
             design = evolve(design, likelihood=evolve(design.likelihood, spread=spread))
-        fit = yield from self._refit(others, free, precision, _MOST_STEPS)
+        fit = yield from self._refit(others, free, precision)
         if fit.status != "converged":
             return None
         return self.model_of((yield from design.with_intercept(fit.coefficients, min_cell, others)))
 
     def _refit(
-        self, sample: Sample, free: Secret | None, precision: Precision, steps: int
+        self, sample: Sample, free: Secret | None, precision: Precision
     ) -> Program[Progress]:
         likelihood = self.design.likelihood
         slight = _SLIGHT_RIDGE * np.diag([bool(term.factors) for term in self.design.terms])
@@ -132,7 +121,8 @@ class RegressionRefits:
             held_sizes=1 / np.square(self.final.sizes.scales),
         )
         start = evolve(self.final, status="moving")
-        return (yield from maximise(objective, start, evolve(precision, is_reported=False), steps))
+        precision = evolve(precision, is_reported=False)
+        return (yield from maximise(objective, start, precision, _MOST_STEPS))
 
     def _headcounts(self, includes: Callable[[Site], bool]) -> Secret:
         """The patients, at some of the sites, in each group that some term compares."""
@@ -171,11 +161,21 @@ def _are_small(counts: Secret, enough: int) -> Secret:
     return (counts > 0.5) - (counts > enough - 0.5)
 
 
-def _fold(site: Site, part: int, folds: int) -> int:
-    """Small sites have few parts. They start at different folds, or all would crowd the first."""
-    return (site.rows + part) % folds
+def _safe_to_leave_out(
+    names: Sequence[str], classes: int, threshold: Threshold
+) -> Program[Sequence[str]]:
+    """As many of these sites as can each have a refit, from the first.
 
+    Each refit tells the sum over its site's patients, and all the sums add up to zero at the final
+    fit. So the refits also tell the sum over the sites that have none. In each class, those sites
+    together must have nobody or enough patients, even once one of them has taken away its own.
+    """
+    for count in range(len(names), 0, -1):
 
-def _folds(site: Site, parts: Parts, folds: int) -> Array:
-    by_part = np.array([_fold(site, part, folds) for part in range(parts.count)])
-    return np.asarray(by_part[np.array(parts.of_each_row, dtype=int)])
+        def the_rest(site: Site, refitted: Sequence[str] = names[:count]) -> Sequence[int]:
+            return [0] * classes if site.name in refitted else site.class_counts
+
+        each_class = Requirement(tuple(map(Count.at, range(classes))))
+        if not any((yield from failing([each_class], the_rest, threshold))):
+            return names[:count]
+    return []

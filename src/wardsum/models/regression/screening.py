@@ -17,6 +17,7 @@ from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.questions.kinds import Array, BlindTest, Check, Program
 from wardsum.models.questions.revealing import reveal, shared
 from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.dominance import refuse_before_the_fit
 from wardsum.models.regression.glm import Glm
 from wardsum.models.regression.sums import (
     FRACTION_BITS,
@@ -47,6 +48,8 @@ class Screening:
     def __init__(self, design: DesignMatrix, scales: Array, patients: int) -> None:
         self._design = design
         self._size = len(scales)
+        self._start = np.zeros(self._size)
+        self._start[0] = 0 if design.likelihood.is_stratified else design.likelihood.start
         if spread := design.likelihood.spread:
             scales = np.append(scales, 1 / (spread * np.sqrt(patients)))
         self._scaling = np.outer(scales, scales)
@@ -77,11 +80,9 @@ class Screening:
                 "mistake in one that should follow from the others"
             )
         if suspects.any():
-            raise Withheld(
-                "one patient's outcome lies so far from all the others' that the estimates would "
-                "give that patient's record away. Check the outcome for an extreme value, such as "
-                "a code for no value"
-            )
+            # The outcome's column was scaled along with the terms'.
+            squares = self._residual_squares(self._whole, self._inverse) / self._scaling[-1, -1]
+            yield from refuse_before_the_fit(self._design, self._start, squares)
 
     def decided_by_one_patient(self) -> Program[Array]:
         """Return a bit for each column: does its variance grow a hundredfold without some fifth of
@@ -126,9 +127,7 @@ class Screening:
         before = np.ones((int(likelihood.is_stratified), len(patients)))
         after = np.zeros((0, len(patients)))
         if isinstance(likelihood, Glm) and likelihood.spread:
-            start = np.zeros(self._size)
-            start[0] = 0 if likelihood.is_stratified else likelihood.start
-            after = likelihood.residuals(patients, start).score[None]
+            after = likelihood.residuals(patients, self._start).score[None]
         size = len(before) + len(self._scaling)
         parts = [CrossProducts(size) for _ in range(_PARTS)]
         part_of_each = _deal(patients.columns, deal)

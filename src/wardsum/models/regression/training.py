@@ -18,6 +18,7 @@ from wardsum.models.questions.revealing import side_by_side
 from wardsum.models.regression.basis import Basis
 from wardsum.models.regression.choosing import Choice, choose_terms
 from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.dominance import require_no_dominant_patient
 from wardsum.models.regression.effects import Effects
 from wardsum.models.regression.estimates import Estimates
 from wardsum.models.regression.likelihood import Likelihood
@@ -59,6 +60,8 @@ def train(
     final, precision = yield from converge(objective, start, min_cell)
     if final.status != "converged":
         raise Withheld(_no_estimate(design, final, recipe.kind))
+    if min_cell > 1 and recipe.dictionary.outcome.kind != "class":
+        yield from require_no_dominant_patient(design, final.coefficients)
     coefficients = yield from design.with_intercept(final.coefficients, min_cell)
 
     covariance, freedom = yield from covariance_of(
@@ -80,9 +83,7 @@ def train(
         warnings=(*choice.warnings, *_left_out(choice, design)),
         unused=tuple(x for at, x in enumerate(recipe.dictionary.by_name) if at not in used),
         findings=findings,
-        refits=RegressionRefits(
-            design, objective, final, coefficients[0], precision, model_of, recipe
-        ),
+        refits=RegressionRefits(design, objective, final, precision, model_of, recipe, patients),
     )
 
 

@@ -5,5 +5,5 @@ Risk sets never cross sites, so each site sums its own for Cox regression (`efro
 
 A Kaplan-Meier curve does need the pooled counts at each time, and those are single patients. So
 they are shared on a public `timeline` and multiplied on shares (`product_limit`). `strata` says
-whose curves there are, and `curves` opens each at a few round times that lie many events apart.
+whose curves there are, and `curves` opens each precisely at a few times, and roughly between.
 """

@@ -1,68 +1,118 @@
 """Opening Kaplan-Meier curves where they tell of no few patients.
 
-A curve starts from at most 40 round times. It ends at the last of them that leaves enough patients
-behind, and the others are joined until the events between any two are neither thin nor none. Only
-those times are tested, since a test of every step would announce the day of each event.
+A curve has *precise points*, with intervals, at the scenario's `outcome.times` or at a few round
+times. The events between two of them are tested, and the times are joined until those events are
+neither thin nor none. A failed test tells a large site that an interval holds a few of the others'
+events. So no interval shorter than a tenth of the horizon is ever tested.
+
+Between those points, an *outline* gives the curve its shape. It needs no test, since it is rounded
+to the drop that `min_cell` events would make.
 """
 
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
+from math import sqrt
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.runs import Runs, join_runs, singly
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
-from wardsum.models.fits.curves import AtRisk, Curve, CurvePoint
+from wardsum.models.fits.curves import AtRisk, Curve, CurvePoint, OutlinePoint
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal, round_step, side_by_side
 from wardsum.models.regression.likelihood import Mask
 from wardsum.models.survival.product_limit import PURPOSE, Groups, ProductLimit
 from wardsum.models.survival.timeline import Timeline, followed_until
 
-_MOST_TIMES = 40
+_MOST_POINTS = 10
+"""So that they lie a tenth of the horizon apart, or more."""
+_MOST_IN_AN_OUTLINE = 20
 _MOST_TIMES_AT_RISK = 8
 _STEPS_IN_A_MEDIANS_ERROR = 4
+_AROUND_THE_MEDIAN = 0.1
+"""How far above and below one half a curve is followed, to find its slope there."""
+
+
+def far_enough_apart(times: Sequence[Fraction], horizon: Fraction) -> list[Fraction]:
+    """Those of some rising times that can have a precise point.
+
+    Each lies a tenth of the horizon after the one before. It also lies that far before the horizon,
+    unless it is the horizon, since the model's risk and its validation are given there.
+    """
+    least = horizon / _MOST_POINTS
+    kept = [Fraction(0)]
+    for time in times:
+        if time - kept[-1] >= least and (time == horizon or horizon - time >= least):
+            kept.append(time)
+    return kept[1:]
 
 
 def find_curves(
-    groups: Groups, timeline: Timeline, patients: int, threshold: Threshold
+    groups: Groups,
+    timeline: Timeline,
+    times: Sequence[Fraction],
+    patients: int,
+    threshold: Threshold,
 ) -> Program[list[Curve | None]]:
-    """Return each group's curve, or None if it has too few patients to be opened at any time."""
+    """Return each group's curve, or None if it has too few patients to be opened at any time.
+
+    `times` are those that the scenario asks for, if any.
+    """
     min_cell = threshold.min_cell
+    horizon = timeline.ends[-1]
+    asked = [time * timeline.ticks_in_a_unit for time in times]
+    if min_cell > 1:
+        round_ticks = sorted({*timeline.round_ticks(_MOST_POINTS), horizon})
+        asked = far_enough_apart(asked or list(map(Fraction, round_ticks)), Fraction(horizon))
+    ticks = sorted(set(map(int, asked)))
+    outline_ticks = sorted({*timeline.round_ticks(_MOST_IN_AN_OUTLINE), horizon})
+    timeline = timeline.with_ends([*ticks, *outline_ticks])
+
     if min_cell == 1:
-        opened = yield from _every_event(groups, timeline)
+        points = yield from _every_event(groups, timeline, ticks)
     else:
-        opened = yield from _round_times(groups, timeline, threshold)
+        points = yield from _precise_times(groups, timeline, ticks, threshold)
+    lengths = yield from _lengths(groups, timeline.only_at(outline_ticks), min_cell)
     hidden = ProductLimit(groups, timeline, patients, min_cell)
     programs = [
-        _curve(hidden, groups, group, steps, timeline, min_cell)
-        for group, steps in enumerate(opened)
+        _curve(hidden, groups, group, points[group], outline_ticks[: lengths[group]], min_cell)
+        for group in range(groups.count)
     ]
     return (yield from side_by_side(programs))
 
 
-def _every_event(groups: Groups, timeline: Timeline) -> Program[list[list[int]]]:
-    """Each group's steps that have an event, and the horizon if anyone is followed so long."""
+def _every_event(
+    groups: Groups, timeline: Timeline, ticks: Sequence[int]
+) -> Program[list[list[int]]]:
+    """Each group's times that have an event. It also has the horizon and the `ticks` that were
+    asked for, as far as anyone is followed so long."""
+    is_asked = np.isin(timeline.ends, [*ticks, timeline.ends[-1]])
 
     def tally(times: Array, is_event: Mask) -> Array:
-        reasons = timeline.events(times, is_event)
-        reasons[-1] += np.count_nonzero(times >= timeline.times[-1])
-        return reasons.astype(float)
+        followed = followed_until(timeline.times, times)
+        return np.asarray(timeline.events(times, is_event) + is_asked * followed)
 
     (bits,) = yield from reveal(PURPOSE, groups.shared(tally, len(timeline)) > 0.5)
-    return [np.flatnonzero(row).tolist() for row in bits]
+    return [list(np.compress(row, timeline.ends).tolist()) for row in bits]
 
 
-def _round_times(
-    groups: Groups, timeline: Timeline, threshold: Threshold
+def _precise_times(
+    groups: Groups, timeline: Timeline, ticks: Sequence[int], threshold: Threshold
 ) -> Program[list[list[int]]]:
-    """The steps at whose ends each group's curve may be opened."""
-    ticks = sorted({*timeline.round_ticks(_MOST_TIMES), timeline.ends[-1]})
-    coarse = Timeline(ticks, 1, timeline.ticks_in_a_unit)
+    """Those of these `ticks` at which each group's curve may be opened precisely.
+
+    The stretch from the last of them to the horizon is tested too, even if the horizon was not
+    asked for, since the model's risk could be set against that last point.
+    """
+    if not ticks:
+        return [[] for _ in range(groups.count)]
+    coarse = timeline.only_at(sorted({*ticks, timeline.ends[-1]}))
     lengths = yield from _lengths(groups, coarse, threshold.min_cell)
 
     def events(site: Site) -> list[int]:
@@ -78,11 +128,12 @@ def _round_times(
     fails = yield from failing([enough(at, rows[at][0]) for at in lone], source, threshold)
     for at, has_too_few in zip(lone, fails, strict=True):
         rows[at] = [] if has_too_few else rows[at]
-    return [[timeline.ends.index(ticks[run[-1]]) for run in runs] for runs in rows]
+    ends = ([coarse.ends[run[-1]] for run in runs] for runs in rows)
+    return [[tick for tick in own if tick in ticks] for own in ends]
 
 
 def _lengths(groups: Groups, coarse: Timeline, min_cell: int) -> Program[list[int]]:
-    """How many of the round times each curve reaches.
+    """How many of some times each curve reaches.
 
     A curve's last value counts the patients who outlive it, so they must be enough. If hardly
     anyone was censored before, it also counts its events, and so those that come later.
@@ -109,31 +160,35 @@ def _curve(
     hidden: ProductLimit,
     groups: Groups,
     group: int,
-    steps: Sequence[int],
-    timeline: Timeline,
+    ticks: Sequence[int],
+    outline_ticks: Sequence[int],
     min_cell: int,
 ) -> Program[Curve | None]:
-    if not steps and min_cell > 1:
+    """One group's curve, with its precise points at `ticks`."""
+    timeline = hidden.timeline
+    if not (ticks or outline_ticks or min_cell == 1):
         return None
-    times = timeline.times[steps]
-    shared_times = timeline.in_units([0, *timeline.round_ticks(_MOST_TIMES_AT_RISK)])
-    if min_cell > 1:
-        shared_times = shared_times[shared_times <= times[-1]]
+    last = max([0, *ticks, *outline_ticks])
+    times = timeline.in_units(ticks)
+    shared_ticks = [0, *timeline.round_ticks(_MOST_TIMES_AT_RISK)]
+    shared_times = timeline.in_units([x for x in shared_ticks if x <= last or min_cell == 1])
     programs: list[Program[Any]] = [
-        hidden.at([group] * len(steps), steps),
+        hidden.at([group] * len(ticks), timeline.steps(ticks)),
+        hidden.roughly_at(group, timeline.steps(outline_ticks)),
         _at_risk(groups, group, times, min_cell),
         _at_risk(groups, group, shared_times, min_cell),
     ]
-    (survivals, errors), at_risk, beneath = yield from side_by_side(programs)
+    (survivals, errors), rough, at_risk, beneath = yield from side_by_side(programs)
     # Rounding to steps of different sizes must not make a curve rise.
-    survivals = np.minimum.accumulate(survivals)
-    figures = zip(times.tolist(), at_risk, survivals.tolist(), errors.tolist(), strict=True)
-    points = tuple(CurvePoint.of(*each) for each in figures)
-    median = None
-    if points and points[-1].survival <= 0.5 + points[-1].se:
-        step = _median_step(points, timeline, min_cell)
-        median = yield from hidden.median(group, steps[-1], step)
-    return Curve(median, points, tuple(map(AtRisk, shared_times.tolist(), beneath)))
+    survivals, rough = (np.minimum.accumulate(each).tolist() for each in (survivals, rough))
+    points = tuple(map(CurvePoint.of, times.tolist(), at_risk, survivals, errors.tolist()))
+    outline = tuple(map(OutlinePoint, timeline.in_units(outline_ticks).tolist(), rough))
+    curve = Curve(None, points, tuple(map(AtRisk, shared_times.tolist(), beneath)), outline)
+    step = _median_step(curve, timeline, min_cell)
+    if step is None:
+        return curve
+    (end,) = timeline.steps([last])
+    return evolve(curve, median=(yield from hidden.median(group, end, step)))
 
 
 def _at_risk(groups: Groups, group: int, times: Array, min_cell: int) -> Program[list[int]]:
@@ -143,14 +198,22 @@ def _at_risk(groups: Groups, group: int, times: Array, min_cell: int) -> Program
     return list(map(int, found))
 
 
-def _median_step(points: Sequence[CurvePoint], timeline: Timeline, min_cell: int) -> float:
-    """A median is the time of one patient's event, so it too is rounded. Its standard error is
-    about the curve's, over the curve's slope where it passes one half."""
+def _median_step(curve: Curve, timeline: Timeline, min_cell: int) -> float | None:
+    """The step in which to open a curve's median, or None if the curve ends well above one half.
+
+    A median is the time of one patient's event, so it too is rounded. Its standard error is about
+    the curve's, over the curve's slope where it passes one half.
+    """
+    shape = curve.shape
+    if shape[-1].survival > 0.5 + _AROUND_THE_MEDIAN:
+        return None
     width = timeline.width / timeline.ticks_in_a_unit
     if min_cell == 1:
-        return max(width / 2, round_step(points[-1].time * 1e-11 or width))
-    earlier = [(0.0, 1.0), *((each.time, each.survival) for each in points)]
-    at = next((at for at, x in enumerate(points) if x.survival <= 0.5), len(points) - 1)
-    (start, above), (end, below) = islice(earlier, at, at + 2)
-    error = (end - start) * points[at].se / max(above - below, points[at].se)
+        return max(width / 2, round_step(shape[-1].time * 1e-11 or width))
+    start = [each for each in shape if each.survival > 0.5 + _AROUND_THE_MEDIAN][-1]
+    end = next((each for each in shape if each.survival < 0.5 - _AROUND_THE_MEDIAN), shape[-1])
+    # A precise point may lie far from the median. With no censoring, the error there is the first.
+    errors = [0.5 / sqrt(max(min_cell, curve.numbers_at_risk[0].at_risk))]
+    errors += (each.se for each in curve.points if each.time <= end.time)
+    error = (end.time - start.time) * max(errors) / max(start.survival - end.survival, *errors)
     return round_step(max(width, error / _STEPS_IN_A_MEDIANS_ERROR))

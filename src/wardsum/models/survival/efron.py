@@ -18,7 +18,7 @@ from attrs import frozen
 
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.regression.likelihood import Likelihood, Mask, Patients, Sample
+from wardsum.models.regression.likelihood import Likelihood, Mask, Patients, Residuals, Sample
 from wardsum.models.regression.sums import FRACTION_BITS, batches
 from wardsum.models.survival.product_limit import log_baseline
 from wardsum.models.survival.timeline import Timeline, follow_up
@@ -54,7 +54,7 @@ class Efron(Likelihood):
         rows = rows[np.lexsort([events, -times])]
         columns = patients.columns[1:].take(rows, axis=1)
         columns -= columns.sum(axis=1, keepdims=True) / max(1, len(rows))
-        return Patients(columns, patients.outcomes[:, rows])
+        return Patients(columns, patients.outcomes[:, rows], rows=patients.rows[rows])
 
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
         risk_sets = RiskSets(patients, coefficients)
@@ -63,6 +63,14 @@ class Efron(Likelihood):
     def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
         residuals = RiskSets(patients, coefficients).score_residuals()
         return as_integers(_cross_products(residuals, np.ones(len(patients))))
+
+    def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
+        """Martingale residuals: each patient's event, less the events that they were due."""
+        due = RiskSets(patients, coefficients).expected_events()
+        return Residuals(patients.outcomes[1] - due, due)
+
+    def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
+        return np.asarray(directions.T @ RiskSets(patients, coefficients).score_residuals())
 
     def pooled_intercept(self, everyone: Sample, min_cell: int) -> Program[float]:
         return log_baseline(
@@ -121,6 +129,10 @@ class RiskSets:
         matrix -= _cross_products(self._means + phi * self._deltas, weights * self._sizes)
         matrix -= _cross_products(self._deltas[:, is_tied], (weights * spread)[is_tied])
         return self._columns @ residuals, matrix
+
+    def expected_events(self) -> Array:
+        """Each patient's cumulative hazard over their own follow-up."""
+        return self._shared_out(np.ones(len(self._events))).clip(0)
 
     def score_residuals(self) -> Array:
         """Each patient's part of the gradient, as a column."""

@@ -34,6 +34,7 @@ PURPOSE = "finding the curves"
 _VARIANCE_BITS = 6
 _EXACT_VARIANCE_STEP = 2.0**-52
 _EXACT_STEP = 1e-12
+_ROUND_DIGITS = (1, 1.5, 2, 3, 5, 7)
 _NEARLY = 2.0**-40
 """A curve this near one half is at it."""
 _LARGEST_ETA = 20
@@ -71,9 +72,11 @@ class ProductLimit:
         events = groups.shared(timeline.events, len(timeline))
         at_risk = groups.shared(lambda times, _: timeline.at_risk(times), len(timeline))
         over = reciprocal(stack([at_risk, at_risk - events]) / patients, 1 / patients) / patients
+        over = over.kept()
         self._survival = _running_product(1 - events * over[0]).kept()
         self._greenwood = (over[1] - over[0]).cumsum()
-        self._timeline = timeline
+        self._over_outliving = over[1]
+        self.timeline = timeline
         self._patients = patients
         self._min_cell = min_cell
 
@@ -96,22 +99,49 @@ class ProductLimit:
         (found,) = yield from reveal(PURPOSE, Figure(survival, sizes))
         return np.array(list(map(as_decimal, found.clip(0, 1)))), errors
 
+    def roughly_at(self, group: int, steps: Sequence[int]) -> Program[Array]:
+        """Open one group's survival at some steps, too roughly to count the events between them.
+
+        Each value is rounded to the drop that `min_cell` more events would make there, or to a
+        tenth of its standard error if that is more. The size of that is opened first.
+        """
+        survival = self._survival[group, steps]
+        sizes = np.full(len(steps), _EXACT_STEP)
+        if self._min_cell > 1:
+            drop = self._min_cell * survival * self._over_outliving[group, steps]
+            variance = survival * survival * self._greenwood[group, steps]
+            choices = _outline_steps(self._min_cell / self._patients)
+            # A drop is often a round number itself, where the last bit must not decide.
+            limits = choices[:-1] * (1 + 2.0**-20)
+            is_too_fine = (drop[:, None] > limits) + (variance[:, None] > np.square(10 * limits))
+            (too_fine,) = yield from reveal(PURPOSE, is_too_fine > 0.5)
+            sizes = choices[too_fine.sum(axis=1).astype(int)]
+        # It is the fall from 1 that is rounded, so that a curve with no events stays at 1.
+        (fallen,) = yield from reveal(PURPOSE, Figure(1 - survival, sizes))
+        return np.array([round(1 - each, 12) for each in fallen.clip(0, 1).tolist()])
+
     def median(self, group: int, last: int, step: float) -> Program[float | None]:
         """Open a curve's median to the nearest `step`, if it is reached by the `last` step's end.
 
         For a curve that rests at one half, it is the middle of that stretch, as in R.
         """
         survival = self._survival[group, : last + 1]
-        gaps = np.diff(self._timeline.times[: last + 1]) / step
+        gaps = np.diff(self.timeline.times[: last + 1]) / step
         is_above = survival > 0.5 + _NEARLY
         is_not_below = survival > 0.5 - _NEARLY
         reaching = is_above[:-1] @ gaps
         leaving = is_not_below[:-1] @ gaps
         middle = reaching + (leaving - reaching) * (1 - is_not_below[-1]) / 2
-        in_steps = (middle + self._timeline.times[0] / step) * (1 - is_above[-1])
+        in_steps = (middle + self.timeline.times[0] / step) * (1 - is_above[-1])
         is_not_reached, found = yield from reveal(PURPOSE, is_above[-1] > 0.5, Figure(in_steps, 1))
-        latest = self._timeline.times[last]
+        latest = self.timeline.times[last]
         return None if is_not_reached else as_decimal(min(found * step, latest))
+
+
+def _outline_steps(least: float) -> Array:
+    """The round steps that an outline can have, rising to 1. None is below `least`."""
+    steps = (float(f"{digits}e{power}") for power in range(-12, 0) for digits in _ROUND_DIGITS)
+    return np.array([*(step for step in steps if step >= least), 1.0])
 
 
 def log_baseline(

@@ -1,5 +1,6 @@
 """The public steps of time on which events, and the patients at risk of them, are shared."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
@@ -7,7 +8,7 @@ from itertools import compress
 from math import floor, isqrt
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import measures_of
@@ -80,6 +81,18 @@ class Timeline:
             spacing = _round_ticks(Fraction(5 * spacing, 2))
         return list(range(spacing, horizon + 1, spacing))
 
+    def with_ends(self, ticks: Sequence[int]) -> "Timeline":
+        """The same steps, cut so that one ends at each of these times."""
+        return evolve(self, ends=sorted({*self.ends, *ticks}))
+
+    def only_at(self, ticks: Sequence[int]) -> "Timeline":
+        """Long steps that end at these rising times, in which to count events."""
+        return Timeline(ticks, 1, self.ticks_in_a_unit)
+
+    def steps(self, ticks: Sequence[int]) -> list[int]:
+        """The positions of the steps that end at these times."""
+        return [bisect_left(self.ends, tick) for tick in ticks]
+
     def events(self, times: Array, is_event: Mask) -> Integers:
         """How many of some patients have their event in each step."""
         steps = np.searchsorted(self.times, times[is_event])
@@ -88,6 +101,7 @@ class Timeline:
     def at_risk(self, times: Array, weights: Array | None = None) -> Array:
         """How many of them are at risk in each step, or the sum of their weights."""
         starts = [(end - 1) // self.width * self.width + 1 for end in self.ends]
+        starts[1:] = map(max, starts[1:], (end + 1 for end in self.ends))  # where a step was cut
         return followed_until(self.in_units(starts), times, weights)
 
     def of_event_times(self) -> Program["Timeline"]:

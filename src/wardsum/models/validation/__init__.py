@@ -1,7 +1,7 @@
 """Measuring a model on patients that it was not fitted to, with no patient's score opened.
 
-Each site deals its patients into parts, and scores each part by a model that was fitted without it
-(`held_out`). The scores are coarsened into `bands`, so that no patient keeps one of their own. The
-`figures` and the `recalibration` are then worked out on shares. `validating` is the whole sequence,
-and `metrics` holds what it returns.
+Each site scores its patients as a model would that was fitted without them (`held_out`). The scores
+are coarsened into `bands`, so that no patient keeps one of their own. The `figures` and the
+`recalibration` are then worked out on shares. `validating` is the whole sequence, and `metrics`
+holds what it returns.
 """

@@ -1,13 +1,14 @@
 """Validating a model of a number: its errors, and its calibration slope.
 
-As for a class, each patient takes the score of their band, and every figure is found on shares.
+As for a class, each patient takes the score of their band, moved as far as holding them out moves
+their own, and every figure is found on shares.
+
 A band's width would add to the errors, so each patient's gap from their band's score is taken off
 again. That gap never meets the patient's outcome, and counts for at most one standard deviation.
 """
 
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
 from math import sqrt
 from typing import Any
 
@@ -56,14 +57,16 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
     origin = likelihood.centre + round(likelihood.start * 16) / 16
 
     def exact(site: Site) -> Array:
-        return (site.once(scored) - origin) / likelihood.unit
+        return (folds.linear_predictors(site) - origin) / likelihood.unit
 
-    scored = partial(linear_predictors, folds)
     grid = Grid.refining(_GRID, patients)
     (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], threshold)
 
+    def shifts(site: Site) -> Array:
+        return folds.shifts_of(site) / likelihood.unit
+
     def scores(site: Site) -> Array:
-        return bands.coarsened(exact(site))
+        return bands.coarsened(exact(site)) + shifts(site)
 
     def expected(site: Site, standardised: Array) -> Array:
         return model.mean(origin + likelihood.unit * standardised + log_exposures(site))
@@ -73,43 +76,38 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
         return np.asarray(own.clip(-_LARGEST_ERROR, _LARGEST_ERROR))
 
     def gaps(site: Site) -> Array:
-        own = (expected(site, exact(site)) - expected(site, scores(site))) / response.deviation
-        return np.asarray(own.clip(-1, 1))
+        own = expected(site, exact(site) + shifts(site)) - expected(site, scores(site))
+        return np.asarray((own / response.deviation).clip(-1, 1))
+
+    def squared_errors(site: Site) -> Array:
+        return np.asarray(np.square(errors(site)) - np.square(gaps(site)))
+
+    def explained(site: Site) -> Array:
+        """R² is a figure of its own, since the opened variance is too coarse to subtract from."""
+        own = (responses(site) - float(response.moments.mean)) / response.deviation
+        return np.asarray(np.square(own) - squared_errors(site))
 
     figures = Figures(*folds.sizes, min_cell)
     programs: list[Program[Any]] = [
         figures.mean(lambda site: errors(site) - gaps(site)),
-        figures.mean(lambda site: np.square(errors(site)) - np.square(gaps(site))),
+        figures.mean(squared_errors),
+        figures.mean(explained),
         _slope(likelihood, scores, errors, patients, min_cell),
     ]
-    mean, mean_square, slope = yield from side_by_side(programs)
+    mean, mean_square, share, slope = yield from side_by_side(programs)
     mean_square = max(0, mean_square)
 
     def written(figure: float) -> float:
-        """Its further digits would give the outcome's exact variance."""
+        """Its further digits would be those of the rounding."""
         return float(f"{figure:.4g}") if min_cell > 1 else figure
 
     return Accuracy(
-        r_squared=written(1 - mean_square * patients / (patients - 1)),
+        r_squared=written(min(1, share * patients / (patients - 1))),
         rmse=written(sqrt(mean_square) * response.deviation),
         mean_error=written(mean * response.deviation),
         calibration_slope=slope and slope[0],
         calibration_slope_interval=slope and wald_interval(*slope),
     )
-
-
-def linear_predictors(folds: Folds, site: Site) -> Array:
-    """Each patient's η, by the model that was fitted without their part."""
-    parts = folds.parts(site)
-    models = folds.models(site) if folds.models else [folds.model] * parts.count
-    batches: list[list[Array]] = [[] for _ in models]
-    for part, rows in parts:
-        model = models[part]
-        assert isinstance(model, RegressionModel)
-        batches[part].append(model.linear_predictor(len(rows), rows.columns))
-    eta = np.empty(site.rows)
-    eta[np.argsort(parts.of_each_row, kind="stable")] = np.concatenate([[], *chain(*batches)])
-    return eta
 
 
 def _slope(

@@ -7,9 +7,8 @@ from math import ceil, log
 import numpy as np
 from attrs import evolve, frozen
 
-from wardsum.models.data.parts import Parts
 from wardsum.models.data.site import Site
-from wardsum.models.fits.family import ScoringModel
+from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import Openable, Program, Total
 from wardsum.models.questions.revealing import round_step
@@ -49,7 +48,6 @@ class Comparison:
 def compare(folds: Folds, calibration: Calibration | None, site: Site) -> Comparison:
     """Return a site's own figures, from its patients' exact scores."""
     grid = folds.model.grid()
-    parts = folds.parts(site)
     pooled = folds.held_out(site)
     ratio, ratio_interval = _observed_expected(pooled, calibration)
     found = Comparison(
@@ -62,6 +60,7 @@ def compare(folds: Folds, calibration: Calibration | None, site: Site) -> Compar
     )
     if folds.refits is None or not site.rows:
         return found
+    parts = folds.parts(site)
     if all(_has_two_classes(site, without) for without in parts.tables):
         own = Scores.of(folds.recipe, parts, folds.refits.alone(site, parts))
         found = evolve(
@@ -71,7 +70,7 @@ def compare(folds: Folds, calibration: Calibration | None, site: Site) -> Compar
             own_error_rate=own.error_rate,
         )
     if model := folds.refits.without_site(site):
-        others = _scored_by(model, site)
+        others = Scores.by_one_model(model, site)
         interval = _auc_interval(others, grid)
         found = evolve(found, others_auc=others.auc, others_auc_interval=interval)
     return found
@@ -161,24 +160,21 @@ def publish(
     scores: Callable[[Site], Scores],
     calibration: Calibration | None,
     names: Sequence[str],
+    threshold: Threshold,
 ) -> Program[dict[str, SiteFigures]]:
-    """Return the figures of each site that has enough patients, from their `scores` in bands."""
+    """Return the figures of each site that has enough patients, from their held-out `scores`."""
     found = yield from _published(folds, scores, calibration, names)
     if not (found and isinstance(folds.refits, RegressionRefits)):
         return found
-    models = yield from folds.refits.without_sites(list(found))
+    models = yield from folds.refits.without_sites(list(found), threshold)
     if not models:
         return found
 
     def by_the_others(site: Site) -> Scores:
-        return _scored_by(models[site.name], site)
+        return Scores.by_one_model(models[site.name], site)
 
     left_out = yield from _published(folds, by_the_others, calibration, list(models))
     return {name: evolve(own, left_out=left_out.get(name)) for name, own in found.items()}
-
-
-def _scored_by(model: ScoringModel, site: Site) -> Scores:
-    return Scores.of(site.schema.recipe, Parts(site, 1, bytes(site.rows)), [model])
 
 
 def _published(

@@ -57,21 +57,23 @@ class Figures:
     positives: int
     min_cell: int
 
-    def auc(self, held_out: Banded, final: Banded) -> Program[Estimate | None]:
+    def auc(
+        self, shown: Banded, final: Banded, held_out: Callable[[Site], Scores]
+    ) -> Program[Estimate | None]:
         """Return the final model's pooled AUC, less its optimism. None if no site has both classes.
 
         The optimism is how much better the final model ranks within the sites' parts than the
-        held-out models do.
+        held-out scores do. The variance is that of the `shown` bands.
         """
 
         def within_parts(site: Site) -> list[float]:
-            return [final.scores(site).weighted_auc[0], *held_out.scores(site).weighted_auc]
+            return [final.scores(site).weighted_auc[0], *held_out(site).weighted_auc]
 
         sums = shared_reals(within_parts, 3)
         (has_both,) = yield from reveal(_PURPOSE, sums[2] > 1 / 4)
         if not has_both:
             return None
-        variance = yield from self.variance(self._delong(held_out.table()))
+        variance = yield from self.variance(self._delong(shown.table()))
         within = divide(sums[:2], stack([sums[2], sums[2]]))
         widths, heights = self._shares(final.table())
         pooled = heights @ (widths.cumsum() - widths / 2)
@@ -116,6 +118,29 @@ class Figures:
         sums = shared_reals(lambda site: np.bincount(groups(site), values(site), len(of)), len(of))
         (found,) = yield from reveal(_PURPOSE, Figure(sums / sizes, steps))
         return [min(1.0, float(f"{each:.3g}")) for each in found]
+
+    def benefits_lost(
+        self, shown: Banded, held_out: Callable[[Site], Scores], edges: Array, risks: Array
+    ) -> Program[Array]:
+        """Return how much net benefit is lost at each threshold, when patients are held out.
+
+        The thresholds have these `edges` among the ranks, and these `risks`. The loss counts the
+        patients who cross a threshold, so it is rounded to the worth of `min_cell` of them.
+        """
+        odds = risks / (1 - risks)
+
+        def benefit(scores: Scores) -> Array:
+            cells = scores.by_class(np.searchsorted(edges, scores.points, "right"), len(edges) + 1)
+            false, true = cells[:0:-1].cumsum(axis=0)[::-1].T
+            return np.asarray(true - odds * false)
+
+        lost = shared_reals(lambda x: benefit(shown.scores(x)) - benefit(held_out(x)), len(edges))
+        tenth_of_an_error = sqrt(min(self.negatives, self.positives)) / 10
+        steps = max(self.min_cell, tenth_of_an_error) * np.maximum(1, odds)
+        (found,) = yield from reveal(
+            _PURPOSE, Figure(lost, steps if self.min_cell > 1 else _EXACT_STEP)
+        )
+        return np.asarray(found / (self.negatives + self.positives))
 
     def _delong(self, table: Secret) -> Secret:
         """The variance of the AUC, from each patient's placement among the other class.

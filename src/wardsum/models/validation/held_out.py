@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from attrs import evolve, frozen
 
 from wardsum.models.data.bins import Bins
@@ -9,23 +10,34 @@ from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.fits.family import Family, ModelsOfParts, Refits, ScoringModel
-from wardsum.models.questions.kinds import Program
+from wardsum.models.fits.family import Family, Refits, ScoringModel
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.regression.leave_one_out import Shifts
+from wardsum.models.regression.model import RegressionModel
+from wardsum.models.regression.refitting import RegressionRefits
 from wardsum.models.validation.refitting import TableRefits
 from wardsum.models.validation.scores import Scores
+
+_OWN_PARTS = 5
+"""The parts in which a site tries a regression of its own patients alone."""
 
 
 @frozen(repr=False, eq=False)
 class Folds:
-    """The model and its folds. With no `refits`, it was fitted elsewhere and `count` is 0."""
+    """The model, and the way in which its patients are held out.
+
+    A model of the table is refitted by each site without each of its parts. A regression leaves
+    out one patient at a time, with no refit. With no `refits`, the model was fitted elsewhere and
+    `count` is 0.
+    """
 
     family: Family
     table: PooledTable
     model: ScoringModel
     refits: Refits | None
     count: int
-    models: ModelsOfParts | None = None
-    """Set by `refitted`."""
+    shifts: Shifts | None = None
+    """For a regression, once it is `prepared`."""
 
     @property
     def recipe(self) -> Recipe:
@@ -42,22 +54,39 @@ class Folds:
     def has_two_classes(self) -> bool:
         return sum(map(bool, self.table.class_counts)) == 2
 
-    def refitted(self) -> Program["Folds"]:
-        """Return the same folds, once the model has been fitted without each."""
-        if self.refits is None:
+    def prepared(self) -> Program["Folds"]:
+        """Return the same folds, once the sites have what they need to hold their patients out."""
+        if not isinstance(self.refits, RegressionRefits):
             return self
-        return evolve(self, models=(yield from self.refits.without_parts(self.parts, self.count)))
+        return evolve(self, shifts=(yield from self.refits.held_out_shifts()))
 
     def parts(self, site: Site) -> Parts:
+        """The parts that a site's own refits hold out in turn."""
         return site.once(self._deal)
 
     def held_out(self, site: Site) -> Scores:
-        """The site's patients, each scored by the model that was fitted without its part."""
-        return site.once(self._score_held_out) if self.models else self.final(site)
+        """The site's patients, each scored by a model that was fitted without them."""
+        return site.once(self._score_held_out) if self.refits else self.final(site)
 
     def final(self, site: Site) -> Scores:
-        """The same parts, scored by the model that was fitted to everyone."""
+        """The same patients, scored by the model that was fitted to everyone."""
         return site.once(self._score_final)
+
+    def shown(self, site: Site) -> Scores:
+        """The scores by which patients are counted, for the ROC curve and the calibration groups.
+
+        A regression's held-out score depends on its patient's own outcome, so a band of such
+        scores could hold one class alone. Its final scores are used instead.
+        """
+        return self.final(site) if self.shifts else self.held_out(site)
+
+    def linear_predictors(self, site: Site) -> Array:
+        """Each patient's η by the final model, which is a regression."""
+        return site.once(self._linear_predictors)
+
+    def shifts_of(self, site: Site) -> Array:
+        """How far each patient's η moves when they are held out. In a finished model none does."""
+        return self.shifts(site) if self.shifts else np.zeros(site.rows)
 
     @property
     def _groups(self) -> Sequence[Bins | None]:
@@ -69,12 +98,26 @@ class Folds:
         return self.table.groups.bins if isinstance(self.refits, TableRefits) else ()
 
     def _deal(self, site: Site) -> Parts:
-        return Parts.deal(site, self.count or 1, holds_all=site.rows == sum(self.sizes))
+        count = _OWN_PARTS if self.shifts else self.count
+        return Parts.deal(site, count, holds_all=site.rows == sum(self.sizes))
+
+    def _linear_predictors(self, site: Site) -> Array:
+        assert isinstance(self.model, RegressionModel)
+        batches = (self.model.linear_predictor(len(rows), rows.columns) for rows in site.table)
+        return np.concatenate([[], *batches])
 
     def _score_held_out(self, site: Site) -> Scores:
-        assert self.models is not None
-        return Scores.of(self.recipe, self.parts(site), self.models(site), self._groups)
+        if isinstance(self.refits, TableRefits):
+            parts = self.parts(site)
+            models = self.refits.without_parts(site, parts)
+            return Scores.of(self.recipe, parts, models, self._groups)
+        assert isinstance(self.model, RegressionModel)
+        final = self.final(site)
+        log_odds = self.model.log_odds(self.linear_predictors(site) + self.shifts_of(site))
+        return evolve(final, ranks=log_odds, points=log_odds, ties=final.ranks)
 
     def _score_final(self, site: Site) -> Scores:
+        if not isinstance(self.refits, TableRefits):
+            return Scores.by_one_model(self.model, site)
         parts = self.parts(site)
         return Scores.of(self.recipe, parts, [self.model] * parts.count, self._groups)

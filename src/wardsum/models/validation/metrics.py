@@ -15,7 +15,7 @@ BANDS = 10
 
 @frozen(repr=False)
 class Step:
-    """The held-out patients whose score is from `low` up to `high`: one step of the ROC curve."""
+    """The patients whose score is from `low` up to `high`: one step of the ROC curve."""
 
     cells: range
     """Of the model's grid."""
@@ -93,7 +93,7 @@ class Ranking:
     auc_interval: tuple[float, float] | None
     auc_within_sites: float | None = None
     auc_resolution: float
-    """The most by which the area under `roc` can differ from that of the raw held-out scores."""
+    """The most by which the area under `roc` can differ from that of the exact scores."""
     brier: float
     brier_base_rate: float | None = None
     """That of giving every patient the same risk."""
@@ -105,6 +105,8 @@ class Ranking:
     observed_expected: float | None = None
     observed_expected_interval: Interval | None = None
     """These six are None if the risks were calibrated on the same patients."""
+    calibration_line: tuple[float, float] | None = None
+    """For a regression: the intercept and slope from a held-out patient's log-odds to the true."""
     net_benefit: tuple[NetBenefit, ...] = ()
     roc: tuple[tuple[float, float], ...]
     calibration: tuple[Band, ...]
@@ -177,6 +179,9 @@ class Validation:
     """For a number, in place of all the others."""
     prognosis: Prognosis | None = None
     """For a time to an event, likewise."""
+    leave_one_out: bool = False
+    """A regression held out one patient at a time, whatever the number of `folds`. Its ROC curve
+    and its calibration groups are then the final model's."""
 
     @property
     def counts(self) -> Iterator[int]:
@@ -207,6 +212,11 @@ class Validation:
             yield "There is no observed risk, as too few patients were followed to the horizon."
         if self.sites == {}:
             yield "No site has enough patients of each class to publish its own figures."
+        if self.leave_one_out and any(not x.left_out for x in (self.sites or {}).values()):
+            yield (
+                "The model was not refitted without every site that has figures. A refit is "
+                "skipped if it would give away a smaller site's few patients, or has no estimate."
+            )
         if self.classification and self.classification.error_rate is None:
             yield "There is no error rate, since it would count too few patients."
 
@@ -232,14 +242,19 @@ def rank(
 
 
 def with_risks(
-    ranking: Ranking, steps: Sequence[Step], low_risks: Sequence[float], mean_risks: Sequence[float]
+    ranking: Ranking,
+    steps: Sequence[Step],
+    low_risks: Sequence[float],
+    mean_risks: Sequence[float],
+    lost: Sequence[float],
 ) -> Ranking:
-    """The figures of a model that has risks. `low_risks` are at the edges between the steps."""
+    """The figures of a model that has risks. `low_risks` are at the edges between the steps, and
+    `lost` is how much lower the net benefit is there for held-out patients than the steps show."""
     bands = zip(ranking.calibration, mean_risks, strict=True)
     return evolve(
         ranking,
         calibration=tuple(evolve(band, mean_risk=risk) for band, risk in bands),
-        net_benefit=tuple(_net_benefit(steps, low_risks)),
+        net_benefit=tuple(_net_benefit(steps, low_risks, lost)),
     )
 
 
@@ -291,14 +306,17 @@ def _auc_interval(estimate: Estimate, smaller_class: int) -> Interval:
     return intervals.auc_interval(estimate.auc, error, smaller_class)
 
 
-def _net_benefit(steps: Sequence[Step], low_risks: Sequence[float]) -> Iterator[NetBenefit]:
+def _net_benefit(
+    steps: Sequence[Step], low_risks: Sequence[float], lost: Sequence[float]
+) -> Iterator[NetBenefit]:
     negatives, positives = _joined(steps).people
     for at, (before, risk) in enumerate(pairwise([0, *low_risks]), 1):
         if before != risk and 0 < risk < 1:
             odds = risk / (1 - risk)
             false, true = _joined(steps[at:]).people
-            gains = true - odds * false, positives - odds * negatives
-            yield NetBenefit(risk, *(each / (negatives + positives) for each in gains))
+            patients = negatives + positives
+            by_the_model = (true - odds * false) / patients - lost[at - 1]
+            yield NetBenefit(risk, by_the_model, (positives - odds * negatives) / patients)
 
 
 def _joined(steps: Sequence[Step]) -> Step:

@@ -6,7 +6,7 @@ keeps those groups has a held-out AUC of anything from 0.4 to 0.65. So each refi
 further.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import sub
 from typing import cast
 
@@ -19,8 +19,7 @@ from wardsum.models.data.totals import Totals
 from wardsum.models.disclosure.joining import join_in_the_clear
 from wardsum.models.disclosure.rule import PooledTable, join_alone, with_groups
 from wardsum.models.disclosure.threshold import Count
-from wardsum.models.fits.family import ModelsOfParts, ScoringModel, TableFamily
-from wardsum.models.questions.kinds import Program
+from wardsum.models.fits.family import ScoringModel, TableFamily
 
 
 @frozen(repr=False, eq=False)
@@ -31,11 +30,8 @@ class TableRefits:
     table: PooledTable
     sole: bool
 
-    def without_parts(self, parts: Callable[[Site], Parts], folds: int) -> Program[ModelsOfParts]:
-        yield from ()
-        return lambda site: self._without_own_parts(site, parts(site))
-
-    def _without_own_parts(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
+    def without_parts(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
+        """For each of a site's parts, the pooled model that was fitted without it."""
         if self.sole:  # it chose the bins from its rows, so it chooses them again
             return [self._of_rows(parts.all_but(part)) for part in range(parts.count)]
         return [self._refit(_regroup(self.table.less(own))) for own in parts.tables]

@@ -1,7 +1,7 @@
 """A site's patients once they are scored, and what the site can measure from them by itself."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 
 import numpy as np
@@ -12,6 +12,7 @@ from wardsum.models.data.bins import Bins
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Columns
+from wardsum.models.data.site import Site
 from wardsum.models.fits.family import ScoringModel
 from wardsum.models.questions.kinds import Array
 
@@ -22,7 +23,7 @@ Integers = NDArray[np.intp]
 class Scores:
     """An entry for each patient, who was scored by the model for its part.
 
-    The last three are as in an `Assessment`, and are empty where that has none.
+    `ranks`, `points` and `predicted` are as in an `Assessment`, and are empty where that has none.
     """
 
     parts: Integers
@@ -31,6 +32,13 @@ class Scores:
     ranks: Array
     points: Array
     predicted: Integers
+    ties: Array | None = None
+    """Patients who are equal in this count as tied, whatever their ranks."""
+
+    @classmethod
+    def by_one_model(cls, model: ScoringModel, site: Site) -> "Scores":
+        """All of a site's patients as one part, in the order of their rows."""
+        return cls.of(site.schema.recipe, Parts(site, 1, bytes(site.rows)), [model])
 
     @classmethod
     def of(
@@ -75,12 +83,14 @@ class Scores:
         weights = 0.0
         for part in np.unique(self.parts):
             is_own = self.parts == part
-            positives = self.ranks[is_own & self.is_positive]
-            negatives = np.sort(self.ranks[is_own & ~self.is_positive])
-            beaten = np.searchsorted(negatives, positives, "left")
-            beaten_or_tied = np.searchsorted(negatives, positives, "right")
-            weighted += (beaten.sum() + beaten_or_tied.sum()) / 2 / is_own.sum()
-            weights += len(positives) * len(negatives) / is_own.sum()
+            is_positive = self.is_positive[is_own]
+            concordant = partial(_concordant_pairs, is_positive)
+            if self.ties is None:
+                weighted += concordant(self.ranks[is_own]) / is_own.sum()
+            else:
+                pairs = keeping_ties(concordant, self.ranks[is_own], self.ties[is_own])
+                weighted += pairs / is_own.sum()
+            weights += is_positive.sum() * (~is_positive).sum() / is_own.sum()
         return float(weighted), float(weights)
 
     @property
@@ -92,6 +102,26 @@ class Scores:
     @property
     def error_rate(self) -> float | None:
         return float(np.mean(self.predicted != self.classes)) if len(self.predicted) else None
+
+
+def keeping_ties(concordant: Callable[[Array], float], held_out: Array, final: Array) -> float:
+    """The concordant pairs by `held_out` scores, if a pair with one `final` score is still a tie.
+
+    Leaving a patient out moves their score away from their own outcome. Among patients with the
+    same features, that alone would rank every pair wrongly. Ordering the patients by final score
+    first, and held-out score second, finds just those pairs, so that they can be taken out again.
+    """
+    first, second = (np.unique(each, return_inverse=True)[1] for each in (final, held_out))
+    by_both = first * float(len(second)) + second
+    return concordant(held_out) - concordant(by_both) + concordant(final)
+
+
+def _concordant_pairs(is_positive: NDArray[np.bool_], ranks: Array) -> float:
+    """The pairs in which the positive patient ranks higher. A tie counts as half."""
+    negatives = np.sort(ranks[~is_positive])
+    beaten = np.searchsorted(negatives, ranks[is_positive], "left")
+    beaten_or_tied = np.searchsorted(negatives, ranks[is_positive], "right")
+    return float(beaten.sum() + beaten_or_tied.sum()) / 2
 
 
 def applied(function: Callable[[float], float], values: Array) -> Array:

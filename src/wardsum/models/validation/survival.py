@@ -1,6 +1,7 @@
 """Validating a model of a time to an event: Harrell's C, and its calibration by the horizon.
 
 As for a class, each patient takes the score of their band, and every figure is found on shares.
+The groups of risk are the final model's. C and the calibration slope are of held-out patients.
 """
 
 from collections.abc import Callable, Sequence
@@ -36,12 +37,12 @@ from wardsum.models.survival.events import settled_timeline
 from wardsum.models.survival.product_limit import Groups, ProductLimit
 from wardsum.models.survival.strata import everyone
 from wardsum.models.survival.timeline import Integers, Timeline, follow_up, time_outcome
-from wardsum.models.validation.accuracy import linear_predictors
 from wardsum.models.validation.bands import Bands, Grid, Scoring, find_bands
 from wardsum.models.validation.figures import Figures
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.intervals import Interval, auc_interval, wald_interval
 from wardsum.models.validation.metrics import BANDS, Prognosis, RiskGroup
+from wardsum.models.validation.scores import keeping_ties
 
 BySite = Callable[[Site], Array]
 
@@ -59,24 +60,23 @@ def measure_prognosis(folds: Folds, threshold: Threshold) -> Program[Prognosis]:
     model = folds.model
     assert isinstance(model, RegressionModel)
     timeline = yield from settled_timeline(folds.table, threshold)
-    kinds = [folds, evolve(folds, models=None)] if folds.models else [folds]
-    exact = [partial(Site.once, work=partial(linear_predictors, each)) for each in kinds]
+    exact = folds.linear_predictors
     grid = Grid.refining(_GRID, folds.sizes[1])
-    bands = yield from find_bands([Scoring(x, grid, [range(len(grid))]) for x in exact], threshold)
-
-    def held_out(site: Site) -> Array:
-        return bands[0].coarsened(exact[0](site))
+    (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], threshold)
 
     def final(site: Site) -> Array:
-        return bands[-1].coarsened(exact[-1](site))
+        return bands.coarsened(exact(site))
+
+    def held_out(site: Site) -> Array:
+        return np.asarray(final(site) + folds.shifts_of(site))
 
     def risks(site: Site) -> Array:
-        return model.mean(held_out(site))
+        return model.mean(final(site))
 
-    groups = yield from _risk_groups(exact[0], bands[0], timeline, folds, threshold)
+    groups = yield from _risk_groups(exact, bands, timeline, folds, threshold)
     figures = Figures(*folds.sizes, threshold.min_cell)
     programs: dict[str, Program[Any]] = {
-        "c": _c_index(folds, held_out, final, figures),
+        "c": _c_index(folds, final, figures),
         "slope": _slope(Efron(timeline=timeline, sizes=folds.sizes), held_out, threshold.min_cell),
     }
     if groups:
@@ -102,38 +102,36 @@ def measure_prognosis(folds: Folds, threshold: Threshold) -> Program[Prognosis]:
 
 
 def _c_index(
-    folds: Folds, held_out: BySite, final: BySite, figures: Figures
+    folds: Folds, final: BySite, figures: Figures
 ) -> Program[tuple[float | None, Interval | None]]:
-    """The final model's C within sites, less its optimism, with the jackknife's interval.
+    """Harrell's C within sites by the held-out scores, with the jackknife's interval of the final.
 
-    The optimism is how much better it ranks within the sites' parts than the held-out models do.
+    That is the final model's C less its optimism, since both compare the same pairs.
     """
     patients = sum(folds.sizes)
 
     def tally(site: Site) -> list[float]:
         times, is_event = follow_up(site)
-        scores = final(site)
-        good, pairs = (each / patients for each in concordance(times, is_event, scores))
-        gain = 0.0
-        pairs_in_parts = 0.0
-        part_of_each = np.array(folds.parts(site).of_each_row)
-        both = [scores, held_out(site)]
-        for part in range(folds.parts(site).count if folds.models else 0):
-            own = part_of_each == part
-            fitted, unseen = (concordance(times[own], is_event[own], x[own]) for x in both)
-            gain += (fitted[0].sum() - unseen[0].sum()) / patients
-            pairs_in_parts += fitted[1].sum() / patients
-        squares = map(float, [good @ good, good @ pairs, pairs @ pairs])
-        return [good.sum(), pairs.sum(), gain, pairs_in_parts, *squares]
+        good, pairs = (each / patients for each in concordance(times, is_event, final(site)))
 
-    sums = shared_reals(tally, 7)
+        def concordant(scores: Array) -> float:
+            return float(concordance(times, is_event, scores)[0].sum()) / patients
+
+        held_out = good.sum()
+        if folds.shifts:
+            exact = folds.linear_predictors(site)
+            held_out = keeping_ties(concordant, exact + folds.shifts(site), exact)
+        squares = map(float, [good @ good, good @ pairs, pairs @ pairs])
+        return [good.sum(), pairs.sum(), held_out, *squares]
+
+    sums = shared_reals(tally, 6)
     # Each pair is counted for both its patients.
     over_pairs = divide(1, sums[1]).kept()
     index = (sums[0] * over_pairs).kept()
-    squares = sums[4] - 2 * index * sums[5] + index * index * sums[6]
+    squares = sums[3] - 2 * index * sums[4] + index * index * sums[5]
     variance = yield from figures.variance(4 * squares * over_pairs * over_pairs)
     error = max(sqrt(variance), 0.1 / figures.positives)
-    corrected = Figure(index - divide(sums[2], sums[3]), figures.step(error))
+    corrected = Figure(sums[2] * over_pairs, figures.step(error))
     has_pairs, found = yield from reveal(_PURPOSE, sums[1] > 1 / patients, corrected)
     if not has_pairs:
         return None, None

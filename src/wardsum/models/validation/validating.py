@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -27,6 +27,15 @@ from wardsum.models.validation.scores import Integers, Scores, applied
 from wardsum.models.validation.survival import measure_prognosis
 
 
+class _BandedScores(NamedTuple):
+    """The scores from which the figures are worked out."""
+
+    shown: Banded
+    """Those of the ROC curve and the calibration groups."""
+    final: Banded
+    held_out: Callable[[Site], Scores]
+
+
 def validate(
     folds: Folds, threshold: Threshold, calibration: Calibration | None, publishing: Sequence[str]
 ) -> Program[tuple[metrics.Validation, Calibration | None]]:
@@ -35,7 +44,9 @@ def validate(
     That is `calibration` if the model has one. If not, and the model can be refitted, it is fitted
     here. `publishing` names the sites that may publish their own figures.
     """
-    validation = metrics.Validation(folds.count, ranking=None, classification=None)
+    validation = metrics.Validation(
+        folds.count, ranking=None, classification=None, leave_one_out=bool(folds.shifts)
+    )
     if not folds.recipe.dictionary.outcome.classes:
         return evolve(validation, accuracy=(yield from measure_accuracy(folds, threshold))), None
     if folds.recipe.dictionary.outcome.kind == "time":
@@ -46,15 +57,15 @@ def validate(
         return validation, calibration
 
     steps = yield from _open_steps(folds, _sides(folds, validation.classification), threshold)
-    held_out, final = yield from _banded(folds, [step.cells for step in steps], threshold)
+    scores = yield from _banded(folds, [step.cells for step in steps], threshold)
     is_given = calibration is not None
     if not is_given and folds.refits:
-        line = yield from _fit_line(folds, held_out, with_error=False)
+        line = yield from _fit_line(folds, scores.held_out, with_error=False)
         calibration = line.calibration(folds.sizes[1] / sum(folds.sizes))
-    ranking = yield from _ranking(folds, steps, held_out, final, calibration, is_given=is_given)
+    ranking = yield from _ranking(folds, steps, scores, calibration, is_given=is_given)
     validation = evolve(validation, ranking=ranking)
     if publishing:
-        sites = yield from publish(folds, held_out.scores, calibration, publishing)
+        sites = yield from publish(folds, scores.held_out, calibration, publishing, threshold)
         validation = evolve(validation, sites=sites)
     return validation, calibration
 
@@ -80,7 +91,7 @@ def _open_steps(folds: Folds, sides: Runs, threshold: Threshold) -> Program[list
     grid = folds.model.grid()
 
     def histogram(site: Site) -> list[int]:
-        scores = folds.held_out(site)
+        scores = folds.shown(site)
         cells = np.searchsorted(grid, scores.ranks, "right")
         return list(scores.by_class(cells, len(grid) + 1).ravel().tolist())
 
@@ -107,20 +118,18 @@ def _open_steps(folds: Folds, sides: Runs, threshold: Threshold) -> Program[list
     )
 
 
-def _banded(folds: Folds, steps: Runs, threshold: Threshold) -> Program[tuple[Banded, Banded]]:
-    """The held-out scores and the final model's, in bands. No held-out band crosses a step."""
+def _banded(folds: Folds, steps: Runs, threshold: Threshold) -> Program[_BandedScores]:
+    """The scores in bands. No band of those that are shown crosses a step of the ROC curve."""
     model = folds.model
     grid = Grid.refining(model.grid(), min(folds.sizes))
     whole = [range(len(grid))]
-    held_out = Scoring(
-        lambda site: folds.held_out(site).ranks, grid, list(map(grid.refined, steps))
-    )
-    scorings = {"ranks": held_out}
-    if folds.refits:
+    stretches = list(map(grid.refined, steps))
+    scorings = {"ranks": Scoring(lambda site: folds.shown(site).ranks, grid, stretches)}
+    if folds.refits and not folds.shifts:
         scorings["final"] = Scoring(lambda site: folds.final(site).ranks, grid, whole)
     if folds.family.weighs_features:  # its points are not a function of its ranks
         on_points = evolve(grid, edges=applied(model.points_at, grid.edges))
-        scorings["points"] = Scoring(lambda site: folds.held_out(site).points, on_points, whole)
+        scorings["points"] = Scoring(lambda site: folds.shown(site).points, on_points, whole)
     bands = dict(
         zip(scorings, (yield from find_bands([*scorings.values()], threshold)), strict=True)
     )
@@ -128,11 +137,20 @@ def _banded(folds: Folds, steps: Runs, threshold: Threshold) -> Program[tuple[Ba
     of_points = bands.get("points", of_ranks)
     of_final = bands.get("final", of_ranks)
 
-    def coarse_held_out(site: Site) -> Scores:
-        own = folds.held_out(site)
+    def coarse_shown(site: Site) -> Scores:
+        own = folds.shown(site)
         return evolve(
             own, ranks=of_ranks.coarsened(own.ranks), points=of_points.coarsened(own.points)
         )
+
+    def held_out(site: Site) -> Scores:
+        """A regression's patient takes their band's points, moved as far as holding them out moves
+        their own. Their exact rank does no harm, since it counts only against other patients'."""
+        if not folds.shifts:
+            return site.once(coarse_shown)
+        own = folds.held_out(site)
+        shifts = own.points - folds.final(site).points
+        return evolve(own, points=site.once(coarse_shown).points + shifts)
 
     def final_bands(site: Site) -> Integers:
         return of_final.of(folds.final(site).ranks)
@@ -141,19 +159,20 @@ def _banded(folds: Folds, steps: Runs, threshold: Threshold) -> Program[tuple[Ba
         # By bands both times, so that the optimism also makes up for what the bands lose.
         return evolve(folds.final(site), ranks=final_bands(site).astype(float))
 
-    return (
-        Banded(
-            partial(Site.once, work=coarse_held_out),
-            lambda site: of_ranks.of(folds.held_out(site).ranks),
-            len(of_ranks),
-        ),
-        Banded(coarse_final, final_bands, len(of_final)),
+    shown = Banded(
+        partial(Site.once, work=coarse_shown),
+        lambda site: of_ranks.of(folds.shown(site).ranks),
+        len(of_ranks),
     )
+    final = Banded(coarse_final, final_bands, len(of_final))
+    return _BandedScores(shown, final, partial(Site.once, work=held_out))
 
 
-def _fit_line(folds: Folds, held_out: Banded, *, with_error: bool) -> Program[Line]:
+def _fit_line(
+    folds: Folds, held_out: Callable[[Site], Scores], *, with_error: bool
+) -> Program[Line]:
     return fit_line(
-        held_out.scores,
+        held_out,
         folds.sizes[1] / sum(folds.sizes),
         folds.recipe.min_cell,
         are_log_odds=not folds.family.weighs_features,
@@ -165,8 +184,7 @@ def _fit_line(folds: Folds, held_out: Banded, *, with_error: bool) -> Program[Li
 def _ranking(
     folds: Folds,
     steps: Sequence[metrics.Step],
-    held_out: Banded,
-    final: Banded,
+    banded: _BandedScores,
     calibration: Calibration | None,
     *,
     is_given: bool,
@@ -177,44 +195,53 @@ def _ranking(
     figures = Figures(*folds.sizes, folds.recipe.min_cell)
     tenths = metrics.tenths(steps)
     lowest_ranks = [grid[each.cells.start - 1] for each in tenths[1:]]
+    shown, final, held_out = banded
 
-    def scores(site: Site) -> Array:
-        return applied(model.score_at, held_out.scores(site).ranks).clip(0, 1)
+    def scores(own: Scores) -> Array:
+        return applied(model.score_at, own.ranks).clip(0, 1)
 
-    def risks(site: Site) -> Array:
-        return calibration.risks(held_out.scores(site).points) if calibration else scores(site)
+    def risks(own: Scores) -> Array:
+        return calibration.risks(own.points) if calibration else scores(own)
+
+    def squared_errors(site: Site) -> Array:
+        return np.asarray(np.square(risks(held_out(site)) - held_out(site).is_positive))
 
     def tenth_of_each(site: Site) -> Integers:
-        return np.searchsorted(lowest_ranks, folds.held_out(site).ranks, "right")
+        return np.searchsorted(lowest_ranks, folds.shown(site).ranks, "right")
 
-    def mean_of(values: Callable[[Site], Array]) -> Program[list[float]]:
-        return figures.means(values, tenth_of_each, tenths)
+    def mean_of(values: Callable[[Scores], Array]) -> Program[list[float]]:
+        return figures.means(lambda site: values(shown.scores(site)), tenth_of_each, tenths)
 
     programs: dict[str, Program[Any]] = {
-        "auc": figures.auc(held_out, final),
-        "brier": figures.mean(lambda site: (risks(site) - held_out.scores(site).is_positive) ** 2),
+        "auc": figures.auc(shown, final, held_out),
+        "brier": figures.mean(squared_errors),
         "scores": mean_of(scores),
     }
+    edges = np.array([model.points_at(grid[step.cells.start - 1]) for step in steps[1:]])
+    low_risks = [round(calibration.risk(points), 9) for points in edges] if calibration else []
     if calibration:
         programs["risks"] = mean_of(risks)
+    if folds.shifts:
+        programs["lost"] = figures.benefits_lost(shown, held_out, edges, np.array(low_risks))
     if calibration and is_given:
-        programs["intercept"] = fit_intercept(held_out.scores, calibration, folds.recipe.min_cell)
-        programs["expected"] = figures.expected(risks)
+        programs["intercept"] = fit_intercept(held_out, calibration, folds.recipe.min_cell)
+        programs["expected"] = figures.expected(lambda site: risks(held_out(site)))
         programs["line"] = _fit_line(folds, held_out, with_error=True)
     found = dict(zip(programs, (yield from side_by_side([*programs.values()])), strict=True))
 
     ranking = metrics.rank(steps, found["scores"], found["brier"], found["auc"])
     if calibration is None:
         return ranking
-    edges = (model.points_at(grid[step.cells.start - 1]) for step in steps[1:])
-    low_risks = [round(calibration.risk(points), 9) for points in edges]
-    ranking = metrics.with_risks(ranking, steps, low_risks, found["risks"])
+    lost = found.get("lost", np.zeros(len(edges))).tolist()
+    ranking = metrics.with_risks(ranking, steps, low_risks, found["risks"], lost)
     if not is_given:
         return ranking
     line: Line = found["line"]
     slope = None
     if line.slope_error and calibration.slope:
         slope = line.slope / float(calibration.slope), line.slope_error / float(calibration.slope)
+    if folds.shifts and slope:
+        ranking = evolve(ranking, calibration_line=(line.intercept, line.slope))
     return metrics.with_calibration(
         ranking, folds.sizes, found["expected"], slope, found["intercept"]
     )

@@ -1,8 +1,11 @@
 """How well the model predicts."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import pairwise
 
+from wardsum.models.fits.risk import expit, logit
+from wardsum.models.regression.leave_one_out import DRAWS
 from wardsum.models.validation.metrics import Classification, Ranking, Validation
 from wardsum.report import plots
 from wardsum.report.binormal import binormal_curve
@@ -13,6 +16,9 @@ from wardsum.report.table import Row, Table
 from wardsum.report.wording import count, fixed, from_to, number, percent, risk
 from wardsum.runtime.summary import Summary
 from wardsum.text import applicable
+
+GROUPS_ARE_FINAL = "These groups are of the patients that the model was fitted to, and flatter it."
+LINE_IS_HELD_OUT = "The solid line is the calibration of held-out patients."
 
 _CLOSE_AREA = 0.005
 _FEW_EVENTS = 75
@@ -67,9 +73,20 @@ def calibration(files: RunFiles) -> Iterator[Section]:
     caption = "The observed rate in each band, with its 95% interval."
     if are_risks:
         caption += " Risks that can be taken at face value lie on the diagonal."
-    figure = Figure("calibration", caption, plots.calibration(ranking.calibration, risks=are_risks))
+    line = None
+    if run.validation.leave_one_out:
+        caption += f" {GROUPS_ARE_FINAL}"
+    if ranking.calibration_line:
+        caption += f" {LINE_IS_HELD_OUT}"
+        line = partial(_recalibrated, *ranking.calibration_line)
+    svg = plots.calibration(ranking.calibration, line, risks=are_risks)
+    figure = Figure("calibration", caption, svg)
     cautions = list(overfitting(run, ranking.calibration_slope, ranking.calibration_slope_interval))
     yield Section("Calibration", [text, figure, _bands(files, ranking)], cautions=cautions)
+
+
+def _recalibrated(intercept: float, slope: float, predicted: float) -> float:
+    return expit(intercept + slope * logit(predicted))
 
 
 def overfitting(
@@ -114,6 +131,11 @@ def measures_table(run: Summary, rows: Iterable[Row]) -> Table:
 def how_held_out(validation: Validation) -> str:
     if not validation.folds:
         return ""
+    if validation.leave_one_out:
+        return (
+            "Each patient was scored as if they had been left out of the fit. These are the "
+            "held-out patients."
+        )
     return (
         f"Each site split its patients into up to {validation.folds} parts, and scored each part "
         "by a model fitted without it. These are the held-out patients."
@@ -155,10 +177,15 @@ def _headlines(run: Summary, validation: Validation) -> Iterator[Headline]:
 
 def validation_methods(run: Summary, validation: Validation) -> Iterator[str]:
     ranking = validation.ranking
-    if validation.folds:
+    if validation.leave_one_out:
+        yield (
+            "Validation was by approximate leave-one-out cross-validation: one Newton step from "
+            f"the final fit, with the covariance estimated from {DRAWS} random draws."
+        )
+    elif validation.folds:
         yield f"Validation was by {validation.folds}-fold cross-validation within each site."
     if ranking and validation.folds:
-        yield "The AUC is that of the final model, less the optimism that the folds showed."
+        yield "The AUC is that of the final model, less the optimism that cross-validation showed."
         if ranking.has_risk and not run.model.gives_risk:
             yield "Risks come from a logistic recalibration on the held-out patients."
     if _is_banded(run) and (ranking or validation.accuracy or validation.prognosis):
@@ -189,6 +216,14 @@ def _measures(validation: Validation) -> Iterator[Row]:
 def _roc(run: Summary, ranking: Ranking) -> Figure:
     points = ranking.roc
     area = sum((x - before) * (y + below) / 2 for (before, below), (x, y) in pairwise(points))
+    if run.validation and run.validation.leave_one_out:
+        caption = (
+            "The dots are the ROC curve of the patients that the model was fitted to, in bands. "
+            "They flatter it. The line is the smooth (binormal) curve nearest to them whose area "
+            "is the held-out AUC."
+        )
+        line = points if ranking.auc is None else binormal_curve(points, ranking.auc)
+        return Figure("roc", caption, plots.roc(points, line))
     caption = "The ROC curve."
     if ranking.auc is None or abs(area - ranking.auc) < _CLOSE_AREA:
         return Figure("roc", caption, plots.roc(points, points))
@@ -215,6 +250,8 @@ def _thresholds(files: RunFiles, ranking: Ranking) -> Table:
         "Calling a patient positive from each line up. PPV and NPV, the predictive values, hold "
         "at this study's prevalence."
     )
+    if files.run.validation and files.run.validation.leave_one_out:
+        caption += " They are of the patients that the model was fitted to."
     if cutoffs.card:
         caption += " The points are the score card's, for a patient with no unknown value."
     headings = [*cutoffs.headings, "Sensitivity", "Specificity", "PPV", "NPV"]

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Mapping
 
 from wardsum.models.fits.coefficients import JointTest
 from wardsum.models.fits.curves import Curve, FollowUp
+from wardsum.models.fits.risk import LINKS
 from wardsum.models.validation.metrics import Prognosis
 from wardsum.report import plots
 from wardsum.report.parts import Block, Figure, Headline, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections.performance import (
+    GROUPS_ARE_FINAL,
+    LINE_IS_HELD_OUT,
     how_held_out,
     measures_table,
     overfitting,
@@ -25,16 +28,20 @@ _DOUBTFUL = 0.05
 
 def curves(files: RunFiles) -> Iterator[Section]:
     run = files.run
-    drawn = {name: curve for name, curve in run.curves.items() if curve.points}
+    drawn = {name: curve for name, curve in run.curves.items() if curve.points or curve.outline}
     if not (run.follow_up and drawn):
         return
     follow_up = run.follow_up
     by = f", by {run.title(follow_up.curves)}" if follow_up.curves else ""
+    has_outlines = any(curve.outline for curve in drawn.values())
     sentences = {
         f"Kaplan-Meier estimates of the share of patients without {files.event}{by}, with 95% "
         "intervals.": True,
-        "They are known only at the marks, which lie several events apart: the dotted lines just "
-        f"join them. Numbers at risk are to the nearest {run.min_cell}.": run.guarded,
+        "They are precise only at the marks, which lie several events apart.": run.guarded,
+        "The lines between the marks are rounded to about the drop that "
+        f"{run.min_cell} events would make.": run.guarded and has_outlines,
+        "The dotted lines just join them.": run.guarded and not has_outlines,
+        f"Numbers at risk are to the nearest {run.min_cell}.": run.guarded,
     }
     time = f"Time ({follow_up.unit})" if follow_up.unit else "Time"
     svg = plots.survival(drawn, time, follow_up.horizon, is_exact=not run.guarded)
@@ -43,7 +50,8 @@ def curves(files: RunFiles) -> Iterator[Section]:
         Figure("survival", " ".join(applicable(sentences)), svg),
         finding,
         _medians(drawn, follow_up),
-        _points(drawn, time),
+        _points(drawn, time) if any(curve.points for curve in drawn.values()) else None,
+        _outlines(drawn, time) if run.guarded and has_outlines else None,
     ]
     yield Section("Survival curves", blocks, finding=finding, methods=list(_methods(run)))
 
@@ -105,10 +113,12 @@ def prognosis(files: RunFiles) -> Iterator[Section]:
     detail = f"95% interval {from_to(found.c_index_interval, 3)}"
     methods = list(validation_methods(run, run.validation))
     if run.validation.folds:
-        methods.append("Harrell's C is the final model's, less the optimism that the folds showed.")
+        methods.append(
+            "Harrell's C is the final model's, less the optimism that validation showed."
+        )
     yield Section(
         "Performance",
-        [*blocks, *_calibration(found, horizon)],
+        [*blocks, *_calibration(found, horizon, is_final=run.validation.leave_one_out)],
         headlines=[Headline(title, fixed(found.c_index, 3), detail)] if found.c_index else [],
         cautions=list(overfitting(run, slope, interval)),
         methods=methods,
@@ -128,7 +138,7 @@ def _medians(drawn: Mapping[str, Curve], follow_up: FollowUp) -> Table:
     def time(value: float | None) -> Cell:
         return Cell("not reached" if value is None else follow_up.in_words(value), value)
 
-    rows = ([name, time(x.median), time(x.points[-1].time)] for name, x in drawn.items())
+    rows = ([name, time(x.median), time(x.shape[-1].time)] for name, x in drawn.items())
     caption = "The median time to the event, if a curve reaches it before it ends."
     return Table.of("medians", caption, ["Curve", "Median", "Ends at"], rows, "narrow")
 
@@ -144,9 +154,19 @@ def _points(drawn: Mapping[str, Curve], time: str) -> Table:
                 from_to(each.interval, percent),
             ]
 
-    groups = [Group(name, list(rows(curve))) for name, curve in drawn.items()]
+    groups = [Group(name, list(rows(curve))) for name, curve in drawn.items() if curve.points]
     headings = [time, "At risk", "Survival", "95% interval"]
     return Table("survival", "The curves' values.", headings, groups, "narrow")
+
+
+def _outlines(drawn: Mapping[str, Curve], time: str) -> Table:
+    by_time = [{x.time: x.survival for x in curve.outline} for curve in drawn.values()]
+    rows = (
+        [Cell(f"{when:,.10g}", when), *(percent(x.get(when)) for x in by_time)]
+        for when in sorted({when for each in by_time for when in each})
+    )
+    caption = "The curves' outlines, which are only rough."
+    return Table.of("outlines", caption, [time, *drawn], rows, "narrow")
 
 
 def _methods(run: Summary) -> Iterator[str]:
@@ -156,21 +176,38 @@ def _methods(run: Summary) -> Iterator[str]:
     )
     if run.guarded:
         yield (
-            f"It is reported at round times that are at least {run.min_cell} events apart. Each "
-            "value and median was rounded to a small part of its standard error."
+            f"It is reported at times that are at least {run.min_cell} events apart. Each value "
+            "and median was rounded to a small part of its standard error."
         )
+    if run.guarded and any(curve.outline for curve in run.curves.values()):
+        yield f"Between those times it is drawn to the nearest {run.min_cell} events or so."
     if run.log_rank and run.log_rank.p is not None:
         yield "The curves were compared by the log-rank test, stratified by site."
 
 
-def _calibration(found: Prognosis, horizon: str) -> Iterator[Block]:
+def _held_out_line(found: Prognosis) -> plots.Recalibration | None:
+    """The calibration slope is on the scale of the log hazard, where it has no intercept. So the
+    line is drawn through the observed and expected risks of all the patients."""
+    slope, overall, link = found.calibration_slope, found.overall, LINKS["log_hazard"]
+    if slope is None or not (overall and 0 < overall.expected < 1 and 0 < overall.observed < 1):
+        return None
+    expected, observed = link.total(overall.expected), link.total(overall.observed)
+    return lambda predicted: link.risk(observed + slope * (link.total(predicted) - expected))
+
+
+def _calibration(found: Prognosis, horizon: str, *, is_final: bool) -> Iterator[Block]:
     if not (groups := found.groups):
         return
     caption = (
         f"The risk by {horizon} in groups of patients, by Kaplan and Meier's method, with its 95% "
         "interval. Risks that can be taken at face value lie on the diagonal."
     )
-    svg = plots.observed_rates([(x.expected, x.observed, *x.interval) for x in groups], risks=True)
+    line = _held_out_line(found) if is_final else None
+    caption = " ".join(
+        applicable({caption: True, GROUPS_ARE_FINAL: is_final, LINE_IS_HELD_OUT: line})
+    )
+    rates = [(x.expected, x.observed, *x.interval) for x in groups]
+    svg = plots.observed_rates(rates, line, risks=True)
     yield Figure("risk-groups", caption, svg)
     rows = (
         [str(at), count(x.people), risk(x.expected), risk(x.observed), from_to(x.interval, risk)]

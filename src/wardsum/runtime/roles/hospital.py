@@ -37,9 +37,7 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
             me, _plan(scenario), consent, local.close_entry, has_patients=has_patients
         )
 
-        analysis = await run_study(
-            me, scenario.design, site.schema, AmongSites(scenario, sums, site)
-        )
+        analysis = await run_study(me, scenario.design, site, AmongSites(scenario, sums, site))
         analysis = analysis.from_sites(sums.roster.present, sums.session.with_patients)
         return PartyResult((analysis,), await look_at_own_site(me, scenario, analysis, site))
 

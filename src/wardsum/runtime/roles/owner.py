@@ -47,7 +47,7 @@ async def owner(me: Party, scenario: Scenario, local: Local) -> PartyResult:
         analysis = await _rounds_with_the_others(me, scenario, site, receipt.key)
     else:
         replay = Replay(scenario, receipt.transcript.answers)
-        analysis = await run_study(me, design, site.schema, replay)
+        analysis = await run_study(me, design, site, replay)
     return PartyResult(comparison=await look_at_own_site(me, scenario, analysis, site))
 
 
@@ -58,7 +58,7 @@ async def _rounds_alone(
     stops too, and the researcher meets the same refusal."""
     answers = Transcribed(scenario, Pooled([site], me.compute))
     with suppress(Withheld):
-        await run_study(me, scenario.design, site.schema, answers)
+        await run_study(me, scenario.design, site, answers)
     return _transcript(answers, (me.name,) if site.rows else (), own_bins)
 
 
@@ -81,7 +81,7 @@ async def _rounds_with_the_others(
             await end_rounds(me, plan, key, transcript)
 
     try:
-        analysis = await run_study(me, scenario.design, site.schema, answers)
+        analysis = await run_study(me, scenario.design, site, answers)
     except Withheld:
         await leave_transcript()
         raise

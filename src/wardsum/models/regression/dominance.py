@@ -1,0 +1,93 @@
+"""Refusing a fit in which one patient has over a third of the squared residuals.
+
+A robust standard error is mostly that patient's residual then, and so tells which levels they have.
+The estimates lean towards their record too. A class's residuals are bounded, so this concerns only
+a number or a time to an event.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NoReturn
+
+import numpy as np
+
+from wardsum.circuits.secret import Secret
+from wardsum.errors import Dominated
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.notes import NEEDS_CONSENT
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import reveal, reveal_significant, shared, shared_reals
+from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.glm import Glm
+
+_PURPOSE = "looking for a lone patient"
+_LARGEST_SHARE = 1 / 3
+_SHARE_IN_AN_OWN_FIT = 1 / 9
+"""A site's own fit leans towards its extreme patient, and so leaves less of that residual."""
+_TOTAL_BITS = 6
+"""The sum of the squared residuals is opened to so many bits. The standard errors tell as much."""
+_LEAST_TOTAL = 2.0**-36
+"""Below this the fit is perfect, and its residuals are only rounding errors."""
+
+
+def require_no_dominant_patient(design: DesignMatrix, coefficients: Array) -> Program[None]:
+    """Raises Dominated if one patient has too much of the squared residuals of this fit."""
+
+    def squares(site: Site) -> Array:
+        residuals = design.likelihood.residuals(design.patients(site), coefficients)
+        return np.square(residuals.score)
+
+    # No sum gives the largest of the sites' values. So each site holds its own against the total.
+    own = partial(Site.once, work=squares)
+    most = yield from _share_of(shared_reals(lambda site: [own(site).sum()], 1)[0], _LARGEST_SHARE)
+    sites = shared(lambda site: [own(site).max(initial=0) > most], 1)[0]
+    (has_one,) = yield from reveal(_PURPOSE, sites > 0.5)
+    if has_one:
+        raise _refusal(design, own, most)
+
+
+def refuse_before_the_fit(design: DesignMatrix, start: Array, total: Secret) -> Program[NoReturn]:
+    """Raise Dominated for a patient who has nearly all of the `total` of the squared residuals.
+
+    Even the steps of a fit would give that record away, so there is none to take residuals from.
+    Each site looks for the row by a least-squares fit of its own, if it has the patients for that.
+    """
+
+    def squares(site: Site) -> Array:
+        patients = design.patients(site)
+        residuals = design.likelihood.residuals(patients, start).score
+        if len(patients) > 2 * len(start):
+            columns = patients.columns.T
+            residuals = residuals - columns @ np.linalg.lstsq(columns, residuals, rcond=None)[0]
+        return np.square(residuals)
+
+    raise _refusal(design, squares, (yield from _share_of(total, _SHARE_IN_AN_OWN_FIT)))
+
+
+def _share_of(total: Secret, share: float) -> Program[float]:
+    opened = yield from reveal_significant(_PURPOSE, total, _TOTAL_BITS)
+    return share * max(float(opened), _LEAST_TOTAL)
+
+
+def _refusal(design: DesignMatrix, squares: Callable[[Site], Array], most: float) -> Dominated:
+    """A site is told the row of any patient of its own whose squared residual is above `most`."""
+
+    def own_note(site: Site) -> str | None:
+        own = squares(site)
+        if own.max(initial=0) <= most:
+            return None
+        row = site.row_number(int(design.patients(site).rows[own.argmax()]))
+        return f"row {row} lies too far from the fit, which stops the study. Check its values"
+
+    advice = (
+        "Check the outcome for an extreme value, such as a code for no value. If it is skewed, set "
+        'outcome.cap, or fit model = "linear" with outcome.transform = "log"'
+    )
+    if not isinstance(design.likelihood, Glm):
+        advice = "Check that patient's time, or give a skewed feature a cap or a transform"
+    return Dominated(
+        "one patient's outcome lies so far from the fit that the estimates would give that "
+        f"patient's record away. Only that patient's site is told the row. {advice}. "
+        f"{NEEDS_CONSENT}",
+        own_note,
+    )

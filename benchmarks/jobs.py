@@ -26,6 +26,7 @@ JOBS = {
     "start-up": scale.start_up,
     "noise": noise.held_out_auc,
     "validation": validation.simulated_studies,
+    "held-out": validation.held_out_regressions,
     "coverage": validation.coverage,
     "rule-time": small_counts.time_on_a_star,
     "rule-cloud": small_counts.time_in_a_cloud,

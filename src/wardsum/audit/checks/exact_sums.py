@@ -226,7 +226,7 @@ def _by_slot(values: Sequence[int]) -> dict[str, int]:
 def exact_moments(values: Sequence[int]) -> Flaw:
     """Sites that are online can open a mean and a spread as figures, so they have no need of it."""
     return Flaw(
-        "A number's exact sum and sum of squares, which can be solved for a few patients' values.",
+        "A number's exact sum and sum of squares, which encodes its patients' values.",
         "read the number's sums in the total",
         list(values),
         "a rounded mean and standard deviation",

@@ -1,11 +1,11 @@
 """Figures that tell of a few patients, however coarse their grid.
 
 A figure may come from those patients alone, be decided by one whom the features set apart, or
-treat a level that few patients have as a group of its own.
+treat a level or a value that few patients have as a group of its own.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import islice
 from math import inf
@@ -62,7 +62,7 @@ class FewPatients:
         self._only = lru_cache(_KEPT_COPIES)(lambda patients: Changed(only(sites, patients)))
         self._other_outcomes = [Changed(each) for each in _lone_patient(sites)]
         # A finished model has levels of its own, and its scores are put in bands.
-        rare = _rare_levels(sites) if fits_a_model else ()
+        rare = [*_rare_levels(sites), *_rare_values(sites)] if fits_a_model else ()
         self._rare_levels = sorted(rare, key=lambda x: not x.flaw.is_leak)[:_MOST_RARE_LEVELS]
 
     def from_few_alone(self, figure: HiddenFigure, moves: Array) -> Iterator[Flaw]:
@@ -190,6 +190,42 @@ def _rare_levels(sites: Sequence[Site]) -> Iterator[_RareLevel]:
             )
             others = sorted(pooled.keys() - {level}, key=partial(_distance, level))
             yield _RareLevel(flaw, others, cache(partial(_relabelled, sites, insider, at, level)))
+
+
+def _rare_values(sites: Sequence[Site]) -> Iterator[_RareLevel]:
+    """Numbers with moments, in which few patients differ from their own site's commonest value."""
+    recipe = sites[0].schema.recipe
+    for feature in recipe.without_bins:
+        at = recipe.dictionary.position(feature.name)
+        by_site = {own: Counter(x for x in numbers_of(own)[at] if x is not None) for own in sites}
+        usual = {site: max(own, key=own.__getitem__) for site, own in by_site.items() if own}
+        differing = {site: by_site[site].total() - by_site[site][x] for site, x in usual.items()}
+        insider = max(differing, key=differing.__getitem__, default=None)
+        if insider and differing[insider] < recipe.min_cell:
+            insider = None
+        few = sum(count for site, count in differing.items() if site is not insider)
+        if 0 < few < recipe.min_cell:
+            flaw = Flaw(
+                f"that tells the {feature.name} of the {counted(few, 'patient')} who differ in it"
+                + (f" outside {insider.name}." if insider else "."),
+                "gave those patients their site's commonest value, and the figure moved",
+                few,
+                f"{recipe.min_cell} patients or more",
+                insider.name if insider else None,
+            )
+            flat = {site: x for site, x in usual.items() if site is not insider}
+            yield _RareLevel(flaw, [None], cache(partial(_flattened, sites, flat, at)))
+
+
+def _flattened(sites: Sequence[Site], usual: Mapping[Site, int], at: int, _: object) -> Changed:
+    """The sites with every known value of one number changed to that site's `usual` one, if any."""
+
+    def changed(site: Site) -> Site:
+        return with_column(
+            site, at, [x if x is None else usual[site] for x in numbers_of(site)[at]]
+        )
+
+    return Changed([changed(site) if site in usual else site for site in sites])
 
 
 def _distance(level: int | None, other: int | None) -> float:

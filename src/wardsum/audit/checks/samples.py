@@ -108,7 +108,7 @@ class Samples:
 
 def _affordable(sites: Sequence[Site]) -> list[_Patient]:
     """The patients to try: one site's patients of one class at a time, the cheapest first."""
-    cells = []
+    cells: list[list[_Patient]] = []
     for site in sites:
         groups = list(site.schema.recipe.group(rows_of(site).labels))
         cells += (

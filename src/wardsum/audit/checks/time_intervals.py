@@ -30,7 +30,7 @@ _SHORTEST = 1 / 10
 """Of the horizon."""
 _EVEN_TIMES = 100
 _PATIENTS = 60
-"""Of each status. The times of as many real events are tried too, to find the shortest intervals."""
+"""Of each status. Their own times are tried too, so that the shortest intervals are found."""
 
 
 class TimeIntervals:

@@ -11,11 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from audits import also_ask
 from openings import openings
 from studies import COHORT, cohort, dealt, run_frames
 
 import wardsum
 from wardsum.cli import main
+from wardsum.models.data.arrays import groups_of, values_of
+from wardsum.models.questions.kinds import Figure
+from wardsum.models.questions.revealing import reveal, shared_reals
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 FLAGS = ["psphinc", "difcan", "pdstent"]
@@ -38,13 +42,38 @@ def with_a_count_of_flags(mistyped):
     return sites
 
 
+def has_a_matrix(opened):
+    """Whether anything that was opened is as long as the upper triangle of X'X."""
+    terms = 20
+    return max(map(len, opened.numbers)) >= terms * (terms + 1) / 2
+
+
+def has_a_sum_of_scores(opened):
+    """A count is at most the number of patients, and a rounded figure has few more steps."""
+    patients = 602
+    totals, figures = (max(map(abs, chain(*each))) for each in (opened.totals, opened.figures))
+    return totals > patients or figures > 4 * patients
+
+
+def weight_of_the_parts(outcomes):
+    """Σ P·N/(P + N) over one site's parts, in ten-thousandths."""
+    count = min(5, sum(outcomes)) or 5
+    parts = filter(None, (sorted(outcomes)[at::count] for at in range(count)))
+    return 10_000 * sum(Fraction(sum(x) * (len(x) - sum(x)), len(x)) for x in parts)
+
+
+def has_the_weight(opened):
+    sites = with_a_count_of_flags({}).values()
+    weight = sum(weight_of_the_parts(list(rows["outcome"] == "1_yes")) for rows in sites)
+    return any(abs(value - weight) < 5 for value in chain(*opened.numbers))
+
+
 def test_one_mistyped_count_gives_no_hospital_that_record():
     """Its row of X'X, less the three flags' rows, was the record, with the age among it."""
     sites = with_a_count_of_flags({"kentucky": [7]})
     with openings() as opened, pytest.raises(wardsum.Refused, match="one patient alone decides"):
         wardsum.run(trial(*REGRESSION), data=sites)
-    terms = 20
-    assert max(map(len, opened)) < terms * (terms + 1) / 2
+    assert not has_a_matrix(opened)
 
 
 def test_the_coefficients_do_not_give_a_site_the_one_such_row_outside_it():
@@ -111,18 +140,35 @@ def test_no_sum_of_the_trials_scores_is_opened(opened_in_the_trial):
     exact sum is a count of patients."""
     result, opened = opened_in_the_trial
     assert result.model.calibration.slope > 0
-    assert max(map(abs, chain(*opened))) <= result.summary["rows"]
+    assert not has_a_sum_of_scores(opened)
 
 
 def test_no_sum_gives_each_sites_number_of_events(opened_in_the_trial):
     """Σ P·N/(P + N) over the sites' parts was opened to four places, and only one division of the
     events among the sites fits it."""
-    weight = Fraction(0)
-    for rows in with_a_count_of_flags({}).values():
-        outcomes = sorted(rows["outcome"] == "1_yes")
-        count = min(5, sum(outcomes)) or 5
-        parts = filter(None, (outcomes[at::count] for at in range(count)))
-        weight += sum(Fraction(sum(x) * (len(x) - sum(x)), len(x)) for x in parts)
     result, opened = opened_in_the_trial
     assert result.summary["validation"]["auc_within_sites"] > 0.5
-    assert not any(abs(value - weight * 10_000) < 5 for value in chain(*opened))
+    assert not has_the_weight(opened)
+
+
+def matrix(site):
+    levels = np.nan_to_num(values_of(site)) % 7
+    columns = np.resize(levels, (20, site.rows))
+    return (columns @ columns.T)[np.triu_indices(20)]
+
+
+@pytest.mark.parametrize(
+    ("tally", "size", "is_found"),
+    [
+        (matrix, 210, has_a_matrix),
+        (lambda site: [np.nansum(values_of(site) % 97)], 1, has_a_sum_of_scores),
+        (lambda site: [float(weight_of_the_parts(groups_of(site).tolist()))], 1, has_the_weight),
+    ],
+)
+def test_each_of_these_sums_is_noticed_if_it_is_opened_from_shares(
+    monkeypatch, tally, size, is_found
+):
+    also_ask(monkeypatch, lambda _: reveal("leaking", Figure(shared_reals(tally, size), 1)))
+    with openings() as opened:
+        wardsum.run(trial("model=describe", "validation.folds=0"))
+    assert is_found(opened)

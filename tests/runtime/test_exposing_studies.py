@@ -43,7 +43,7 @@ def rows_of(path):
 def refused(scenario, cause, **options):
     with openings() as opened, pytest.raises(wardsum.Refused, match=cause):
         wardsum.run(scenario, **options)
-    return opened == []
+    return opened.numbers == []
 
 
 @pytest.mark.parametrize("settings", [(), ("model=naive-bayes", NO_FOLDS)], ids=["folds", "sums"])
@@ -85,16 +85,16 @@ def test_scores_of_three_features_that_spell_a_record():
         result = wardsum.run(scenario)
     assert len(scenario.dictionary.features) == 3
     assert result.summary["validation"]["auc"] > 0.5
-    assert len(opened) > 1
-    assert small(chain(*opened)) == []
+    assert len(opened.totals) > 1
+    assert small(chain(*opened.totals)) == []
 
 
 def test_a_fine_grid_over_thirty_features():
     with openings() as opened:
         result = wardsum.run(study("wdbc-star.toml"))
     assert len(json.loads(result.model.to_json())["features"]) > 20
-    assert opened
-    assert small(chain(*opened)) == []
+    assert opened.totals
+    assert small(chain(*opened.totals)) == []
 
 
 def test_a_rerun_without_one_patient(tmp_path):

@@ -1,22 +1,23 @@
 """Whatever the table, the split, the family and the topology, all that anyone opens is a tested
-count, a tested moment, a bit, or a figure on its declared grid."""
+count, a bit, or a figure on its declared grid. A cloud's stored table also has sums of rounded
+values."""
 
 import random
-from collections import Counter
-from contextlib import contextmanager
-from unittest.mock import patch
+from contextlib import suppress
 
+import cohorts
 import pytest
+import regressions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openings import openings, small
 from studies import run_rows, table
 
+from wardsum import parse_scenario, run
 from wardsum.errors import Refused
+from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Figure, Reveal, Total
-from wardsum.protocols.shares.evaluation import Evaluation
-from wardsum.runtime import driver
 from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.options import RunOptions
 
@@ -43,51 +44,14 @@ def lopsided_sites(fewest):
     return st.builds(sites_of, sizes, st.integers(0, 2**32))
 
 
-@contextmanager
-def recorded():
-    """Gives each question with its answer, and the raw outputs that the holders of shares open."""
-    answered, raw, asked = [], [], {}
-    advance, outputs = driver.advance, Evaluation.outputs
-
-    def recording_advance(program, answer):
-        if answer is not None:
-            answered.append((asked[program], list(answer)))
-        asked[program] = advance(program, answer)
-        return asked[program]
-
-    def recording_outputs(self, heard):
-        found = outputs(self, heard)
-        raw.append([value for array in found for value in array.ravel()])
-        return found
-
-    with (
-        patch.object(driver, "advance", recording_advance),
-        patch.object(Evaluation, "outputs", recording_outputs),
-    ):
-        yield answered, raw
-
-
-def assert_bits_and_figures(answered, raw):
+def assert_bits_and_figures(opened):
     """A holder opens no fraction of a step, and nothing that was not asked for."""
-    reveals = [(question, answer) for question, answer in answered if isinstance(question, Reveal)]
-    answers = {tuple(value << 72 for value in answer) for _, answer in reveals}
-    assert set(map(tuple, raw)) <= answers
-    for question, answer in reveals:
-        values = iter(answer)
-        for output, size in zip(question.outputs, question.sizes, strict=True):
-            own = {abs(next(values)) for _ in range(size)}
-            # These studies are so small that a figure has at most a few digits.
-            assert max(own, default=0) < (2**13 if isinstance(output, Figure) else 2)
-
-
-def assert_tested_moments(values, sites, min_cell):
-    """They are the doses', in which enough patients differ from their own site's commonest."""
-    by_site = [[row[2] for row in rows if row[2] is not None] for rows in sites.values()]
-    differing = [len(own) - max(Counter(own).values(), default=0) for own in by_site]
-    outside = [sum(differing) - own for own in differing]
-    assert sum(differing) >= min_cell
-    assert small(outside, min_cell) == []
-    assert values[0] >= min_cell
+    reveals = (answer for question, answer in opened.answers if isinstance(question, Reveal))
+    answers = {tuple(value << 72 for value in answer) for answer in reveals}
+    assert set(map(tuple, opened.on_shares)) <= answers
+    for _, output, values in opened.outputs:
+        # These studies are so small that a figure has at most a few digits.
+        assert max(map(abs, values), default=0) < (2**13 if isinstance(output, Figure) else 2)
 
 
 def counts_in(vector, shape):
@@ -104,6 +68,20 @@ def counts_in(vector, shape):
             yield from (n - sum(values[y :: len(sizes)]) for y, n in enumerate(sizes))
 
 
+def assert_no_small_count(opened, shape, min_cell, *, has_stored_sums=False):
+    """`shape` is that of the pooled table. Only a cloud's store may put a number's sums in it."""
+    asked = (each for each in opened.answers if isinstance(each[0], Total))
+    kinds = {tuple(answer): question.statistic.kind for question, answer in asked}
+    for values in map(tuple, opened.totals):
+        if kinds.get(values) == "counts":
+            assert small(values, min_cell) == []
+        else:
+            assert kinds.get(values, "table") == "table"
+            assert small(counts_in(values, shape), min_cell) == []
+            sums = (values[slot] for at in shape.numbers for slot in shape.slots(at))
+            assert has_stored_sums or not any(sums)
+
+
 def check_openings(sites, topology, layout, model, min_cell, folds):
     """Returns whether the study ran."""
     has_rounds = not (topology == "cloud" and len(sites) == 2)
@@ -113,7 +91,7 @@ def check_openings(sites, topology, layout, model, min_cell, folds):
     model = model if has_rounds else model.replace("logistic", "rimarc")
     study = {"model": model, "topology": topology, "classes": ("x", "y", "z")}
     seeded = RunOptions(transport="simulated", seed=1)
-    with openings() as opened, recorded() as (answered, raw):
+    with openings() as opened:
         result = run_rows(sites, *overrides, options=seeded, **study)
     try:
         clear = run_rows(sites, *overrides, options=RunOptions(transport="plaintext"), **study)
@@ -121,26 +99,61 @@ def check_openings(sites, topology, layout, model, min_cell, folds):
         clear = str(refusal)
     if result.failure:
         assert str(result.failure).endswith(clear)
-        assert model == "logistic" or "fewer than two classes" in clear or not opened
+        assert model == "logistic" or "fewer than two classes" in clear or not opened.numbers
     else:
         assert result.model.to_json() == clear.model.to_json()
         for part in ("validation", "coefficients", "baseline"):
             assert result.summary[part] == clear.summary[part]
-        assert opened or answered
+        assert opened.totals
 
-    assert_bits_and_figures(answered, raw)
-    kinds = {tuple(x): asked.statistic.kind for asked, x in answered if isinstance(asked, Total)}
-    for values in {*map(tuple, opened), *kinds}:
-        kind = kinds.get(values, "table")
-        if kind == "moments":
-            assert_tested_moments(values, sites, min_cell)
-        elif kind == "counts":
-            assert small(values, min_cell) == []
-        else:  # a sole owner's table has fewer bins
-            site = Site.of("", result.scenario.recipe, table(sites["h0"]))
-            shape = stored_site(result.scenario, site)[0].schema.shape
-            assert small(counts_in(values, shape), min_cell) == []
+    assert_bits_and_figures(opened)
+    if opened.totals:  # a sole owner's table has fewer bins
+        site = Site.of("", result.scenario.recipe, table(sites["h0"]))
+        shape = stored_site(result.scenario, site)[0].schema.shape
+        is_stored = (topology, model) == ("cloud", "naive-bayes")
+        assert_no_small_count(opened, shape, min_cell, has_stored_sums=is_stored)
     return result.failure is None
+
+
+def check_a_regression(model, topology, rows, seed):
+    """The same for a number or a time, with one tiny site, a rare level and a few missing ages."""
+    frame = (cohorts.cohort if model == "cox" else regressions.trial)(rows, seed, "abc")
+    frame.loc[:1, "site"] = "d"
+    frame.loc[frame.index[frame["stage"] == "III"][3:], "stage"] = "II"
+    frame.loc[5:6, "age"] = None
+    sites = regressions.by_site(frame)
+    settings = {"topology": topology, "missing": "indicator"}
+    if model == "cox":
+        text = cohorts.study_text(sites, **settings)
+    else:
+        outcome = "weight" if model == "linear" else "visits"
+        text = regressions.study_text(sites, model, outcome, **settings)
+    scenario = parse_scenario(text, ["validation.folds=2"])
+    has_run = False
+    with openings() as opened, suppress(Refused):
+        run(scenario, data=sites)
+        has_run = True
+    assert_bits_and_figures(opened)
+    assert_no_small_count(opened, Schema(scenario.recipe).shape, min_cell=5)
+    return has_run
+
+
+@pytest.mark.parametrize(
+    ("model", "topology"), [("linear", "ring"), ("poisson", "cloud"), ("cox", "star")]
+)
+def test_a_regression_of_a_number_or_a_time_opens_only_safe_kinds(model, topology):
+    assert check_a_regression(model, topology, rows=240, seed=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["linear", "poisson", "cox"])
+def test_any_regression_of_a_number_or_a_time_opens_only_safe_kinds(model):
+    @settings(max_examples=5)
+    @given(st.sampled_from(["ring", "star", "cloud"]), st.integers(30, 200), st.integers(0, 2**31))
+    def check(topology, rows, seed):
+        check_a_regression(model, topology, rows, seed)
+
+    check()
 
 
 @pytest.mark.parametrize(("topology", "layout"), ROUTES)

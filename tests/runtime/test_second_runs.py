@@ -61,7 +61,7 @@ def test_a_difference_is_refused_until_it_is_allowed(run, sites, cause):
     for _ in range(2):
         with openings() as opened, pytest.raises(wardsum.Refused, match=cause):
             run(sites)
-        assert not opened
+        assert not opened.numbers
     assert run(sites, allow_difference=True).summary["rows"] == sum(map(len, sites.values()))
     assert run(sites).summary["parties"] == list(sites)
 

@@ -64,7 +64,7 @@ def rewrite(trial, site, rows):
 def assert_needs_consent(run, cause, *overrides):
     with openings() as opened, pytest.raises(wardsum.Refused, match=cause):
         run(*overrides)
-    assert not opened
+    assert not opened.numbers
     allowed = run(*overrides, allow_difference=True)
     assert run(*overrides).model == allowed.model
 

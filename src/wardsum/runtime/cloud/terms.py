@@ -11,7 +11,12 @@ from wardsum.text import listed
 
 
 def terms_of(scenario: Scenario) -> str:
-    return json.dumps(_terms(scenario, *scenario.named("researcher")), sort_keys=True)
+    terms = _terms(scenario, *scenario.named("researcher"))
+    if scenario.recipe.stores_moments:
+        # A store may hold the same rows unrounded. The cloud must not take the two uploads for one,
+        # or it would go on giving the sums that it had worked out from the first.
+        terms["values"] = "rounded"
+    return json.dumps(terms, sort_keys=True)
 
 
 def check_terms(scenario: Scenario, researcher: str, owner: str, stored: str) -> None:

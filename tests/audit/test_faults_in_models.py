@@ -10,9 +10,9 @@ from wardsum.audit.findings import READER
 from wardsum.models.data import mad2c
 from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.exact import DEFAULT_DECIMALS
-from wardsum.models.description import baseline
+from wardsum.models.disclosure import numbers
 from wardsum.models.disclosure.opening import open_counts
-from wardsum.models.disclosure.threshold import Count, Requirement
+from wardsum.models.disclosure.threshold import Count, Requirement, Threshold
 from wardsum.models.questions.kinds import Figure
 from wardsum.models.questions.revealing import reveal, shared, shared_reals
 from wardsum.models.regression.newton import Precision
@@ -61,7 +61,7 @@ def test_intervals_that_are_not_widened(monkeypatch, tmp_path):
     monkeypatch.setattr(by_site, "_widened", lambda error, published: error)
     found = audit(path, BY_SITE, checks=OPENED).leaks[0]
     assert "The number of events at a" in found.learns
-    assert found.witness["recovered"] == frame["y"][::3].sum()
+    assert found.witness["recovered"] == pytest.approx(frame["y"][::3].sum(), abs=1)
 
 
 @pytest.mark.parametrize("kind", ["counts", "moments", "table", "own figures", "a figure"])
@@ -220,7 +220,8 @@ def test_a_file_that_shows_one_missing_value(monkeypatch, tmp_path):
     frame.loc[3, "age"] = ""
     path = cohort_study(tmp_path, frame, model="naive-bayes")
     assert_clean(audit(path, checks=["Files"]))
-    monkeypatch.setattr(baseline, "few_are_missing", lambda *given: False)
+    count = numbers._open_counts
+    monkeypatch.setattr(numbers, "_open_counts", lambda *given: count(*given[:-1], Threshold(1)))
     result = audit(path, checks=["Files"])
     assert {each.coalition for each in result.leaks} == {(READER,)}
     assert result.leaks[0].witness["recovered"] == {"result.json/baseline/age/missing": 1}

@@ -2,7 +2,7 @@
 
 import pytest
 from audits import also_ask, audit, cohort_study, leaking, learned
-from studies import cohort
+from studies import COHORT, cohort
 
 from wardsum.models.data.arrays import values_of
 from wardsum.models.questions.kinds import Figure
@@ -13,6 +13,7 @@ from wardsum.runtime import answerers
 from wardsum.runtime.answerers import AmongSites
 
 ACCOUNTING = ["Accounting"]
+CATEGORIES = {name: COHORT[name] for name in ("stage", "smoker")}
 
 
 @pytest.fixture
@@ -20,12 +21,12 @@ def study(monkeypatch, tmp_path):
     """Its program multiplies two hidden means."""
 
     def program(threshold):
-        means = shared_reals(lambda site: values_of(site)[1:].sum(axis=1), 2) / 120
+        means = shared_reals(lambda site: values_of(site).sum(axis=1), 2) / 120
         yield from reveal("fitting", Figure(means[0] * means[1] * means[0], 0.01))
 
     also_ask(monkeypatch, program)
     return lambda names, topology: cohort_study(
-        tmp_path, cohort(120), names, model="describe", topology=topology
+        tmp_path, cohort(120), names, CATEGORIES, model="describe", topology=topology
     )
 
 

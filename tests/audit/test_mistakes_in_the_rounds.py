@@ -9,12 +9,13 @@ from audits import assert_clean, audit, cohort_study, leaking, learned
 from studies import COHORT, cohort
 
 from wardsum.actors.letters import envelope
+from wardsum.models.data.exact import DEFAULT_DECIMALS
 from wardsum.models.description import exclusions, spreads
 from wardsum.models.description.quantiles import quantiles
+from wardsum.models.disclosure import numbers
+from wardsum.models.disclosure.moments import Group
 from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.families.naive_bayes import family as naive_bayes
 from wardsum.models.questions.kinds import Figure
-from wardsum.models.regression import census
 from wardsum.models.regression.screening import Screening
 from wardsum.models.regression.survey import Survey
 from wardsum.models.validation.metrics import SiteFigures
@@ -34,9 +35,15 @@ def described(tmp_path):
     return cohort_study(tmp_path, cohort(150), model="describe")
 
 
-def test_a_model_file_with_exact_means(monkeypatch, tmp_path):
-    monkeypatch.setattr(naive_bayes, "rounded", lambda mean, variance: (mean, variance))
-    path = cohort_study(tmp_path, cohort(150), model="naive-bayes")
+def test_a_file_with_an_exact_mean(monkeypatch, tmp_path):
+    frame, opened = cohort(150), Group.opened
+    exact = Fraction(frame["age"].mean()) * 10**DEFAULT_DECIMALS
+
+    def unrounded(self, mean, deviation, step):
+        return opened(self, exact if self.patients == len(frame) else mean, deviation, step)
+
+    monkeypatch.setattr(Group, "opened", unrounded)
+    path = cohort_study(tmp_path, frame, model="naive-bayes")
     assert "The exact mean of age" in learned(audit(path, checks=["Files"]))
 
 
@@ -65,14 +72,11 @@ def test_a_regression_that_never_looks_for_a_lone_patient(monkeypatch, tmp_path)
 
 
 def test_moments_that_count_every_patient_as_differing(monkeypatch, tmp_path):
-    own = census.own_moments
-    monkeypatch.setattr(
-        census, "own_moments", lambda *given: [x._replace(differing=x.known) for x in own(*given)]
-    )
+    monkeypatch.setattr(numbers, "differs", lambda values, min_cell: ~np.isnan(values))
     frame = cohort(150)
     frame["rare"] = 17 * (frame.index == 4)
     result = audit(cohort_study(tmp_path, frame, features=COHORT | {"rare": NUMBER}), checks=OPENED)
-    assert result.leaks[0].witness["recovered"] == {"rare differing, slot 3": 1}
+    assert "that tells the unusual rare of 1 patient." in learned(result)
 
 
 def with_a_rare_stage(rows):

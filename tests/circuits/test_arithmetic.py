@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from on_shares import on_shares
 
 from wardsum.circuits import fixed_point
-from wardsum.circuits.algebra import EPSILON, divide, inverse, refined, solve
+from wardsum.circuits.algebra import EPSILON, divide, inverse, inverse_root, refined, solve
 from wardsum.circuits.secret import Secret
 from wardsum.models.questions.kinds import Figure, Reveal, Total
 from wardsum.models.questions.revealing import reveal, reveal_significant, shared, side_by_side
@@ -198,3 +198,10 @@ def test_nothing_is_opened_by_accident():
         Total(secret.gate)
     with pytest.raises(TypeError, match="no truth value"):
         bool(secret < 0)
+
+
+@pytest.mark.parametrize("lowest", [1, 0.3, 1e-9])
+def test_an_inverse_root_is_right_over_its_whole_range(lowest):
+    values = [round(x * 2**60) for x in np.geomspace(lowest, 1, 9)]
+    found = evaluated(lambda x: reveal("", Figure(inverse_root(x, lowest), 2.0**-24)), values, 60)
+    assert found[0] == pytest.approx([(x / 2**60) ** -0.5 for x in values], rel=1e-7)

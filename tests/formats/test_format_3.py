@@ -20,6 +20,14 @@ def test_the_cloud_answers_with_the_owners_away(tmp_path):
     assert not any(entry.type == "BlindTestStart" for entry in result.trace.entries)
 
 
+def test_the_same_rows_are_tested_anew_once_they_are_uploaded_rounded(tmp_path):
+    """Or the cloud would go on giving the exact sums that it had worked out before."""
+    scenario = wardsum.load_scenario(STORED / "cloud.toml")
+    state = restore(scenario, tmp_path, STORED)
+    runs = [wardsum.run(scenario, state=state).trace.entries for _ in range(2)]
+    assert [any(x.type == "BlindTestStart" for x in each) for each in runs] == [True, False]
+
+
 def test_an_owner_remembers_how_its_patients_were_divided(tmp_path):
     scenario = wardsum.load_scenario(STORED / "cloud.toml")
     state = restore(scenario, tmp_path, STORED)

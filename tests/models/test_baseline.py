@@ -5,14 +5,17 @@ import pytest
 from attrs import evolve
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from studies import fit_alone, table
+from studies import run_rows, table
 
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Category, Dictionary, Level, Number
 from wardsum.models.data.outcomes import ClassOutcome
-from wardsum.models.data.totals import Counts, Moments, Totals
-from wardsum.models.description.baseline import Additions, baseline
+from wardsum.models.data.site import Site
+from wardsum.models.data.totals import Counts
+from wardsum.models.description import baseline
 from wardsum.models.families import FAMILIES
+from wardsum.models.study import analyse_alone
+from wardsum.runtime.options import RunOptions
 
 
 def levels(names):
@@ -31,7 +34,8 @@ def lines_of(cells, missing, min_cell, *, number=False):
     recipe = evolve(FAMILIES["naive-bayes"].recipe(dictionary, min_cell), bins_numbers=True)
     by_value = [*enumerate(cells), (None, missing)]
     rows = [(y, x) for x, cell in by_value for y, people in enumerate(cell) for _ in range(people)]
-    entry = baseline(fit_alone(recipe, table(rows)).totals, min_cell, Additions()).get("x")
+    found = analyse_alone(Site.of("pooled", recipe, table(rows)))
+    entry = baseline.baseline(found.table, found.fit.totals, found.additions).get("x")
     return entry and entry.lines
 
 
@@ -92,22 +96,25 @@ def test_a_numbers_bins_are_joined_and_not_hidden():
 
 def test_noisy_counts_above_their_class_leave_nobody_missing():
     counts = Counts(Bins(Number("x"), (Fraction(1),)), ((9, 8), (7, 9)))
-    assert baseline(Totals((12, 15), {"x": counts}), 5, Additions())["x"].lines[-1].by_class == (
-        0,
-        0,
-    )
+    assert baseline._counted(counts, (12, 15)).lines[-1].by_class == (0, 0)
 
 
 @pytest.mark.parametrize(
-    ("missing", "shown"), [((0, 0), 0), ((0, 1), None), ((6, 1), None), ((6, 0), 6)]
+    ("missing", "shown", "known"),
+    [((0, 0), 0, (7, 7)), ((0, 1), None, None), ((6, 1), 7, None), ((6, 0), 6, (7, 7))],
 )
-def test_a_means_digits_do_not_give_a_small_count_of_missing(missing, shown):
+def test_no_small_count_of_missing_values_is_shown(missing, shown, known):
     classes = [[41, 52, 67, 70, 38, 45, 59], [61, 72, 55, 80, 66, 49, 58]]
-    moments = tuple(Moments(7, sum(xs), sum(x * x for x in xs), 1) for xs in classes)
-    summary = baseline(Totals((7 + missing[0], 7 + missing[1]), {"x": moments}), 5, Additions())[
-        "x"
-    ]
-    assert summary.missing == shown
+    rows = [(y, x) for y in (0, 1) for x in classes[y] + [None] * missing[y]]
+    result = run_rows(
+        {"all": rows},
+        "privacy.min_cell=5",
+        options=RunOptions(transport="plaintext"),
+        model="describe",
+        topology="cloud",
+        features={"x": '{ type = "number", decimals = 0 }'},
+    )
+    summary = result.answers[0].summary.baseline["x"]
+    assert (summary.missing, summary.known) == (shown, known)
     for found, statistic in [(summary.means, mean), (summary.deviations, stdev)]:
-        truth = [round(statistic(xs)) for xs in classes]
-        assert found == pytest.approx(truth)
+        assert list(found) == list(map(round, map(statistic, classes), summary.decimals))

@@ -35,7 +35,7 @@ def ranked(steps):
     bands = tenths(steps)
     band_of_each = np.searchsorted([band.low for band in bands], scores, "right") - 1
     means = run_alone(figures.means(lambda _: scores, lambda _: band_of_each, bands), None)
-    return rank(steps, means, 0, run_alone(figures.auc(banded, banded), None))
+    return rank(steps, means, 0, run_alone(figures.auc(banded, banded, banded.scores), None))
 
 
 def people_of(steps):

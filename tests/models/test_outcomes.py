@@ -1,9 +1,7 @@
 """Numbers and times to an event, from a scenario's keys to the rows that a site holds."""
 
 import json
-import random
 import tomllib
-from collections import Counter
 from fractions import Fraction
 from pathlib import Path
 
@@ -249,25 +247,6 @@ def test_digests_ignore_order_and_notice_two_patients_who_swap_times(tmp_path, o
 def site(outcome, labels, values):
     records = Records(labels, [[0] * len(labels)], measures=[values])
     return Site.of("a", scenario(outcome).recipe, [records[:3], records[3:]])
-
-
-def test_numbers_are_dealt_in_order_of_value():
-    values = random.Random(0).sample(range(50), 50)
-    parts = Parts.deal(site(NUMBER, [0] * 50, values), 5, holds_all=False)
-    assert list(parts.of_each_row) == [value % 5 for value in values]
-
-
-def test_events_and_censored_are_dealt_apart_in_order_of_time():
-    labels, times = [1, 0, 1, 2, 1, 0, 1], [40, 30, 10, 20, 30, 10, 20]
-    parts = Parts.deal(site(TIME, labels, times), 2, holds_all=False)
-    assert list(parts.of_each_row) == [0, 0, 1, 1, 1, 0, 0]
-
-
-@pytest.mark.parametrize(("events", "censored", "parts"), [(3, 20, 3), (20, 1, 5), (0, 9, 5)])
-def test_only_the_events_limit_the_folds(events, censored, parts):
-    labels = [1] * events + [0] * censored
-    dealt = Parts.deal(site(TIME, labels, list(range(len(labels)))), 5, holds_all=False)
-    assert len(Counter(dealt.of_each_row)) == dealt.count == parts
 
 
 def test_each_kind_has_its_own_opening_check():

@@ -130,8 +130,8 @@ def test_the_baseline_table_starts_with_the_outcome_as_a_paper_prints_it():
     frame = trial(300)
     (name, entry), *_ = fit(frame, "linear", "weight").summary["baseline"].items()
     assert name == "weight"
-    assert list(entry["means"]) == [round(frame["weight"].mean(), -1)]
-    assert list(entry["deviations"]) == [round(frame["weight"].std(), -1)]
+    assert list(entry["means"]) == [round(frame["weight"].mean())]
+    assert list(entry["deviations"]) == [round(frame["weight"].std())]
 
 
 def test_a_count_is_expected_for_each_rows_exposure_or_else_for_one():

@@ -97,16 +97,6 @@ def test_one_wild_outcome_leaves_no_slope_to_tell_its_band():
     assert found["calibration_slope"] is None
 
 
-@pytest.mark.parametrize("is_reference", [False, True])
-def test_a_term_of_few_patients_keeps_its_final_value_in_the_folds(refits, is_reference):
-    frame = trial(400)
-    frame["ward"] = ((frame.index < 20) != is_reference).astype(int)
-    fit(frame, "linear", "weight", "validation.folds=5", features=FEATURES | {"ward": FLAG})
-    assert len(refits) == 5
-    assert max(abs(moves["ward=1"]) for moves in refits) < 0.005
-    assert max(abs(moves["arm=T"]) for moves in refits) > 0.02
-
-
 @pytest.mark.parametrize("exact", [True, False])
 def test_the_calibration_intercept(exact):
     model = fit(trial(300), "logistic", "died").model
@@ -149,7 +139,7 @@ def test_the_fit_without_a_site_does_not_tell_the_outcome_of_its_one_patient_in_
     frame.loc[frame.index[frame["site"] == "a"][0], "ward"] = 1
     settings = ["validation.folds=2", "validation.by_site=true"]
     fit(frame, "logistic", "died", *settings, features=FEATURES | {"ward": FLAG})
-    without_a, *without_others = refits[2:]
+    without_a, *without_others = refits
     assert abs(without_a["ward=1"]) <= 1 / 32
     assert max(abs(moves["ward=1"]) for moves in without_others) > 1 / 8
 

@@ -97,7 +97,7 @@ def test_a_numbers_plot_and_weight_do_not_show_what_its_table_joins(tmp_path):
 def test_a_means_digits_and_a_few_missing_are_not_shown(tmp_path):
     rows = [(y, 40 + 7 * at + y) for y in (0, 1) for at in (0, 1, 2, 3, 4, 5, 7)] + [(0, None)]
     html = report(tmp_path, rows, "privacy.min_cell=3", features=DOSE, model="naive-bayes")
-    assert ["Mean (SD)", "62 (16)", "62 (17)", "63 (17)"] in read_page(html).rows
+    assert ["Mean (SD)", "60 (20)", "62 (17)", "63 (17)"] in read_page(html).rows
     assert ["Missing", *["not shown"] * 3] in read_page(html).rows
 
 
@@ -538,7 +538,7 @@ def test_a_model_of_a_number_speaks_of_no_risk_or_event(tmp_path, model, title):
         f"Held-out variance explained {result.summary['validation']['r_squared']:.3f}" in page.text
     )
     assert f"{title}s for days" in page.text
-    assert ["Mean (SD)", f"{frame.days.mean():.1f} ({frame.days.std():.1f})"] in page.rows
+    assert ["Mean (SD)", f"{frame.days.mean():.2f} ({frame.days.std():.2f})"] in page.rows
     assert "The outcome was days." in methods
-    assert "3-fold" in methods
+    assert "leave-one-out" in methods
     assert not re.search("risks|risk of|event|AUC|None", page.text)

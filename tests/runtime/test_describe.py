@@ -79,7 +79,7 @@ def test_what_cannot_be_shown_by_class_is_shown_for_all_on_every_topology(topolo
     assert lines == [(258, None), (42, None), (0, None)]
     assert list(baseline["assay"]["means"]) == [None, None]
     assert baseline["assay"]["missing"] == frame.assay.isna().sum()
-    assert baseline["assay"]["overall"]["mean"] == round(frame.assay.mean())
+    assert baseline["assay"]["overall"]["mean"] == round(frame.assay.mean(), 1)
     assert baseline["assay"]["overall"]["median"] == pytest.approx(frame.assay.median(), abs=1)
     assert "shows flag and assay only for all the patients together" in summary["notes"][-1]
 

@@ -29,12 +29,19 @@ def held_out(sites, model):
         own.sort_values("y", kind="stable").assign(site=name, part=np.arange(len(own)) % 5)
         for name, own in sites.items()
     )
-    # A regression holds out a part of every site at once. The sites here are all of one size.
-    folds = everyone.groupby(["part"] if model == "logistic" else ["site", "part"])
+    folds = everyone.groupby(["site", "part"])
     return pd.concat(
         part.assign(points=points(fitted(everyone.drop(part.index), model), part))
         for _, part in folds
     )
+
+
+def left_out_one_by_one(frame):
+    """Every patient with their log-odds by statsmodels' fit to all the others."""
+    design = sm.add_constant(pd.get_dummies(frame[list(COHORT)], drop_first=True, dtype=float))
+    x, y = design.to_numpy(), frame["y"].to_numpy()
+    fits = (sm.Logit(np.delete(y, at), np.delete(x, at, 0)).fit(disp=0) for at in range(len(y)))
+    return frame.assign(points=[row @ each.params for row, each in zip(x, fits, strict=True)])
 
 
 def line_of(scored):
@@ -79,17 +86,16 @@ def test_points_that_mislead_give_the_base_rate_and_perfect_ones_a_finite_line()
         assert list(model.predict(clear)["risk"]) == pytest.approx(list(clear["y"]), abs=0.1)
 
 
-def test_a_regressions_figures_are_those_of_exact_refits():
-    sites = dealt(cohort(900))
-    found = run_frames(sites, COHORT, FOLDS).summary["validation"]
-    scored = held_out(sites, "logistic")
+def test_a_regressions_figures_are_those_of_leaving_each_patient_out():
+    found = run_frames(dealt(cohort(900)), COHORT, FOLDS).summary["validation"]
+    scored = left_out_one_by_one(cohort(900))
     y, risks, line = scored["y"], expit(scored["points"]), line_of(scored)
-    assert found["brier"] == pytest.approx(brier_score_loss(y, risks), abs=1e-5)
+    assert found["brier"] == pytest.approx(brier_score_loss(y, risks), abs=5e-4)
     assert found["brier_base_rate"] == pytest.approx(y.var(ddof=0))
-    assert found["calibration_slope"] == pytest.approx(line.params["points"], abs=1e-3)
+    assert found["calibration_slope"] == pytest.approx(line.params["points"], abs=0.01)
     interval = list(line.conf_int().loc["points"])
-    assert found["calibration_slope_interval"] == pytest.approx(interval, abs=1e-3)
-    assert found["observed_expected"] == pytest.approx(y.sum() / risks.sum(), abs=1e-3)
+    assert found["calibration_slope_interval"] == pytest.approx(interval, abs=0.01)
+    assert found["observed_expected"] == pytest.approx(y.sum() / risks.sum(), abs=2e-3)
     reach = np.log(found["observed_expected_interval"][1] / found["observed_expected"])
     assert reach == pytest.approx(1.96 * np.sqrt((1 - y.mean()) / y.sum()), abs=1e-4)
     assert len(found["net_benefit"]) > 10

@@ -164,6 +164,20 @@ def test_another_threshold(run):
     assert_needs_consent(run, "another privacy.min_cell", "privacy.min_cell=6")
 
 
+def test_other_folds_need_consent_only_if_they_give_other_bands(run):
+    first = run("model=logistic", "validation={folds=3}").summary["validation"]
+    assert run("model=logistic", "validation={folds=7}").summary["validation"] == first | {
+        "folds": 7
+    }
+    run("validation={folds=3}")
+    assert_needs_consent(run, r"another validation\.folds", "validation={folds=4}")
+
+
+def test_a_cap_that_changes_a_few_values(run):
+    run("model=naive-bayes")
+    assert_needs_consent(run, "of age", "model=naive-bayes", "features.age.cap=85")
+
+
 def test_another_family_needs_no_consent_and_makes_nothing_forgotten(run):
     assert run().summary["rows"] == run("model=naive-bayes").summary["rows"] == 602
     with pytest.raises(wardsum.Refused, match="recoding of age"):

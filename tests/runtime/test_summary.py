@@ -40,7 +40,7 @@ def test_a_summary_reads_back_from_result_json(tmp_path, overrides, study):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda document: document.update(format=4),
+        lambda document: document.update(format=5),
         lambda document: document.update(model="forest"),
         lambda document: document.update(epsilon=float("nan")),
         lambda document: document.update(validation={}),

@@ -1,6 +1,7 @@
 """Kaplan-Meier curves and the log-rank test: what they equal, and what they must not tell."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from lifelines import KaplanMeierFitter
 from regressions import NUMBER, warned
 from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 
+import wardsum
+
+SCENARIOS = Path(__file__).parents[2] / "scenarios"
 ONLY_AGE = {"age": NUMBER}
 
 
@@ -149,3 +153,61 @@ def test_no_log_rank_test_rests_on_one_patient_who_differs_from_their_site(stray
     assert result.summary["log_rank"]["chi2"] is None
     assert result.summary["log_rank"]["withheld"] == is_withheld
     assert "no log-rank test" in warned(result)
+
+
+def test_precise_points_are_at_the_times_that_are_asked_for():
+    frame = cohort(900)
+    result = fit(frame, "outcome.times=[90, 365, 730]")
+    points = result.summary["curves"]["all"]["points"]
+    assert [each["time"] for each in points] == [90, 365, 730]
+    for each in points:
+        truth = lifelines_curve(frame).predict(each["time"])
+        assert abs(each["survival"] - truth) < each["se"] / 5
+    assert "outcome.times" not in warned(result)
+
+
+def test_a_time_too_near_another_has_no_point_and_the_user_is_told():
+    result = fit(cohort(900), "outcome.times=[30, 365, 366, 700]")
+    assert [each["time"] for each in result.summary["curves"]["all"]["points"]] == [365]
+    assert "30, 366 and 700" in warned(result)
+
+
+@pytest.mark.parametrize("times", ["[0]", "[731]", "[365, 90]", '["soon"]'])
+def test_times_outside_the_follow_up_or_out_of_order_are_refused(times):
+    with pytest.raises(wardsum.InputError, match=r"outcome\.times"):
+        fit(cohort(100), f"outcome.times={times}")
+
+
+@pytest.mark.parametrize("horizon", [7, 30, 365, 730, 1234])
+def test_round_points_are_a_tenth_of_the_horizon_apart(horizon):
+    frame = cohort(3000, unit=horizon / 730, decimals=2)
+    times = [
+        each["time"] for each in fit(frame, horizon=horizon).summary["curves"]["all"]["points"]
+    ]
+    assert times[-1] == horizon
+    assert len(times) > 3
+    assert np.diff([0, *times]).min() >= horizon / 10
+
+
+@pytest.mark.parametrize("rows", [60, 400, 5000])
+def test_an_outline_follows_the_curve_no_more_closely_than_five_events_would_move_it(rows):
+    frame = cohort(rows)
+    outline = fit(frame, features=ONLY_AGE).summary["curves"]["all"]["outline"]
+    assert 10 <= len(outline) <= 20
+    heights = [1, *(each["survival"] for each in outline)]
+    drops = -np.diff(heights)
+    assert drops.min() >= 0
+    errors = []
+    for each in outline:
+        truth = lifelines_curve(frame).predict(each["time"])
+        five_events = 5 * truth / (frame["time"] >= each["time"]).sum()
+        errors.append(abs(each["survival"] - truth) / five_events)
+    # A step is the round number above that drop, and so at most half as much again.
+    assert 0.2 < max(errors) < 0.8
+
+
+def test_both_arms_of_the_bundled_study_have_a_shape():
+    curves = wardsum.run(SCENARIOS / "prostate.toml", plaintext=True).summary["curves"]
+    for curve in curves.values():
+        assert len(curve["outline"]) >= 8
+        assert len({each["survival"] for each in curve["outline"]}) >= 3

@@ -100,3 +100,11 @@ def test_the_audit_catches_the_counts_at_each_time(tmp_path, monkeypatch):
 
     monkeypatch.setattr(cox, "find_curves", in_the_plain_way)
     assert audit(small_study(tmp_path), checks=["Opened values"]).leaks
+
+
+def test_other_times_need_consent_since_two_curves_would_give_a_short_interval(tmp_path):
+    frame = cohort(300, sites="abc")
+    path, state = write_study(tmp_path, frame), tmp_path / "state"
+    wardsum.run(path, state=state)
+    with pytest.raises(wardsum.Refused, match=r"another outcome\.times"):
+        wardsum.run(wardsum.load_scenario(path, ["outcome.times=[301]"]), state=state)

@@ -206,7 +206,7 @@ def _rare_values(sites: Sequence[Site]) -> Iterator[_RareLevel]:
         few = sum(count for site, count in differing.items() if site is not insider)
         if 0 < few < recipe.min_cell:
             flaw = Flaw(
-                f"that tells the {feature.name} of the {counted(few, 'patient')} who differ in it"
+                f"that tells the unusual {feature.name} of {counted(few, 'patient')}"
                 + (f" outside {insider.name}." if insider else "."),
                 "gave those patients their site's commonest value, and the figure moved",
                 few,

@@ -11,7 +11,15 @@ from hypothesis import strategies as st
 from on_shares import on_shares
 
 from wardsum.circuits import fixed_point
-from wardsum.circuits.algebra import EPSILON, divide, inverse, inverse_root, refined, solve
+from wardsum.circuits.algebra import (
+    EPSILON,
+    divide,
+    inverse,
+    inverse_root,
+    inverse_square_root,
+    refined,
+    solve,
+)
 from wardsum.circuits.secret import Secret
 from wardsum.models.questions.kinds import Figure, Reveal, Total
 from wardsum.models.questions.revealing import reveal, reveal_significant, shared, side_by_side
@@ -205,3 +213,15 @@ def test_an_inverse_root_is_right_over_its_whole_range(lowest):
     values = [round(x * 2**60) for x in np.geomspace(lowest, 1, 9)]
     found = evaluated(lambda x: reveal("", Figure(inverse_root(x, lowest), 2.0**-24)), values, 60)
     assert found[0] == pytest.approx([(x / 2**60) ** -0.5 for x in values], rel=1e-7)
+
+
+def test_an_inverse_square_root_is_that_of_the_eigenvalues():
+    vectors = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
+    eigenvalues = np.array([1e-6, 0.003, 0.4, 0.999])
+    values = [round(x * 2**60) for x in ((vectors * eigenvalues) @ vectors.T).ravel()]
+
+    def program(hidden):
+        return reveal("", Figure(inverse_square_root(hidden.reshape(4, 4), 1e-6), 2.0**-20))
+
+    (found,) = evaluated(program, values, 60)
+    assert found == pytest.approx((vectors / np.sqrt(eigenvalues)) @ vectors.T, abs=1e-5)

@@ -1,4 +1,4 @@
-"""Models of format 2 still open and score alike. Never write the ones in models/ again."""
+"""Models of formats 2 and 3 still open and score alike. Never write the ones in models/ again."""
 
 import json
 from pathlib import Path
@@ -29,6 +29,13 @@ def test_a_stored_model_scores_as_it_did(name, output, expected):
     assert [each[output] for each in model.predict(PATIENTS)] == pytest.approx(expected)
     assert model.to_json() == (STORED / f"{name}.json").read_text()
     assert json.loads(model.to_json())["format"] == 2
+
+
+def test_a_stored_model_still_caps_and_transforms():
+    model = wardsum.load_model(STORED / "transformed.json")
+    patients = [{"arm": "T", "stage": "III", "age": 70}, {"arm": "P", "stage": "I", "age": 90}]
+    assert [x["expected"] for x in model.predict(patients)] == pytest.approx([8.062845, 8.073110])
+    assert model.to_json() == (STORED / "transformed.json").read_text()
 
 
 def test_a_model_that_needs_no_new_key_is_of_format_1():

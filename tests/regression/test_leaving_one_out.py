@@ -34,17 +34,17 @@ def true_shifts(frame, slopes_of, by):
 
 
 def assert_near(shifts, expected):
-    """Sixteen draws get each patient's shift only roughly, but all of them right on average."""
+    """One Newton step is not quite a refit, and the rounding adds a little to that."""
     found = np.concatenate([shifts[name] for name in sorted(shifts)])
-    assert np.corrcoef(found, expected)[0, 1] > 0.85
-    assert found @ expected / (expected @ expected) == pytest.approx(1, abs=0.2)
+    assert np.corrcoef(found, expected)[0, 1] > 0.97
+    assert found @ expected / (expected @ expected) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("site", ["ignored", "adjusted"])
 @pytest.mark.parametrize(("model", "outcome"), [MODELS[0], MODELS[1], MODELS[3]])
 def test_a_patients_score_moves_as_it_would_in_a_refit(shifts, model, outcome, site):
     frame = trial(120, sites="abc").sort_values("site", kind="stable")
-    fit(frame, model, outcome, FOLDS, EXACT, site=site)
+    fit(frame, model, outcome, FOLDS, site=site)
     terms = SLOPES if site == "adjusted" else ["intercept", *SLOPES]
 
     def slopes_of(rows):
@@ -56,36 +56,39 @@ def test_a_patients_score_moves_as_it_would_in_a_refit(shifts, model, outcome, s
 
 def test_so_does_a_patients_score_in_a_cox_model(shifts):
     frame = cohorts.cohort(90, sites="abc").sort_values("site", kind="stable")
-    cohorts.fit(frame, FOLDS, EXACT)
+    cohorts.fit(frame, FOLDS)
     expected = true_shifts(frame, lambda x: cohorts.oracle(x, SLOPES)["params"], frame["site"])
     assert_near(shifts, expected)
 
 
-def draws_of(frame, **settings):
+@pytest.mark.parametrize(("rule", "error"), [([EXACT], 1e-3), ([], 0.2)])
+def test_a_splines_correlated_terms_do_not_magnify_the_rounding(shifts, rule, error):
+    """For least squares, one step is the whole refit."""
+    frame = trial(400, sites="abc").sort_values("site", kind="stable")
+    knots = [50, 58, 64, 70, 78]
+    age = f'{{ type = "number", knots = {knots} }}'
+    result = fit(frame, "linear", "weight", FOLDS, *rule, features=FEATURES | {"age": age})
+    exact = oracle(frame, "linear", "weight", list(result.summary["coefficients"]), knots=knots)
+    leverages = exact.get_influence().hat_matrix_diag - 1 / len(frame)
+    expected = -exact.resid * leverages / (1 - leverages)
+    found = np.concatenate([shifts[name] for name in "abc"])
+    assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)
+
+
+def opened_to_leave_out(frame, features):
     with openings() as opened:
-        fit(frame, "logistic", "died", FOLDS, **settings)
-    *_, last = (x for purpose, _, x in opened.outputs if purpose == "leaving each patient out")
-    return np.reshape(last, (-1, leave_one_out.DRAWS))
+        fit(frame, "logistic", "died", FOLDS, features=features)
+    found = [x for purpose, _, x in opened.outputs if purpose == "leaving each patient out"]
+    assert found
+    return found
 
 
-def test_no_order_or_name_gives_fresh_draws_that_could_be_averaged():
-    frame = trial(300)
-    first = draws_of(frame)
-    assert (draws_of(frame.sample(frac=1, random_state=0)) == first).all()
-    renamed = frame.assign(site=frame["site"].map(dict(zip("abcd", "zyxw", strict=True))))
-    reordered = {"years": FEATURES["age"], "arm": FEATURES["arm"], "stage": FEATURES["stage"]}
-    other = draws_of(renamed.assign(years=frame["age"]), features=reordered)
-    assert (other[[0, 2, 3, 4, 1]] == first).all()
-
-
-def test_a_site_with_few_patients_adds_nothing_that_a_guess_of_its_rows_could_be_held_to():
-    frame = trial(600)
-    frame.loc[0, "site"] = "tiny"
-    first = draws_of(frame)
-    frame.loc[0, "age"] += 0.1
-    assert abs(draws_of(frame) - first).max() <= 1
-    frame.loc[1, "age"] += 0.1
-    assert abs(draws_of(frame) - first).max() > 8
+def test_what_is_opened_does_not_tell_which_site_has_which_patients():
+    """Random draws from a hash of each site's rows let one site work out the others' tables."""
+    frame = trial(400)
+    dealt_anew = frame.assign(site=np.random.default_rng(0).permutation(frame["site"]))
+    features = {name: FEATURES[name] for name in ("arm", "stage")}
+    assert opened_to_leave_out(frame, features) == opened_to_leave_out(dealt_anew, features)
 
 
 def test_patients_with_one_final_score_stay_tied():

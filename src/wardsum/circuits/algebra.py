@@ -12,10 +12,12 @@ B as the solution. The number of turns is fixed, and tells nothing of H.
 
 # ruff: noqa: RUF002  # the equations' own letters
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from math import sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wardsum.circuits.secret import Operand, Secret, concatenate, stack
 
@@ -75,17 +77,32 @@ def reciprocal(values: Secret, lowest: float) -> Secret:
 
 
 def inverse_root(values: Secret, lowest: float) -> Secret:
-    """1/√x, for each x from `lowest` to 1.
+    """1/√x, for each x from `lowest` to 1."""
+    return _inverse_root(values, lowest, np.ones(values.shape), operator.mul)
 
-    This is Newton's iteration y ← y·(3 - x·y²)/2, which takes x·y² to 1. As in `solve`, each turn
-    first stretches y by a factor α, which is chosen so that both ends of the range land together.
+
+def inverse_square_root(matrix: Secret, lowest: float) -> Secret:
+    """The symmetric Y with Y·H·Y = I, for a symmetric H with eigenvalues from `lowest` to 1."""
+    return _inverse_root(matrix, lowest, np.eye(len(matrix)), operator.matmul)
+
+
+def _inverse_root(
+    values: Secret,
+    lowest: float,
+    one: NDArray[np.float64],
+    times: Callable[[Secret, Secret], Secret],
+) -> Secret:
+    """Newton's iteration y ← y·(3 - x·y²)/2, which takes x·y² to 1.
+
+    As in `solve`, each turn first stretches y by a factor α, which is chosen so that both ends of
+    the range land together.
     """
-    products, roots = values, Secret.of(np.ones(values.shape))
+    products, roots = values, Secret.of(one)
     low = sqrt(lowest)
     while 1 - low > 2.0**-44:
         alpha = sqrt(3 / (1 + low + low * low))
-        factors = 1.5 * alpha - alpha * alpha * alpha / 2 * products
-        products, roots = products * factors * factors, roots * factors
+        factors = products * (-alpha * alpha * alpha / 2) + one * (1.5 * alpha)
+        products, roots = times(times(factors, products), factors), times(roots, factors)
         low = alpha * low * (3 - alpha * alpha * low * low) / 2
     return roots
 

@@ -147,7 +147,8 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
         "how many patients fall in each band of risk": validated and not is_a_number,
-        "random draws of the estimates' error": scenario.folds and not scenario.from_table_alone,
+        "roughly how the estimates are correlated": scenario.folds
+        and not scenario.from_table_alone,
         "how well the model does": validated,
         "how well the model does at each large enough site": validated and scenario.by_site,
         "the estimates without each such site, rounded coarsely": (

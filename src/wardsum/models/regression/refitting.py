@@ -52,13 +52,10 @@ class RegressionRefits:
     precision: Precision
     model_of: Callable[[Array], ScoringModel]
     recipe: Recipe
-    patients: int
 
     def held_out_shifts(self) -> Program[Shifts]:
         """Return how far each patient's η moves when they are left out of the fit."""
-        return held_out_shifts(
-            self.design, self.objective, self.final, self.patients, self.recipe.min_cell
-        )
+        return held_out_shifts(self.design, self.objective, self.final, self.recipe.min_cell)
 
     def without_sites(
         self, names: Sequence[str], threshold: Threshold

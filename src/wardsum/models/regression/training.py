@@ -83,7 +83,7 @@ def train(
         warnings=(*choice.warnings, *_left_out(choice, design)),
         unused=tuple(x for at, x in enumerate(recipe.dictionary.by_name) if at not in used),
         findings=findings,
-        refits=RegressionRefits(design, objective, final, precision, model_of, recipe, patients),
+        refits=RegressionRefits(design, objective, final, precision, model_of, recipe),
     )
 
 

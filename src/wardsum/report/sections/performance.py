@@ -5,7 +5,6 @@ from functools import partial
 from itertools import pairwise
 
 from wardsum.models.fits.risk import expit, logit
-from wardsum.models.regression.leave_one_out import DRAWS
 from wardsum.models.validation.metrics import Classification, Ranking, Validation
 from wardsum.report import plots
 from wardsum.report.binormal import binormal_curve
@@ -180,7 +179,7 @@ def validation_methods(run: Summary, validation: Validation) -> Iterator[str]:
     if validation.leave_one_out:
         yield (
             "Validation was by approximate leave-one-out cross-validation: one Newton step from "
-            f"the final fit, with the covariance estimated from {DRAWS} random draws."
+            "the final fit, with a coarsely rounded covariance."
         )
     elif validation.folds:
         yield f"Validation was by {validation.folds}-fold cross-validation within each site."

@@ -10,8 +10,8 @@ V = H⁻¹, that step changes their linear predictor η to
 A site can work that out by itself if it has V. But an exact V encodes the patients, and V with its
 entries rounded is useless if the features are correlated. So the sites open a square root Z of V,
 in very coarse steps, and Z·Z' stands for V. That changes a leverage by only a small share of
-itself, whatever the correlations. The rounding is larger than what any patient adds to Z, unless
-that patient's leverage is a third or more.
+itself, whatever the correlations. A patient changes Z by half their leverage, which is far less
+than the rounding does, unless that patient nearly decides an estimate.
 
 Z must not come from random numbers that a hash of a site's rows decides. Another site could then
 guess the table of a model with few flags, and check its guess against Z.

@@ -160,12 +160,12 @@ def _points(drawn: Mapping[str, Curve], time: str) -> Table:
 
 
 def _outlines(drawn: Mapping[str, Curve], time: str) -> Table:
-    by_time = [{x.time: x.survival for x in curve.outline} for curve in drawn.values()]
+    by_time = [{x.time: x.survival for x in curve.shape[1:]} for curve in drawn.values()]
     rows = (
         [Cell(f"{when:,.10g}", when), *(percent(x.get(when)) for x in by_time)]
         for when in sorted({when for each in by_time for when in each})
     )
-    caption = "The curves' outlines, which are only rough."
+    caption = "The curves as they are drawn. Between the values above, they are only rough."
     return Table.of("outlines", caption, [time, *drawn], rows, "narrow")
 
 

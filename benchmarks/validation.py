@@ -99,7 +99,9 @@ def _one_study(
 REGRESSION_POPULATIONS = {
     "one flag": Population(600, 4, 1, -1, signals=1, slope=0.45, binary=True),
     "18 weak terms": Population(600, 4, 18, -1.5, signals=18, slope=0.1),
-    **POPULATIONS,
+    # A Cox model of so many terms is refused in only 200 rows.
+    **{name: each for name, each in POPULATIONS.items() if each.rows > 200},
+    "20 features of noise, 400 rows": Population(400, 4, 20, 0),
     "200 sites of 3": Population(600, 200, 6, -1, signals=3, slope=0.5),
 }
 _TIME = ('outcome={column="event", classes=["0", "1"], positive="1", time="time", horizon=100}',)

@@ -27,6 +27,20 @@ def cohort(rows, seed=0, sites="abcd", decimals=0, unit=1):
     return frame.assign(time=time, died=(event <= censoring).astype(int))
 
 
+def followed_for_30_days(sizes, mean_days):
+    """Three sites of these sizes, in which nobody is lost to follow-up."""
+    source = np.random.default_rng(0)
+    days = np.ceil(source.exponential(mean_days, sum(sizes)))
+    return pd.DataFrame(
+        {
+            "site": np.repeat(list("abc"), sizes),
+            "age": source.integers(50, 90, sum(sizes)),
+            "time": days.clip(max=30),
+            "died": np.int8(days <= 30),
+        }
+    )
+
+
 def study_text(sites, features=FEATURES, topology="ring", horizon=730, **options):
     """A scenario with the default min_cell. `options` go in the model's own table."""
     own = "\n".join(f"{key} = {json.dumps(value)}" for key, value in options.items())

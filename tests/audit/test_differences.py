@@ -1,10 +1,9 @@
 """Leaks through figures that are all tested or rounded, planted in the real code."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from audits import also_ask, assert_clean, audit, cohort_study, leaking, learned
-from cohorts import write_study
+from cohorts import followed_for_30_days, write_study
 from regressions import NUMBER
 from studies import cohort, dealt
 
@@ -91,16 +90,7 @@ def test_owners_who_upload_their_values_unrounded(monkeypatch, tmp_path):
 
 
 def test_a_curve_whose_every_day_is_tested(monkeypatch, tmp_path):
-    source = np.random.default_rng(0)
-    days = np.ceil(source.exponential(40, 300))
-    frame = pd.DataFrame(
-        {
-            "site": np.repeat(list("abc"), [220, 40, 40]),
-            "age": source.integers(50, 90, 300),
-            "time": days.clip(max=30),
-            "died": np.int8(days <= 30),
-        }
-    )
+    frame = followed_for_30_days([220, 40, 40], mean_days=40)
     path = write_study(tmp_path, frame, features={"age": NUMBER}, horizon=30)
     assert_clean(audit(path, checks=OPENED))
     monkeypatch.setattr(curves, "_MOST_POINTS", 40)

@@ -50,8 +50,10 @@ def assert_bits_and_figures(opened):
     answers = {tuple(value << 72 for value in answer) for answer in reveals}
     assert set(map(tuple, opened.on_shares)) <= answers
     for _, output, values in opened.outputs:
-        # These studies are so small that a figure has at most a few digits.
-        assert max(map(abs, values), default=0) < (2**13 if isinstance(output, Figure) else 2)
+        # These studies are so small that a figure has at most a few digits. A constant has further
+        # zeros, since its mean is found before it is known to have no spread.
+        digits = (abs(value) for value in values if value % 10**5)
+        assert max(digits, default=0) < (2**13 if isinstance(output, Figure) else 2)
 
 
 def counts_in(vector, shape):

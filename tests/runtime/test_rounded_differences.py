@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import fit as fit_cox
+from cohorts import followed_for_30_days
 from openings import openings
 from regressions import FLAG, NUMBER, by_site, fit, study_text, trial
 
@@ -119,16 +120,7 @@ def test_no_count_tells_the_outcome_of_the_one_patient_who_lacks_a_number(model)
 
 def test_no_test_of_a_curve_tells_the_day_of_a_death():
     """Each day had a test, whose failure told the large site that another had a death that day."""
-    source = np.random.default_rng(0)
-    days = np.ceil(source.exponential(200, 2250))
-    frame = pd.DataFrame(
-        {
-            "site": np.repeat(list("abc"), [2000, 150, 100]),
-            "age": source.integers(50, 90, 2250),
-            "time": days.clip(max=30),
-            "died": np.int8(days <= 30),
-        }
-    )
+    frame = followed_for_30_days([2000, 150, 100], mean_days=200)
     at_the_end_of_five_days = (np.ceil(frame["time"] / 5) * 5).where(frame["site"] != "a")
     bits = []
     for times in (frame["time"], at_the_end_of_five_days.fillna(frame["time"])):

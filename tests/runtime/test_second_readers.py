@@ -191,10 +191,12 @@ def test_the_same_holders_get_the_same_model_everywhere(seed, model, min_cell):
         for name in "abcd"[: source.randint(3, 4)]
     }
     found = set()
+    rule, clear = f"privacy.min_cell={min_cell}", RunOptions(transport="plaintext")
     for topology in ("ring", "star", "cloud"):
         study = {"model": model, "topology": topology}
-        result = run_rows(sites, f"privacy.min_cell={min_cell}", **study)
-        found.add(result.model.to_json())
-    clear = RunOptions(transport="plaintext")
-    result = run_rows(sites, f"privacy.min_cell={min_cell}", options=clear, **study)
-    assert found == {result.model.to_json()}
+        result = run_rows(sites, rule, **study)
+        assert result.model == run_rows(sites, rule, options=clear, **study).model
+        # A cloud cannot give a mean without the count of values, so it may leave a number out.
+        if (model, topology) != ("naive-bayes", "cloud"):
+            found.add(result.model.to_json())
+    assert len(found) == 1

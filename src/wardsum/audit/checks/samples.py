@@ -10,6 +10,8 @@ on whom both rest move them in nearly the same way, as they do for two fits of o
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from itertools import combinations, compress
 from typing import NamedTuple
 
@@ -25,6 +27,7 @@ from wardsum.circuits.gates import Floor, Sum
 from wardsum.circuits.schedule import Circuit
 from wardsum.errors import WardsumError
 from wardsum.models.data.dictionary import Category, Feature
+from wardsum.models.data.records import Records
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.text import listed
@@ -36,6 +39,7 @@ _DIRECTIONS = 24
 """A long sum's moves are kept only along so many random directions, which preserves angles."""
 _ALIKE = 0.98
 """The cosine between two sums' moves, over all the patients on whom both rest."""
+_FURTHER_CHANGES = 12
 _SLIGHT = 0.01
 """Of the usual move. A patient whose weight has all but vanished from a fit is still in it."""
 
@@ -57,6 +61,7 @@ class Samples:
         self._sites = sites
         self._purposes: dict[Sum, str] = {}
         self._counts: set[Sum] = set()
+        self._rests_on = cache(partial(_is_ever_moved, sites))
 
     def add(self, found: DeclaredCircuit) -> None:
         """Take note of one more circuit. Counts are left out, as other checks judge those."""
@@ -79,11 +84,26 @@ class Samples:
         patients = _affordable(self._sites)
         moves = dict(zip(gates, _moves(self._sites, patients, gates), strict=True))
         for one, other in (pair for same in by_length.values() for pair in combinations(same, 2)):
+            in_just_one, in_both = _parts(moves[one], moves[other])
+            if not any(self._flaws_of(in_just_one, in_both, patients)):
+                continue
+            # One change may leave a patient in the same band, and so not move a sum that they are
+            # in. Further changes are slow, and so are tried only before a leak is reported.
+            for at in np.flatnonzero(in_just_one):
+                unmoved = other if moves[one][at].any() else one
+                if self._rests_on(unmoved, patients[at]):
+                    in_just_one[at], in_both[at] = False, True
             purposes = listed([*dict.fromkeys([self._purposes[one], self._purposes[other]])])
             learns = f"The records of a few patients, whom two figures for {purposes} set apart."
-            for part in _parts(moves[one], moves[other]):
-                flaws = self._too_few(list(compress(patients, part)), patients)
-                yield from (each._replace(learns=learns, how=_HOW) for each in flaws)
+            flaws = self._flaws_of(in_just_one, in_both, patients)
+            yield from (each._replace(learns=learns, how=_HOW) for each in flaws)
+
+    def _flaws_of(
+        self, in_just_one: Mask, in_both: Mask, tried: Sequence[_Patient]
+    ) -> Iterator[Flaw]:
+        """If two sums rest on different patients, the sum over either part follows from them."""
+        for part in (in_just_one, in_both) if in_just_one.any() else ():
+            yield from self._too_few(list(compress(tried, part)), tried)
 
     def _too_few(self, some: Sequence[_Patient], tried: Sequence[_Patient]) -> Iterator[Flaw]:
         """Whether some patients are few in a class, in all or once a site has taken out its own.
@@ -144,6 +164,22 @@ def _moves(
     return moves
 
 
+def _is_ever_moved(sites: Sequence[Site], gate: Sum, patient: _Patient) -> bool:
+    """Whether a sum moves when this patient is given the features of some other patients."""
+    columns = Records.join([*map(rows_of, sites)]).columns
+    before = gate.part_of(patient.site)
+    for row in np.random.default_rng(0).integers(len(columns[0]), size=_FURTHER_CHANGES):
+        borrowed = [partial(_known_or, column[row]) for column in columns]
+        with suppress(*MISFITS, WardsumError):
+            if (gate.part_of(_changed(patient, borrowed)) != before).any():
+                return True
+    return False
+
+
+def _known_or(value: int | None, otherwise: int) -> int:
+    return otherwise if value is None else value
+
+
 def _other_values(sites: Sequence[Site]) -> list[Callable[[int], int]]:
     """For each feature, what gives another value: the next level, or a number one spread higher."""
 
@@ -177,16 +213,15 @@ def _changed(patient: _Patient, others: Sequence[Callable[[int], int]]) -> Site:
     return Site(site.name, site.schema, vector, [after], site.left_out, site.differing)
 
 
-def _parts(one: Array, other: Array) -> list[Mask]:
-    """If two sums can be subtracted and rest on different patients: those who are in just one of
-    them, and those who are in both. The sum over either part follows from the two."""
+def _parts(one: Array, other: Array) -> tuple[Mask, Mask]:
+    """The patients who move just one of two sums, and those who move both.
+
+    The first is empty if the sums are not alike, and so cannot be subtracted.
+    """
     sizes = [np.linalg.norm(each, axis=1) for each in (one, other)]
     in_both = (sizes[0] > 0) & (sizes[1] > 0)
-    if not in_both.any():
-        return []
     usual = [np.linalg.norm(each[in_both]) for each in sizes]
-    if (one[in_both] * other[in_both]).sum() < _ALIKE * usual[0] * usual[1]:
-        return []
+    if (one[in_both] * other[in_both]).sum() <= _ALIKE * usual[0] * usual[1]:
+        return np.zeros_like(in_both), in_both
     is_felt = [x > _SLIGHT * np.median(x[in_both]) for x in sizes]
-    in_just_one = (is_felt[0] & (sizes[1] == 0)) | (is_felt[1] & (sizes[0] == 0))
-    return [in_just_one, in_both] if in_just_one.any() else []
+    return (is_felt[0] & (sizes[1] == 0)) | (is_felt[1] & (sizes[0] == 0)), in_both

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from audits import also_ask, assert_clean, audit, cohort_study, leaking, learned
 from cohorts import followed_for_30_days, write_study
-from regressions import NUMBER
+from regressions import NUMBER, by_site, study_text, trial
 from studies import cohort, dealt
 
 from wardsum.models.disclosure.numbers import ExactMoments
@@ -47,6 +47,15 @@ def test_a_regression_that_refits_each_fold(monkeypatch, tmp_path):
     result = audit(path, "validation.folds=10", checks=OPENED)
     assert "The records of a few patients, whom two figures for fitting" in learned(result)
     assert "a" in leaking(result)
+
+
+def test_two_sums_that_few_patients_move_are_not_alike_by_chance(tmp_path):
+    """Only three patients move the net benefit, and they move the expected events the same way."""
+    frames = by_site(trial(90, sites="aabc"))
+    for name, rows in frames.items():
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+    (tmp_path / "study.toml").write_text(study_text(frames, "poisson", "died"))
+    assert_clean(audit(tmp_path / "study.toml", "validation.folds=2", checks=OPENED))
 
 
 def test_refits_without_all_but_a_site_of_two_cases(monkeypatch, tmp_path):

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import combinations, compress
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,8 @@ _DIRECTIONS = 24
 """A long sum's moves are kept only along so many random directions, which preserves angles."""
 _ALIKE = 0.98
 """The cosine between two sums' moves, over all the patients on whom both rest."""
+_FEWEST_MOVES = 20
+"""With fewer numbers to compare, two sums can seem alike by chance."""
 _FURTHER_CHANGES = 12
 _SLIGHT = 0.01
 """Of the usual move. A patient whose weight has all but vanished from a fit is still in it."""
@@ -85,7 +88,8 @@ class Samples:
         moves = dict(zip(gates, _moves(self._sites, patients, gates), strict=True))
         for one, other in (pair for same in by_length.values() for pair in combinations(same, 2)):
             in_just_one, in_both = _parts(moves[one], moves[other])
-            if not any(self._flaws_of(in_just_one, in_both, patients)):
+            by_chance = in_both.sum() * prod(one.shape) < _FEWEST_MOVES
+            if by_chance or not any(self._flaws_of(in_just_one, in_both, patients)):
                 continue
             # One change may leave a patient in the same band, and so not move a sum that they are
             # in. Further changes are slow, and so are tried only before a leak is reported.

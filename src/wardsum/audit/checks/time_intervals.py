@@ -42,9 +42,11 @@ class TimeIntervals:
 
     def of_bits(self, found: DeclaredCircuit) -> Iterator[Flaw]:
         """Judge the counts that a circuit compares with a threshold directly."""
-        for output in found.circuit.outputs:
-            circuit = Circuit(output.inputs, ())
-            if isinstance(output, Negative) and not any(each.exchanges for each in circuit.gates):
+        if not isinstance(self._outcome, TimeOutcome):
+            return
+        for bit in (each for each in found.circuit.outputs if isinstance(each, Negative)):
+            circuit = Circuit(bit.inputs, ())
+            if not any(each.exchanges for each in circuit.gates):
                 for gate in circuit.sums:
                     yield from self.of_counts(gate.tally)
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar, Literal, Protocol, TypeVar
 
@@ -266,4 +267,8 @@ class Dictionary:
         return {name: label for name, label in found.items() if label != Label()}
 
     def position(self, feature: str) -> int:
-        return [each.name for each in self.features].index(feature)
+        return self._positions[feature]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {each.name: at for at, each in enumerate(self.features)}

@@ -46,7 +46,9 @@ def with_moments(
         return (yield from _exactly(table, numbers))
 
     varying = (yield from _varying(numbers, threshold)) if has_rows else []
-    overall = [each for each in numbers if each in by_class or each in varying]
+    varies = frozenset(each.name for each in varying)
+    kept = {each.name for each in by_class}
+    overall = [each for each in numbers if each.name in kept or each.name in varies]
     sizes = table.class_counts
     counts_by_class = yield from _open_counts(by_class, len(sizes), class_sums, threshold)
     uncounted = [each for each in overall if counts_by_class.get(each.name) is None]
@@ -56,7 +58,7 @@ def with_moments(
     for number in overall:
         by_class_counts = counts_by_class.get(number.name)
         counts = by_class_counts or counts_overall[number.name]
-        has_classes = number in by_class and len(sizes) > 1
+        has_classes = number.name in kept and len(sizes) > 1
         groups.append(
             Group(
                 partial(_one_of, _overall_sums, number, 0),
@@ -75,12 +77,11 @@ def with_moments(
     of_all, of_classes = {}, {}
     for number in overall:
         whole = of_all[number.name] = next(opened)
-        if number in by_class:
+        if number.name in kept:
             of_classes[number.name] = tuple(islice(opened, len(sizes))) if sizes[1:] else (whole,)
     for number in (yield from _flags(varying)):
         of_all[number.name] = evolve(of_all[number.name], is_flag=True)
-    names = frozenset(each.name for each in varying)
-    return evolve(table, by_class=of_classes, overall=of_all, varying=names)
+    return evolve(table, by_class=of_classes, overall=of_all, varying=varies)
 
 
 def class_sums(site: Site, number: Number) -> Sequence[Moments]:

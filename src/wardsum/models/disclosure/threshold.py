@@ -28,10 +28,6 @@ def own_table(site: Site) -> Sequence[int]:
     return [*site.vector, *site.differing.counts] if site.differing else site.vector
 
 
-def is_small(patients: int, min_cell: int) -> bool:
-    return 0 < patients < min_cell
-
-
 class Count(NamedTuple):
     """A number of patients, as some slots of a vector less some others."""
 

@@ -124,7 +124,7 @@ class Figures:
     ) -> Program[Array]:
         """Return how much net benefit is lost at each threshold, when patients are held out.
 
-        The thresholds have these `edges` among the ranks, and these `risks`. The loss counts the
+        The thresholds have these `edges` among the points, and these `risks`. The loss counts the
         patients who cross a threshold, so it is rounded to the worth of `min_cell` of them.
         """
         odds = risks / (1 - risks)

@@ -10,7 +10,10 @@ from select import select
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 _ANSWERS = {
-    "http": (b"HTTP/1.1 200 OK\r\nVia: test\r\n\r\n", b"HTTP/1.1 502 Bad Gateway\r\n\r\n"),
+    "http": (
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nVia: test\r\n\r\n",
+        b"HTTP/1.1 502 Bad Gateway\r\n\r\n",
+    ),
     "socks5": (b"\5\0\0\1" + bytes(6), b"\5\5\0\1" + bytes(6)),
 }
 

@@ -225,3 +225,9 @@ def test_an_inverse_square_root_is_that_of_the_eigenvalues():
 
     (found,) = evaluated(program, values, 60)
     assert found == pytest.approx((vectors / np.sqrt(eigenvalues)) @ vectors.T, abs=1e-5)
+
+
+def test_a_matrix_product_is_exact_past_the_inner_size_that_floats_can_sum():
+    inner, largest = 140_001, 2**256 - 1  # every limb is as large as it can be
+    left = np.full((8, inner), largest, dtype=object)
+    assert (fixed_point.matmul(left, left.T) % 2**256 == inner).all()

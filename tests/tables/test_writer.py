@@ -37,5 +37,10 @@ def test_control_characters_are_spelled_out():
     assert written.decode() == "a\\x1b[2J\\x00\\x9b\\x7f,\\x0c=1,b\tc\xa0é\n"
 
 
+def test_text_cannot_turn_the_figures_after_it_round():
+    written = csv_bytes([["a\u202eb\u2067", "\u05e9\u05dc", 1.25]])
+    assert written.decode() == "a\\u202eb\\u2067,\u05e9\u05dc,1.25\n"
+
+
 def test_floats_keep_every_digit():
     assert csv_bytes([["é", -0.1 - 0.2, 1e-300]]) == "é,-0.30000000000000004,1e-300\n".encode()

@@ -24,6 +24,8 @@ _LIMB_BITS = 16
 _LIMBS = BITS // _LIMB_BITS
 _SHORTEST_SIDE_FOR_LIMBS = 8
 """Below this, splitting into limbs costs more than it saves."""
+_LONGEST_EXACT_SUM = 2**53 // (_LIMBS << 2 * _LIMB_BITS)
+"""The largest inner size at which a float still holds a sum of products of limbs exactly."""
 
 
 def integers(values: ArrayLike) -> Fixed:
@@ -74,6 +76,9 @@ def matmul(left: Fixed, right: Fixed) -> Fixed:
     """
     if min(left.ndim, right.ndim) < 2 or min(*left.shape, *right.shape) < _SHORTEST_SIDE_FOR_LIMBS:
         return integers(left @ right)
+    if len(right) > _LONGEST_EXACT_SUM:
+        half = len(right) // 2
+        return matmul(left[:, :half], right[:half]) + matmul(left[:, half:], right[half:])
     left_limbs = _limbs(left)
     right_limbs = _limbs(right)
     sums = np.zeros((_LIMBS, len(left), right.shape[1]))

@@ -12,8 +12,9 @@ _FORMULA = re.compile(
 )
 _HARMLESS = re.compile(r"[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+/]+", re.ASCII)
 """Signed numbers, and grades such as `-` and `++`."""
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-"""All but tabs and line ends, which a cell may hold."""
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""All control codes but tabs and line ends, which a cell may hold. The last two ranges change the
+direction of the text after them, and so could make a row's figures read backwards."""
 _NEEDS_QUOTES = re.compile('[,"\n]')
 
 

@@ -12,6 +12,7 @@ from urllib.parse import SplitResult, unquote_to_bytes
 import trio
 
 _LONGEST_REPLY = 2**16
+_MOST_REPLIES = 20
 _STATUS = re.compile(rb"HTTP/\d\.\d (\d{3}[ -~]{0,100})")
 
 _SOCKS = 5
@@ -22,18 +23,22 @@ _IPV4 = 1
 _NAME = 3
 _IPV6 = 4
 _SOCKS_REFUSALS = {
+    1: "general failure",
     2: "its rules forbid the connection",
     3: "network unreachable",
     4: "host unreachable",
     5: "connection refused",
+    6: "the connection timed out",
+    7: "it does not support CONNECT",
+    8: "it does not support this type of address",
 }
 
 
 async def open_tunnel(stream: trio.SocketStream, proxy: SplitResult, host: str, port: int) -> None:
     """Make `stream`, which leads to the proxy, lead on to the host. Raises OSError."""
     login = None
-    if proxy.username:
-        login = unquote_to_bytes(proxy.username), unquote_to_bytes(proxy.password or "")
+    if proxy.username or proxy.password:
+        login = unquote_to_bytes(proxy.username or ""), unquote_to_bytes(proxy.password or "")
     ask = _ask_http if proxy.scheme == "http" else _ask_socks
     try:
         await ask(stream, login, host.encode("idna"), port)
@@ -50,14 +55,23 @@ async def _ask_http(
         lines.append(b"Proxy-Authorization: Basic " + b64encode(b":".join(login)))
     await stream.send_all(b"\r\n".join([*lines, b"", b""]))
 
+    for _ in range(_MOST_REPLIES):
+        status = await _http_status(stream)
+        if not status.startswith("1"):  # an interim reply, such as 100 Continue, has more to come
+            break
+    if not status.startswith("2"):
+        raise OSError(f"its proxy answered: {status}")
+
+
+async def _http_status(stream: trio.SocketStream) -> str:
+    """Read one reply's header, and return its code and reason, as in "200 OK"."""
     reply = bytearray()
     while not reply.endswith((b"\n\r\n", b"\n\n")) and len(reply) < _LONGEST_REPLY:
         reply += await _read(stream, 1)
     status = _STATUS.match(reply)
     if status is None or len(reply) == _LONGEST_REPLY:
         raise OSError("its proxy does not speak HTTP")
-    if not status[1].startswith(b"2"):
-        raise OSError(f"its proxy answered: {status[1].decode()}")
+    return status[1].decode()
 
 
 async def _ask_socks(

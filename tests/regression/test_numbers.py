@@ -33,12 +33,11 @@ def test_the_grid_follows_the_residuals_spread(noise):
 
 
 @pytest.mark.parametrize("exact", [True, False])
-def test_a_perfect_fit_is_the_same_on_shares(exact):
+def test_a_perfect_fit_is_refused_on_shares_too(exact):
     frame = trial(200)
     frame["y"] = 2 * frame["age"] + (frame["stage"] == "II")
-    pooled, private = (fit(frame, "linear", "y", *[EXACT] * exact, plaintext=x) for x in (1, 0))
-    assert pooled.summary["coefficients"]["age"]["estimate"] == pytest.approx(2, abs=1e-4)
-    assert private.model.to_json() == pooled.model.to_json()
+    with pytest.raises(wardsum.Refused, match="almost exactly a function of the features"):
+        fit(frame, "linear", "y", *[EXACT] * exact, plaintext=False)
 
 
 @pytest.mark.parametrize("exact", [True, False])

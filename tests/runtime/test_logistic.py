@@ -385,9 +385,9 @@ def test_a_count_of_knots_puts_them_at_harrells_percentiles(count, min_cell):
     assert list(found["se"]) == pytest.approx(errors, rel=1e-6 if min_cell == 1 else 0.005)
 
 
-def test_knots_that_coincide_are_dropped_with_a_warning():
+def test_knots_for_which_too_few_patients_differ_are_dropped_with_a_warning():
     frame = cohort(400)
-    frame["age"] = frame["age"].clip(lower=68).round()
+    frame["age"] = np.where(frame["age"] > 68, 70, 60)
     result = run_frames(dealt(frame), {"age": '{ type = "number", knots = 4 }'}, GUARDED)
     assert list(estimates(result)) == ["intercept", "age"]
     assert "age: it is a straight line" in departures(result)

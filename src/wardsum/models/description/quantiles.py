@@ -16,7 +16,7 @@ import numpy as np
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
-from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal, shared
 
 _PURPOSE = "finding quantiles"
@@ -64,12 +64,16 @@ def quantiles(
     `moments` are those of the same patients, whose median must be central.
     """
     margin = min_cell if min_cell > 1 else 0
-    if not moments.is_counted:
+    count = moments.count
+    if not moments.is_counted and min_cell == 1:
+        (counted,) = yield from reveal(_PURPOSE, Figure(_hidden_count(values)[0], 1))
+        count = int(counted)
+    elif not moments.is_counted:
         # How far a quantile lies between two values would tell the count, so the nearer is taken.
         nearest = _hidden_places(values, shares, margin)
         found, step = yield from _order_statistics(values, moments, nearest, exact=False)
         return Quantiles([Fraction(x, moments.scale) for x in found], Fraction(step, moments.scale))
-    last = moments.count - 1
+    last = count - 1
     places = [min(max(share * last, Fraction(margin)), Fraction(last - margin)) for share in shares]
     ranks = sorted({rank for place in places for rank in (floor(place), ceil(place))})
     found, step = yield from _order_statistics(

@@ -15,7 +15,7 @@ from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression.likelihood import Likelihood, Patients, Residuals, Sample
-from wardsum.models.regression.newton import Precision, Progress, maximise
+from wardsum.models.regression.newton import Precision, Progress, converged, maximise
 from wardsum.models.regression.objective import Objective, find_sizes
 from wardsum.models.regression.response import log_exposures, responses
 from wardsum.models.regression.sums import (
@@ -32,6 +32,9 @@ from wardsum.models.regression.sums import (
 _LARGEST_LOSS = 2**24
 """Of a batch. Only a step that overshoots has more, and its other sums could leave their bounds."""
 _OVERSHOT = 2 ** (32 + FRACTION_BITS)
+_LEAST_WEIGHT = 2.0**-32
+"""A patient with less has a score that soon rounds to 0. Their weight must go first, so that a
+separated fit finds H singular before it stops moving, and seems to have converged."""
 
 
 class Derivatives(NamedTuple):
@@ -87,7 +90,7 @@ class Glm(Likelihood):
                 columns = np.vstack([np.ones(columns.shape[1]), columns])
             loss += exact_sum(own.loss)
             gradient += weighted_sums(columns, own.score)
-            matrix.add(columns, own.weight)
+            matrix.add(columns, own.weight * (own.weight > _LEAST_WEIGHT))
         if self.is_stratified:
             return [loss, *gradient[1:], *without_first(matrix.upper_triangle(), len(gradient))]
         return [loss, *gradient, *matrix.upper_triangle()]
@@ -105,7 +108,8 @@ class Glm(Likelihood):
         precision = Precision.under(min_cell, self.spread)
         start = Progress.at_the_start(self.start, sizes, np.zeros(1, dtype=bool), precision)
         objective = Objective(evolve(self, is_stratified=False), everyone, Secret.of([[0.0]]))
-        return float((yield from maximise(objective, start, precision)).coefficients[0])
+        fit = yield from maximise(objective, start, precision)
+        return float(converged(fit, "an intercept for all the sites").coefficients[0])
 
     def _centres(self, patients: Patients, own: Residuals) -> Array:
         """A site's own intercept takes up the weighted mean of each column."""

@@ -1,8 +1,6 @@
 """The factors of a regression's numbers: their centres and spreads, and their splines' knots."""
 
 from collections.abc import Container
-from decimal import Context
-from fractions import Fraction
 from math import sqrt
 
 import numpy as np
@@ -12,14 +10,11 @@ from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Number, are_knots, mention
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
-from wardsum.models.description.quantiles import are_central, quantiles
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import side_by_side
-from wardsum.models.regression.splines import knot_shares
+from wardsum.models.regression.knot_placement import place_knots
 from wardsum.models.regression.terms import Value
-
-_KNOT_DIGITS = Context(prec=12)
 
 
 def number_factors(
@@ -49,8 +44,8 @@ def number_factors(
         if number.terms < asked.terms:
             shape = f"has {len(number.knots)} knots" if number.knots else "is a straight line"
             warnings.append(
-                f"{mention(number)}: it {shape}, as some of the {asked.knot_count} percentiles "
-                "for its knots coincide."
+                f"{mention(number)}: it {shape}, as too few patients have different values for "
+                f"{asked.knot_count} knots."
             )
         factors[at] = _factors(at, number, moments)
     return factors, warnings
@@ -64,11 +59,7 @@ def _with_knots(at: int, number: Number, moments: Moments, min_cell: int) -> Pro
     def values(site: Site) -> Array:
         return np.asarray(values_of(site)[at])
 
-    knots: tuple[Fraction, ...] = ()
-    if all((yield from are_central(values, moments, [Fraction(1, 2)], min_cell))):
-        found, _ = yield from quantiles(values, moments, knot_shares(number.knot_count), min_cell)
-        rounded = (_KNOT_DIGITS.divide(each.numerator, each.denominator) for each in found)
-        knots = tuple(sorted(set(map(Fraction, rounded))))
+    knots = yield from place_knots(values, moments, number.knot_count, min_cell)
     return evolve(number, knots=knots if are_knots(knots) else None, knot_count=None)
 
 

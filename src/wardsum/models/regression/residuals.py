@@ -3,6 +3,7 @@
 The standard errors are then proportional to the residuals' spread σ, and so must be the grid that
 estimates are opened on. A fit starts on the grid of the outcome's own spread. Whenever it has
 converged, σ is opened to a power of two, and the fit goes on if that calls for a finer grid.
+A fit whose σ is still falling after the last of those grids is *exact*, and has no estimates.
 """
 
 # ruff: noqa: RUF002  # the equations' own letters
@@ -22,8 +23,8 @@ from wardsum.models.regression.inference import Covariance
 from wardsum.models.regression.newton import Precision, Progress, maximise
 from wardsum.models.regression.objective import Objective
 
-_HALVINGS = 12
-"""The finest grid is for a model that leaves 2⁻²⁴ of the outcome's variance."""
+MOST_HALVINGS = 16
+"""Past this, the sums no longer have enough digits for the estimates and their errors."""
 
 
 def converge(
@@ -33,12 +34,14 @@ def converge(
     spread = objective.likelihood.spread
     precision = Precision.under(min_cell, spread)
     fit = yield from maximise(objective, start, precision)
-    if spread is None or min_cell == 1:
+    if spread is None:
         return fit, precision
-    spreads = np.ldexp(spread, -np.arange(1, _HALVINGS + 1))
-    while len(spreads) and fit.status == "converged":
+    spreads = np.ldexp(float(spread), -np.arange(1, MOST_HALVINGS + 1))
+    while fit.status == "converged":
         squares, weights = _residual_sums(objective, fit.coefficients)
         (are_above,) = yield from reveal("fitting", squares < weights * np.square(spreads))
+        if are_above.all():
+            return evolve(fit, status="exact"), precision
         if not (halvings := int(are_above.sum())):
             break
         precision = Precision.under(min_cell, spreads[halvings - 1])

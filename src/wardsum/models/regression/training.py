@@ -27,7 +27,7 @@ from wardsum.models.regression.newton import MOST_STEPS, Precision, Progress
 from wardsum.models.regression.objective import Objective, Sizes, find_sizes
 from wardsum.models.regression.penalty import penalty
 from wardsum.models.regression.refitting import RegressionRefits
-from wardsum.models.regression.residuals import converge, covariance_of
+from wardsum.models.regression.residuals import MOST_HALVINGS, converge, covariance_of
 from wardsum.models.regression.screening import Screening, require_enough
 from wardsum.text import listed
 
@@ -122,7 +122,14 @@ def _left_out(choice: Choice, design: DesignMatrix) -> Iterator[str]:
 
 
 def _no_estimate(design: DesignMatrix, last: Progress, table_name: str) -> str:
-    moved = {x.name: move for x, move in zip(design.terms, last.movement, strict=True) if x.factors}
+    if last.status == "exact":
+        return (
+            "the outcome is almost exactly a function of the features, so there are no standard "
+            f"errors: the residuals' spread is under 1/{2**MOST_HALVINGS:,} of its own. Leave out "
+            "any feature from which it was worked out, or subtract that feature's part from it"
+        )
+    moves = zip(design.terms, np.abs(last.movement), strict=True)
+    moved = {term.name: move for term, move in moves if term.factors}
     blamed = [name for name, move in moved.items() if move >= _TO_BLAME * max(moved.values())]
     cause = (
         "some patients' outcomes are predicted perfectly, or nearly so"

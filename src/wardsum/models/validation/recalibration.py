@@ -17,7 +17,7 @@ from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression.binomial import Binomial
 from wardsum.models.regression.inference import Covariance
 from wardsum.models.regression.likelihood import Patients
-from wardsum.models.regression.newton import Precision, Progress, maximise
+from wardsum.models.regression.newton import Precision, Progress, converged, maximise
 from wardsum.models.regression.objective import Objective, find_sizes
 from wardsum.models.validation.scores import Scores
 
@@ -80,6 +80,7 @@ def fit_line(
     if fit.status != "converged":
         ridge = Secret.of(np.diag([0, 1 / (sizes.units[1] * sizes.units[1])]))
         fit = yield from maximise(evolve(objective, penalty=ridge), start, precision)
+        fit = converged(fit, "the calibration line")
     elif with_error:
         (found,) = yield from Covariance(objective, fit, min_cell).errors(np.array([[0.0, 1.0]]))
         error = float(found) / unit if found < _LARGEST_ERROR * fit.sizes.scales[1] else None

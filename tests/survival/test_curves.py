@@ -47,7 +47,7 @@ def test_with_no_rule_a_curve_is_exact_at_every_event(seed, unit, decimals):
             assert point["interval"] == pytest.approx(list(ends))
 
 
-@pytest.mark.parametrize(("horizon", "median"), [(20, 6.5), (8, 4), (3.5, None)])
+@pytest.mark.parametrize(("horizon", "median"), [(20, 6.5), (8, 6.5), (3.5, None)])
 def test_the_median_of_a_curve_that_rests_at_one_half(horizon, median):
     frame = pd.DataFrame({"site": "a", "time": [3, 4, 9, 15], "died": 1, "age": [5, 1, 9, 2]})
     summary = fit(frame, EXACT, topology="cloud", features=ONLY_AGE, horizon=horizon).summary
@@ -185,7 +185,7 @@ def test_round_points_are_a_tenth_of_the_horizon_apart(horizon):
         each["time"] for each in fit(frame, horizon=horizon).summary["curves"]["all"]["points"]
     ]
     assert times[-1] == horizon
-    assert len(times) > 3
+    assert len(times) > 1
     assert np.diff([0, *times]).min() >= horizon / 10
 
 
@@ -211,3 +211,63 @@ def test_both_arms_of_the_bundled_study_have_a_shape():
     for curve in curves.values():
         assert len(curve["outline"]) >= 8
         assert len({each["survival"] for each in curve["outline"]}) >= 3
+
+
+def points_of(summary):
+    return {each["time"]: each for each in summary["curves"]["all"]["points"]}
+
+
+@pytest.mark.parametrize(
+    ("unit", "horizon", "visits", "times"),
+    [
+        ("years", 4, 1, [1, 2, 3, 4]),
+        ("visits", 5, 1, [1, 2, 3, 4, 5]),
+        ("months", 24, 6, [6, 12, 18, 24]),
+        ("months", 60, 1, [6, 12, 18, 24, 30, 36, 42, 48, 54, 60]),
+        ("days", 1826, 1, [365, 730, 1095, 1460, 1826]),
+        ("Days", 180, 1, [30, 60, 90, 120, 150, 180]),
+        ("days", 365, 1, [60, 120, 180, 240, 300, 365]),
+    ],
+)
+def test_points_are_at_the_times_that_a_paper_quotes(unit, horizon, visits, times):
+    frame = cohort(3000, unit=horizon / 600, decimals=6)
+    frame["time"] = np.ceil(frame["time"] / visits) * visits  # seen only at each visit
+    summary = fit(frame, f"outcome.unit={unit}", horizon=horizon, features=ONLY_AGE).summary
+    assert list(points_of(summary)) == times
+    for time, point in points_of(summary).items():
+        expected = lifelines_curve(frame).predict(time)
+        assert point["survival"] == pytest.approx(expected, abs=point["se"] / 10)
+
+
+@pytest.mark.parametrize("early", [0, 0.3])
+def test_whole_days_under_a_long_horizon_are_within_a_fifth_of_an_error(early):
+    """A share of the patients have an operation's risk, and leave within days."""
+    source, rows = np.random.default_rng(3), 30_000
+    is_early = source.random(rows) < early
+    death = source.exponential(np.where(is_early, 12, 900))
+    censoring = source.exponential(np.where(is_early, 7, 400))
+    frame = pd.DataFrame(
+        {
+            "site": source.choice(list("abc"), rows),
+            "age": source.integers(40, 90, rows),
+            "time": np.ceil(np.minimum(death, censoring)),
+            "died": np.int8(death < censoring),
+        }
+    )
+    points = points_of(fit(frame, horizon=4380, features=ONLY_AGE).summary)
+    assert 730 in points
+    for time, point in points.items():
+        expected = lifelines_curve(frame).predict(time)
+        assert point["survival"] == pytest.approx(expected, abs=point["se"] / 5)
+
+
+@pytest.mark.parametrize(("later", "median"), [(1, 100), (0, 50)])
+def test_a_median_is_the_middle_of_a_rest_that_runs_past_the_horizon(later, median):
+    """Half die by day 50, and nobody else before day 150. With no later death, R gives 50."""
+    times = [*range(1, 51), *range(150, 200)]
+    died = [1] * 50 + [later] * 30 + [0] * 20
+    frame = pd.DataFrame({"site": list("abcd") * 25, "time": times, "died": died})
+    frame["age"] = np.random.default_rng(0).integers(40, 90, 100)
+    pooled, private = (fit(frame, horizon=90, features=ONLY_AGE, plaintext=x) for x in (1, 0))
+    assert pooled.summary["curves"]["all"]["median"] == median
+    assert private.summary["curves"] == pooled.summary["curves"]

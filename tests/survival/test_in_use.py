@@ -108,3 +108,5 @@ def test_other_times_need_consent_since_two_curves_would_give_a_short_interval(t
     wardsum.run(path, state=state)
     with pytest.raises(wardsum.Refused, match=r"another outcome\.times"):
         wardsum.run(wardsum.load_scenario(path, ["outcome.times=[301]"]), state=state)
+    with pytest.raises(wardsum.Refused, match=r"another outcome\.unit"):  # which moves the points
+        wardsum.run(wardsum.load_scenario(path, ["outcome.unit=cycles"]), state=state)

@@ -16,6 +16,7 @@ from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, pooled
 from wardsum.models.fits.family import TableFamily
+from wardsum.models.survival.round_times import quoted_times
 from wardsum.scenario.settings import Scenario
 
 _ROUND_TIMES = "round times"
@@ -132,6 +133,8 @@ def _of_follow_up(scenario: Scenario) -> dict[str, object]:
         "outcome.horizon": outcome.horizon,
         "cox.curves": [fold_text(scenario.recipe.curves or "")],
         "outcome.times": list(map(exact_text, scenario.recipe.times)) or _ROUND_TIMES,
+        # The unit decides which times are round.
+        "outcome.unit": not scenario.recipe.times and list(map(exact_text, quoted_times(outcome))),
     }
 
 

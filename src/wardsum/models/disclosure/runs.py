@@ -20,10 +20,13 @@ def join_runs(
     requirement: Callable[[int, range], Requirement],
     source: Source,
     threshold: Threshold,
+    *,
+    forwards: bool = False,
 ) -> Program[list[Runs]]:
     """Return each row with its failing runs joined to their neighbours. A last run is not tested.
 
     `requirement` is given a row's position and a run. Each round tests all the new runs at once.
+    A failing run joins the one before it if it can, or with `forwards` the one after it.
     """
     joined = list(rows)
     fails: dict[tuple[int, range], bool] = {}
@@ -34,7 +37,14 @@ def join_runs(
         fails.update(zip(new, verdicts, strict=True))
         unsettled = [at for at in unsettled if any(fails[at, run] for run in joined[at])]
         for at in unsettled:
-            runs = joined[at]
-            starts = surviving_starts([run.start for run in runs], [fails[at, x] for x in runs])
-            joined[at] = [range(*ends) for ends in pairwise([*starts, runs[-1].stop])]
+            joined[at] = _joined(joined[at], [fails[at, x] for x in joined[at]], forwards=forwards)
     return joined
+
+
+def _joined(runs: Runs, fails: Sequence[bool], *, forwards: bool) -> Runs:
+    if forwards:  # the same rule, read from the far end
+        stops = surviving_starts([run.stop for run in reversed(runs)], fails[::-1])
+        edges = [runs[0].start, *reversed(stops)]
+    else:
+        edges = [*surviving_starts([run.start for run in runs], fails), runs[-1].stop]
+    return [range(*ends) for ends in pairwise(edges)]

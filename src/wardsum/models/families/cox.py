@@ -106,7 +106,7 @@ class CoxFamily(RegressionFamily):
         assert isinstance(fit.refits, RegressionRefits)
         recipe = table.schema.recipe
         patients = sum(likelihood.sizes)
-        curves = yield from find_curves(strata.groups, timeline, recipe.times, patients, threshold)
+        curves = yield from find_curves(strata.groups, timeline, recipe, patients, threshold)
         named = dict(zip(strata.names, curves, strict=True))
         findings = evolve(
             fit.findings,

@@ -13,13 +13,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import chain
-from math import sqrt
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
 from attrs import evolve
 
 from wardsum.circuits.secret import Secret
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.runs import Runs, join_runs, singly
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
@@ -28,10 +29,9 @@ from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal, round_step, side_by_side
 from wardsum.models.regression.likelihood import Mask
 from wardsum.models.survival.product_limit import PURPOSE, Groups, ProductLimit
-from wardsum.models.survival.timeline import Timeline, followed_until
+from wardsum.models.survival.round_times import MOST_POINTS, decimal_spacing, quoted_times
+from wardsum.models.survival.timeline import Timeline, followed_until, time_outcome
 
-_MOST_POINTS = 10
-"""So that they lie a tenth of the horizon apart, or more."""
 _MOST_IN_AN_OUTLINE = 20
 _MOST_TIMES_AT_RISK = 8
 _STEPS_IN_A_MEDIANS_ERROR = 4
@@ -45,7 +45,7 @@ def far_enough_apart(times: Sequence[Fraction], horizon: Fraction) -> list[Fract
     Each lies a tenth of the horizon after the one before. It also lies that far before the horizon,
     unless it is the horizon, since the model's risk and its validation are given there.
     """
-    least = horizon / _MOST_POINTS
+    least = horizon / MOST_POINTS
     kept = [Fraction(0)]
     for time in times:
         if time - kept[-1] >= least and (time == horizon or horizon - time >= least):
@@ -54,24 +54,19 @@ def far_enough_apart(times: Sequence[Fraction], horizon: Fraction) -> list[Fract
 
 
 def find_curves(
-    groups: Groups,
-    timeline: Timeline,
-    times: Sequence[Fraction],
-    patients: int,
-    threshold: Threshold,
+    groups: Groups, timeline: Timeline, recipe: Recipe, patients: int, threshold: Threshold
 ) -> Program[list[Curve | None]]:
-    """Return each group's curve, or None if it has too few patients to be opened at any time.
-
-    `times` are those that the scenario asks for, if any.
-    """
+    """Return each group's curve, or None if it has too few patients to be opened at any time."""
     min_cell = threshold.min_cell
-    horizon = timeline.ends[-1]
-    asked = [time * timeline.ticks_in_a_unit for time in times]
+    outcome = time_outcome(recipe)
+    horizon = outcome.horizon
+    times = list(recipe.times)
     if min_cell > 1:
-        round_ticks = sorted({*timeline.round_ticks(_MOST_POINTS), horizon})
-        asked = far_enough_apart(asked or list(map(Fraction, round_ticks)), Fraction(horizon))
-    ticks = sorted(set(map(int, asked)))
-    outline_ticks = sorted({*timeline.round_ticks(_MOST_IN_AN_OUTLINE), horizon})
+        times = far_enough_apart(times or [*quoted_times(outcome), horizon], horizon)
+    ticks = timeline.ticks(times)
+    spacing = decimal_spacing(horizon, _MOST_IN_AN_OUTLINE)
+    outline_ticks = timeline.ticks([spacing * (at + 1) for at in range(ceil(horizon / spacing))])
+    at_risk_ticks = timeline.ticks([Fraction(0), *quoted_times(outcome, _MOST_TIMES_AT_RISK)])
     timeline = timeline.with_ends([*ticks, *outline_ticks])
 
     if min_cell == 1:
@@ -81,8 +76,10 @@ def find_curves(
     lengths = yield from _lengths(groups, timeline.only_at(outline_ticks), min_cell)
     hidden = ProductLimit(groups, timeline, patients, min_cell)
     programs = [
-        _curve(hidden, groups, group, points[group], outline_ticks[: lengths[group]], min_cell)
-        for group in range(groups.count)
+        _curve(
+            hidden, groups, at, points[at], outline_ticks[: lengths[at]], at_risk_ticks, min_cell
+        )
+        for at in range(groups.count)
     ]
     return (yield from side_by_side(programs))
 
@@ -123,7 +120,8 @@ def _precise_times(
 
     source = partial(Site.once, work=events)
     rows: list[Runs] = [singly(range(length)) for length in lengths]
-    rows = yield from join_runs(rows, enough, source, threshold)
+    # Forwards, so that a point stays where its events end: at two years, not two and a half.
+    rows = yield from join_runs(rows, enough, source, threshold, forwards=True)
     lone = [at for at, runs in enumerate(rows) if len(runs) == 1]
     fails = yield from failing([enough(at, rows[at][0]) for at in lone], source, threshold)
     for at, has_too_few in zip(lone, fails, strict=True):
@@ -162,6 +160,7 @@ def _curve(
     group: int,
     ticks: Sequence[int],
     outline_ticks: Sequence[int],
+    at_risk_ticks: Sequence[int],
     min_cell: int,
 ) -> Program[Curve | None]:
     """One group's curve, with its precise points at `ticks`."""
@@ -170,8 +169,7 @@ def _curve(
         return None
     last = max([0, *ticks, *outline_ticks])
     times = timeline.in_units(ticks)
-    shared_ticks = [0, *timeline.round_ticks(_MOST_TIMES_AT_RISK)]
-    shared_times = timeline.in_units([x for x in shared_ticks if x <= last or min_cell == 1])
+    shared_times = timeline.in_units([x for x in at_risk_ticks if x <= last or min_cell == 1])
     programs: list[Program[Any]] = [
         hidden.at([group] * len(ticks), timeline.steps(ticks)),
         hidden.roughly_at(group, timeline.steps(outline_ticks)),

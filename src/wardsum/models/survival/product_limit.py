@@ -14,6 +14,7 @@ import numpy as np
 
 from wardsum.circuits.algebra import divide, reciprocal
 from wardsum.circuits.secret import Secret, concatenate, stack
+from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.site import Site
 from wardsum.models.fits.risk import as_written
 from wardsum.models.questions.kinds import Array, Figure, Program
@@ -70,12 +71,13 @@ class ProductLimit:
 
     def __init__(self, groups: Groups, timeline: Timeline, patients: int, min_cell: int) -> None:
         events = groups.shared(timeline.events, len(timeline))
-        at_risk = groups.shared(lambda times, _: timeline.at_risk(times), len(timeline))
+        at_risk = groups.shared(lambda *own: np.rint(timeline.at_risk(*own)), len(timeline))
         over = reciprocal(stack([at_risk, at_risk - events]) / patients, 1 / patients) / patients
         over = over.kept()
         self._survival = _running_product(1 - events * over[0]).kept()
         self._greenwood = (over[1] - over[0]).cumsum()
         self._over_outliving = over[1]
+        self._groups = groups
         self.timeline = timeline
         self._patients = patients
         self._min_cell = min_cell
@@ -123,7 +125,8 @@ class ProductLimit:
     def median(self, group: int, last: int, step: float) -> Program[float | None]:
         """Open a curve's median to the nearest `step`, if it is reached by the `last` step's end.
 
-        For a curve that rests at one half, it is the middle of that stretch, as in R.
+        For a curve that rests at one half, it is the middle of that stretch, as in R. The stretch
+        ends at the next event, which may come after the `last` step.
         """
         survival = self._survival[group, : last + 1]
         gaps = np.diff(self.timeline.times[: last + 1]) / step
@@ -133,9 +136,39 @@ class ProductLimit:
         leaving = is_not_below[:-1] @ gaps
         middle = reaching + (leaving - reaching) * (1 - is_not_below[-1]) / 2
         in_steps = (middle + self.timeline.times[0] / step) * (1 - is_above[-1])
-        is_not_reached, found = yield from reveal(PURPOSE, is_above[-1] > 0.5, Figure(in_steps, 1))
-        latest = self.timeline.times[last]
-        return None if is_not_reached else as_decimal(min(found * step, latest))
+        is_not_reached, is_not_past, found = yield from reveal(
+            PURPOSE, is_above[-1] > 0.5, is_not_below[-1] > 0.5, Figure(in_steps, 1)
+        )
+        if is_not_reached:
+            return None
+        median = min(float(found) * step, self.timeline.times[last])
+        if is_not_past and (leaves := (yield from self._next_event(group, last, step))):
+            median = (median + leaves) / 2
+        return as_decimal(median)
+
+    def _next_event(self, group: int, last: int, step: float) -> Program[float | None]:
+        """Open the time of a group's first event after the `last` step, rounded up to a `step`.
+
+        The first round finds the power of ten above the wait, and each further one a digit of it.
+        """
+        start = self.timeline.ends[last]
+        finest = max(1, round(step * self.timeline.ticks_in_a_unit))
+
+        def waits_with_no_event(waits: Sequence[int]) -> Program[int]:
+            until = self.timeline.only_at([start, *(start + wait for wait in waits)])
+            events = self._groups.shared(until.events, len(until))[group, 1:].cumsum()
+            (are_empty,) = yield from reveal(PURPOSE, events < 0.5)
+            return int(are_empty.sum())
+
+        strides = [finest * 10**power for power in range(len(str(VALUE_BOUND // finest)) + 1)]
+        digits = yield from waits_with_no_event(strides)
+        if digits == len(strides):
+            return None
+        waited = 0
+        for stride in reversed(strides[:digits]):
+            waits = [waited + stride * digit for digit in range(1, 10)]
+            waited += stride * (yield from waits_with_no_event(waits))
+        return float(self.timeline.in_units([start + waited + finest])[0])
 
 
 def _outline_steps(least: float) -> Array:
@@ -155,7 +188,7 @@ def log_baseline(
 
     def hazards(site: Site) -> Array:
         weights = np.exp(eta(site).clip(-_LARGEST_ETA, _LARGEST_ETA))
-        return np.append(weights.sum(), timeline.at_risk(follow_up(site)[0], weights))
+        return np.append(weights.sum(), timeline.at_risk(*follow_up(site), weights))
 
     events = shared(lambda site: timeline.events(*follow_up(site)), len(timeline)) / patients
     sums = shared_reals(hazards, 1 + len(timeline)) / patients

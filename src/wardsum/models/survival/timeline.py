@@ -42,8 +42,9 @@ def time_outcome(recipe: Recipe) -> TimeOutcome:
 class Timeline:
     """Steps up to the horizon, in *ticks*: the smallest difference between two times as read.
 
-    The events within a step count as tied, and whoever is followed into it is at risk of them. So
-    a curve is exact if the times lie on the steps' ends, as whole days do.
+    The events within a step count as tied. Whoever is censored in it is at risk of them for the
+    share of the step that they were followed. So a curve is exact if the times lie on the steps'
+    ends, as whole days often do, and otherwise nearly unbiased.
     """
 
     ends: Sequence[int]
@@ -54,12 +55,17 @@ class Timeline:
     @classmethod
     def even(cls, outcome: TimeOutcome, patients: int, fewest: int = 400) -> "Timeline":
         """Steps of a power of ten, of which there are from `fewest` to ten times that. A very large
-        study halves them, or more, since its standard errors are smaller."""
+        study halves them, or more, since its standard errors are smaller.
+
+        The first few steps are cut in ten, since a hazard changes fastest at the start, as after
+        an operation.
+        """
         scale = outcome.measures[0].number.scale
         horizon = min(floor(outcome.horizon * scale), VALUE_BOUND)
         power_of_ten = 10 ** (len(str(horizon // fewest)) - 1)
         width = min(power_of_ten, _round_ticks(Fraction(horizon, 2 * isqrt(patients))))
-        return cls([*range(0, horizon, width), horizon], width, scale)
+        early = range(0, min(horizon, width * fewest // 40), max(1, width // 10))
+        return cls(sorted({*early, *range(0, horizon, width), horizon}), width, scale)
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -73,13 +79,9 @@ class Timeline:
         """These have the same bits as a site's times of so many ticks."""
         return np.asarray(np.array(ticks, dtype=float) / float(self.ticks_in_a_unit))
 
-    def round_ticks(self, most: int) -> list[int]:
-        """At most so many round times after 0, evenly spaced up to the horizon."""
-        horizon = self.ends[-1]
-        spacing = _round_ticks(Fraction(horizon, most))
-        while spacing * most < horizon:
-            spacing = _round_ticks(Fraction(5 * spacing, 2))
-        return list(range(spacing, horizon + 1, spacing))
+    def ticks(self, times: Sequence[Fraction]) -> list[int]:
+        """Some times in the outcome's unit, as rising ticks."""
+        return sorted({min(floor(time * self.ticks_in_a_unit), self.ends[-1]) for time in times})
 
     def with_ends(self, ticks: Sequence[int]) -> "Timeline":
         """The same steps, cut so that one ends at each of these times."""
@@ -98,11 +100,22 @@ class Timeline:
         steps = np.searchsorted(self.times, times[is_event])
         return np.bincount(steps, minlength=len(self) + 1)[:-1]
 
-    def at_risk(self, times: Array, weights: Array | None = None) -> Array:
+    def at_risk(self, times: Array, is_event: Mask, weights: Array | None = None) -> Array:
         """How many of them are at risk in each step, or the sum of their weights."""
-        starts = [(end - 1) // self.width * self.width + 1 for end in self.ends]
-        starts[1:] = map(max, starts[1:], (end + 1 for end in self.ends))  # where a step was cut
-        return followed_until(self.in_units(starts), times, weights)
+        firsts = [(end - 1) // self.width * self.width + 1 for end in self.ends]
+        firsts[1:] = map(max, firsts[1:], (end + 1 for end in self.ends))  # where a step was cut
+        starts, ends = self.in_units(firsts), self.times
+        lengths = self.in_units(
+            [end - first + 1 for first, end in zip(firsts, self.ends, strict=True)]
+        )
+        # Those who are censored within a step miss the part of it that comes after.
+        censored = np.flatnonzero(~is_event & (times < ends[-1]))
+        steps = np.searchsorted(ends, times[censored])
+        missed = (
+            (ends[steps] - times[censored]) / lengths[steps] * (times[censored] >= starts[steps])
+        )
+        missed *= 1 if weights is None else weights[censored]
+        return followed_until(starts, times, weights) - np.bincount(steps, missed, len(self))
 
     def of_event_times(self) -> Program["Timeline"]:
         """Return a step for each time of an event, which opens those times: for `min_cell = 1`.

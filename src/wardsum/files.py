@@ -4,11 +4,15 @@ import os
 import secrets
 from collections.abc import Mapping
 from contextlib import ExitStack
+from math import ceil
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from attrs import frozen
 
 from wardsum.errors import InputError
+
+_BYTES_OF_A_RUN = 2**20
 
 
 @frozen(repr=False)
@@ -52,10 +56,22 @@ def _draft(path: Path, content: Content, stack: ExitStack) -> Path:
     return draft
 
 
-def check_writable(folder: Path) -> None:
-    """Fail before the work, and not after it, if its files could not be written."""
+def check_writable(folder: Path, needed: int = 0) -> None:
+    """Fail before the work, and not after it, if its files could not be written.
+
+    There must be room for an ordinary run's files and for `needed` bytes more. Only writing so many
+    shows that, since a quota is not counted in a disk's free space.
+    """
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(
             f"cannot write to {folder}: {nearest} is not a folder that you may write in"
         )
+    try:
+        with TemporaryFile(dir=nearest) as file:
+            for _ in range(1 + ceil(needed / _BYTES_OF_A_RUN)):
+                file.write(secrets.token_bytes(_BYTES_OF_A_RUN))  # zeros might be compressed
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None

@@ -63,7 +63,7 @@ def party(
     from wardsum.deploy.host import check_deployable, own_host
     from wardsum.deploy.party import attempt_party
     from wardsum.deploy.rehearsal import SCENARIO, rehearse
-    from wardsum.files import check_writable
+    from wardsum.runtime.folder import check_room
     from wardsum.runtime.local import Permissions
     from wardsum.runtime.scoring import load_model
     from wardsum.scenario.loading import load_scenario, parse_scenario
@@ -90,7 +90,7 @@ def party(
         cohort = f"parties.{_quoted(name)}.where={cohort_table(where)}"
         study = load_scenario(scenario, [*overrides, cohort], given=given)
     out = out or Path("runs", f"{scenario.stem}-{name}{'-validation' if given else ''}")
-    check_writable(out)
+    check_room(out, keep_earlier=True)
     check_deployable(study, name, permissions)
     with watching() as observer:
         host = own_host(study, name, own, wait, observer)

@@ -45,7 +45,7 @@ def run(
     """
     from wardsum.cli.summary import finish
     from wardsum.cli.terminal import watching
-    from wardsum.files import check_writable
+    from wardsum.runtime.folder import check_room
     from wardsum.runtime.local import Permissions
     from wardsum.runtime.options import RunOptions
     from wardsum.runtime.runner import attempt
@@ -55,7 +55,9 @@ def run(
         raise InputError("--plaintext sends no messages, so it takes no --transport")
     study = load_scenario(scenario, overrides)
     out = out or Path("runs", scenario.stem)
-    check_writable(out)
+    # Parties that remember their runs may refuse to repeat one.
+    keep_earlier = state is not None
+    check_room(out, keep_earlier=keep_earlier)
     with watching() as observer:
         options = RunOptions(
             transport="plaintext" if plaintext else transport,
@@ -71,5 +73,4 @@ def run(
             result = attempt_on_loopback(scenario, study, options)
         else:
             result = attempt(study, options)
-    # Parties that remember their runs may refuse to repeat one.
-    finish(result, out, report=report, keep_earlier=state is not None)
+    finish(result, out, report=report, keep_earlier=keep_earlier)

@@ -1,9 +1,12 @@
 """A run's result, for the terminal."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import mkdtemp
 
 from wardsum.cli.terminal import say, show_table
+from wardsum.errors import InputError
 from wardsum.models.description.baseline import CountedSummary, NumberSummary
 from wardsum.models.fits.coefficients import Coefficient
 from wardsum.models.fits.curves import FollowUp
@@ -19,18 +22,39 @@ _MOST_PARTIES = 12
 
 def finish(result: Result, out: Path, *, report: bool, keep_earlier: bool) -> None:
     """Write a run's files and show its answers, or raise its failure."""
-    kept = result.save(out, keep_earlier=keep_earlier)
     if result.failure:
+        with suppress(InputError):  # the failure matters more than its trace
+            result.save(out)
         raise result.failure
-    if report:
-        from wardsum.report.run_page import write_report
+    try:
+        kept = _save(result, out, keep_earlier=keep_earlier)
+        if report:
+            from wardsum.report.run_page import write_report
 
-        write_report(out)
-    if result.answers:
-        _show_summaries([answer.summary for answer in result.answers])
+            write_report(out)
+    finally:  # a result that could not be written is at least printed
+        if result.answers:
+            _show_summaries([answer.summary for answer in result.answers])
     say(f"The run's files are in {out}.")
     if kept:
         say(f"The earlier run's are kept in {kept}.")
+
+
+def _save(result: Result, out: Path, *, keep_earlier: bool) -> Path | None:
+    """`Result.save`, which falls back on a new temporary folder before it raises InputError.
+
+    The other parties have their result by now, and may refuse to run the study again.
+    """
+    try:
+        return result.save(out, keep_earlier=keep_earlier)
+    except InputError as error:
+        problem = f"{error}. The run did finish"
+    try:
+        folder = mkdtemp(prefix="wardsum-result-")
+        result.save(folder)
+    except (InputError, OSError):
+        raise InputError(f"{problem}, but its files are lost. Copy what it printed") from None
+    raise InputError(f"{problem}, and its files are in {folder}. Move them to a safe place")
 
 
 def _show_summaries(summaries: Sequence[Summary]) -> None:

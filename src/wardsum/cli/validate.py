@@ -35,7 +35,7 @@ def validate(
     """
     from wardsum.cli.summary import finish
     from wardsum.cli.terminal import watching
-    from wardsum.files import check_writable
+    from wardsum.runtime.folder import check_room
     from wardsum.runtime.local import Permissions
     from wardsum.runtime.options import RunOptions
     from wardsum.runtime.runner import attempt
@@ -49,7 +49,9 @@ def validate(
     else:
         study = load_scenario(patients, overrides, given=finished)
     out = out or Path("runs", f"{patients.stem}-validation")
-    check_writable(out)
+    # Parties that remember their runs may refuse to repeat one.
+    keep_earlier = state is not None
+    check_room(out, keep_earlier=keep_earlier)
     with watching() as observer:
         options = RunOptions(
             transport="plaintext" if plaintext or is_local else "memory",
@@ -58,5 +60,4 @@ def validate(
             observer=observer,
         )
         result = attempt(study, options)
-    # Parties that remember their runs may refuse to repeat one.
-    finish(result, out, report=report, keep_earlier=state is not None)
+    finish(result, out, report=report, keep_earlier=keep_earlier)

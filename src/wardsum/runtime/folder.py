@@ -5,10 +5,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from shutil import copy2
+from shutil import copy2, rmtree
 
 from wardsum.errors import InputError
-from wardsum.files import Content, write_files
+from wardsum.files import Content, check_writable, write_files
 
 AUDIT_FILES = ("audit.html", "audit.json", "audit-trace.jsonl")
 REPORT_PARTS = "report"
@@ -21,15 +21,21 @@ _OF_AN_ANSWER = ("model.json", "result.json", "report.html", f"{REPORT_PARTS}/{R
 _RESULTS = (*_OF_AN_ANSWER, *(f"answers/*/{x}" for x in _OF_AN_ANSWER), "sites/*/comparison.json")
 
 
+def check_room(folder: Path, *, keep_earlier: bool) -> None:
+    """Fail before a run starts if there is no room for its files, or to keep an earlier run's."""
+    check_writable(folder)
+    if keep_earlier and (results := _results(folder)):
+        copied = results | _others(folder)
+        check_writable(folder / EARLIER, sum(path.stat().st_size for path in copied))
+
+
 def replace_run(folder: Path, files: Mapping[Path, Content], *, keep_earlier: bool) -> Path | None:
     """Write a run's files, and remove an earlier run's, which would pass for this one's.
 
     Returns where those were kept, if they were.
     """
-    # Without a trace beside them, files of these names are the user's own.
-    results = _found(folder, *_RESULTS) if (folder / "trace.jsonl").exists() else set()
-    results |= {part for each in results if each.name == REPORT_LIST for part in _listed(each)}
-    earlier = results | _found(folder, "trace.jsonl", *AUDIT_FILES, "failed/trace.jsonl")
+    results = _results(folder)
+    earlier = results | _others(folder)
     overwritten = set(filter(Path.exists, files)) - {folder / "trace.jsonl"}
     is_worth_keeping = keep_earlier and (results or overwritten)
     kept = _keep(folder, earlier | overwritten) if is_worth_keeping else None
@@ -40,6 +46,16 @@ def replace_run(folder: Path, files: Mapping[Path, Content], *, keep_earlier: bo
             if path.parent != folder:
                 path.parent.rmdir()
     return kept
+
+
+def _results(folder: Path) -> set[Path]:
+    """An earlier run's results. With no trace beside them, files of these names are the user's."""
+    results = _found(folder, *_RESULTS) if (folder / "trace.jsonl").exists() else set()
+    return results | {part for x in results if x.name == REPORT_LIST for part in _listed(x)}
+
+
+def _others(folder: Path) -> set[Path]:
+    return _found(folder, "trace.jsonl", *AUDIT_FILES, "failed/trace.jsonl")
 
 
 def _found(folder: Path, *patterns: str) -> set[Path]:
@@ -64,5 +80,6 @@ def _keep(folder: Path, files: set[Path]) -> Path:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy2(path, copy)
     except OSError as error:
+        rmtree(place, ignore_errors=True)  # half a copy would pass for a whole run
         raise InputError(f"cannot keep the earlier run in {place}: {error.strerror}") from None
     return place

@@ -14,6 +14,7 @@ from wardsum.models.data.site import Site
 from wardsum.models.data.strata import Cohort
 from wardsum.models.data.totals import Counts
 from wardsum.models.description.baseline import Additions, find_additions
+from wardsum.models.description.differences import OutcomeComparison, compare_outcomes
 from wardsum.models.description.exclusions import Exclusions, count_exclusions
 from wardsum.models.disclosure.notes import NEEDS_CONSENT, Advice, baseline_note, joining_notes
 from wardsum.models.disclosure.numbers import with_moments
@@ -78,7 +79,10 @@ class Analysis:
     """To the baseline table."""
     warnings: tuple[str, ...] = ()
     """How the model differs from the one that the scenario asks for."""
+    doubts: tuple[str, ...] = ()
+    """Warnings that the sites' data may be wrong."""
     notes: tuple[str, ...] = ()
+    outcomes: OutcomeComparison | None = field(default=None, eq=False)
     folds: Folds | None = field(default=None, eq=False)
     table: PooledTable | None = field(default=None, eq=False)
 
@@ -158,6 +162,8 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
     analysis = evolve(analysis, additions=additions)
     if design.has_rounds:
         analysis = yield from _with_exclusions(analysis, fit, recipe.min_cell)
+    if design.has_rounds and design.insiders and recipe.dictionary.outcome.measures:
+        analysis = yield from _with_outcomes_compared(analysis, table)
     if is_the_model:
         return analysis
     note = baseline_note(table.groups, analysis.additions.together, has_model=bool(fit.model))
@@ -192,6 +198,17 @@ def _with_exclusions(analysis: Analysis, fit: Fit, min_cell: int) -> Program[Ana
         advice = "Removing such a feature from the scenario would bring its patients back"
         notes += (Advice(f"{advice}. {NEEDS_CONSENT}."),)
     return evolve(analysis, exclusions=exclusions, warnings=warnings, notes=notes)
+
+
+def _with_outcomes_compared(analysis: Analysis, table: PooledTable) -> Program[Analysis]:
+    """The analysis with a warning for each of the outcome's numbers in which some site differs."""
+    comparison, differing = yield from compare_outcomes(table)
+    doubts = (
+        f"At least one site differs grossly from the others in {name}, and has been told so. If it "
+        "uses another unit, these results are wrong."
+        for name in differing
+    )
+    return evolve(analysis, outcomes=comparison, doubts=tuple(doubts))
 
 
 def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:

@@ -39,7 +39,9 @@ def note_differences(
 ) -> None:
     table = None if scenario.noise else analysis.table
     of_sites = analysis.fit.of_sites if analysis.fit else ()
-    if table and (names := [x for x in gross_differences(table, site) if x not in of_sites]):
+    names = analysis.outcomes.differing(site) if analysis.outcomes else []
+    names += [x for x in gross_differences(table, site) if x not in of_sites] if table else []
+    if names:
         observer.note(
             site.name,
             f"its patients differ grossly from the other sites' in {listed(names, 20)}. Check "

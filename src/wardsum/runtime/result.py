@@ -191,6 +191,7 @@ class Circumstances:
             yield f"The options under [{table}] were not used, as this model's go under [{own}]."
         if self.seed is not None:
             yield f"This was a simulation: every secret follows from the seed {self.seed}."
+        yield from analysis.doubts
         if analysis.empty:
             yield f"No patients came from {listed(analysis.empty)}."
         if gone := [x for x in scenario.holders if x not in (*analysis.parties, *analysis.empty)]:

@@ -155,6 +155,9 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
             scenario.folds and scenario.by_site and not scenario.from_table_alone
         ),
         "how many rows were left out": has_rounds,
+        "roughly the median of the outcome's numbers, and whether some site's lie far from it": (
+            has_rounds and len(scenario.holders) > 1 and scenario.dictionary.outcome.measures
+        ),
     }
     by_class = "" if is_a_number else "for each outcome, "
     text = f"Totals over all the sites: {by_class}how many patients have each value"

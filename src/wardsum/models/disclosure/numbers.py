@@ -52,7 +52,7 @@ def with_moments(
     sizes = table.class_counts
     counts_by_class = yield from _open_counts(by_class, len(sizes), class_sums, threshold)
     uncounted = [each for each in overall if counts_by_class.get(each.name) is None]
-    counts_overall = yield from _open_counts(uncounted, 1, _overall_sums, threshold)
+    counts_overall = yield from _open_counts(uncounted, 1, overall_sums, threshold)
 
     groups = []
     for number in overall:
@@ -61,7 +61,7 @@ def with_moments(
         has_classes = number.name in kept and len(sizes) > 1
         groups.append(
             Group(
-                partial(_one_of, _overall_sums, number, 0),
+                partial(_one_of, overall_sums, number, 0),
                 number.kept_decimals,
                 sum(sizes),
                 sum(counts) if counts else None,
@@ -106,7 +106,8 @@ def _one_of(sums: _Sums, number: Number, column: int, site: Site) -> Moments:
     return sums(site, number)[column]
 
 
-def _overall_sums(site: Site, number: Number) -> Sequence[Moments]:
+def overall_sums(site: Site, number: Number) -> Sequence[Moments]:
+    """One site's exact sums of a feature or of the outcome, with all its patients as one group."""
     if number.name == site.schema.recipe.dictionary.outcome.column:
         return [site.once(_sums_of_the_outcome)]
     return [pooled(class_sums(site, number))]
@@ -157,7 +158,7 @@ def _flags(numbers: Sequence[Number]) -> Program[list[Number]]:
     """The numbers that are only ever 0 or 1, which a regression treats as it does a category."""
 
     def has_other_values(site: Site) -> list[int]:
-        return [int(not own.is_flag) for each in numbers for own in _overall_sums(site, each)]
+        return [int(not own.is_flag) for each in numbers for own in overall_sums(site, each)]
 
     sites = list(map(Count.at, range(len(numbers))))
     return list(compress(numbers, (yield from are_empty(sites, has_other_values))))
@@ -194,7 +195,7 @@ class ExactMoments(Openable):
     kind = "moments"
 
     def tally(self, site: Site) -> Sequence[int]:
-        (own,) = _overall_sums(site, self.number)
+        (own,) = overall_sums(site, self.number)
         return [own.count, int(own.total), int(own.squares)]
 
     def bounds(self, max_rows: int) -> Sequence[int]:

@@ -17,7 +17,7 @@ from wardsum.errors import DataError, InputError, Withheld
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.records import Records
-from wardsum.models.data.site import Site
+from wardsum.models.data.site import LeftOut, Site
 from wardsum.models.families import FAMILIES
 from wardsum.models.families.naive_bayes.family import NaiveBayesFamily
 from wardsum.models.model_format import converter, parse_model
@@ -143,14 +143,14 @@ def test_a_model_whose_outcome_does_not_fit_is_refused(outcome):
 def test_a_row_with_no_value_or_no_exposure_is_left_out_and_counted(tmp_path):
     file = data_file(tmp_path, RATE, "3,0.5,1\n,2,2\n4,NA,3\n0,2,\n")
     assert rows_of(file) == [(0, 1, 3, 0.5), (0, None, 0, 2)]
-    assert file.summary.rows_without_outcome == 2
-    assert file.summary.notes == ('left out rows 3, 4: no outcome or no "t"',)
+    assert file.summary.all_left_out == LeftOut(no_outcome=1, no_exposure=1)
+    assert file.summary.notes == ("left out row 3: no outcome", "left out row 4: no exposure")
 
 
 def test_a_time_may_be_zero_or_equal_the_code_for_no_status(tmp_path):
-    file = data_file(tmp_path, TIME, "1,0,1\n0,9,2\n9,5,3\n2,,4\n2,1.5,5\n")
+    file = data_file(tmp_path, TIME, "1,0,1\n0,9,2\n9,5,3\n,,4\n2,1.5,5\n")
     assert rows_of(file) == [(1, 1, 0), (0, 2, 9), (2, 5, 1.5)]
-    assert file.summary.rows_without_outcome == 2
+    assert file.summary.all_left_out == LeftOut(no_outcome=2)
 
 
 def test_a_plain_number_may_be_negative_or_a_code_for_no_value(tmp_path):
@@ -162,7 +162,8 @@ def test_a_plain_number_may_be_negative_or_a_code_for_no_value(tmp_path):
     ("outcome", "row", "problem"),
     [
         (TIME, "0,-1,1", 'column "t", row 3: a negative time'),
-        (TIME, "1,,1", 'column "t", row 3: an event with no time'),
+        (TIME, "1,,1", 'column "t", row 3: a patient with a status, but no time'),
+        (TIME, "0,,1", 'column "t", row 3: .*but no time.*files.without_time = "skip"'),
         (TIME, "1,soon,1", 'column "t", row 3: not a number.*files.missing'),
         (RATE, "1,0,1", 'column "t", row 3: an exposure of zero or less'),
         (RATE, "-1,1,1", 'column "y", row 3: a count that is negative or not whole'),
@@ -178,7 +179,7 @@ def test_an_impossible_value_names_its_row(tmp_path, outcome, row, problem):
 
 def test_a_large_file_is_read_and_checked_like_a_small_one(tmp_path):
     rows = [(at % 2, at % 7, Fraction(at, 8)) for at in range(120_000)]
-    body = "".join(f"{y},{float(t)},{x}\n" for y, x, t in rows) + "0,,1\n"
+    body = "".join(f"{y},{float(t)},{x}\n" for y, x, t in rows) + ",,1\n"
     assert rows_of(data_file(tmp_path, TIME, body)) == rows
     with pytest.raises(DataError, match="row 120003: a negative time"):
         list(data_file(tmp_path, TIME, body + "0,-0.5,1\n"))
@@ -186,7 +187,7 @@ def test_a_large_file_is_read_and_checked_like_a_small_one(tmp_path):
 
 def test_a_site_can_rename_recode_and_scale_its_time(tmp_path):
     keys = ["files.rename.weeks=t", "files.scale.t=7", 'files.recode.t={ "<1" = 0.5, "-9" = "" }']
-    study = scenario(TIME, *keys)
+    study = scenario(TIME, *keys, "files.without_time=skip")
     frame = pd.DataFrame({"y": [1, 1, 0], "weeks": ["2", "<1", "-9"], "x": [1, 2, 3]})
     frame.to_csv(tmp_path / "data.csv", index=False)
     for origin in (tmp_path / "data.csv", Frame.of(frame)):

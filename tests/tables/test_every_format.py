@@ -159,7 +159,7 @@ def test_every_format_and_frame_gives_the_same_records(tmp_path_factory, drawn):
     def check(kind, origin):
         records, summary = read(origin, STUDY)
         assert records == expected, kind
-        assert summary.rows_without_outcome == len(rows) - len(expected), kind
+        assert summary.all_left_out.no_outcome == len(rows) - len(expected), kind
 
     for kind, frame in frames(rows):
         check(kind, Frame.of(frame))

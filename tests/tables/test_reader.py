@@ -16,6 +16,7 @@ from table_files import (
 
 from wardsum.errors import DataError
 from wardsum.models.data.dictionary import Number
+from wardsum.models.data.site import LeftOut
 from wardsum.tables.options import FileOptions
 from wardsum.tables.prediction_file import PredictionFile
 from wardsum.tables.reader import DataFile, FileSummary
@@ -27,7 +28,9 @@ def test_the_summary_accounts_for_every_row(tmp_path):
     rows, summary = read(saved(tmp_path, CLEAN + "d,unchecked,,Ost,?\n"))
     assert rows == ROWS
     notes = ("left out row 5: no outcome",)
-    assert summary == FileSummary(4, {0: 1}, {"age": 0, "cost": 1, "ward": 0}, notes)
+    assert summary == FileSummary(
+        4, {0: LeftOut(no_outcome=1)}, {"age": 0, "cost": 1, "ward": 0}, notes
+    )
 
 
 def test_a_second_pass_repeats_the_first(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import gzip
 import struct
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 from pyarrow import parquet
+from sas_file import sas7bdat
 from table_files import ONE_NUMBER, levels, read, refusal, saved, study
 
 from wardsum.drafting.draft import draft_scenario
@@ -132,8 +134,39 @@ def test_a_date_is_no_number_and_a_far_one_stops_nothing(tmp_path):
     frame["x"] *= 1.5
     pyreadstat.write_dta(frame, str(path := tmp_path / "data"), variable_format={"seen": "%td"})
     assert len(values(path)) == 40
-    assert "not a number" in refusal(path, study(Number("seen")))
+    assert "a date or a time of day" in refusal(path, study(Number("seen")))
     assert "it looks like a date" in draft_scenario(path, "died", FileOptions()).text
+
+
+def write_sas7bdat(frame, path, variable_format):
+    Path(path).write_bytes(sas7bdat(frame, formats=variable_format))
+
+
+@pytest.mark.parametrize(
+    ("write", "dates", "numbers"),
+    [
+        (pyreadstat.write_sav, "MOYR8 QYR8 WKYR10 MTIME8 DTIME11 EDATE10", "F8.2 MONTH3 WKDAY3"),
+        (pyreadstat.write_dta, "%tm %tq %tw %th %tc", "%9.0g %ty"),
+        (pyreadstat.write_xport, "MMYY5. YEAR4. MONNAME9. YYQ6. WEEKDATX29.", "BEST12. DOLLAR8."),
+        (write_sas7bdat, "MMYYS YEAR MONTH DTMONYY NLDATE E8601DT", "BEST COMMA"),
+    ],
+)
+def test_every_format_of_a_date_is_known(tmp_path, write, dates, numbers):
+    frame, path = pd.DataFrame({"x": [1.0, 2.0], "died": [0.0, 1.0]}), tmp_path / "data"
+    for shown_as in dates.split():
+        write(frame, str(path), variable_format={"x": shown_as})
+        assert "a date or a time of day" in refusal(path, study(Number("x"))), shown_as
+    for shown_as in numbers.split():
+        write(frame, str(path), variable_format={"x": shown_as})
+        assert values(path) == [1, 2], shown_as
+
+
+def test_a_sas_file_is_read_without_its_deleted_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("wardsum.tables.statistical._CHUNK_CELLS", 1)  # 256 rows at a time
+    frame = pd.DataFrame({"x": range(700), "died": [0, 1] * 350})
+    deleted = {1, 2, 255, 300, 699}
+    assert values(saved(tmp_path, sas7bdat(frame))) == list(range(700))
+    assert values(saved(tmp_path, sas7bdat(frame, deleted))) == sorted(set(range(700)) - deleted)
 
 
 def test_other_forms_of_these_files_are_named(tmp_path):
@@ -185,7 +218,7 @@ def test_parquet_may_repeat_a_name(tmp_path):
 @pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
 def test_long_identifiers_beside_a_null_stay_apart(frame):
     rows = frame({"id": [2**53, 2**53 + 1, None], "x": [1, 2, 3], "died": [0, 0, None]})
-    assert values(Frame.of(rows), id="id", repeats="first") == [1, 2]
+    assert values(Frame.of(rows), id=("id",), repeats="first") == [1, 2]
 
 
 @pytest.mark.parametrize(

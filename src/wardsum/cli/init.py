@@ -8,7 +8,15 @@ from wardsum.cli.options import ScoringFlags, naming_options, scoring_options
 from wardsum.errors import InputError
 
 
-def init(data: Path, *, outcome: str, **flags: Unpack[ScoringFlags]) -> None:
+def init(
+    data: Path,
+    *,
+    outcome: str,
+    model: str | None = None,
+    time: str | None = None,
+    site: str | None = None,
+    **flags: Unpack[ScoringFlags],
+) -> None:
     """Print a draft scenario for a data file.
 
     Save it in the current folder, as in `wardsum init patients.csv --outcome died > study.toml`,
@@ -19,14 +27,24 @@ def init(data: Path, *, outcome: str, **flags: Unpack[ScoringFlags]) -> None:
     data
         A text table or a workbook.
     outcome
-        The column to predict.
+        The column to predict. For survival, it is the status that says how follow-up ended.
+    model
+        The model, such as logistic, linear, poisson or cox. By default it is guessed.
+    time
+        The column of follow-up, for Cox regression or a count's exposure. "" says there is none.
+    site
+        The column that says at which site each patient is. "" says there is none.
     """
     from wardsum.drafting.draft import PUBLIC_REMINDER, draft_scenario
+    from wardsum.drafting.special_columns import Hints
+    from wardsum.models.families import FAMILIES
     from wardsum.models.model_format import StudyFiles
 
+    if model is not None and model not in FAMILIES:
+        raise InputError(f"--model takes one of {', '.join(FAMILIES)}; got {model[:80]!r}")
     options = scoring_options(flags, StudyFiles())
     try:
-        draft = draft_scenario(data, outcome, options)
+        draft = draft_scenario(data, outcome, options, Hints(model, time, site))
     except InputError as error:
         raise InputError(naming_options(str(error), ScoringFlags)) from None
     # TOML is UTF-8, whatever the terminal's encoding.

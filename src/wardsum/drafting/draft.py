@@ -4,16 +4,26 @@ Every party will see it, so it neither quotes a rare cell nor says in which row 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attrs import asdict, evolve, frozen
 
-from wardsum.drafting.guess import Guess
-from wardsum.drafting.guessing import guess_feature, repeats_patients
+from wardsum.drafting.guess import Guess, OutcomeGuess
+from wardsum.drafting.guessing import guess_category, guess_feature
 from wardsum.drafting.guessing_outcome import guess_outcome
+from wardsum.drafting.guessing_survival import is_status
+from wardsum.drafting.parties import about_sites, party_lines, with_a_row_for_each_patient
+from wardsum.drafting.special_columns import (
+    Hints,
+    cdisc_reason,
+    is_follow_up,
+    site_column,
+)
 from wardsum.errors import DataError
 from wardsum.models.data.dictionary import MAX_FEATURES, fold_text
+from wardsum.models.families import FAMILIES
+from wardsum.protocols.sum.roster import FEWEST_HOSPITALS
 from wardsum.scenario.toml_writing import comment, entry, literal
 from wardsum.tables.column_profile import Column
 from wardsum.tables.options import FileOptions
@@ -30,6 +40,12 @@ _WHY_A_STAR = (
     "with their number, and only that one must accept connections. A ring's messages visit "
     "each in turn."
 )
+_ABOUT_FEATURES = (
+    "Delete any column that is recorded after the outcome, or derived from it. A number's range is "
+    "cut into equal bins, and values outside it join the end bins. Clinical thresholds are better "
+    "where you have them: cuts = [45, 65]. If a code such as 0 or 999 means that there is no "
+    "value, add missing = [999]."
+)
 _LONGEST_NAME = 200
 
 
@@ -42,87 +58,84 @@ class Draft:
     """For this site's terminal alone: the rows and columns that need a look."""
 
 
-def draft_scenario(path: Path, outcome: str, options: FileOptions) -> Draft:
+def draft_scenario(
+    path: Path, outcome: str, options: FileOptions, hints: Hints | None = None
+) -> Draft:
     """Raises DataError if no scenario could run on the file."""
-    profile, cautions = profile_file(path, outcome, options), []
-    if ids := next(filter(repeats_patients, profile.others), None):
-        cautions.append(
-            f"{quoted(ids.name)} repeats, so some patients have several rows. files.repeats keeps "
-            "the first of each that has an outcome. Check that it is the right one."
-        )
-        options = evolve(options, id=ids.name, repeats="first")
-        profile = profile_file(path, outcome, options)
-    about_files = [line for each in cautions for line in comment(each)]
+    hints = hints or Hints()
+    profile = profile_file(path, outcome, options)
     with reporting(path):
-        target = guess_outcome(profile)
-    cautions += (f"While drafting: {note}." for note in profile.notes)
-    skipping = []
-    files = _changed(profile.options)
+        site = site_column(profile, hints)
+    profile, about_rows = with_a_row_for_each_patient(path, profile, site)
+    with reporting(path):
+        target = guess_outcome(profile, hints)
+    cautions = [*about_rows, *(f"While drafting: {note}." for note in profile.notes)]
+    options = profile.options
     if target.skipped:
         skipped = (*options.skip_rows, *target.skipped)
-        skipping = ['other_classes = "skip"  # leaves out any row whose class is not declared']
-        profile = profile_file(path, outcome, evolve(options, skip_rows=skipped))
+        rest = evolve(options, skip_rows=skipped, repeats="first")
+        profile = profile_file(path, outcome, rest)
     cautions += target.cautions
+    # A ring or a star needs three sites. With two, the column is a category like any other.
+    split = site if site and site.levels().distinct >= FEWEST_HOSPITALS else None
+    if site and not (split and hints.site):
+        cautions.append(about_sites(site, is_split=bool(split)))
     with reporting(path):
-        guesses = _guesses(profile, options, target.time)
+        guesses = _guesses(profile, target, site, is_split=bool(split))
         features = [line for column, guess in guesses.items() for line in _feature(column, guess)]
         kept = [column for column, guess in guesses.items() if not guess.left_out]
         if not kept:
             reasons = [_caution(column, guess) for column, guess in guesses.items()]
             raise DataError("\n  ".join(["no column can serve as a feature.", *reasons]))
     cautions += [_caution(column, guess) for column, guess in guesses.items() if guess.rare_rows]
-    recodes = {each.name: guesses[each].recode for each in kept if guesses[each].recode}
-    if recode := {**target.recode, **recodes}:
-        files["recode"] = recode
-    uses = Counter(fold_text(each.name) for each in (profile.outcome, *profile.others))
-    if repeated := [each for each in (profile.outcome, *kept) if uses[fold_text(each.name)] > 1]:
-        files["positions"] = {each.name: each.position for each in repeated}
+
+    recode = {**target.recode, **{x.name: guesses[x].recode for x in kept if guesses[x].recode}}
+    files = _file_keys(evolve(profile, options=options), kept, recode, is_split=bool(split))
+    about_files = [line for each in about_rows for line in comment(each)]
+    guessed = f"  # a guess{target.other_models and '; '}{target.other_models}"
     sections = [
         comment(PUBLIC_REMINDER),
         [
             f"name = {literal(path.stem.strip() or 'Study')}",
-            target.model,
+            entry("model", target.model) + ("" if hints.model else guessed),
             *comment(_WHY_A_STAR),
             'topology = "star"  # or "ring", or "cloud" with its own roles',
         ],
         ["[outcome]", f"column = {literal(profile.outcome.name)}", *target.lines],
-        [
-            "[features]",
-            *comment(
-                "Delete any column that is recorded after the outcome, or derived from it. "
-                "A number's range is cut into equal bins, and values outside it join the end bins. "
-                "Clinical thresholds are better where you have them: cuts = [45, 65]. If a code "
-                "such as 0 or 999 means that there is no value, add missing = [999]."
-            ),
-            *features,
-        ],
+        ["[features]", *comment(_ABOUT_FEATURES), *features],
         ["[files]", *about_files, *(entry(key, value) for key, value in files.items())]
         if files
         else [],
-        [
-            "# A rehearsal: count deals this file's rows among three hospitals. In the real study",
-            "# each hospital has an entry like this one, with its own file and no count.",
-            "[parties.hospital]",
-            'role = "hospital"',
-            f"data = {literal(path.as_posix())}",
-            "count = 3",
-            *skipping,
-        ],
-        [
-            "[validation]",
-            "folds = 5  # to measure the model on patients that it has not seen",
-        ],
+        party_lines(path, split, recode, skips_classes=bool(target.skipped)),
+        ["[validation]", "folds = 5  # to measure the model on patients that it has not seen"]
+        if FAMILIES[target.model].model_type
+        else [],
     ]
     return Draft("\n\n".join("\n".join(lines) for lines in sections if lines) + "\n", cautions)
 
 
-def _changed(options: FileOptions) -> dict[str, object]:
+def _file_keys(
+    profile: Profile, kept: Sequence[Column], recode: Mapping[str, object], *, is_split: bool
+) -> dict[str, object]:
+    """The keys of `[files]` that differ from their defaults."""
     defaults = asdict(FileOptions())
-    return {key: value for key, value in asdict(options).items() if value != defaults[key]}
+    files = {key: value for key, value in asdict(profile.options).items() if value != defaults[key]}
+    if ids := profile.options.id:  # in a file that is split, they need only differ within a site
+        files["id"] = ids if ids[1:] and not is_split else ids[-1]
+    if recode:
+        files["recode"] = recode
+    uses = Counter(fold_text(each.name) for each in (profile.outcome, *profile.others))
+    if repeated := [each for each in (profile.outcome, *kept) if uses[fold_text(each.name)] > 1]:
+        files["positions"] = {each.name: each.position for each in repeated}
+    return files
 
 
-def _guesses(profile: Profile, options: FileOptions, time: int | None) -> dict[Column, Guess]:
+def _guesses(
+    profile: Profile, target: OutcomeGuess, site: Column | None, *, is_split: bool
+) -> dict[Column, Guess]:
     """For each column but the outcome and any spacers."""
+    options = profile.options
+    has_status = is_status(profile.outcome)
     chosen = {fold_text(each.name): each.position for each in reversed(profile.others)}
     chosen |= {fold_text(name): position for name, position in options.positions.items()}
     chosen[fold_text(profile.outcome.name)] = profile.outcome.position
@@ -134,10 +147,18 @@ def _guesses(profile: Profile, options: FileOptions, time: int | None) -> dict[C
             guess = Guess(left_out="its name is too long" if column.name else "it has no name")
         elif chosen[fold_text(column.name)] != column.position:
             guess = Guess(left_out="it repeats a name; files.positions chooses between them")
-        elif column.name == options.id:
+        elif site and column.position == site.position:
+            guess = Guess(left_out="it names the sites") if is_split else guess_category(column)
+        elif column.name in options.id:
             guess = Guess(left_out="it is an identifier")
-        elif column.position == time:
-            guess = Guess(left_out="it is the time of follow-up, in outcome.time")
+        elif column.position == target.time:
+            guess = Guess(left_out="it is the time of follow-up, under [outcome]")
+        elif reason := cdisc_reason(column, profile):
+            guess = Guess(left_out=reason)
+        elif target.has_classes and is_follow_up(column, beside_a_status=has_status):
+            guess = Guess(
+                left_out="it looks like a time of follow-up, which gives the outcome away"
+            )
         elif kept == MAX_FEATURES:
             guess = Guess(left_out=f"a study has at most {MAX_FEATURES:,} features")
         else:

@@ -1,6 +1,6 @@
 """What `init` drafts for one column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from attrs import field, frozen
@@ -20,6 +20,24 @@ class Guess:
     """Numbers for cells such as `> 89`."""
     rare_rows: str | None = None
     """Where its rare cells are, in words. It is for the terminal, and never for the draft."""
+
+
+@frozen
+class OutcomeGuess:
+    """What to write for the outcome."""
+
+    model: str
+    other_models: str
+    """Those that would do as well, in words."""
+    lines: Sequence[str]
+    """The rest of `[outcome]`, after its column."""
+    cautions: Sequence[str] = ()
+    recode: Mapping[str, Mapping[str, Decimal]] = field(factory=dict)
+    skipped: Sequence[int] = ()
+    """The rows whose class is too rare to declare."""
+    time: int | None = None
+    """The position of the column of follow-up, which is then no feature."""
+    has_classes: bool = True
 
 
 class LeftOut(Exception):

@@ -7,8 +7,10 @@ from attrs import evolve
 
 from wardsum.drafting.guess import Guess, LeftOut
 from wardsum.drafting.guessing_numbers import guess_number
+from wardsum.drafting.special_columns import is_follow_up
 from wardsum.models.data.dictionary import fold_text
-from wardsum.tables.column_profile import FEW, Column, Values
+from wardsum.tables.column_names import in_words
+from wardsum.tables.column_profile import FEW, Column
 from wardsum.tables.grid import NEVER_CALCULATED
 
 _MAX_LEVELS = 100
@@ -22,14 +24,13 @@ _DATE = re.compile(
 )
 _DATE_NAME = re.compile(r"\b(date|datum|dob|birthday|birthdate|timestamp)\b")
 _ID_NAME = re.compile(r"^id\b|\b(id|no|nr|nbr|number|key|code)$|^(patient|subject|case|record)$")
-_PATIENT_NAME = re.compile(
-    r"((patient|subject|participant|person|record|study|case|pat|pt) ?(id|no|nr|nbr|number)?"
-    r"|p?id|mrn|u?subjid)"
+_TREATMENT_NAME = re.compile(r"\b(arm|treat\w*|trt\w*|rx|tx|therapy|intervention|drug|group)\b")
+_CONTROL = re.compile(r"(placebo|control|sham|untreated|no treatment)\b.*")
+_CONTROL_ARM = re.compile(
+    rf"{_CONTROL.pattern}|(standard|usual|conventional|best supportive|observation|vehicle)\b.*"
+    r"|obs|none|no|pbo|ctrl|soc|p"
 )
-_FOLLOW_UP_NAME = re.compile(
-    r"^(time|futime|fu|os|pfs)( (days|months|years))?$|follow ?up|surv\w* ?(time|days|months)"
-    r"|(time|days|months|years) to "
-)
+"""Among the levels of a treatment, more words than elsewhere can only mean the control."""
 _REMARK_NAME = re.compile(r"\b(note|comment|remark)s?\b")
 _PERSONAL_NAME = re.compile(
     r"\b(mrn|ssn|surname|initials|address|phone|e ?mail|zip|post ?code)\b"
@@ -42,31 +43,21 @@ def guess_feature(column: Column) -> Guess:
         guess = _feature(column)
     except LeftOut as why:
         return Guess(left_out=str(why))
-    if guess.keys and is_follow_up(column):
+    if guess.keys and is_follow_up(column, beside_a_status=True):
         check = "is this the follow-up time? If so delete it, since it gives the outcome away"
         return evolve(guess, checks=(check, *guess.checks))
     return guess
 
 
-def is_follow_up(column: Column) -> bool:
-    """Whether it holds numbers, and is named like a time of follow-up."""
-    return column.numeric > 0 and _FOLLOW_UP_NAME.search(name_in_words(column)) is not None
-
-
-def repeats_patients(column: Column) -> bool:
-    """Whether it looks like the patients' identifier, and some have several rows."""
-    counts = column.counts.values()
-    is_named = _PATIENT_NAME.fullmatch(name_in_words(column)) is not None
-    return is_named and not column.empty and len(counts) > MAX_CODES and max(counts) > 1
-
-
-def name_in_words(column: Column) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).strip().casefold()
+def is_number(column: Column, most_codes: int) -> bool:
+    """Whether it has too many different numbers for them to be codes."""
+    numbers = column.levels().distinct - column.strays().distinct
+    return 2 * column.numeric > column.known and numbers > most_codes
 
 
 def _feature(column: Column) -> Guess:
     levels, strays = column.levels(), column.strays()
-    words = name_in_words(column)
+    words = in_words(column.name)
     counted = column.counts.total()
     varied = 2 * levels.distinct > min(counted, 2 * _MAX_LEVELS)
     dates = sum(count for cell, count in column.words.items() if _DATE.fullmatch(fold_text(cell)))
@@ -100,13 +91,20 @@ def _feature(column: Column) -> Guess:
         raise LeftOut("it mixes text with many different numbers")
     if varied and (levels.distinct >= min(FEW, counted) or _REMARK_NAME.search(words)):
         raise LeftOut("most of its values differ, like names or free text")
-    return _category(levels)
+    return guess_category(column)
 
 
-def _category(levels: Values) -> Guess:
-    keys = {"type": "category", "levels": [*levels.shared]}
+def guess_category(column: Column) -> Guess:
+    """A regression compares each level with the first, so a control is put there."""
+    levels = column.levels()
+    is_treatment = _TREATMENT_NAME.search(in_words(column.name))
+    control = _CONTROL_ARM if is_treatment else _CONTROL
+    in_order = sorted(levels.shared, key=lambda each: not control.fullmatch(fold_text(str(each))))
+    keys = {"type": "category", "levels": in_order}
     if not levels.rare_rows:
-        return Guess(keys)
+        is_a_guess = is_treatment or in_order != [*levels.shared]
+        check = "a guess: the first level is the control, with which the others are compared"
+        return Guess(keys, checks=(check,) if is_a_guess else ())
     # Without its rare levels the feature would stop the run, as an undeclared level is an error.
     return Guess(
         keys,

@@ -1,16 +1,20 @@
 """Guessing what kind of outcome a column is, and drafting `[outcome]` and a model for it."""
 
 import re
-from collections.abc import Mapping, Sequence
-from decimal import ROUND_DOWN, Context, Decimal
+from collections.abc import Mapping
+from decimal import Decimal
 
-from attrs import field, frozen
+from attrs import evolve
 
-from wardsum.drafting.guess import LeftOut
-from wardsum.drafting.guessing import MAX_CODES, is_follow_up, name_in_words
-from wardsum.drafting.guessing_numbers import guess_number, quantile
+from wardsum.drafting.guess import LeftOut, OutcomeGuess
+from wardsum.drafting.guessing import MAX_CODES, is_number
+from wardsum.drafting.guessing_numbers import guess_number
+from wardsum.drafting.guessing_survival import guess_time, is_cnsr, is_status, survival_outcome
+from wardsum.drafting.special_columns import Hints, find, is_follow_up, named
 from wardsum.errors import DataError
 from wardsum.models.data.dictionary import MAX_CLASSES
+from wardsum.models.data.outcomes import KINDS_IN_WORDS
+from wardsum.models.families import FAMILIES
 from wardsum.scenario.toml_writing import comment, entry, literal
 from wardsum.tables.column_profile import FEW, Column, Values
 from wardsum.tables.problems import quoted
@@ -21,61 +25,69 @@ _MOST_SKIPPED = 0.2
 _FEWEST_DEALT = 2 * FEW - 1
 """The blind test refuses a smaller class among several hospitals, however it is split."""
 _POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|malignant|1_\w+")
-_EVENT = re.compile(r"dead|died|death|deceased|event")
-_STATUS_NAME = re.compile(rf"\b(status|{_EVENT.pattern})\b")
-_NO_EVENT_NAME = re.compile(r"cens|cnsr|alive|surviv|free")
-"""In a column with such a name, 1 may well mean that there was no event."""
 
 Classes = Mapping[str | Decimal, int]
 
 
-@frozen
-class OutcomeGuess:
-    """What to write for the outcome."""
-
-    model: str
-    """The line that sets the model."""
-    lines: Sequence[str]
-    """The rest of `[outcome]`, after its column."""
-    cautions: Sequence[str] = ()
-    recode: Mapping[str, Mapping[str, Decimal]] = field(factory=dict)
-    skipped: Sequence[int] = ()
-    """The rows whose class is too rare to declare."""
-    time: int | None = None
-    """The position of the column of follow-up, which is then no feature."""
-
-
-def guess_outcome(profile: Profile) -> OutcomeGuess:
-    """Raises DataError if the column can be no outcome."""
+def guess_outcome(profile: Profile, hints: Hints) -> OutcomeGuess:
+    """Raises DataError if the column can be no outcome, or none of the model that was asked for."""
     column = profile.outcome
-    if _is_number(column):
-        return _number(column, profile.others)
-    classes = column.levels()
-    _check_classes(column.name, classes)
+    kinds = FAMILIES[hints.model].outcomes if hints.model else tuple(KINDS_IN_WORDS)
+    time = named(profile, hints.time, "--time") if hints.time else None
+    if time and 2 * time.numeric <= time.known:
+        raise DataError(f"--time: column {quoted(time.name)} does not hold numbers.")
+    wants_a_number = hints.model in ("linear", "poisson")
+    if is_number(column, 2 if wants_a_number else MAX_CODES):
+        if "number" not in kinds:
+            raise DataError(
+                f"column {quoted(column.name)} is a number, and --model {hints.model} needs an "
+                "outcome with classes, such as a status."
+            )
+        return _number(profile, hints.model, time)
+    if time and "time" not in kinds:
+        raise DataError(f"--model {hints.model} takes no --time for an outcome with classes.")
+    if hints.time is None and "time" in kinds:
+        time = guess_time(profile, is_wanted=kinds == ("time",))
+    if time is None and "class" not in kinds:
+        raise DataError(
+            f"--model {hints.model} needs the column of follow-up: name it with --time."
+        )
+    if time and is_cnsr(column):
+        censored = [*range(1, int(column.span[1]) + 1)]
+        classes = entry("classes", {"event": [0], "censored": censored})
+        guess = survival_outcome(profile, ["event", "censored"], time, hints)
+        return evolve(guess, lines=[f"{classes}  # as CDISC codes them", *guess.lines])
+
+    values = column.levels()
+    _check_classes(column.name, values)
     cautions = []
-    if classes.rare_rows:
+    if values.rare_rows:
         # An undeclared class would stop the run, and so would a declared one this small.
         cautions.append(
-            f"Left out {classes.where}: fewer than {FEW} patients share their outcome. Correct "
+            f"Left out {values.where}: fewer than {FEW} patients share their outcome. Correct "
             "them, or merge their class with another in outcome.classes. Then delete other_classes."
         )
-    declared, set_aside, advice = _without_small(classes.shared)
-    time = next((each for each in profile.others if is_follow_up(each) and _is_number(each)), None)
-    guess = _time(column, declared, time) if time and len(declared) == 2 else _class(declared)
+    declared, set_aside, advice = _without_small(values.shared)
+    guess = (
+        survival_outcome(profile, [*declared], time, hints)
+        if time
+        else _class(declared, hints.model)
+    )
     lines = [entry("classes", [*declared]), *guess.lines]
     lines += [line for each in advice for line in comment(each)]
     lines += [entry("missing", set_aside)] if set_aside else []
     cautions += [*advice, *guess.cautions]
-    return OutcomeGuess(guess.model, lines, cautions, skipped=classes.rare_rows, time=guess.time)
+    return evolve(guess, lines=lines, cautions=cautions, skipped=values.rare_rows)
 
 
-def _is_number(column: Column) -> bool:
-    """Whether it has too many different numbers for them to be codes."""
-    numbers = column.levels().distinct - column.strays().distinct
-    return 2 * column.numeric > column.known and numbers > MAX_CODES
-
-
-def _number(column: Column, others: Sequence[Column]) -> OutcomeGuess:
+def _number(profile: Profile, model: str | None, exposure: Column | None) -> OutcomeGuess:
+    column = profile.outcome
+    is_count = column.whole and column.span[0] >= 0
+    if exposure and not (is_count and model in (None, "poisson")):
+        raise DataError(
+            f"--time goes with an outcome that is a status or a count, and {quoted(column.name)} "
+            "is taken for a measurement."
+        )
     try:
         guess = guess_number(column, column.strays())
     except LeftOut as why:
@@ -88,70 +100,35 @@ def _number(column: Column, others: Sequence[Column]) -> OutcomeGuess:
     if "missing" in guess.keys:
         lines.append(f"{entry('missing', guess.keys['missing'])}  # check that these mean no value")
     cautions = []
-    if is_follow_up(column):
-        statuses = (x.name for x in others if _STATUS_NAME.search(name_in_words(x)))
+    if not model and is_follow_up(column, beside_a_status=bool(find(profile, "CNSR"))):
+        statuses = (x.name for x in profile.others if is_status(x))
         status = next(map(quoted, statuses), "and the column that says how it ended")
         cautions.append(
             f"{quoted(column.name)} looks like a time of follow-up, and a linear model ignores "
             f"censoring. For survival, draft again with --outcome {status}."
         )
-    model = 'model = "linear"'
-    if column.whole and column.span[0] >= 0:
-        model += '  # or "poisson", for a count'
-    return OutcomeGuess(model, lines, cautions, {column.name: guess.recode} if guess.recode else {})
+    recode = {column.name: guess.recode} if guess.recode else {}
+    others = 'or "poisson", for a count' if is_count else ""
+    found = OutcomeGuess(model or "linear", others, lines, cautions, recode, has_classes=False)
+    if exposure is None:
+        return found
+    lines.append(entry("exposure", exposure.name))
+    return evolve(found, model="poisson", other_models="", lines=lines, time=exposure.position)
 
 
-def _class(classes: Classes) -> OutcomeGuess:
-    if len(classes) > 2:
+def _class(classes: Classes, model: str | None) -> OutcomeGuess:
+    if len(classes) > 2 and model in (None, "naive-bayes", "describe"):
         lines = [
             "# To merge classes: classes = { well = [0], ill = [1, 2] }",
             '# For an AUC, name the class whose risk is scored: positive = "ill"',
         ]
-        return OutcomeGuess('model = "naive-bayes"  # "logistic" needs two classes', lines)
+        return OutcomeGuess(model or "naive-bayes", '"logistic" needs two classes', lines)
     likeliest = min(
         reversed([*classes]),
         key=lambda each: (not _POSITIVE.fullmatch(str(each).casefold()), classes[each]),
     )
     line = f"positive = {literal(likeliest)}  # a guess: the class whose risk is scored"
-    return OutcomeGuess('model = "logistic"  # or "rimarc", or "naive-bayes"', [line])
-
-
-def _time(status: Column, classes: Classes, time: Column) -> OutcomeGuess:
-    cautions = [
-        f"{quoted(time.name)} looks like the time of follow-up, so this is a study of survival. "
-        'If it is not, set model = "logistic", and delete outcome.time and outcome.horizon.'
-    ]
-    event = _event(status, classes)
-    if event is None:
-        choices = " or ".join(map(literal, classes))
-        cautions.append(
-            f"Which value of {quoted(status.name)} is the event, {choices}? The draft does not "
-            "run until outcome.positive says so, since the wrong one gives a wrong result."
-        )
-        lines = [f"# Which is the event, {choices}? Complete this line:", "# positive ="]
-    else:
-        lines = [f"positive = {literal(event)}  # the event; the other class is censoring"]
-    # Rounded to one digit, so that it is no patient's own time.
-    horizon = Context(prec=1, rounding=ROUND_DOWN).plus(quantile(time.rough, 9, 10))
-    lines += [
-        entry("time", time.name),
-        f"{entry('horizon', horizon or 1)}  # curves end here, and a risk is by this time",
-        '# unit = "days"',
-    ]
-    return OutcomeGuess('model = "cox"', lines, cautions, time=time.position)
-
-
-def _event(status: Column, classes: Classes) -> str | Decimal | None:
-    """The class that is the event, or None if that is not plain, as with 1 and 2."""
-    by_text = {literal(each).strip('"').casefold(): each for each in classes}
-    named = [text for text in by_text if _EVENT.fullmatch(text)]
-    if len(named) == 1:
-        return by_text[named[0]]
-    if not _NO_EVENT_NAME.search(name_in_words(status)):
-        for no, yes in [("0", "1"), ("no", "yes"), ("false", "true")]:
-            if by_text.keys() == {no, yes}:
-                return by_text[yes]
-    return None
+    return OutcomeGuess(model or "logistic", 'or "rimarc", or "naive-bayes"', [line])
 
 
 def _check_classes(name: str, classes: Values) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError, did_you_mean
+from wardsum.models.data.site import CAUSES
 from wardsum.runtime.local import Permissions
 from wardsum.runtime.options import RunOptions
 from wardsum.runtime.result import Result
@@ -64,8 +65,11 @@ def run(
     if result.failure:
         raise result.failure
     for name, table in tables.items():
-        if count := table.summary.rows_without_outcome:
-            warnings.warn(f"{name}: rows left out for having no outcome: {count:,}", stacklevel=2)
+        # Every other cause is one that the scenario asks for.
+        for cause in ("no_outcome", "no_exposure"):
+            if count := getattr(table.summary.all_left_out, cause):
+                text = f"{name}: rows left out for having {CAUSES[cause]}: {count:,}"
+                warnings.warn(text, stacklevel=2)
     return result
 
 

@@ -120,13 +120,13 @@ class _SiteTally:
             site = with_rounded_values(site)
         digest = digest_json([converter.unstructure(recipe.dictionary), self.rows, self._sums])
         digests = self._columns.sums() if self._columns else {}
-        left_out = LeftOut(file.without_outcome[position] if file else 0, self.incomplete)
+        left_out = file.left_out.get(position, LeftOut()) if file else LeftOut()
         return ReadSite(
             self.name,
             site.schema,
             site.vector,
             site.table,
-            left_out,
+            left_out._replace(incomplete=self.incomplete),
             site.differing or differing,
             unrounded=unrounded,
             digest=digest,
@@ -258,7 +258,7 @@ def _at_least(table: Table, rows: int) -> Iterator[Records]:
 
 
 def _describe(summary: FileSummary) -> str:
-    text = f"{counted(summary.rows_read, 'row')} read, {summary.rows_without_outcome:,} left out"
+    text = f"{counted(summary.rows_read, 'row')} read, {sum(summary.all_left_out):,} left out"
     missing = [f"{name} {count:,}" for name, count in summary.missing.items() if count]
     text += f"; missing: {', '.join(missing)}" if missing else "; no value is missing"
     return "; ".join([text, *summary.notes])

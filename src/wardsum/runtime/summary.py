@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import Factory, asdict, frozen
 from cattrs import BaseValidationError, Converter, transform_error
+from cattrs.gen import make_dict_unstructure_fn
 
 from wardsum.actors.trace import Traffic
 from wardsum.errors import InputError
@@ -280,6 +281,9 @@ def _read_entry(value: Any, _: object) -> Entry:
 
 _converter = Converter()
 _converter.register_structure_hook(float, _read_number)
+_converter.register_unstructure_hook(
+    Exclusions, make_dict_unstructure_fn(Exclusions, _converter, _cattrs_omit_if_default=True)
+)
 _converter.register_structure_hook(Entry, _read_entry)
 _converter.register_structure_hook(FeatureRank, _read_rank)
 _converter.register_unstructure_hook(FeatureRank, _write_rank)

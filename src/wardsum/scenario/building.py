@@ -157,7 +157,7 @@ def _check_files(study: keys.Study, top: Place, dictionary: d.Dictionary) -> Non
                 place.report(
                     key, f"{shown(name)} is no {kind} of the study{did_you_mean(name, known)}"
                 )
-        if files.id and d.fold_text(files.id) in map(d.fold_text, columns):
+        if files.id and set(map(d.fold_text, files.id)) <= set(map(d.fold_text, columns)):
             place.report("id", "names the outcome or a feature, and not an identifier")
         if files.repeats and not (files.id or study.files.id):
             place.report("repeats", "needs id, the column that tells patients apart")

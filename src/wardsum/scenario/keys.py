@@ -111,9 +111,10 @@ class Files:
     recode: Annotated[dict[str, dict[str, str]] | None, v.table_of(v.table_of(v.spelling))] = None
     scale: Annotated[dict[str, Fraction] | None, v.table_of(v.factor)] = None
     labelled: Annotated[dict[str, str] | None, v.table_of(v.one_of(["labels", "codes"]))] = None
-    id: str | None = None
+    id: Annotated[tuple[str, ...] | None, v.one_or_more(v.text)] = None
     repeats: Literal["first", "last"] | None = None
     other_classes: Literal["refuse", "skip"] | None = None
+    without_time: Literal["refuse", "skip"] | None = None
 
 
 @frozen(kw_only=True)

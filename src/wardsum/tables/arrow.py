@@ -1,11 +1,14 @@
 """Reading in bulk through pyarrow, which is imported only for a large file or for Arrow data."""
 
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 from wardsum.models.data.columns import Encoded
-from wardsum.tables.grid import Even, cell_of
+from wardsum.tables.grid import NO_VALUE, Duration, Even, cell_of
+
+_TICKS_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class _Cells(Sequence[str]):
@@ -65,6 +68,10 @@ def _typed_cells(values: Any) -> list[str]:
 
     if pa.types.is_floating(values.type) and values.type.bit_width < 64:
         return [*map(cell_of, values.to_numpy(zero_copy_only=False))]  # so as not to widen them
+    if pa.types.is_duration(values.type):  # as text it would be a bare count of ticks
+        per_second = _TICKS_IN_A_SECOND[values.type.unit]
+        ticks = values.cast(pa.int64()).to_pylist()
+        return [NO_VALUE if x is None else Duration(Fraction(x, per_second)) for x in ticks]
     if pa.types.is_temporal(values.type):  # some have no Python value
         values = values.cast(pa.string())
     return [*map(cell_of, values.to_pylist())]

@@ -24,7 +24,14 @@ from wardsum.models.data.exact import (
 )
 from wardsum.models.data.records import Value
 from wardsum.models.data.transforms import TRANSFORMS, capped_and_transformed
-from wardsum.tables.grid import NEVER_CALCULATED, NO_VALUE, Labelled, StoredNumber
+from wardsum.tables.grid import (
+    DATE_PREFIX,
+    NEVER_CALCULATED,
+    NO_VALUE,
+    Duration,
+    Labelled,
+    StoredNumber,
+)
 from wardsum.tables.numbers import MAX_NUMBER_LENGTH, DecimalMarks, readings
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, Problems, quoted
@@ -36,9 +43,15 @@ _REMEMBERED_LENGTH = 200
 _FEW_CELLS = 150
 _FIRST_CELLS = 20
 _FLOAT_NOISE = Decimal("1e-14")
+_ENOUGH_STEPS = 1_000
+"""Rounding does no harm to values that span this many steps of their last decimal place."""
 
 _SET_DECIMAL = 'Set files.decimal to "." or ",", whichever comes before the decimals.'
 AMBIGUOUS = Cause("ambiguous, since the mark may set off thousands or decimals", _SET_DECIMAL)
+_A_DATE = Cause(
+    "a date or a time of day, where a number is needed",
+    "Work out a number from it, such as the days between two dates, or clear the column's format.",
+)
 _NO_RESULT = Cause(
     "a formula that was never calculated", "Open the file in a spreadsheet, and save it."
 )
@@ -162,6 +175,10 @@ class LevelCells(Cells):
         self._known.update(level_index(levels))
         self._undeclared = undeclared
 
+    def undeclared_among(self, cells: Sequence[str]) -> set[str]:
+        """The cells that are neither a declared level nor a spelling of "no value"."""
+        return {cell for cell in set(distinct(cells)) if self.parse(cell) is self._undeclared}
+
     def _parse(self, cell: str) -> Value | Cause:
         if cell is NO_VALUE:
             return None
@@ -232,8 +249,16 @@ class NumberCells(Cells):
         )
         self._settled_cell: str | None = None
         self._points_are_decimal = options.decimal == "."
-        self._flat: tuple[int, Decimal, Decimal] | None = None
+        # Fewer decimals than the default are the user's own choice, which need only leave a spread.
+        self._enough_steps = _ENOUGH_STEPS if feature.decimals >= DEFAULT_DECIMALS else 1
+        self._span: tuple[Decimal, Decimal] | None = None
+        self._was_rounded = False
         self._varies = False
+        """Whether the rounded values are known to span enough steps."""
+        is_logged = feature.transform in ("log", "log2", "log10") and not scoring
+        self._least_to_round = self._enough_steps if is_logged else 0
+        """A logarithm magnifies the rounding of a value that is near zero."""
+        self._more_decimals = f"Raise {self._key}.decimals, or use a smaller unit."
         spellings = (fold_text(each) for each in (*feature.missing, *options.missing))
         self._missing_values = set(map(parse_decimal, spellings))
         special = (*feature.missing, *options.missing, *options.recode.get(feature.name, ()))
@@ -246,7 +271,9 @@ class NumberCells(Cells):
 
     def recognises(self, cell: str) -> bool:
         cell = self.recoded(getattr(cell, "code", cell))
-        return bool(readings(cell)) or match_key(cell) in self._missing
+        return (
+            isinstance(cell, Duration) or bool(readings(cell)) or match_key(cell) in self._missing
+        )
 
     def read(
         self, cells: Sequence[str], rows: Sequence[int], problems: Problems
@@ -294,6 +321,8 @@ class NumberCells(Cells):
         values, plain = scale_plain(cells, mark, self._factor, self._decimals, settled=settled)
         # A value that rounds to a special code or to a limit must be looked at as text.
         plain &= ~np.isin(values, self._near_special)
+        if self._least_to_round:
+            plain &= values >= self._least_to_round
         if self._limits:
             low, high = (round(each * 10**self._decimals) for each in self._limits)
             plain &= (low < values) & (values < high)
@@ -316,11 +345,28 @@ class NumberCells(Cells):
         except OverflowError as error:
             return Cause(f"the value {error}", self._too_large)
         if not self._varies:
-            first, low, high = self._flat or (scaled, value, value)
-            self._flat, self._varies = (first, min(low, value), max(high, value)), scaled != first
+            self._widen_span(value, scaled)
+        if 0 < scaled < self._least_to_round and self._is_rounded(value, scaled):
+            what = f"too small for a logarithm, once it is rounded to {self._decimals} places"
+            return Cause(what, self._more_decimals)
         return scaled
 
+    def _widen_span(self, value: Decimal, scaled: int) -> None:
+        low, high = self._span or (value, value)
+        self._span = min(low, value), max(high, value)
+        self._was_rounded = self._was_rounded or self._is_rounded(value, scaled)
+        low_steps, high_steps = (quantise(end, self._decimals) for end in self._span)
+        self._varies = high_steps - low_steps >= self._enough_steps
+
+    def _is_rounded(self, value: Decimal, scaled: int) -> bool:
+        return abs(value - Decimal(scaled).scaleb(-self._decimals)) > abs(value) * _FLOAT_NOISE
+
+    def _of_duration(self, cell: Duration) -> Decimal | Cause:
+        return Cause("a duration, where a number is needed", "Save it as a number, such as days.")
+
     def _value(self, cell: str) -> Decimal | Cause | None:
+        if isinstance(cell, Duration):
+            return self._of_duration(cell)
         text = cell.strip()
         plain = parse_decimal(text) if len(text) <= MAX_NUMBER_LENGTH else None
         if plain is not None and (
@@ -334,7 +380,7 @@ class NumberCells(Cells):
             return None
         found = readings(text, self._marks)
         if not found:
-            return self._not_a_number
+            return _A_DATE if text.startswith(DATE_PREFIX) else self._not_a_number
         if len(set(found.values())) == 1:
             if len(found) < len(self._marks):
                 shown.update(found)
@@ -356,14 +402,16 @@ class NumberCells(Cells):
             )
 
     def check_rounding(self, problems: Problems) -> None:
-        """After a pass: rounding must not have made one value out of all of them."""
-        if self._varies or self._flat is None:
+        """After a pass: rounding must not have taken much of the values' spread, or their size."""
+        if self._varies or self._span is None or not self._was_rounded:
             return
-        scaled, low, high = self._flat
+        low, high = self._span
         size = max(abs(low), abs(high))
-        vanished = scaled == 0 and size > 0 and self._decimals >= DEFAULT_DECIMALS
-        if vanished or high - low > size * _FLOAT_NOISE:
+        is_tiny = self._enough_steps > 1 and quantise(size, self._decimals) < self._enough_steps
+        if is_tiny or high - low > size * _FLOAT_NOISE:
+            is_flat = quantise(low, self._decimals) == quantise(high, self._decimals)
+            harm = "flatten it to one value" if is_flat else "leave too few of its digits"
             problems.add(
                 f"column {quoted(self.name)}: rounding to {self._decimals} decimal places would "
-                f"flatten it to one value. Raise {self._key}.decimals, or use a smaller unit."
+                f"{harm}. {self._more_decimals}"
             )

@@ -1,5 +1,6 @@
 """Matching a file's column names to the study's, through `files.rename` and `files.positions`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -14,6 +15,11 @@ from wardsum.text import plain
 
 IN_MEMORY = "the data"
 _SUGGESTIONS = 20
+
+
+def in_words(name: str) -> str:
+    """A column's name as lower-case words: "patient id" for PatientID or patient_id."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().casefold()
 
 
 @frozen

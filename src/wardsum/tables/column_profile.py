@@ -62,6 +62,8 @@ class Column:
         """From 1."""
         self.known = 0
         self.empty = 0
+        self.missing: set[str] = set()
+        """The spellings of "no value" that it holds."""
         self.numeric = 0
         self.whole = True
         self.counts: Counter[str] = Counter()
@@ -144,6 +146,7 @@ class Column:
         for cell, count in counts.items():
             if self.is_missing(cell):
                 self.empty += 0 if cell.strip() else count
+                self.missing.add(cell.strip())
                 continue
             self.known += count
             _count(self.counts, cell, count)

@@ -73,6 +73,8 @@ def cells_of(column: Any, rows: slice = slice(None)) -> Sequence[str]:
     values = column[rows]
     if hasattr(values, "to_arrow"):
         return arrow_cells(values.to_arrow())
+    if hasattr(values, "dtype") and values.dtype.kind == "m":
+        values = values.astype("timedelta64[us]").tolist()  # as Python's own durations
     # `tolist` is quicker, but would give a float32 the digits of a float64, and a date a number.
     if hasattr(values, "dtype") and (values.dtype.kind in "iubUO" or values.dtype == float):
         values = values.tolist()

@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
+from fractions import Fraction
 from typing import Protocol
 
 from attrs import frozen
+
+from wardsum.models.data.exact import exact_text
 
 MAX_COLUMNS = 20_000
 HEAD_ROWS = 200
@@ -48,6 +52,24 @@ class Labelled(str):
         return isinstance(other, Labelled) and other.code == self.code
 
 
+class Duration(str):
+    """A length of time from a typed column, such as the difference between two dates."""
+
+    seconds: Fraction
+
+    def __new__(cls, seconds: Fraction) -> "Duration":
+        made = super().__new__(cls, f"{exact_text(seconds)} seconds")
+        made.seconds = seconds
+        return made
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Duration) and other.seconds == self.seconds
+
+
+DATE_PREFIX = "date "
+"""Comes before the number as which a statistical file stores a date, so that it is no number."""
 NEVER_CALCULATED = "#NEVER CALCULATED"
 """Stands for a formula that has no result."""
 
@@ -70,6 +92,8 @@ def cell_of(value: object) -> str:
         return value
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, timedelta):
+        return Duration(Fraction(value // timedelta(microseconds=1), 10**6))
     text = str(value)  # For a float of any width, the shortest digits that read back as it.
     if "." in text:
         return StoredNumber(text)

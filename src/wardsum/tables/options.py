@@ -43,10 +43,13 @@ class FileOptions:
     scale: Mapping[str, Fraction] = field(factory=dict)
     labelled: Mapping[str, str] = field(factory=dict)
     """By the dictionary's name for a column: whether to read its "labels" or its "codes"."""
-    id: str | None = None
+    id: tuple[str, ...] = ()
+    """The columns that together identify a patient."""
     repeats: Literal["first", "last"] | None = None
     other_classes: Literal["refuse", "skip"] = "refuse"
     """What becomes of a row whose outcome is not a declared class."""
+    without_time: Literal["refuse", "skip"] = "refuse"
+    """What becomes of a row that says how its follow-up ended, but not when."""
     split: Split | None = None
     site: str | None = None
     """Whose file it is, if the study has several. Advice then names that party's own keys."""

@@ -1,23 +1,11 @@
 """A parser for each column of the dictionary, with its advice on a cell that it cannot read."""
 
 from wardsum.models.data.dictionary import Feature, Number, Outcome
-from wardsum.models.data.records import Value
 from wardsum.tables.cells import Cells, LevelCells, NumberCells
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, first_few, quoted
 from wardsum.text import plain
-
-
-class _DeclaredClassCells(LevelCells):
-    """Reads any class that is not declared as no outcome."""
-
-    def parse(self, cell: str) -> Value | Cause:
-        found = super().parse(cell)
-        return None if found is self._undeclared else found
-
-    def recognises(self, cell: str) -> bool:
-        return not isinstance(super().parse(cell), Cause)
 
 
 def is_level(parser: Cells) -> bool:
@@ -49,10 +37,9 @@ def feature_cells(feature: Feature, options: FileOptions, *, scoring: bool = Fal
     return LevelCells(feature.name, feature.levels, feature.missing, options, cause)
 
 
-def class_cells(outcome: Outcome, options: FileOptions) -> Cells:
+def class_cells(outcome: Outcome, options: FileOptions) -> LevelCells:
     names = first_few([quoted(each.spellings[0]) for each in outcome.classes])
     fix = f"Correct it, or add it to outcome.classes ({names}) or to outcome.missing."
     fix = f"{_own_codes(options, names) or fix} A totals row belongs in files.skip_rows."
     cause = Cause("not a declared class", fix)
-    kind = _DeclaredClassCells if options.other_classes == "skip" else LevelCells
-    return kind(outcome.column, outcome.classes, outcome.missing, options, cause)
+    return LevelCells(outcome.column, outcome.classes, outcome.missing, options, cause)

@@ -44,7 +44,7 @@ class Profile:
 def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
     """Describes the rows that have an outcome."""
     others = [name for name in options.columns or () if fold_text(name) != fold_text(outcome)]
-    wanted = [Wanted(name) for name in dict.fromkeys(filter(None, (outcome, *others, options.id)))]
+    wanted = [Wanted(name) for name in dict.fromkeys(filter(None, (outcome, *others, *options.id)))]
     unlabelled = RowTally()
     problems = _Unquoted()
     with reporting(path):
@@ -67,7 +67,7 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
                 unlabelled.add(compress(block.rows, mapped(absent.__contains__, cells)))
                 block = block.where([cell not in absent for cell in cells])
             if options.id:
-                ids = Ids(block.columns[layout.positions[options.id]], block.rows)
+                ids = Ids([block.columns[layout.positions[x]] for x in options.id], block.rows)
                 block = block.where(repeats.keep(ids, problems))
             for column in read:
                 column.add(block.columns[column.position - 1], block.rows)
@@ -82,7 +82,7 @@ def profile_file(path: Path, outcome: str, options: FileOptions) -> Profile:
     for column in columns:
         if cell := column.ambiguous:
             column.mark = settled_mark(cell, column.shown, shown, semicolons=layout.has_semicolons)
-    notes = [*layout.notes, *rows.notes, *repeats.notes]
+    notes = [*layout.notes, *rows.notes]
     if unlabelled:
         notes.append(f"left out {unlabelled}: no outcome")
     if len(columns) > len(read):

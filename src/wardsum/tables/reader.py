@@ -14,6 +14,7 @@ from attrs import frozen
 from wardsum.models.data.columns import picked
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
+from wardsum.models.data.site import CAUSES, LeftOut
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
@@ -21,7 +22,7 @@ from wardsum.tables.outcome_columns import OutcomeColumns
 from wardsum.tables.parsers import feature_cells, wanted_for
 from wardsum.tables.plausibility import SiteCheck
 from wardsum.tables.problems import Problems, RowTally, quoted, reporting
-from wardsum.tables.repeats import Ids, Repeats
+from wardsum.tables.repeats import Ids, Repeats, RepeatWatch
 from wardsum.tables.rows import Block
 from wardsum.tables.source import Piece, Source, gathered
 from wardsum.tables.splitting import SiteCells
@@ -32,9 +33,9 @@ _BATCH_CELLS = 1_000_000
 @frozen
 class FileSummary:
     rows_read: int
-    """Every patient's row, with or without an outcome."""
-    without_outcome: Counter[int]
-    """How many rows have no outcome, by the position of their site. An unsplit file is site 0."""
+    """Every row below the header, but for blank ones and the header again."""
+    left_out: Mapping[int, LeftOut]
+    """By the position of their site. Rows whose site is not known count at the first."""
     missing: Mapping[str, int]
     """For each feature, how many of the rows with an outcome lack it."""
     notes: tuple[str, ...]
@@ -43,8 +44,9 @@ class FileSummary:
     """What looks wrong, though it may be right."""
 
     @property
-    def rows_without_outcome(self) -> int:
-        return self.without_outcome.total()
+    def all_left_out(self) -> LeftOut:
+        """Those of all the file's sites."""
+        return LeftOut(*map(sum, zip(*self.left_out.values(), strict=True)))
 
 
 class DataFile:
@@ -104,22 +106,28 @@ class DataFile:
 
     def _pieces(self) -> Iterator[Piece]:
         """Each holds the rows' sites, numbers, outcomes and features, and any cells to keep."""
-        read, unlabelled = 0, RowTally()
-        without_outcome = Counter[int]()
+        read = 0
+        tallies = defaultdict[str, RowTally](RowTally)
+        left_out = defaultdict[int, Counter[str]](Counter)
         missing = {each.name: 0 for each in self._features}
         check = SiteCheck(self._dictionary, self._options)
         with reporting(self._origin) as problems:
             source = self._source = self._source or self._open()
             repeats = Repeats(self._options, self._all_ids(source))
+            watch = RepeatWatch(source.likely_id, self._options)
             for block in source.blocks(problems):
                 read += len(block.rows)
                 block, others = self._outcome.parted(source, block, problems)
-                if others:
-                    unlabelled.add(others.rows)
-                    sites = self._sites_of(source, others, Problems())
-                    without_outcome.update(site or 0 for site in sites)
-                if ids := self._ids(source, block):
-                    block = block.where(repeats.keep(ids, problems))
+                if ids := self._ids(source, block, source.likely_id):
+                    watch.add(ids)
+                if ids := self._ids(source, block, self._options.id):
+                    is_kept = repeats.keep(ids, problems)
+                    others["repeated"] = block.where([not each for each in is_kept])
+                    block = block.where(is_kept)
+                for cause, dropped in others.items():
+                    tallies[cause].add(dropped.rows)
+                    for site in self._sites_of(source, dropped, Problems()):
+                        left_out[site or 0][cause] += 1
                 sites = self._sites_of(source, block, problems)
                 parsers, columns = [*self._outcome.parsers, *self._features], list[Any]()
                 for parser in parsers:
@@ -137,35 +145,37 @@ class DataFile:
                 each.check_rounding(problems)
             for error in () if problems else list(check.errors(missing)):
                 problems.add(error)
-        notes = [f"left out {unlabelled}: {self._outcome.lack}"] if unlabelled else []
+        left_out[0]["skipped"] = source.skipped
+        notes = (f"left out {rows}: {CAUSES[cause]}" for cause, rows in tallies.items() if rows)
         self.summary = FileSummary(
-            read,
-            without_outcome,
+            read + source.skipped,
+            {site: LeftOut(**counts) for site, counts in left_out.items()},
             missing,
-            (*source.notes, *notes, *repeats.notes),
-            tuple(check.doubts(missing)),
+            (*source.notes, *notes),
+            (*watch.doubts(), *check.doubts(missing)),
         )
 
     def _open(self) -> Source:
         parsers = [*self._outcome.parsers, *self._features]
         wanted = [wanted_for(each, strict=each is parsers[0]) for each in parsers]
-        wanted += [Wanted(self._options.id)] if self._options.id else []
-        if self._sites is not None and self._sites.name not in self._dictionary.by_name:
-            wanted.append(Wanted(self._sites.name))
-        return Source(self._origin, self._options, parsers, wanted)
+        others = [*self._options.id, *([] if self._sites is None else [self._sites.name])]
+        wanted += (Wanted(x) for x in dict.fromkeys(others) if x not in self._dictionary.columns)
+        return Source(self._origin, self._options, parsers, wanted, finds_id=True)
 
     def _sites_of(self, source: Source, block: Block, problems: Problems) -> Sequence[int | None]:
         if self._sites is None or (cells := source.cells(block, self._sites.name)) is None:
             return bytes(len(block.rows))  # all zero
         return self._sites.read(cells, block.rows, problems)
 
-    def _ids(self, source: Source, block: Block) -> Ids | None:
-        if (cells := source.cells(block, self._options.id)) is None:
+    def _ids(self, source: Source, block: Block, names: Sequence[str]) -> Ids | None:
+        columns = [cells for name in names if (cells := source.cells(block, name)) is not None]
+        if not names or len(columns) < len(names):
             return None
         sites = self._sites_of(source, block, Problems()) if self._options.split else None
-        return Ids(cells, block.rows, sites)
+        return Ids(columns, block.rows, sites)
 
     def _all_ids(self, source: Source) -> Iterator[Ids]:
         for block in source.blocks(Problems()):
-            if ids := self._ids(source, self._outcome.parted(source, block, Problems())[0]):
+            with_outcome, _ = self._outcome.parted(source, block, Problems())
+            if ids := self._ids(source, with_outcome, self._options.id):
                 yield ids

@@ -72,7 +72,9 @@ class Rows:
         }
         self._names = [*map(fold_text, layout.names)]
         self._first = next((at for at, name in enumerate(self._names) if name), 0)
-        self._blank, self._headers, self._skipped = RowTally(), RowTally(), RowTally()
+        self._blank, self._headers = RowTally(), RowTally()
+        self.skipped = RowTally()
+        """The rows below the header that `files.skip_rows` lists."""
         self._held: list[int] = []
         source = "the header" if layout.has_header else "files.columns"
         self._ragged = {
@@ -105,7 +107,7 @@ class Rows:
         tallies = {
             "blank": self._blank,
             "the header again": self._headers,
-            "listed in files.skip_rows": self._skipped,
+            "listed in files.skip_rows": self.skipped,
         }
         return [f"skipped {rows}: {why}" for why, rows in tallies.items() if rows]
 
@@ -131,7 +133,7 @@ class Rows:
         for number, row in zip(numbers, rows, strict=True):
             text = "".join(row)
             if number in self._skip_rows:
-                self._skipped.add([number])
+                self.skipped.add([number])
             elif not text.strip() and not (self._keep_blank and len(row) >= named):
                 # In a single column a blank line is a missing value, unless no row follows it.
                 if self._keep_blank and named == 1:

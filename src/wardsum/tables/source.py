@@ -14,6 +14,7 @@ from wardsum.tables.layout import Layout, find_layout
 from wardsum.tables.numbers import DecimalMarks
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Problems, first_few, quoted
+from wardsum.tables.repeats import likely_id
 from wardsum.tables.rows import Block, Rows
 
 _BATCH_ROWS = 4_000
@@ -32,6 +33,8 @@ class Source:
         parsers: Sequence[Cells],
         wanted: Sequence[Wanted],
         optional: Sequence[str] = (),
+        *,
+        finds_id: bool = False,
     ) -> None:
         if isinstance(origin, Frame):
             # These keys describe a file's layout: its row numbers are not those of rows in memory.
@@ -39,9 +42,17 @@ class Source:
         self._origin, self._options, self._parsers, self._wanted = origin, options, parsers, wanted
         self._version = _version(origin)
         whole = find_layout(origin, wanted, options, optional)
+        self.likely_id: tuple[str, ...] = ()
+        """A column that is named like the patients' identifier, if the study names none."""
+        if whole and finds_id and not options.id and (column := likely_id(whole)):
+            name, position = column
+            self.likely_id = (name,)
+            whole = evolve(whole, positions={**whole.positions, name: position})
         self.layout = whole and whole.narrowed()
         self.numbers = [each for each in parsers if isinstance(each, NumberCells)]
         self.notes: list[str] = []
+        self.skipped = 0
+        """The rows that `files.skip_rows` left out. It and the notes are set by each full pass."""
         if layout := self.layout:
             found = [each.name for each in self.numbers if each.name in layout.positions]
             self._marks = DecimalMarks(
@@ -67,6 +78,7 @@ class Source:
         for each in self.numbers:
             each.check_marks(problems)
         self.notes = [*self.layout.notes, *rows.notes]
+        self.skipped = rows.skipped.count
         if commas := [quoted(name) for name, marks in self._marks.shown.items() if "," in marks]:
             self.notes.append(f"read a comma as the decimal mark in {first_few(commas)}")
 

@@ -11,17 +11,30 @@ from typing import Any
 from attrs import frozen
 
 from wardsum.errors import DataError
-from wardsum.tables.grid import NO_VALUE, Even, Labelled, NamedColumns, cell_of
+from wardsum.tables.grid import DATE_PREFIX, NO_VALUE, Even, Labelled, NamedColumns, cell_of
 from wardsum.tables.text import check_encoding, decode_text
 from wardsum.tables.xport import check_transport_file
 
 _CHUNK_CELLS = 2_000_000
 _BYTES = "ISO-8859-1"
 """An encoding in which each byte is a character, so that the bytes can be had back."""
-_DATE_FORMAT = re.compile(
-    r"%-?(t[cCd]|d).*|([AEJS]?DATE|DATETIME|DATEAMPM|WEEKDATE|D?TIME|YMDHMS|HHMM|TOD"
-    r"|(YYMMDD|MMDDYY|DDMMYY)[A-Z]?|(B|E|IS)8601[A-Z]{2})[\d.]*"
+_STATA_DATES = r"%-?(t[bcCdwmqh]|d).*"
+"""A year (%ty) is stored as itself, and so is a number like any other."""
+_SPSS_DATES = r"([AEJS]?DATE|DATETIME|[DM]?TIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*"
+"""WKDAY and MONTH only name the numbers from 1 to 7 and to 12."""
+_SAS_DATES = (
+    r"(DATE(AMPM|TIME)?|TIME(AMPM)?|TOD|HHMM|MMSS|HOUR|MDYAMPM|DAY|DOWNAME|JUL(DAY|IAN)|PDJUL[GI]"
+    r"|WEEK(DAT[EX]|DAY|[UVW])|WORDDAT[EX]|MON(NAME|TH|YY)|QTRR?|YEAR|YYMON|YYWEEK[UVW]|NENGO|MINGUO"
+    r"|(YYMMDD|MMDDYY|DDMMYY|MMYY|YYMM|YYQR?)[BCDNPS]?|DT(DATE|MONYY|WKDATX|YEAR|YYQC)"
+    r"|(NLDAT|NLTIM|EURDF)[A-Z]+|(B|E|IS)8601[A-Z]{2})[\d.]*"
 )
+"""Under each of these, SAS stores days or seconds since 1960, or seconds since midnight."""
+_DATE_FORMATS = {
+    "read_dta": _STATA_DATES,
+    "read_sav": _SPSS_DATES,
+    "read_sas7bdat": _SAS_DATES,
+    "read_xport": _SAS_DATES,
+}
 
 
 @frozen
@@ -81,8 +94,11 @@ class StatisticalFile(NamedColumns):
 
     def _cells(self, variable: str, values: Sequence[Any]) -> list[str]:
         cells = {value: self._cell(variable, value) for value in set(values)}
-        if _DATE_FORMAT.fullmatch(self._about.original_variable_types[variable] or ""):
-            cells = {x: cell if cell is NO_VALUE else f"date {cell}" for x, cell in cells.items()}
+        shown_as = self._about.original_variable_types[variable] or ""
+        if re.fullmatch(_DATE_FORMATS[self._kind.reader], shown_as):
+            cells = {
+                x: cell if cell is NO_VALUE else DATE_PREFIX + cell for x, cell in cells.items()
+            }
         labels = {
             self._cell(variable, code): self._text(label)
             for code, label in self._about.variable_value_labels.get(variable, {}).items()

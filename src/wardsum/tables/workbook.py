@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from attrs import field, frozen
 from wardsum.errors import DataError, did_you_mean
 from wardsum.models.data.dictionary import fold_text
 from wardsum.tables import ods, xlsx
-from wardsum.tables.grid import NEVER_CALCULATED, Even, Merged, Row, StoredNumber, filled
+from wardsum.tables.grid import NEVER_CALCULATED, Even, Merged, Row, StoredNumber, cell_of, filled
 from wardsum.tables.problems import first_few, quoted
 from wardsum.text import plain
 
@@ -88,6 +89,8 @@ def _text(cell: object) -> str:
             return str(int(cell)) if whole else StoredNumber(repr(cell))
         case bool():
             return str(cell).upper()
+        case timedelta():
+            return cell_of(cell)
     return str(getattr(cell, "value", cell))  # An error's value is its text, such as #DIV/0!.
 
 

@@ -16,10 +16,28 @@ T = TypeVar("T")
 
 
 class LeftOut(NamedTuple):
-    """How many rows of a site's file are not among its patients, by reason."""
+    """How many rows of a site's file are not among its patients. Each row has one cause."""
 
     no_outcome: int = 0
     incomplete: int = 0
+    """A regression leaves out a patient who lacks the value of a feature."""
+    other_class: int = 0
+    no_time: int = 0
+    no_exposure: int = 0
+    repeated: int = 0
+    skipped: int = 0
+
+
+CAUSES = {
+    "skipped": "being listed in skip_rows",
+    "no_outcome": "no outcome",
+    "other_class": "an outcome that is not a declared class",
+    "no_time": "no time of follow-up",
+    "no_exposure": "no exposure",
+    "repeated": "repeating a patient",
+    "incomplete": "a missing value",
+}
+"""Words to follow "left out for", by the fields of `LeftOut`, in the order in which they apply."""
 
 
 @frozen(repr=False, eq=False)

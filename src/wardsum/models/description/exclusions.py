@@ -2,10 +2,11 @@
 
 from attrs import frozen
 
-from wardsum.models.data.site import LeftOut
+from wardsum.models.data.site import CAUSES, LeftOut
 from wardsum.models.disclosure.opening import open_counts
 from wardsum.models.disclosure.threshold import Count, Requirement, Threshold
 from wardsum.models.questions.kinds import Program
+from wardsum.text import listed
 
 
 @frozen
@@ -14,18 +15,24 @@ class Exclusions:
 
     no_outcome: int | None
     incomplete: int | None
+    other_class: int | None = 0
+    no_time: int | None = 0
+    no_exposure: int | None = 0
+    repeated: int | None = 0
+    skipped: int | None = 0
 
     @property
-    def by_reason(self) -> dict[str, int | None]:
-        return {"no outcome": self.no_outcome, "a missing value": self.incomplete}
+    def by_cause(self) -> dict[str, int | None]:
+        """The causes that left anyone out, in words."""
+        counts = {words: getattr(self, cause) for cause, words in CAUSES.items()}
+        return {words: count for words, count in counts.items() if count != 0}
 
-    def in_words(self, min_cell: int) -> str:
+    def in_words(self, min_cell: int, lead: str = "Left out") -> str:
         parts = [
-            f"{f'{count:,}' if count else f'fewer than {min_cell}'} with {reason}"
-            for reason, count in self.by_reason.items()
-            if count != 0
+            f"{f'{count:,}' if count else f'fewer than {min_cell}'} for {cause}"
+            for cause, count in self.by_cause.items()
         ]
-        return f"Left out: {' and '.join(parts)}." if parts else "No patient was left out."
+        return f"{lead}: {listed(parts)}." if parts else "No patient was left out."
 
 
 def count_exclusions(min_cell: int) -> Program[Exclusions]:

@@ -71,11 +71,19 @@ def _origin(files: RunFiles) -> Iterator[str]:
 
 
 def _included(run: Summary) -> Table:
-    rows: list[Row] = [["Included", count(sum(run.sizes))]]
+    """The flow of patients, from the rows in the files to those in the analysis."""
+    left_out = run.left_out.by_cause if run.left_out else {}
+    rows: list[Row] = []
+    # There is no total if a count was too small to be opened, or before all causes were counted.
+    if run.left_out and None not in left_out.values() and run.format >= 4:
+        rows.append(
+            ["Rows in the files", count(sum(filter(None, left_out.values()), sum(run.sizes)))]
+        )
+    for cause, people in left_out.items():
+        rows.append([f"Left out for {cause}", count(people, f"fewer than {run.min_cell}")])
+    rows.append(["Included", count(sum(run.sizes))])
     if run.sizes[1:]:
         rows += ([f"Included: {name}", count(n)] for name, n in (run.classes or {}).items())
-    for reason, people in run.left_out.by_reason.items() if run.left_out else ():
-        rows.append([f"Left out for {reason}", count(people, f"fewer than {run.min_cell}")])
     caption = "Patients included and left out."
     if not run.left_out:
         caption = "Patients included. Only each site itself knows how many rows it left out."
@@ -102,7 +110,8 @@ def _methods(run: Summary) -> Iterator[str]:
     yield f"The analysis included {people}{cohort} from {counted(len(run.parties), 'site')}."
     if run.dropped:
         yield f"Of the {len(run.holders)} sites that began, {len(run.dropped)} dropped out."
-    yield from _exclusions(run)
+    if run.left_out:
+        yield run.left_out.in_words(run.min_cell, "Others were left out")
     classes = run.classes or {}
     sizes = "; ".join(f"{name}: {n:,}" for name, n in classes.items())
     outcome = run.title(run.outcome)
@@ -121,14 +130,3 @@ def _methods(run: Summary) -> Iterator[str]:
             if run.format >= 4
             else "Baseline standard deviations were rounded to two digits, and means to match."
         )
-
-
-def _exclusions(run: Summary) -> Iterator[str]:
-    if run.left_out is None:
-        return
-    reasons = [
-        f"{f'{people:,}' if people else f'fewer than {run.min_cell}'} for {reason}"
-        for reason, people in run.left_out.by_reason.items()
-        if people != 0
-    ]
-    yield f"Others were left out: {listed(reasons)}." if reasons else "No patient was left out."

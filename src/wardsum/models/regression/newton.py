@@ -41,7 +41,7 @@ _NO_INFORMATION = 2.0**12
 _STEEP = 256
 """A coefficient, in its unit."""
 _FEW_UNCERTAIN = 5 * log(2)
-"""A patient on the wrong side of the fitted line adds over log 2 to a logistic or Cox loss."""
+"""The loss of five patients whose outcome is a coin toss, in logistic or Cox regression."""
 
 
 @frozen
@@ -122,6 +122,9 @@ def maximise(
 
         loss, gradient, hessian = objective.at(trial)
         loss = loss.kept()
+        separated = evolve(at, movement=(trial - before) / at.sizes.units, status="separated")
+        if (yield from _is_all_but_perfect(objective, trial, at.sizes, loss)):
+            return separated
         rose = loss > (loss if ceiling is None else ceiling)
         # Nothing else is told of a point at which the loss rose, so `fell` blanks each output.
         fell = 1 - rose
@@ -132,14 +135,13 @@ def maximise(
         move, response = _solve_both(scaled, downhill, heading)
         # With z = (H + ε)⁻¹·u, the variance along u is u'z, of which only z'Hz is from the data.
         from_the_ridge = ((1 - _SINGULAR) * Secret.of(heading) - scaled @ response) @ response
-        overshot, moved, diagonal, is_singular, is_level, is_nearly_perfect = yield from reveal(
+        overshot, moved, diagonal, is_singular, is_level = yield from reveal(
             "fitting",
             rose,
             Figure(fell * (trial + move * scales), steps),
             POWERS_OF_FOUR.below(fell * hessian.diagonal()),
             fell * from_the_ridge > 0,
             fell * (downhill @ move) < 1 + _rounding_loss(steps, scales),
-            loss < _FEW_UNCERTAIN if _is_steep(objective, trial, at.sizes) else Secret.of(1) < 0,
         )
 
         if overshot:
@@ -150,9 +152,8 @@ def maximise(
             continue
         sizes = evolve(at.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
         # H is also singular far on the wrong side of a fit. But there the loss is still steep.
-        has_vanished = is_level and (is_singular or sizes.scales.max() >= _NO_INFORMATION)
-        if has_vanished or is_nearly_perfect:
-            return evolve(at, movement=(trial - before) / sizes.units, status="separated")
+        if is_level and (is_singular or sizes.scales.max() >= _NO_INFORMATION):
+            return separated
         at = _after(evolve(at, sizes=sizes), trial, moved, steps, precision)
         if at.status == "converged":
             break
@@ -187,14 +188,19 @@ def _rounding_loss(steps: Array, scales: Array) -> float:
     return float(np.square(steps / scales).sum())
 
 
-def _is_steep(objective: Objective, coefficients: Array, sizes: Sizes) -> bool:
-    """Whether a fit of risks or hazards has become a sharp line between the outcomes.
+def _is_all_but_perfect(
+    objective: Objective, coefficients: Array, sizes: Sizes, loss: Secret
+) -> Program[bool]:
+    """Whether a fit of risks or hazards has become a sharp line between the outcomes, which leaves
+    only a few patients uncertain for each coefficient.
 
-    If its loss is also tiny, only the few patients next to that line still have any weight. It ends
-    there, since further steps would give those patients' values to ever more digits.
+    It ends there, since further steps would give those patients' values to ever more digits.
     """
     is_of_a_number = objective.likelihood.spread is not None
-    return not is_of_a_number and np.abs(coefficients / sizes.units).max() > _STEEP
+    if is_of_a_number or np.abs(coefficients / sizes.units).max() <= _STEEP:
+        return False
+    (is_tiny,) = yield from reveal("fitting", loss < _FEW_UNCERTAIN * len(coefficients))
+    return bool(is_tiny)
 
 
 def _after(at: Progress, start: Array, end: Array, steps: Array, precision: Precision) -> Progress:

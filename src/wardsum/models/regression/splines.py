@@ -43,10 +43,17 @@ def orthonormal_weights(knots: Sequence[float], mean: float, deviation: float) -
 
     Harrell's terms are nearly collinear. They are made orthonormal, by Gram and Schmidt, over
     points that are spread roughly as the patients must be: evenly between neighbouring knots.
+
+    A skewed number has most of its variance in a long tail beyond them, where every term is a
+    straight line. One far point stands for that tail, or the terms would still be alike there.
     """
     places = (np.arange(_POINTS_BETWEEN_KNOTS) + 0.5) / _POINTS_BETWEEN_KNOTS
     between = [low + (high - low) * places for low, high in pairwise(knots)]
     points = np.concatenate([*between, mean + deviation * np.array([-1, 1])])
+    in_the_tail = len(points) * deviation * deviation - fsum(np.square(points - mean))
+    if in_the_tail > 0:
+        side = 1 if mean >= np.median(knots) else -1
+        points = np.append(points, mean + side * sqrt(in_the_tail))
     columns = [
         np.ones(len(points)),
         *(spline_term(points, knots, at) for at in range(len(knots) - 1)),

@@ -62,6 +62,14 @@ def test_cdisc_names_give_cox_regression_against_placebo(init):
     assert_agrees(summary["coefficients"]["TRT01P=Drug 10 mg"], *expected.loc["arm=T"], exact=False)
 
 
+def test_a_cnsr_of_0_is_the_event_for_any_model(init):
+    frame, table = adtte()
+    keys, _ = init(table, "--outcome=CNSR", "--model=logistic")
+    assert "AVAL" not in keys["features"]
+    summary = result()
+    assert summary["classes"][summary["positive"]] == frame["died"].sum()
+
+
 def test_two_endpoints_do_not_run_as_one(init):
     _, table = adtte()
     _, told = init(pd.concat([table, table.assign(PARAMCD="PFS")]), "--outcome=CNSR")

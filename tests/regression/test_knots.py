@@ -28,8 +28,6 @@ def test_ties_at_an_end_give_the_knots_of_hmisc(sign):
     frame = with_ties(0, sign)
     x = sign * frame["x"]
     expected = sorted(sign * np.append(1, np.quantile(x[x > 1], [0.05, 0.5, 0.95])))
-    if sign < 0:  # the 5th percentile is not tied, but the 65th and 95th are
-        assert np.quantile(frame["x"], 0.65) == 0
     exact = fit(frame, "linear", "weight", "privacy.min_cell=1", features=SPLINE)
     assert knots_of(exact) == pytest.approx(expected)
     guarded = fit(frame, "linear", "weight", features=SPLINE)

@@ -232,8 +232,10 @@ def points_of(summary):
 def test_points_are_at_the_times_that_a_paper_quotes(unit, horizon, visits, times):
     frame = cohort(3000, unit=horizon / 600, decimals=6)
     frame["time"] = np.ceil(frame["time"] / visits) * visits  # seen only at each visit
-    summary = fit(frame, f"outcome.unit={unit}", horizon=horizon, features=ONLY_AGE).summary
+    keys = f"outcome.unit={unit}", "outcome.decimals=0"
+    summary = fit(frame, *keys, horizon=horizon, features=ONLY_AGE).summary
     assert list(points_of(summary)) == times
+    assert summary["curves"]["all"]["outline"][0]["time"] > 0
     for time, point in points_of(summary).items():
         expected = lifelines_curve(frame).predict(time)
         assert point["survival"] == pytest.approx(expected, abs=point["se"] / 10)

@@ -24,7 +24,7 @@ _MOST_SKIPPED = 0.2
 """The share of rows that may be left out for a rare outcome. With more, it is another study."""
 _FEWEST_DEALT = 2 * FEW - 1
 """The blind test refuses a smaller class among several hospitals, however it is split."""
-_POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|malignant|1_\w+")
+_POSITIVE = re.compile(r"1|y|yes|true|pos|positive|case|dead|died|death|event|malignant|1_\w+")
 
 Classes = Mapping[str | Decimal, int]
 
@@ -52,11 +52,17 @@ def guess_outcome(profile: Profile, hints: Hints) -> OutcomeGuess:
         raise DataError(
             f"--model {hints.model} needs the column of follow-up: name it with --time."
         )
-    if time and is_cnsr(column):
-        censored = [*range(1, int(column.span[1]) + 1)]
-        classes = entry("classes", {"event": [0], "censored": censored})
-        guess = survival_outcome(profile, ["event", "censored"], time, hints)
-        return evolve(guess, lines=[f"{classes}  # as CDISC codes them", *guess.lines])
+
+    def with_classes(classes: Classes) -> OutcomeGuess:
+        if time is None:
+            return _class(classes, hints.model)
+        return survival_outcome(profile, [*classes], time, hints)
+
+    if is_cnsr(column):
+        codes = {"event": [0], "censored": [*range(1, int(column.span[1]) + 1)]}
+        guess = with_classes(dict.fromkeys(codes, 0))
+        line = f"{entry('classes', codes)}  # as CDISC codes them"
+        return evolve(guess, lines=[line, *guess.lines])
 
     values = column.levels()
     _check_classes(column.name, values)
@@ -68,11 +74,7 @@ def guess_outcome(profile: Profile, hints: Hints) -> OutcomeGuess:
             "them, or merge their class with another in outcome.classes. Then delete other_classes."
         )
     declared, set_aside, advice = _without_small(values.shared)
-    guess = (
-        survival_outcome(profile, [*declared], time, hints)
-        if time
-        else _class(declared, hints.model)
-    )
+    guess = with_classes(declared)
     lines = [entry("classes", [*declared]), *guess.lines]
     lines += [line for each in advice for line in comment(each)]
     lines += [entry("missing", set_aside)] if set_aside else []

@@ -45,12 +45,13 @@ def place_knots(
         knot = shared
         if shared in (found.values[0], found.values[-1]):
             is_lowest = shared == found.values[0]
-            rest = rest.without(shared, found.step, is_lowest=is_lowest)
+            keep = {"keep_below": not is_lowest, "keep_above": is_lowest}
+            rest = rest.without(shared, found.step, **keep)
             # The ends are found together, so that neither is found more finely than their gap asks.
             if not (found := (yield from rest.quantiles([Fraction(0), Fraction(1)]))):
                 break
             knot = found.values[0 if is_lowest else -1]
-            rest = rest.without(knot, found.step, is_lowest=is_lowest)
+            rest = rest.without(knot, found.step, **keep)
         else:
             rest = rest.without(shared, found.step)
         placed.append(knot)
@@ -68,13 +69,12 @@ class _Remaining:
     min_cell: int
 
     def without(
-        self, value: Fraction, step: Fraction, *, is_lowest: bool | None = None
+        self, value: Fraction, step: Fraction, *, keep_below: bool = True, keep_above: bool = True
     ) -> "_Remaining":
-        """The same patients, less those at a value that is known to the nearest `step`. If it is
-        the lowest or the highest knot, any patients beyond it go too."""
+        """The same patients, less those at a value that is known to the nearest `step`."""
         scale = self.moments.scale
-        low = -inf if is_lowest else float((value - step / 2) * scale)
-        high = inf if is_lowest is False else float((value + step / 2) * scale)
+        low = float((value - step / 2) * scale) if keep_below else -inf
+        high = float((value + step / 2) * scale) if keep_above else inf
 
         def others(site: Site) -> Array:
             own = self.values(site)

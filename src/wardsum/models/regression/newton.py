@@ -131,9 +131,10 @@ def maximise(
         # Scaling by the diagonal keeps H well conditioned when a term is rare.
         scaled = hessian * np.outer(scales, scales)
         downhill = gradient * scales
-        heading = _unit_vector((trial - before) / scales)
+        heading = _normalised((trial - before) / scales)
         move, response = _solve_both(scaled, downhill, heading)
-        # With z = (H + ε)⁻¹·u, the variance along u is u'z, of which only z'Hz is from the data.
+        # H turns singular along the heading u of the last move. With z = (H + ε)⁻¹·u, the variance
+        # in that direction is u'z, of which z'Hz is from the data and the rest from the ridge ε.
         from_the_ridge = ((1 - _SINGULAR) * Secret.of(heading) - scaled @ response) @ response
         overshot, moved, diagonal, is_singular, is_level = yield from reveal(
             "fitting",
@@ -151,7 +152,8 @@ def maximise(
             trial = before + (trial - before) / max(2, sqrt(length))
             continue
         sizes = evolve(at.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
-        # H is also singular far on the wrong side of a fit. But there the loss is still steep.
+        # H is also singular after a move far past the fit. But there the loss is not level: the
+        # next step still promises to lower it by more than the rounding explains.
         if is_level and (is_singular or sizes.scales.max() >= _NO_INFORMATION):
             return separated
         at = _after(evolve(at, sizes=sizes), trial, moved, steps, precision)
@@ -178,7 +180,7 @@ def _solve_both(matrix: Secret, first: Secret, second: Array) -> tuple[Secret, S
     return both[:, 0], both[:, 1]
 
 
-def _unit_vector(vector: Array) -> Array:
+def _normalised(vector: Array) -> Array:
     """The vector scaled so that its largest entry is 1 in size. Zeros stay as they are."""
     return np.asarray(vector / (np.abs(vector).max() or 1))
 

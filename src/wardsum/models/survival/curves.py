@@ -66,7 +66,7 @@ def find_curves(
     ticks = timeline.ticks(times)
     spacing = decimal_spacing(horizon, _MOST_IN_AN_OUTLINE)
     outline_ticks = timeline.ticks([spacing * (at + 1) for at in range(ceil(horizon / spacing))])
-    at_risk_ticks = timeline.ticks([Fraction(0), *quoted_times(outcome, _MOST_TIMES_AT_RISK)])
+    at_risk_ticks = [0, *timeline.ticks(quoted_times(outcome, _MOST_TIMES_AT_RISK))]
     timeline = timeline.with_ends([*ticks, *outline_ticks])
 
     if min_cell == 1:

@@ -80,8 +80,9 @@ class Timeline:
         return np.asarray(np.array(ticks, dtype=float) / float(self.ticks_in_a_unit))
 
     def ticks(self, times: Sequence[Fraction]) -> list[int]:
-        """Some times in the outcome's unit, as rising ticks."""
-        return sorted({min(floor(time * self.ticks_in_a_unit), self.ends[-1]) for time in times})
+        """Some times in the outcome's unit, as rising ticks after 0 and up to the horizon."""
+        ticks = {min(floor(time * self.ticks_in_a_unit), self.ends[-1]) for time in times}
+        return sorted(ticks - {0})
 
     def with_ends(self, ticks: Sequence[int]) -> "Timeline":
         """The same steps, cut so that one ends at each of these times."""

@@ -76,9 +76,8 @@ def _included(run: Summary) -> Table:
     rows: list[Row] = []
     # There is no total if a count was too small to be opened, or before all causes were counted.
     if run.left_out and None not in left_out.values() and run.format >= 4:
-        rows.append(
-            ["Rows in the files", count(sum(filter(None, left_out.values()), sum(run.sizes)))]
-        )
+        in_the_files = sum(run.sizes) + sum(filter(None, left_out.values()))
+        rows.append(["Rows in the files", count(in_the_files)])
     for cause, people in left_out.items():
         rows.append([f"Left out for {cause}", count(people, f"fewer than {run.min_cell}")])
     rows.append(["Included", count(sum(run.sizes))])

@@ -102,7 +102,7 @@ def test_a_curve_whose_every_day_is_tested(monkeypatch, tmp_path):
     frame = followed_for_30_days([220, 40, 40], mean_days=40)
     path = write_study(tmp_path, frame, features={"age": NUMBER}, horizon=30)
     assert_clean(audit(path, checks=OPENED))
-    monkeypatch.setattr(curves, "_MOST_POINTS", 40)
+    monkeypatch.setattr(curves, "MOST_POINTS", 40)
     assert "a short interval of time is tested" in learned(audit(path, checks=OPENED))
 
 

@@ -16,7 +16,7 @@ from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, pooled
 from wardsum.models.fits.family import TableFamily
-from wardsum.models.survival.round_times import quoted_times
+from wardsum.models.survival.round_times import MOST_POINTS, quoted_times
 from wardsum.scenario.settings import Scenario
 
 _ROUND_TIMES = "round times"
@@ -129,12 +129,13 @@ def _of_follow_up(scenario: Scenario) -> dict[str, object]:
         return {}
     if scenario.family.name != "cox" or scenario.given:
         return {"outcome.horizon": outcome.horizon}
+    round_times = quoted_times(outcome, MOST_POINTS)
     return {
         "outcome.horizon": outcome.horizon,
         "cox.curves": [fold_text(scenario.recipe.curves or "")],
         "outcome.times": list(map(exact_text, scenario.recipe.times)) or _ROUND_TIMES,
         # The unit decides which times are round.
-        "outcome.unit": not scenario.recipe.times and list(map(exact_text, quoted_times(outcome))),
+        "outcome.unit": not scenario.recipe.times and list(map(exact_text, round_times)),
     }
 
 

@@ -62,7 +62,8 @@ def find_curves(
     horizon = outcome.horizon
     times = list(recipe.times)
     if min_cell > 1:
-        times = far_enough_apart(times or [*quoted_times(outcome), horizon], horizon)
+        times = times or [*quoted_times(outcome, MOST_POINTS), horizon]
+        times = far_enough_apart(times, horizon)
     ticks = timeline.ticks(times)
     spacing = decimal_spacing(horizon, _MOST_IN_AN_OUTLINE)
     outline_ticks = timeline.ticks([spacing * (at + 1) for at in range(ceil(horizon / spacing))])

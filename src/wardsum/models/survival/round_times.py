@@ -12,7 +12,7 @@ MOST_POINTS = 10
 _YEAR = 365
 
 
-def quoted_times(outcome: TimeOutcome, most: int = MOST_POINTS) -> list[Fraction]:
+def quoted_times(outcome: TimeOutcome, most: int) -> list[Fraction]:
     """At most so many times after 0, evenly spaced up to the horizon.
 
     They are whole years or months if the unit has those, and else whole numbers if there is room.

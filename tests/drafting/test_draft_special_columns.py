@@ -120,6 +120,14 @@ def test_each_status_gets_its_own_time_and_no_time_is_a_feature(init):
     )
 
 
+@pytest.mark.parametrize(
+    "name", ["overall_survival_months", "SurvTime", "n_days_to_death", "last follow-up", "futime"]
+)
+def test_a_time_is_known_by_words_anywhere_in_its_name(init, name):
+    keys, _ = init(cohorts.cohort(300).rename(columns={"time": name}), "--outcome=died")
+    assert (keys["model"], keys["outcome"]["time"]) == ("cox", name)
+
+
 def test_a_status_with_three_values_is_survival(init):
     frame = cohorts.cohort(300).rename(columns={"time": "months"})
     frame["end"] = np.where(frame.pop("died"), "death", ["lost", "transplant"] * 150)

@@ -16,7 +16,7 @@ from wardsum.drafting.guessing_survival import is_status
 from wardsum.drafting.parties import about_sites, party_lines, with_a_row_for_each_patient
 from wardsum.drafting.special_columns import (
     Hints,
-    cdisc_reason,
+    cdisc_reasons,
     is_follow_up,
     site_column,
 )
@@ -135,6 +135,7 @@ def _guesses(
 ) -> dict[Column, Guess]:
     """For each column but the outcome and any spacers."""
     options = profile.options
+    of_cdisc = cdisc_reasons(profile)
     has_status = is_status(profile.outcome)
     chosen = {fold_text(each.name): each.position for each in reversed(profile.others)}
     chosen |= {fold_text(name): position for name, position in options.positions.items()}
@@ -153,8 +154,8 @@ def _guesses(
             guess = Guess(left_out="it is an identifier")
         elif column.position == target.time:
             guess = Guess(left_out="it is the time of follow-up, under [outcome]")
-        elif reason := cdisc_reason(column, profile):
-            guess = Guess(left_out=reason)
+        elif column in of_cdisc:
+            guess = Guess(left_out=of_cdisc[column])
         elif target.has_classes and is_follow_up(column, beside_a_status=has_status):
             guess = Guess(
                 left_out="it looks like a time of follow-up, which gives the outcome away"

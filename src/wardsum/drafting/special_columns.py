@@ -24,7 +24,7 @@ _UNIT = r"(days|weeks|months|years)"
 _ENDPOINT = r"(fu|os|pfs|dfs|rfs|efs|surv|survival|event|obs)"
 _FOLLOW_UP_NAME = re.compile(
     rf"(time|tte|fu|os|pfs|dfs|rfs|efs)( {_UNIT})?|{_ENDPOINT} ?(time|{_UNIT})( {_UNIT})?"
-    rf"|.*follow ?up.*|(time|{_UNIT}) to .*"
+    rf"|.*(follow ?up|surv\w* ?(time|{_UNIT})|(time|{_UNIT}) to ).*"
 )
 _LENGTH_NAME = re.compile(rf"{_UNIT}|duration|t?stop|aval")
 """Such a column is a time of follow-up only beside a status. "years" may as well be an age."""
@@ -96,16 +96,16 @@ def likeliest_time(status: Column, times: Sequence[Column]) -> Column | None:
     return min(times, key=rank, default=None)
 
 
-def cdisc_reason(column: Column, profile: Profile) -> str | None:
-    """Why a column of a CDISC data set is no feature, if it is one of those that cannot be."""
-    name = fold_text(column.name)
+def cdisc_reasons(profile: Profile) -> dict[Column, str]:
+    """The columns of a CDISC data set that can be no features, each with the reason."""
     if not (find(profile, "USUBJID") or fold_text(profile.outcome.name) == "cnsr"):
-        return None
-    if _CDISC_OUTCOME.fullmatch(name):
-        return "in CDISC's data it describes the outcome"
-    if not _CDISC_TREATMENT.fullmatch(name):
-        return None
+        return {}
+    names = {column: fold_text(column.name) for column in profile.others}
+    of_the_outcome = (column for column, name in names.items() if _CDISC_OUTCOME.fullmatch(name))
+    reasons = dict.fromkeys(of_the_outcome, "in CDISC's data it describes the outcome")
+    treatments = [column for column, name in names.items() if _CDISC_TREATMENT.fullmatch(name)]
     # The planned treatment comes first, and its words before its numbers.
-    treatments = (x for x in profile.others if _CDISC_TREATMENT.fullmatch(fold_text(x.name)))
-    planned = min(treatments, key=lambda x: (fold_text(x.name)[-1] != "p", x.numeric > 0))
-    return None if column is planned else f"it is another form of the treatment, {planned.name}"
+    treatments.sort(key=lambda column: (names[column][-1] != "p", column.numeric > 0))
+    for column in treatments[1:]:
+        reasons[column] = f"it is another form of the treatment, {treatments[0].name}"
+    return reasons

@@ -8,6 +8,7 @@ from table_files import ONE_NUMBER, levels, read, refusal, saved, study
 
 from wardsum.models.data.dictionary import Category, Number
 from wardsum.tables import cells as cells_module
+from wardsum.tables import number_cells
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
@@ -152,9 +153,9 @@ def test_numbers_in_bulk_are_read_as_they_are_one_by_one(
     found = []
     for few in (0, 10**9):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(cells_module, "_FEW_CELLS", few)
-            patch.setattr(cells_module, "_FIRST_CELLS", 2)
-            parser = cells_module.NumberCells(dictionary.features[0], FileOptions(**options))
+            patch.setattr(number_cells, "_FEW_CELLS", few)
+            patch.setattr(number_cells, "_FIRST_CELLS", 2)
+            parser = number_cells.NumberCells(dictionary.features[0], FileOptions(**options))
             source = Source(frame, FileOptions(**options), [parser], [Wanted("x")])
             problems = Problems()
             (block,) = source.blocks(problems, keep_all=True)

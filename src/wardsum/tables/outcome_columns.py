@@ -8,8 +8,9 @@ from wardsum.models.data.columns import distinct, mapped
 from wardsum.models.data.dictionary import Measure, MeasureRole, Outcome
 from wardsum.models.data.records import Value
 from wardsum.models.data.time_units import SECONDS_IN, time_unit
-from wardsum.tables.cells import Cells, NumberCells
+from wardsum.tables.cells import Cells
 from wardsum.tables.grid import Duration
+from wardsum.tables.number_cells import NumberCells
 from wardsum.tables.options import FileOptions
 from wardsum.tables.parsers import class_cells
 from wardsum.tables.problems import Cause, Problems

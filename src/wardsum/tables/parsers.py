@@ -1,8 +1,9 @@
 """A parser for each column of the dictionary, with its advice on a cell that it cannot read."""
 
 from wardsum.models.data.dictionary import Feature, Number, Outcome
-from wardsum.tables.cells import Cells, LevelCells, NumberCells
+from wardsum.tables.cells import Cells, LevelCells
 from wardsum.tables.column_names import Wanted
+from wardsum.tables.number_cells import NumberCells
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Cause, first_few, quoted
 from wardsum.text import plain

@@ -142,7 +142,7 @@ class DataFile:
                     cells_kept = (source.cells(block, each.name) or () for each in kept)
                     yield [sites, block.rows, *columns, *cells_kept]
             for each in source.numbers:
-                each.check_rounding(problems)
+                each.rounding.check(problems)
             for error in () if problems else list(check.errors(missing)):
                 problems.add(error)
         left_out[0]["skipped"] = source.skipped

@@ -7,10 +7,11 @@ from typing import Any
 
 from attrs import evolve
 
-from wardsum.tables.cells import Cells, NumberCells, forget_excess
+from wardsum.tables.cells import Cells, forget_excess
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.layout import Layout, find_layout
+from wardsum.tables.number_cells import NumberCells
 from wardsum.tables.numbers import DecimalMarks
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import Problems, first_few, quoted

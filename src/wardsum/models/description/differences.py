@@ -53,7 +53,7 @@ class OutcomeComparison:
         ]
 
     def _sizes_differ(self, site: Site, measure: int) -> bool:
-        places = _size_places(site, measure)
+        places = site.once(_size_places)[measure]
         sides = (places < self.medians[measure]).sum(), (places > self.medians[measure]).sum()
         return bool(max(sides) >= _ON_ONE_SIDE * len(places) > 0)
 
@@ -74,8 +74,7 @@ def compare_outcomes(table: PooledTable) -> Program[tuple[OutcomeComparison, lis
     def balances(site: Site) -> Array:
         """For each of `_SIZES`, how many more of the values reach it than fall short of it."""
         found = []
-        for at in range(len(names)):
-            places = _size_places(site, at)
+        for places in site.once(_size_places):
             below = np.bincount(places, minlength=len(_SIZES) + 1).cumsum()[:-1]
             found.append(len(places) - 2 * below)
         return np.ravel(found)
@@ -88,16 +87,18 @@ def compare_outcomes(table: PooledTable) -> Program[tuple[OutcomeComparison, lis
     return comparison, [name for name, differs in zip(names, bits, strict=True) if differs]
 
 
-def _size_places(site: Site, measure: int) -> NDArray[np.intp]:
-    """For each value that is not 0, how many of `_SIZES` it reaches.
+def _size_places(site: Site) -> list[NDArray[np.intp]]:
+    """For each of the outcome's measures, how many of `_SIZES` each value other than 0 reaches.
 
     A site with few such values gives none, so that the median is never that of a few patients.
     """
     recipe = site.schema.recipe
-    values = measures_of(site)[measure]
-    sizes = np.abs(values[values != 0]) * recipe.dictionary.outcome.measures[measure].number.scale
-    has_enough = len(sizes) >= max(_ENOUGH_PATIENTS, 2 * recipe.min_cell)
-    return np.searchsorted(_SIZES, sizes if has_enough else [], "right")
+    enough = max(_ENOUGH_PATIENTS, 2 * recipe.min_cell)
+    places = []
+    for measure, values in zip(recipe.dictionary.outcome.measures, measures_of(site), strict=True):
+        sizes = np.abs(values[values != 0]) * measure.number.scale
+        places.append(np.searchsorted(_SIZES, sizes if len(sizes) >= enough else [], "right"))
+    return places
 
 
 def gross_differences(table: PooledTable, site: Site) -> Iterator[str]:

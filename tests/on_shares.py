@@ -21,7 +21,7 @@ def on_shares(program, sites, route=Ring, seed=0):
     results = {}
 
     async def hospital(me, site):
-        sums = await SecureSum.committed(me, plan, Mock(), has_patients=True)
+        sums = await SecureSum.committed(me, plan, Mock(answered=lambda _: ()), has_patients=True)
         results[me.name] = await drive(program(), AmongSites(scenario, sums, site), Inline())
 
     async def everyone():

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from wardsum import run
+from wardsum.models.analysing import analyse_alone
 from wardsum.models.data.records import Records
 from wardsum.models.data.site import Site
-from wardsum.models.study import analyse_alone
 from wardsum.runtime.options import RunOptions
 from wardsum.runtime.runner import attempt
 from wardsum.scenario.loading import parse_scenario

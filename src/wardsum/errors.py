@@ -1,6 +1,6 @@
 """Expected failures. Each class says whose fault it is, and carries the exit status."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -36,13 +36,8 @@ class Refused(InputError):
     """A privacy rule forbids the release. The text names the rule and no patient's value."""
 
 
-class NeedsConsent(Refused):
-    """A holder refuses a second study. Its own text may count its patients, so the other parties
-    are given `for_others`."""
-
-    def __init__(self, text: str, for_others: str) -> None:
-        self.for_others = for_others
-        super().__init__(text)
+class TooClose(Refused):
+    """Some analyses differ by too few patients, and not every site has consented to that."""
 
 
 class Withheld(Refused):
@@ -59,6 +54,20 @@ class Dominated(Withheld):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), self.args
+
+    def among(self, patients: Callable[[Any], Any]) -> "Dominated":
+        """The same refusal, whose note is about the part of a site that `patients` picks out."""
+        note = self.own_note
+        return Dominated(str(self), note and (lambda site: note(patients(site))))
+
+
+class NoResults(Withheld):
+    """Every analysis of a plan is withheld."""
+
+    def __init__(self, refusals: Mapping[str, Withheld]) -> None:
+        self.refusals = refusals
+        lines = (f"{name}: {refusal}" for name, refusal in refusals.items())
+        super().__init__("\n  ".join(["no analysis has a result:", *lines]))
 
 
 class RunFailed(WardsumError):

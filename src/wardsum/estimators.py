@@ -28,6 +28,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from wardsum.errors import InputError, did_you_mean
+from wardsum.models.analysing import analyse_alone
 from wardsum.models.data import dictionary as d
 from wardsum.models.data.exact import DEFAULT_DECIMALS, MAX_DECIMALS, parse_decimal
 from wardsum.models.data.outcomes import ClassOutcome
@@ -39,7 +40,6 @@ from wardsum.models.families.naive_bayes.model import NaiveBayes
 from wardsum.models.families.rimarc.model import Rimarc
 from wardsum.models.fits.family import Family
 from wardsum.models.model_format import StudyFiles
-from wardsum.models.study import analyse_alone
 from wardsum.runtime.scoring import TrainedModel, load_model
 from wardsum.tables.frame import Frame, cells_of, declared_type, is_pandas, other_frame
 from wardsum.tables.grid import NO_VALUE

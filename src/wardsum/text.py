@@ -1,6 +1,7 @@
 """Putting values into words, and showing users' and peers' text as text."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 
 
@@ -25,7 +26,7 @@ def applicable(texts: Mapping[str, object]) -> list[str]:
 
 
 def counted(number: int, noun: str) -> str:
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    plural = re.sub("is$", "e", re.sub("y$", "ie", noun)) + "s"
     return f"{number:,} {noun if number == 1 else plural}"
 
 
@@ -59,3 +60,9 @@ def with_interval(
     if value is None or interval is None:
         return "" if value is None else f"{value:.{places}f}"
     return f"{value:.{places}f} ({label}{interval[0]:.{places}f} to {interval[1]:.{places}f})"
+
+
+class Advice(str):
+    """A note for the study's author on what to change. The report's readers are spared it."""
+
+    __slots__ = ()

@@ -8,11 +8,11 @@ from regressions import NUMBER, by_site, study_text, trial
 from studies import cohort, dealt
 
 from wardsum.models.disclosure.numbers import ExactMoments
+from wardsum.models.disclosure.regression import refits
+from wardsum.models.disclosure.regression.refits import RegressionRefits
+from wardsum.models.disclosure.survival import curve_times
 from wardsum.models.questions.kinds import Total
-from wardsum.models.questions.revealing import side_by_side
-from wardsum.models.regression import refitting
-from wardsum.models.regression.refitting import RegressionRefits
-from wardsum.models.survival import curves
+from wardsum.models.questions.together import side_by_side
 from wardsum.models.validation.held_out import Folds
 from wardsum.runtime import sites
 from wardsum.scenario.loading import load_scenario
@@ -31,7 +31,7 @@ def refit_each_fold(monkeypatch, folds):
             def rest(site):
                 return refits.design.everyone(site).where(np.arange(site.rows) % folds != fold)
 
-            return refits._refit(rest, None, refits.precision)
+            return refits._refit(rest, None, refits.estimate.rounding)
 
         yield from side_by_side([without(fold) for fold in range(folds)])
         return (yield from prepared(self))
@@ -70,7 +70,7 @@ def test_refits_without_all_but_a_site_of_two_cases(monkeypatch, tmp_path):
         yield from ()
         return names
 
-    monkeypatch.setattr(refitting, "_safe_to_leave_out", all_of_them)
+    monkeypatch.setattr(refits, "_safe_to_leave_out", all_of_them)
     assert "two figures for leaving each site out" in learned(audit(path, by_site, checks=OPENED))
 
 
@@ -102,7 +102,7 @@ def test_a_curve_whose_every_day_is_tested(monkeypatch, tmp_path):
     frame = followed_for_30_days([220, 40, 40], mean_days=40)
     path = write_study(tmp_path, frame, features={"age": NUMBER}, horizon=30)
     assert_clean(audit(path, checks=OPENED))
-    monkeypatch.setattr(curves, "MOST_POINTS", 40)
+    monkeypatch.setattr(curve_times, "MOST_POINTS", 40)
     assert "a short interval of time is tested" in learned(audit(path, checks=OPENED))
 
 

@@ -12,12 +12,13 @@ from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.exact import DEFAULT_DECIMALS
 from wardsum.models.disclosure import numbers
 from wardsum.models.disclosure.opening import open_counts
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, Requirement
 from wardsum.models.questions.kinds import Figure
 from wardsum.models.questions.revealing import reveal, shared, shared_reals
 from wardsum.models.regression.newton import Precision
 from wardsum.models.validation import by_site, figures
-from wardsum.runtime import second_runs
+from wardsum.runtime import consent
 
 SCALE = 10**DEFAULT_DECIMALS
 OPENED = ["Opened values"]
@@ -30,7 +31,7 @@ def described(tmp_path):
 
 
 def test_an_empty_site_that_counts_towards_three(monkeypatch, tmp_path):
-    monkeypatch.setattr(second_runs, "require_three_sites", lambda *given: None)
+    monkeypatch.setattr(consent, "require_three_sites", lambda *given: None)
     frame = cohort(150)
     path = cohort_study(tmp_path, dealt(frame, "ab") | {"c": frame[:0]}, model="naive-bayes")
     result = audit(path, checks=OPENED)
@@ -73,7 +74,7 @@ def test_a_sum_of_exact_scores(monkeypatch, described, kind):
     def moments(site):
         return [site.rows, scores(site).sum(), scores(site) @ scores(site)]
 
-    def program(threshold):
+    def program(privacy):
         if kind == "a figure":
             yield from reveal("scoring", Figure(shared_reals(moments, 3)[1] / 2**16, 1e-9))
         else:
@@ -93,7 +94,7 @@ def test_a_new_family_that_opens_its_matrix(monkeypatch, described, kind, column
         x = np.vstack([np.ones(site.rows), terms[columns], groups_of(site)])
         return (x @ x.T).ravel()
 
-    def program(threshold):
+    def program(privacy):
         if kind == "a figure":
             yield from reveal("fitting", Figure(shared(matrix, size), 1))
         else:
@@ -112,7 +113,7 @@ def test_a_coarse_mean_of_few_patients(monkeypatch, described):
             ages = values_of(site)[0] / SCALE
             return [ages.sum(), ages[ages >= oldest.iloc[count - 1] - 1e-6].sum()]
 
-        def program(threshold):
+        def program(privacy):
             yield from reveal("describing", Figure(shared_reals(tally, 2) / [150, count], 0.7))
 
         return program
@@ -133,7 +134,7 @@ def test_a_coarse_mean_of_few_patients(monkeypatch, described):
     ids=["coarse", "fine", "of whole years"],
 )
 def test_bits_that_spell_out_a_sum(monkeypatch, described, unit, bits, learns):
-    def program(threshold):
+    def program(privacy):
         total = shared_reals(lambda site: [(values_of(site)[0] // unit).sum() * unit / SCALE], 1)
         low = -0.5
         for bit in range(1, bits + 1):
@@ -175,7 +176,7 @@ def test_two_tested_counts_that_differ_by_one_patient(monkeypatch, tmp_path):
         return [int((values_of(site)[0] >= limit * SCALE).sum()) for limit in (60, 61)]
 
     both = [Requirement((Count.at(0), Count.at(1)))]
-    also_ask(monkeypatch, lambda threshold: open_counts(both, older, threshold))
+    also_ask(monkeypatch, lambda privacy: open_counts(both, older, privacy))
     (found, *_) = audit(cohort_study(tmp_path, frame, model="describe"), checks=OPENED).leaks
     assert "by whom two opened counts differ" in found.learns
     assert found.witness["recovered"] == 1
@@ -187,7 +188,7 @@ def test_each_sites_events_in_a_slot_of_its_own(monkeypatch, described, min_cell
     def events(site):
         return [site.class_counts[1] * (site.name == name) for name in "abc"]
 
-    def program(threshold):
+    def program(privacy):
         if on_shares:
             yield from reveal("fitting", Figure(shared(events, 3), 1))
         else:
@@ -199,9 +200,9 @@ def test_each_sites_events_in_a_slot_of_its_own(monkeypatch, described, min_cell
 
 
 def test_coefficients_on_a_grid_a_thousand_times_too_fine(monkeypatch, tmp_path):
-    usual = Precision.under(5)
+    usual = Precision.of(Privacy(5).rounding)
     finer = evolve(usual, last_step=usual.last_step / 1000)
-    monkeypatch.setattr(Precision, "under", lambda *given: finer)
+    monkeypatch.setattr(Precision, "of", lambda *given: finer)
     result = audit(cohort_study(tmp_path, cohort(150)), checks=OPENED)
     assert "A figure for fitting on too fine a grid" in learned(result)
 
@@ -221,7 +222,7 @@ def test_a_file_that_shows_one_missing_value(monkeypatch, tmp_path):
     path = cohort_study(tmp_path, frame, model="naive-bayes")
     assert_clean(audit(path, checks=["Files"]))
     count = numbers._open_counts
-    monkeypatch.setattr(numbers, "_open_counts", lambda *given: count(*given[:-1], Threshold(1)))
+    monkeypatch.setattr(numbers, "_open_counts", lambda *given: count(*given[:-1], Privacy(1)))
     result = audit(path, checks=["Files"])
     assert {each.coalition for each in result.leaks} == {(READER,)}
     assert result.leaks[0].witness["recovered"] == {"result.json/baseline/age/missing": 1}
@@ -229,7 +230,7 @@ def test_a_file_that_shows_one_missing_value(monkeypatch, tmp_path):
 
 
 def test_a_kind_of_total_that_the_auditor_does_not_know(monkeypatch, described):
-    def program(threshold):
+    def program(privacy):
         yield opened("ranks", lambda site: [site.rows], 1)
 
     also_ask(monkeypatch, program)

@@ -8,7 +8,7 @@ from studies import write_study
 from wardsum.crypto import masks
 from wardsum.crypto.randomness import Randomness
 from wardsum.models.disclosure import rule
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Total
 from wardsum.protocols.blocks.blind_test import Slot
 from wardsum.protocols.sum.blind_test import BlindTestRound
@@ -89,8 +89,8 @@ def test_a_group_that_is_opened_before_its_test(monkeypatch, tmp_path, topology)
 
 
 def test_a_cloud_that_joins_nothing(monkeypatch, tmp_path):
-    monkeypatch.setattr(Threshold, "too_few", (-1,))
-    monkeypatch.setattr(Threshold, "gaps", lambda _, by_site: [sum(by_site) + 1])
+    monkeypatch.setattr(Privacy, "too_few", (-1,))
+    monkeypatch.setattr(Privacy, "gaps", lambda _, by_site: [sum(by_site) + 1])
     result = audit(guarded_study(tmp_path, "ab", topology="cloud"), checks=["Opened values"])
     assert leaking(result) == {"researcher"}
     assert result.leaks[0].witness["recovered"]["colour green, yes"] == 1
@@ -99,7 +99,7 @@ def test_a_cloud_that_joins_nothing(monkeypatch, tmp_path):
 def test_a_study_that_forgets_its_insiders(monkeypatch, tmp_path):
     check_study = rule.check_study
     monkeypatch.setattr(
-        rule, "check_study", lambda shape, t: check_study(shape, Threshold(t.min_cell))
+        rule, "check_study", lambda shape, t: check_study(shape, Privacy(t.min_cell))
     )
     own = [
         (y, colour, dose) for y in ("no", "yes") for colour, dose in [("red", 1), ("blue", 6)] * 4

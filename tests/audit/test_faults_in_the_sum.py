@@ -20,8 +20,8 @@ from wardsum.protocols.sum import commit, encrypted, secure_sum
 from wardsum.protocols.sum.keys import KeyExchange, Session
 from wardsum.protocols.sum.roster import Dropout
 from wardsum.protocols.sum.secure_sum import SecureSum
+from wardsum.runtime.consent import Consent
 from wardsum.runtime.roles import hospital
-from wardsum.runtime.second_runs import Consent
 
 FOLDS = "validation.folds=2"
 
@@ -154,8 +154,8 @@ def test_a_sum_before_the_commit(monkeypatch, tmp_path, topology, leader, late):
         sites[me.name] = site.vector, site.schema.shape.bounds(scenario.count_bound)
         return noise(me, scenario, site, store)
 
-    async def exchange_and_add(self):
-        session, route = await exchange(self), self._route
+    async def exchange_and_add(self, answered):
+        session, route = await exchange(self, answered), self._route
         vector, bounds = sites[route.me.name]
         blocks = Packing(session.key.bits, bounds, len(route.roster.everyone)).pack(vector)
         await encrypted.add_encrypted(route, session, session.masked(blocks, 1))
@@ -194,7 +194,10 @@ def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
             self.roster.committed = False
             await self.route.regroup(failure.__context__.gone)
             keys = KeyExchange(self.route, fingerprint, 256, has_patients=True)
-            self.__init__(self.route, await commit.commit(self.route, keys, Mock(), Mock()))
+            self.__init__(
+                self.route,
+                await commit.commit(self.route, keys, Mock(answered=lambda _: ()), Mock()),
+            )
             for earlier in tested[self]:
                 await test(self, *earlier)
             return await add(self, *given)
@@ -211,7 +214,7 @@ def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
 
 
 def test_a_roster_that_changes_between_runs(monkeypatch, ring):
-    monkeypatch.setattr(Consent, "check", lambda *given: None)
+    monkeypatch.setattr(Consent, "check_differences", lambda *given: None)
     result = audit(ring, checks=["Repeats"])
     assert leaking(result) == {"a", "b", "c", "ab", "ac", "bc"}
     assert result.leaks[0].learns == "If the study is run again without d: the table of d alone."

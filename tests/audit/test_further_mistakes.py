@@ -10,7 +10,7 @@ from studies import write_study
 from wardsum.crypto import masks
 from wardsum.crypto.fixed_base import Encryptor
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.validation import validating
 from wardsum.protocols.cloud import messages
 from wardsum.protocols.sum.keys import Session
@@ -44,14 +44,14 @@ def test_missing_values_that_are_never_tested(monkeypatch, tmp_path):
 
 
 def test_a_threshold_that_is_one_too_low(monkeypatch, tmp_path):
-    monkeypatch.setattr(Threshold, "too_few", property(lambda t: tuple(range(1, t.min_cell - 1))))
+    monkeypatch.setattr(Privacy, "too_few", property(lambda t: tuple(range(1, t.min_cell - 1))))
     rare = [("yes", "", 3)] * 2 + [("no", "", 3)] * 4
     path = with_rare_rows(tmp_path, "ab", rare, topology="cloud")
     assert verdict(path, "privacy.min_cell=3") == "leak"
 
 
 @pytest.mark.parametrize(
-    "weaker", [lambda t: Threshold(1), lambda t: t.pooled], ids=["no test", "no insiders"]
+    "weaker", [lambda t: Privacy(1), lambda t: t.pooled], ids=["no test", "no insiders"]
 )
 @pytest.mark.slow
 def test_steps_of_a_curve_under_a_weaker_test(monkeypatch, tmp_path, weaker):

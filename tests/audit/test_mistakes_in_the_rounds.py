@@ -14,10 +14,10 @@ from wardsum.models.description import exclusions, spreads
 from wardsum.models.description.quantiles import quantiles
 from wardsum.models.disclosure import numbers
 from wardsum.models.disclosure.moments import Group
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression import screening
+from wardsum.models.disclosure.regression.main_effects import MainEffects
 from wardsum.models.questions.kinds import Figure
-from wardsum.models.regression.screening import Screening
-from wardsum.models.regression.survey import Survey
 from wardsum.models.validation.metrics import SiteFigures
 from wardsum.protocols.cloud import rounds
 from wardsum.protocols.shares.circuit_round import CircuitRound
@@ -48,9 +48,9 @@ def test_a_file_with_an_exact_mean(monkeypatch, tmp_path):
 
 
 def test_a_baseline_table_with_the_lowest_and_highest_value(monkeypatch, described):
-    def with_the_range(values, moments, shares, min_cell):
+    def with_the_range(values, moments, shares, privacy):
         ends = [Fraction(0) if x < 0.3 else Fraction(1) if x > 0.7 else x for x in shares]
-        return quantiles(values, moments, ends, 1)
+        return quantiles(values, moments, ends, Privacy(1))
 
     monkeypatch.setattr(spreads, "quantiles", with_the_range)
     (found,) = audit(described, checks=["Files"]).leaks
@@ -59,10 +59,10 @@ def test_a_baseline_table_with_the_lowest_and_highest_value(monkeypatch, describ
 
 
 def test_a_regression_that_never_looks_for_a_lone_patient(monkeypatch, tmp_path):
-    def nobody(self):
+    def nobody(*_):
         yield from ()
 
-    monkeypatch.setattr(Screening, "require_no_lone_patient", nobody)
+    monkeypatch.setattr(screening, "_require_no_lone_patient", nobody)
     frame = cohort(150)
     frame["copy"] = ((frame["smoker"] == "yes") ^ (frame.index == 4)) * 1
     features = COHORT | {"copy": '{ type = "category", levels = [0, 1] }'}
@@ -86,14 +86,14 @@ def with_a_rare_stage(rows):
     return frame
 
 
-def join_levels_by(monkeypatch, threshold):
-    start = Survey.__init__
+def join_levels_by(monkeypatch, privacy):
+    start = MainEffects.__init__
 
     def weaker(self, *given):
         start(self, *given)
-        self.joining = threshold
+        self.joining = privacy
 
-    monkeypatch.setattr(Survey, "__init__", weaker)
+    monkeypatch.setattr(MainEffects, "__init__", weaker)
 
 
 SIX_AT_A_AND_ONE_AT_B = [0, 3, 6, 9, 12, 15, 1]
@@ -104,7 +104,7 @@ def test_a_linear_fit_whose_level_has_one_patient_outside_a_site(monkeypatch, tm
     frame["y"] = np.random.default_rng(1).normal(50, 10, 120).round(1)
     study = cohort_study(tmp_path, frame, model="linear"), 'outcome={column="y", type="number"}'
     assert_clean(audit(*study, checks=OPENED))
-    join_levels_by(monkeypatch, Threshold(5))
+    join_levels_by(monkeypatch, Privacy(5))
     result = audit(*study, checks=OPENED)
     assert leaking(result) == {"a"}
     assert "keeps apart the 1 patient with III for stage outside a" in learned(result)
@@ -120,7 +120,7 @@ def test_for_a_class_such_a_level_is_a_disclosure(tmp_path):
 def test_a_regression_that_keeps_a_level_of_three_patients(monkeypatch, tmp_path):
     path = cohort_study(tmp_path, with_a_rare_stage([0, 1, 2]))
     assert_clean(audit(path, checks=OPENED))
-    join_levels_by(monkeypatch, Threshold(1))
+    join_levels_by(monkeypatch, Privacy(1))
     assert "keeps apart the 3 patients with III for stage." in learned(audit(path, checks=OPENED))
 
 
@@ -164,7 +164,7 @@ def test_letters_that_are_signed_before_they_are_sealed(monkeypatch, tmp_path):
 
 
 def test_exclusions_that_are_opened_untested(monkeypatch, tmp_path):
-    monkeypatch.setattr(exclusions, "Threshold", lambda min_cell: Threshold(1))
+    monkeypatch.setattr(exclusions, "Privacy", lambda min_cell: Privacy(1))
     frame = cohort(150).astype({"y": object})
     frame.loc[4, "y"] = ""
     result = audit(cohort_study(tmp_path, frame, model="describe"), checks=OPENED)
@@ -228,7 +228,7 @@ def test_figures_that_are_rounded_only_once_they_are_open(monkeypatch, tmp_path)
 def test_a_transcript_that_is_sealed_to_the_cloud_too(monkeypatch, tmp_path):
     end_rounds = owner.end_rounds
 
-    async def with_a_copy(me, plan, key, transcript):
+    async def with_a_copy(me, plan, key, transcript, is_final):
         await end_rounds(me, evolve(plan, owners=(plan.cloud, *plan.owners[1:])), key, transcript)
 
     monkeypatch.setattr(owner, "end_rounds", with_a_copy)

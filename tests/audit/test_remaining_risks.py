@@ -35,7 +35,7 @@ def test_a_band_of_risk_that_is_nearly_a_group_of_the_table_is_a_disclosure(tmp_
     rows = [(y, x) for x, counts in sizes.items() for y in (0, 1) for _ in range(counts[y])]
     frame = pd.DataFrame(rows, columns=["y", "stage"])
     path = cohort_study(tmp_path, frame, features={"stage": COHORT["stage"]})
-    result = audit(path, "validation.folds=5", checks=["Opened values"])
+    result = audit(path, "validation.folds=5", "logistic.site=adjusted", checks=["Opened values"])
     assert_clean(result)
     found = next(each for each in result.findings if "two opened counts differ" in each.learns)
     assert found.witness["recovered"] == 2

@@ -22,8 +22,9 @@ from wardsum.circuits.algebra import (
 )
 from wardsum.circuits.secret import Secret
 from wardsum.models.questions.kinds import Figure, Reveal, Total
-from wardsum.models.questions.revealing import reveal, reveal_significant, shared, side_by_side
+from wardsum.models.questions.revealing import reveal, reveal_significant, shared
 from wardsum.models.questions.running import InTheClear
+from wardsum.models.questions.together import side_by_side
 from wardsum.protocols.shares import circuit_round
 from wardsum.protocols.sum.routes import Ring, Star
 

@@ -79,8 +79,7 @@ def test_the_files_the_terminal_and_the_page_agree_on_joined_groups(wardsum, tmp
     scores = {name: Fraction(score) for name, score in feature["scores"].items()}
     assert scores == {"red": Fraction(9, 36), "green": Fraction(9, 36), "blue": Fraction(14, 23)}
     assert Fraction(feature["weight"]) == Fraction(result["features"]["colour"]["weight"]) == weight
-    assert f"colour 2 0.359 0.679 {(weight + 1) / 2}" in terminal
-    assert "colour 0.359 0.679" in page
+    assert all(f"colour 0.359 0.679 2 {(weight + 1) / 2}" in each for each in (terminal, page))
 
     feature, _, terminal, _ = run("naive-bayes")
     chances = [Fraction(each["yes"]) for each in feature["probabilities"].values()]

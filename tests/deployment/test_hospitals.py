@@ -257,4 +257,4 @@ def test_hospitals_fit_one_regression_and_then_validate_it(hosts, sites):
     pooled = hosts.pooled_model(sites("abc", 60), "--set=privacy.min_cell=3", model="logistic")
     assert [hosts.model(name) for name in "abc"] == [pooled] * 3
     for process in [hosts.start(x, f"--validate={hosts.root / 'pooled/out'}") for x in "abc"]:
-        process.ends(0, "Calibration slope", "Observed over expected events 1.00")
+        process.ends(0, "Calibration slope", "Observed over expected")

@@ -49,7 +49,7 @@ def test_a_hospital_remembers_its_patients(tmp_path):
     scenario = wardsum.load_scenario(STORED / "ring.toml")
     state = restore(scenario, tmp_path, STORED)
     fewer = wardsum.load_scenario(STORED / "ring.toml", ["files.skip_rows=[2]"])
-    with pytest.raises(wardsum.Refused, match="ward-1's data has changed"):
+    with pytest.raises(wardsum.Refused, match="ward-1's data or the dictionary differs"):
         wardsum.run(fewer, state=state)
     assert wardsum.run(scenario, state=state).summary["rows"] == 26
 

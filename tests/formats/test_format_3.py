@@ -34,7 +34,9 @@ def test_an_owner_remembers_how_its_patients_were_divided(tmp_path):
     (state / "cloud" / "store.sqlite").unlink()
     levels = 'features.smoker.levels=["current", "never", "former"]'
     turned = wardsum.load_scenario(STORED / "cloud.toml", [levels])
-    with pytest.raises(wardsum.Refused, match=r"a has already .* order or recoding of smoker"):
+    with pytest.raises(
+        wardsum.Refused, match=r"a's data or the dictionary differs .* an earlier release"
+    ):
         wardsum.run(turned, state=state)
     for name in ("b", "c", "cloud"):
         (state / name / "store.sqlite").unlink(missing_ok=True)

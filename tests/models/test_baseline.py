@@ -7,6 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from studies import run_rows, table
 
+from wardsum.models.analysing import analyse_alone
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Category, Dictionary, Level, Number
 from wardsum.models.data.outcomes import ClassOutcome
@@ -14,7 +15,6 @@ from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts
 from wardsum.models.description import baseline
 from wardsum.models.families import FAMILIES
-from wardsum.models.study import analyse_alone
 from wardsum.runtime.options import RunOptions
 
 

@@ -15,6 +15,7 @@ from strategies import sites
 from studies import fit_alone, scenario_text, table
 
 from wardsum.errors import InputError, Refused
+from wardsum.models.analysing import Analysis, analyse_alone
 from wardsum.models.data.dictionary import Category, Dictionary, Level, Number
 from wardsum.models.data.exact import exact_text, parse_exact, quantise
 from wardsum.models.data.outcomes import ClassOutcome
@@ -22,7 +23,6 @@ from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.families import FAMILIES
 from wardsum.models.model_format import FORMATS, StudyFiles, dump_model, parse_model
-from wardsum.models.study import Analysis, analyse_alone
 from wardsum.scenario.loading import parse_scenario
 
 

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from wardsum.models.data.site import Site
 from wardsum.models.data.table_shape import FeatureShape, TableShape
+from wardsum.models.disclosure.bin_joining import join_by_class, join_groups
 from wardsum.models.disclosure.grouping import Grouping, Groups
-from wardsum.models.disclosure.joining import join_by_class, join_groups
-from wardsum.models.disclosure.threshold import Threshold, own_table
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import own_table
 from wardsum.models.questions.running import Finished, InTheClear, advance, run_alone
 
 FINE, SMALL, MIXED = (9, 9), (3, 0), (9, 2)
@@ -26,7 +27,7 @@ def finest(bins, kind="levels"):
 def joined(cells, missing=(0, 0), kind="levels", min_cell=5):
     """The grouping, and the table that is opened."""
     vector = vector_of(cells, missing)
-    program = join_groups(finest(len(cells), kind), own_table, Threshold(min_cell))
+    program = join_groups(finest(len(cells), kind), own_table, Privacy(min_cell))
     grouping = run_alone(program, Site("", None, vector))
     return grouping, grouping.join(vector)
 
@@ -98,7 +99,7 @@ def test_min_cell_1_joins_nothing():
 
 def test_one_grouping_is_joined_until_it_suits_every_stratum():
     strata = vector_of([FINE, MIXED, FINE, FINE]) + vector_of([FINE, FINE, FINE, MIXED])
-    program = join_by_class(finest(4), own_table, Threshold(5), tables=2)
+    program = join_by_class(finest(4), own_table, Privacy(5), tables=2)
     assert run_alone(program, Site("", None, strata)).features == (Groups((0, 2)),)
 
 
@@ -107,7 +108,7 @@ def test_all_features_are_tested_in_the_same_rounds():
         table = vector_of([FINE, (1, 0), (1, 0), MIXED, FINE])
         site = Site("", None, table[:2] + table[2:] * features)
         start = Grouping.finest(TableShape(2, (FeatureShape("levels", 5),) * features))
-        program, answer, count = join_groups(start, own_table, Threshold(5)), None, 0
+        program, answer, count = join_groups(start, own_table, Privacy(5)), None, 0
         while not isinstance(question := advance(program, answer), Finished):
             answer, count = InTheClear([site]).answer(question), count + 1
         return count

@@ -9,6 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_score, recall_score, roc_auc_score, roc_curve
 
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.running import run_alone
 from wardsum.models.validation.figures import Banded, Figures
 from wardsum.models.validation.metrics import Step, rank, tenths, without_gaps
@@ -31,7 +32,7 @@ def ranked(steps):
     own = Scores(np.zeros(len(labels), int), labels, labels == 1, scores, scores, np.zeros(0, int))
     lows = [step.low for step in steps]
     banded = Banded(lambda _: own, lambda _: np.searchsorted(lows, scores), len(steps))
-    figures = Figures(len(labels) - int(labels.sum()), int(labels.sum()), min_cell=1)
+    figures = Figures(len(labels) - int(labels.sum()), int(labels.sum()), privacy=Privacy(1))
     bands = tenths(steps)
     band_of_each = np.searchsorted([band.low for band in bands], scores, "right") - 1
     means = run_alone(figures.means(lambda _: scores, lambda _: band_of_each, bands), None)

@@ -14,6 +14,7 @@ import wardsum
 from wardsum.actors.party import Observer
 from wardsum.audit.evidence.recording import _rows
 from wardsum.errors import DataError, InputError, Withheld
+from wardsum.models.analysing import analyse_alone
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.records import Records
@@ -21,7 +22,6 @@ from wardsum.models.data.site import LeftOut, Site
 from wardsum.models.families import FAMILIES
 from wardsum.models.families.naive_bayes.family import NaiveBayesFamily
 from wardsum.models.model_format import converter, parse_model
-from wardsum.models.study import analyse_alone
 from wardsum.runtime.digests import ColumnDigests
 from wardsum.runtime.sites import open_sites
 from wardsum.scenario.loading import parse_scenario

@@ -20,7 +20,7 @@ from wardsum.protocols.sum.blind_test import BlindTestRound, Coins
 from wardsum.protocols.sum.routes import Ring, Star
 from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
 
-ANY_ROSTER = SimpleNamespace(check=lambda *_: None, bind=lambda _: None)
+ANY_ROSTER = SimpleNamespace(answered=lambda _: (), check=lambda *_: None, bind=lambda _: None)
 LARGEST = 2**40
 
 

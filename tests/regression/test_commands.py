@@ -41,7 +41,7 @@ def test_run_report_predict_and_validate(tmp_path, capsys, model, outcome, headi
     assert main(["run", study, *options]) == 0
     shown = capsys.readouterr().out
     assert all(
-        text in shown for text in (heading, "T against P", "Joint test", "Calibration slope")
+        text in shown for text in (heading, "T against P", "joint tests", "Calibration slope")
     )
     assert heading in (out / "report.html").read_text()
 

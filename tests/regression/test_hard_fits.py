@@ -15,8 +15,8 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 import wardsum
-from wardsum.models.regression import residuals
-from wardsum.models.regression.newton import maximise
+from wardsum.models.regression import fitting
+from wardsum.models.regression.newton import minimise
 
 BOTH = {False: [], True: ["privacy.min_cell=1"]}
 seeds = st.integers(0, 2**32)
@@ -140,7 +140,7 @@ def test_cox_regression_ends_by_the_same_rule(keys):
 
 
 def test_a_fit_that_runs_out_of_steps_is_not_published(monkeypatch):
-    monkeypatch.setattr(residuals, "maximise", lambda *given: maximise(*given, most_steps=2))
+    monkeypatch.setattr(fitting, "minimise", lambda *given: minimise(*given, most_steps=2))
     source = np.random.default_rng(0)
     frame = patients(source, 2 * (x := source.normal(size=300).round(2)), x=x)
     with pytest.raises(wardsum.Refused, match="still changing"):

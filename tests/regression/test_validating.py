@@ -7,7 +7,7 @@ from regressions import FEATURES, FLAG, MODELS, by_site, columns, fit, oracle, s
 from sklearn.metrics import r2_score, roc_auc_score
 
 import wardsum
-from wardsum.models.regression.refitting import RegressionRefits
+from wardsum.models.disclosure.regression.refits import RegressionRefits
 
 EXACT = "privacy.min_cell=1"
 TERMS = ["intercept", "arm=T", "stage=II", "stage=III", "age"]
@@ -31,7 +31,7 @@ def refits(monkeypatch):
         found_fit = yield from refit(self, *arguments)
         found.append(dict(zip(
             (term.name for term in self.design.terms),
-            found_fit.coefficients - self.final.coefficients,
+            found_fit.coefficients - self.estimate.coefficients,
             strict=True,
         )))  # fmt: skip
         return found_fit

@@ -33,7 +33,7 @@ def test_a_smooth_curve_passes_through_the_points_of_two_normal_classes():
 def test_a_forest_draws_each_interval_where_it_lies_and_its_labels_as_text():
     rows = [("$a_$ <b>\0", 2, 1, 4), (AWKWARD, 8, 4, 16)]
     with plots.plotting():
-        svg = plots.forest(rows, "Odds ratio", 1, log=True)
+        svg = plots.forest(rows, "Odds ratio", 1, log=True)()
     texts = [each.text for each in fromstring(svg).iterfind(".//{*}text")]
     assert "$a_$ <b>\N{REPLACEMENT CHARACTER}" in texts
     assert "<script" not in svg

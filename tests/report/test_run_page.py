@@ -57,7 +57,7 @@ def saved_table(folder, name, first_column=0):
 def test_the_model_and_the_baseline_show_the_pooled_counts(tmp_path):
     rows = from_table({0: (8, 2), 1: (3, 6), None: (1, 0)})
     page = read_page(report(tmp_path, rows, features=SEX))
-    assert ["sex", "0.477", "0.739"] in page.rows  # 6/8 - 3/11
+    assert ["sex", "0.477", "0.739", "2", "65/88"] in page.rows  # 6/8 - 3/11
     assert ["M", "10 (50%)", "8 (67%)", "2 (25%)"] in page.rows
     assert ["Missing", "1 (5%)", "1 (8%)", "0 (0%)"] in page.rows
     headings, _, women, _ = saved_table(tmp_path, "baseline")

@@ -160,7 +160,7 @@ def test_leaving_a_patient_out_of_a_second_model_needs_consent(tmp_path):
     frame = cohort(300)
     frame.loc[0, "age"] = None
     run_frames(dealt(frame), COHORT, GUARDED, model="rimarc", state=tmp_path)
-    with pytest.raises(wardsum.Refused, match="left out for a missing value"):
+    with pytest.raises(wardsum.Refused, match=r"too close(?s:.*) lack a value of"):
         run_frames(dealt(frame), COHORT, GUARDED, state=tmp_path)
     assert run_frames(dealt(frame), COHORT, GUARDED, INDICATOR, state=tmp_path).model
 

@@ -11,10 +11,6 @@ from studies import FEATURES, write_study
 
 import wardsum
 from wardsum.crypto.paillier import Ciphertext, PublicKey
-from wardsum.models.data.dictionary import Dictionary
-from wardsum.models.data.outcomes import NumberOutcome
-from wardsum.models.data.records import Records
-from wardsum.runtime.digests import ColumnDigests
 from wardsum.store.cloud import CloudStore, Upload
 from wardsum.store.database import from_blob, to_blob
 
@@ -100,7 +96,7 @@ def test_other_knots_need_consent_unless_they_are_at_percentiles(run):
         return run(SITES, features=features, model="linear").summary["coefficients"]
 
     assert with_knots([1, 3, 6]).keys() == with_knots(3).keys()
-    with pytest.raises(wardsum.Refused, match=r"another features\.dose\.knots"):
+    with pytest.raises(wardsum.Refused, match="few patients lie between the knots"):
         with_knots([2, 3, 6])
 
 
@@ -126,22 +122,13 @@ def test_a_family_that_joins_classes_which_an_earlier_one_kept_apart(run):
         run(sites, classes, model="rimarc")
 
 
-@pytest.mark.parametrize(("decimals", "is_same"), [(3, True), (0, False)])
-def test_a_number_as_an_outcome_is_known_by_how_it_is_read(decimals, is_same):
-    cells, found = ["1.5", "7"], []
-    for each in (NumberOutcome("y", decimals=1), NumberOutcome("y", decimals=decimals)):
-        digests = ColumnDigests(Dictionary(each, ()))
-        values = [round(float(cell) * 10**each.decimals) for cell in cells]
-        digests.add(Records([0, 0], [], [cells], [values]))
-        found.append(digests.sums())
-    assert found[0]["y"] == found[1]["y"]
-    assert (found[0] == found[1]) == is_same
-
-
 def test_a_run_without_a_column_does_not_forget_it(run):
     run(SITES)
     narrow = {name: [row[:2] for row in rows] for name, rows in SITES.items()}
-    run(narrow, features={"colour": FEATURES["colour"]})
+    colour = {"colour": FEATURES["colour"]}
+    with pytest.raises(wardsum.Refused, match=r"no longer has that one's columns .*dose"):
+        run(narrow, features=colour)
+    run(narrow, features=colour, allow_difference=True)
     with pytest.raises(wardsum.Refused, match="in dose"):
         run(with_first_row((*SITES["b"][0][:2], 99)))
 

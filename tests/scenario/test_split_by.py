@@ -30,7 +30,7 @@ def load(folder, rows=ROWS, more=""):
 
 
 def tallies(study):
-    with open_sites(study, study.holders, Observer(), remembered=True) as sites:
+    with open_sites(study, study.holders, Observer(), histories={}) as sites:
         return {name: (x.rows, x.vector, x.left_out, x.columns) for name, x in sites.items()}
 
 

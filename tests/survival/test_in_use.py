@@ -73,13 +73,13 @@ def test_the_result_is_that_of_the_pooled_files(tmp_path, topology, transport):
     assert [found[x] for x in OWN] == json.loads(json.dumps([pooled.summary[x] for x in OWN]))
 
 
-def test_other_curves_need_each_sites_consent(tmp_path, capsys):
-    """They are joined at other times, so that two results could differ by one event."""
-    study = write_study(tmp_path, cohort(150, sites="a"), topology="cloud", horizon=300)
-    command = ["run", str(study), f"--state={tmp_path / 'state'}", f"--out={tmp_path / 'out'}"]
-    assert main(command) == 0
-    assert main([*command, "--set=cox.curves=arm"]) != 0
-    assert "cox.curves" in capsys.readouterr().err
+def test_a_sole_owner_opens_no_curves_that_differ_from_earlier_ones_by_a_few_events(tmp_path):
+    path = write_study(tmp_path, cohort(150, sites="a"), topology="cloud", horizon=300)
+    state = tmp_path / "state"
+    assert wardsum.run(path, state=state).summary["curves"]
+    by_arm = wardsum.run(wardsum.load_scenario(path, ["cox.curves=arm"]), state=state).summary
+    assert by_arm["curves"] == {}
+    assert any(each.startswith("There are no curves, since") for each in by_arm["warnings"])
 
 
 @pytest.mark.slow
@@ -102,11 +102,20 @@ def test_the_audit_catches_the_counts_at_each_time(tmp_path, monkeypatch):
     assert audit(small_study(tmp_path), checks=["Opened values"]).leaks
 
 
-def test_other_times_need_consent_since_two_curves_would_give_a_short_interval(tmp_path):
-    frame = cohort(300, sites="abc")
-    path, state = write_study(tmp_path, frame), tmp_path / "state"
+@pytest.mark.parametrize("change", ["outcome.times=[301]", "outcome.unit=cycles"])
+def test_curves_at_other_times_need_consent_since_two_would_give_a_short_interval(tmp_path, change):
+    path, state = write_study(tmp_path, cohort(300, sites="abc")), tmp_path / "state"
+    first = wardsum.run(path, state=state).summary
+    moved = wardsum.load_scenario(path, [change])
+    second = wardsum.run(moved, state=state).summary
+    assert (second["curves"], second["coefficients"]) == ({}, first["coefficients"])
+    allowed = wardsum.run(moved, state=state, allow_difference=True).summary["curves"]
+    assert allowed
+    assert wardsum.run(moved, state=state).summary["curves"] == allowed
+
+
+def test_a_horizon_a_day_later_is_too_close(tmp_path):
+    path, state = write_study(tmp_path, cohort(300, sites="abc"), horizon=300), tmp_path / "state"
     wardsum.run(path, state=state)
-    with pytest.raises(wardsum.Refused, match=r"another outcome\.times"):
-        wardsum.run(wardsum.load_scenario(path, ["outcome.times=[301]"]), state=state)
-    with pytest.raises(wardsum.Refused, match=r"another outcome\.unit"):  # which moves the points
-        wardsum.run(wardsum.load_scenario(path, ["outcome.unit=cycles"]), state=state)
+    with pytest.raises(wardsum.Refused, match="their horizons are less than a tenth apart"):
+        wardsum.run(wardsum.load_scenario(path, ["outcome.horizon=301"]), state=state)

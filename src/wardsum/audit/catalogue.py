@@ -37,7 +37,7 @@ def _fields(**names: str) -> dict[str, str]:
     return {name: nature for nature, listed in names.items() for name in listed.split()}
 
 
-_OFFER = _fields(public="exchange_key signature", declared="has_patients")
+_OFFER = _fields(public="exchange_key signature answered", declared="has_patients")
 
 FIELDS: Mapping[type, Mapping[str, str]] = {
     roster.Regroup: _fields(public="gone"),
@@ -79,7 +79,9 @@ FIELDS: Mapping[type, Mapping[str, str]] = {
     m.SealedFrame: _fields(declared="frame"),
     m.Deposit: _fields(ciphertext="letter"),
     m.RoundsEnd: {},
-    m.SealedTranscript: _fields(declared="answers with_patients bins joined cuts groups padding"),
+    m.SealedTranscript: _fields(
+        declared="answers with_patients bins joined cuts groups earlier padding"
+    ),
     unpack.UnpackRequest: _fields(public="widths", masked="masked"),
     unpack.UnpackReply: _fields(ciphertext="digits top_bits_clear"),
     dot.DotRequest: _fields(public="product", masked="scalar", ciphertext="vector"),

@@ -62,7 +62,7 @@ def recorded(path: Path, given: Finished | None) -> tuple[Scenario, Trace]:
 def files_in(path: Path) -> dict[str, object]:
     """The results and models beside a run's trace, by their names. Raises Unreadable."""
     folder = path if path.is_dir() else path.parent
-    places = [folder, *sorted(folder.glob("answers/*"))]
+    places = [folder, *sorted(folder.glob("answers/*")), *sorted(folder.glob("analyses/*"))]
     found = [file for x in places for name in _FILES if (file := x / name).is_file()]
     try:
         return {x.relative_to(folder).as_posix(): json.loads(x.read_bytes()) for x in found}
@@ -72,13 +72,7 @@ def files_in(path: Path) -> dict[str, object]:
 
 def files_of(result: Result) -> dict[str, object]:
     """What `files_in` would give, if the result were saved."""
-    found: dict[str, object] = {}
-    for number, answer in enumerate(result.answers, 1):
-        place = "" if number == 1 else f"answers/{number}/"
-        found[f"{place}result.json"] = answer.summary.document()
-        if answer.model:
-            found[f"{place}model.json"] = json.loads(answer.model.to_json())
-    return found
+    return {path: json.loads(text) for path, text in result.documents.items()}
 
 
 def _is_cut_in_its_header(file: Path) -> bool:

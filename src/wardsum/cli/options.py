@@ -118,10 +118,12 @@ def scoring_options(flags: ScoringFlags, study: "StudyFiles") -> "FileOptions":
 
 
 def predict_options(flags: PredictFlags, model: "TrainedModel") -> "FileOptions":
+    from wardsum.models.data.dictionary import column_of, holds_numbers
     from wardsum.models.data.exact import parse_decimal
 
     recode = {name: dict(codes) for name, codes in model.files.recode.items()}
-    scale, features = dict(model.files.scale), model.fitted.dictionary.by_name
+    scale = dict(model.files.scale)
+    features = {column_of(each): each for each in model.fitted.dictionary.features}
     for place, meaning in _pairs("--recode", flags.get("recode", ()), "smoker:2=yes").items():
         name = max((x for x in features if place.startswith(f"{x}:")), key=len, default=None)
         if name is None:
@@ -129,7 +131,7 @@ def predict_options(flags: PredictFlags, model: "TrainedModel") -> "FileOptions"
         recode.setdefault(name, {})[place[len(name) + 1 :]] = meaning
     for name, text in _pairs("--scale", flags.get("scale", ()), "height=2.54").items():
         factor = parse_decimal(text[:60]) or 0
-        if name not in features or features[name].type != "number" or not 1e-40 < factor < 1e40:
+        if name not in features or not holds_numbers(features[name]) or not 1e-40 < factor < 1e40:
             raise InputError(f"--scale takes a number of the model and a factor; got {name}={text}")
         scale[name] = Fraction(factor)
     labelled = _pairs("--labelled", flags.get("labelled", ()), "grade=codes")

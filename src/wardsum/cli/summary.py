@@ -1,22 +1,22 @@
 """A run's result, for the terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
 from wardsum.cli.terminal import say, show_table
 from wardsum.errors import InputError
-from wardsum.models.description.baseline import CountedSummary, NumberSummary
-from wardsum.models.fits.coefficients import Coefficient
-from wardsum.models.fits.curves import FollowUp
-from wardsum.models.validation.metrics import Accuracy, Prognosis, Ranking, SiteFigures, Validation
-from wardsum.report.baseline_table import baseline_table
-from wardsum.runtime.result import Result
-from wardsum.runtime.summary import Summary, weight_text
-from wardsum.text import size, with_interval
+from wardsum.models.families import FAMILIES
+from wardsum.report.parts import Text
+from wardsum.report.run_files import RunFiles
+from wardsum.report.sections import key_parts
+from wardsum.report.sections.patients import in_brief
+from wardsum.report.table import MOST_ROWS
+from wardsum.runtime.result import Answer, Result
+from wardsum.runtime.summary import Summary
+from wardsum.text import counted, size
 
-_MOST_LEVELS = 6
 _MOST_PARTIES = 12
 
 
@@ -34,7 +34,7 @@ def finish(result: Result, out: Path, *, report: bool, keep_earlier: bool) -> No
             write_report(out)
     finally:  # a result that could not be written is at least printed
         if result.answers:
-            _show_summaries([answer.summary for answer in result.answers])
+            _show_result(result)
     say(f"The run's files are in {out}.")
     if kept:
         say(f"The earlier run's are kept in {kept}.")
@@ -57,217 +57,77 @@ def _save(result: Result, out: Path, *, keep_earlier: bool) -> Path | None:
     raise InputError(f"{problem}, and its files are in {folder}. Move them to a safe place")
 
 
-def _show_summaries(summaries: Sequence[Summary]) -> None:
-    first = summaries[0]
+def _show_result(result: Result) -> None:
+    """The terminal draws the same key tables as the page."""
+    first = result.answers[0].summary
+    how = (
+        f"{first.topology.phrase}, with {first.key_bits}-bit keys"
+        if first.key_bits
+        else "in the clear"
+    )
     say(first.name, "bold")
-    how = f"{first.topology.phrase}, with {first.key_bits}-bit keys"
-    what = f"{first.model.title}, validated" if first.only_measured else first.model.title
-    say(f"{what} {how if first.key_bits else 'in the clear'}.")
-    for summary in summaries:
-        if len(summaries) > 1:
+    if result.scenario.analyses:
+        say(f"A plan of {counted(len(result.scenario.analyses), 'analysis')} {how}.")
+    else:
+        say(f"{first.model.title}{', validated' if first.only_measured else ''} {how}.")
+
+    # A note that every answer has is told once, at the end.
+    of_all = [x for x in first.notes if all(x in each.summary.notes for each in result.answers)]
+    for heading, answer in _headed(result):
+        if heading:
             say()
-            say(f"For {summary.recipient} ({summary.release.name})", "bold")
-        _show_answer(summary)
+            say(heading, "bold")
+        if isinstance(answer, str):
+            say(f"No result: {answer}.")
+            continue
+        _show_answer(RunFiles(answer.summary, answer.model, result.trace))
+        _show_notes([each for each in answer.summary.notes if each not in of_all])
     if first.key_bits:
         _show_traffic(first)
-    if notes := dict.fromkeys(note for summary in summaries for note in summary.notes):
-        say()
-    for note in notes:
-        say(f"Note: {note}")
+    _show_notes(of_all)
 
 
-def _show_answer(summary: Summary) -> None:
-    parties, where = summary.parties, summary.where
-    source = ", ".join(parties) if len(parties) <= _MOST_LEVELS else f"{len(parties)} parties"
-    if len(summary.sizes) == 1:
-        say(f"{summary.rows:,} patients from {source}.")
-    elif summary.classes:
-        counts = "; ".join(f"{name}: {count:,}" for name, count in summary.classes.items())
-        noise = f", with noise for ε = {summary.epsilon:g}" if summary.epsilon else ""
-        say(f"{summary.rows:,} patients from {source} ({counts}){noise}.")
-    else:
-        say(f"Patients from {source}.")
-    if where:
-        say(
-            "Cohort: "
-            + " and ".join(f"{summary.title(name)} is {' or '.join(where[name])}" for name in where)
+def _headed(result: Result) -> Iterator[tuple[str, Answer | str]]:
+    """Each answer, or the reason that there is none, under its heading. A lone answer has none."""
+    found = result.analyses
+    for each in result.scenario.analyses:
+        title = FAMILIES[each.recipe.kind].title
+        yield f"{each.label} ({title})", found.get(each.name) or result.withheld[each.name]
+    for answer in () if found else result.answers:
+        summary = answer.summary
+        yield (
+            f"For {summary.recipient} ({summary.release.name})" if result.answers[1:] else "",
+            answer,
         )
-    if summary.left_out:
-        say(summary.left_out.in_words(summary.min_cell))
-    if summary.coefficients:
-        _show_coefficients(summary)
-    elif not summary.model.model_type:
-        _show_baseline(summary)
-    elif summary.model.weighs_features and not summary.only_measured:
-        _show_ranks(summary)
-    elif not summary.only_measured:
-        _show_classes(summary)
-    if summary.follow_up and not summary.only_measured:
-        _show_survival(summary, summary.follow_up)
-    if summary.validation:
-        _show_validation(summary.validation)
 
 
-def _show_coefficients(summary: Summary) -> None:
-    def show(words: Sequence[str], lines: Iterable[tuple[Sequence[str], Coefficient]]) -> None:
-        headings = [*words, "Estimate", "SE", summary.effect_title, "95% interval", "p"]
-        rows = [[*texts, *line.texts()] for texts, line in lines]
-        if not any(each.ratio is not None for each in summary.coefficients.values()):
-            headings[-5:-2] = [summary.effect_title, "SE"]
-            rows = [row[:-3] + row[-2:] for row in rows]
-        show_table(headings, rows, words=len(words))
-
-    terms = summary.coefficients.items()
-    show(
-        ["Term", "Against"], (([summary.term_title(k), summary.reference(k)], x) for k, x in terms)
-    )
-    for effects in filter(None, summary.subgroups.values()):
-        of = str(effects[0].feature)
-        within = str(effects[0].interaction).removeprefix(f"{of}:")
-        lines = (([str(x.subgroup), x.comparison], x) for x in effects)
-        show([summary.title(within), summary.title(of)], lines)
-    # The test of a lone term is in its line above.
-    tests = [[summary.title(k), *x.texts()] for k, x in summary.tests.items() if (x.df or 0) > 1]
-    if tests:
-        show_table(["Joint test", "χ²", "df", "p"], tests)
-
-
-def _show_survival(summary: Summary, follow_up: FollowUp) -> None:
-    tests = [[summary.title(k), *x.texts()] for k, x in summary.proportional_hazards.items()]
-    if tests:
-        show_table(["Proportional hazards", "χ²", "df", "p"], tests)
-    rows = []
-    for name, curve in summary.curves.items():
-        median = "not reached" if curve.median is None else follow_up.in_words(curve.median)
-        # An exact curve has a point at every event, so only its last is shown.
-        points = curve.points if summary.guarded else curve.points[-1:]
-        figures = [
-            [follow_up.in_words(each.time), with_interval(each.survival, each.interval, 3)]
-            for each in points
-        ]
-        for at, each in enumerate(figures or [["", "no precise point"]]):
-            rows.append(["", "", *each] if at else [name, median, *each])
-    if rows:
-        show_table(["Curve", "Median", "At", "Survival then"], rows)
-    if summary.log_rank and summary.log_rank.p is not None:
-        chi2, freedom, p = summary.log_rank.texts()
-        say(f"Log-rank test, stratified by site: χ² {chi2} on {freedom} df, p {p}.")
-
-
-def _show_baseline(summary: Summary) -> None:
-    table = baseline_table(summary)
-    rows = (
-        ["" if at else group.title, *row]
-        for group in table.shown
-        for at, row in enumerate(group.rows)
-    )
-    show_table(["Feature", *table.headings], rows, words=2)
-
-
-def _show_ranks(summary: Summary) -> None:
-    ranked = [(summary.title(name), rank) for name, rank in summary.by_weight]
-    if summary.release.opens_groups:
-        rows = [
-            [name, each.bins, f"{float(each.weight):.3f}", f"{float(each.auc or 0):.3f}", each.auc]
-            for name, each in ranked
-        ]
-        show_table(["Feature", "Bins", "Weight", "Training AUC", "Exactly"], rows)
-    else:
-        rows = [[name, f"{float(each.weight):.3f}", weight_text(each)] for name, each in ranked]
-        show_table(["Feature", "Weight, rounded down", "Exactly"], rows)
-
-
-def _show_classes(summary: Summary) -> None:
-    sizes = summary.sizes
-    rows = [["prior", "", *(f"{each / sum(sizes):.3f}" for each in sizes)]]
-    for column, entry in summary.baseline.items():
-        name = summary.title(column)
-        if not entry.is_by_class:
+def _show_answer(files: RunFiles) -> None:
+    for sentence in in_brief(files.run):
+        say(sentence)
+    for part in key_parts(files):
+        if isinstance(part, Text):
+            say()
+            say(part.text)
             continue
-        if isinstance(entry, NumberSummary):
-            pairs = zip(entry.means, entry.deviations, strict=True)
-            rows.append(
-                [name, "mean (SD)", *("" if m is None else f"{m:.5g} ({d:.5g})" for m, d in pairs)]
-            )
-        else:
-            rows += _shares(name, entry, sizes)
-    show_table(["Feature", "", *(summary.classes or ())], rows, words=2)
-
-
-def _shares(name: str, entry: CountedSummary, sizes: Sequence[int]) -> Iterator[list[str]]:
-    """A row for each of a feature's commonest groups, with its share of each class."""
-    lines = [line for line in entry.lines if line.people]
-    shown = sorted(lines, key=lambda line: -line.people)[:_MOST_LEVELS]
-    for at, line in enumerate(line for line in lines if line in shown):
-        label = " or ".join(filter(None, [line.label, "missing" if line.missing else None]))
-        shares = (f"{n / (of or 1):.1%}" for n, of in zip(line.by_class or (), sizes, strict=True))
-        yield ["" if at else name, label, *shares]
-    if len(lines) > len(shown):
-        yield ["", f"and {len(lines) - len(shown)} rarer", *[""] * len(sizes)]
-
-
-def _show_validation(validation: Validation) -> None:
-    ranking, classification = validation.ranking, validation.classification
-    say()
-    how = "one patient at a time" if validation.leave_one_out else f"over {validation.folds} folds"
-    say(f"Held out, {how}" if validation.folds else "On these patients", "bold")
-    if ranking and ranking.auc_interval:
-        auc = with_interval(ranking.auc, ranking.auc_interval, 3, "95% interval ")
-        say(f"AUC {auc}; within sites {ranking.auc_within_sites:.3f}.")
-    if ranking:
-        _show_calibration(ranking)
-    if accuracy := validation.accuracy:
-        say(f"R² {accuracy.r_squared:.3f}, with a root mean square error of {accuracy.rmse:.4g}.")
-        say(f"Observed less expected {accuracy.mean_error:.3g}, on average.")
-        _show_slope(accuracy)
-    if prognosis := validation.prognosis:
-        if index := with_interval(prognosis.c_index, prognosis.c_index_interval, 3):
-            say(f"Harrell's C within sites {index}.")
-        _show_slope(prognosis)
-        interval = prognosis.observed_expected_interval
-        if ratio := with_interval(prognosis.observed_expected, interval, 2):
-            say(f"Observed over expected risk by the horizon {ratio}.")
-    if classification and classification.error_rate is not None:
-        say(f"Error rate {classification.error_rate:.1%}.")
-    if classification and len(confusion := classification.confusion) > 2:
+        has_titles = any(group.title for group in part.groups)
         rows = [
-            [name, *("not opened" if count is None else count for count in row.values())]
-            for name, row in confusion.items()
+            [*(["" if at else group.title] if has_titles else []), *row]
+            for group in part.groups
+            for at, row in enumerate(group.rows)
         ]
-        show_table(["True \\ predicted", *confusion], rows)
-    if validation.sites:
-        _show_sites("Site", validation.sites)
-        if left_out := {k: each.left_out for k, each in validation.sites.items() if each.left_out}:
-            _show_sites("Site, left out of the fit", left_out)
+        shown = rows[:MOST_ROWS]
+        say()
+        say(part.caption, "dim")
+        show_table([*[""] * has_titles, *part.headings], shown, words=1 + has_titles, spaced=False)
+        if len(shown) < len(rows):
+            say(f"See result.json for {counted(len(rows) - len(shown), 'more row')}.")
 
 
-def _show_sites(heading: str, sites: Mapping[str, SiteFigures]) -> None:
-    rows = [
-        [
-            name,
-            with_interval(each.auc, each.auc_interval, 3),
-            with_interval(each.observed_expected, each.observed_expected_interval, 2),
-        ]
-        for name, each in sites.items()
-    ]
-    show_table([heading, "AUC", "Observed over expected"], rows)
-
-
-def _show_slope(figures: Accuracy | Prognosis | Ranking) -> None:
-    if slope := with_interval(figures.calibration_slope, figures.calibration_slope_interval, 2):
-        say(f"Calibration slope {slope}.")
-
-
-def _show_calibration(ranking: Ranking) -> None:
-    say(
-        f"Brier score {ranking.brier:.4f}, against {ranking.brier_base_rate:.4f} for the base rate."
-    )
-    _show_slope(ranking)
-    interval = ranking.calibration_intercept_interval
-    if intercept := with_interval(ranking.calibration_intercept, interval, 2):
-        say(f"Calibration intercept {intercept}.")
-    if ratio := with_interval(ranking.observed_expected, ranking.observed_expected_interval, 2):
-        say(f"Observed over expected events {ratio}.")
+def _show_notes(notes: Sequence[str]) -> None:
+    if notes:
+        say()
+    for note in dict.fromkeys(notes):
+        say(f"Note: {note}")
 
 
 def _show_traffic(summary: Summary) -> None:

@@ -46,14 +46,21 @@ def show_roster_fingerprint(fingerprint: str) -> None:
     say("=" * _RULE_WIDTH)
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
+def show_table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    words: int = 1,
+    *,
+    spaced: bool = True,
+) -> None:
     """The first `words` columns are text. The others are numbers, and align to the right."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for at, heading in enumerate(headings):
         table.add_column(plain(heading), justify="left" if at < words else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
-    say()
+    if spaced:
+        say()
     console().print(table)
 
 

@@ -24,7 +24,7 @@ from wardsum.runtime.options import RunOptions, check_options, check_questions
 from wardsum.runtime.result import Answer, Result, read_trace
 from wardsum.runtime.runner import new_trace
 from wardsum.runtime.scoring import load_model
-from wardsum.runtime.summary import Timings, read_summary
+from wardsum.runtime.summary import NoResult, Summary, Timings, read_result, read_summary
 from wardsum.scenario.settings import Scenario
 
 MAX_PROCESSES = 64
@@ -120,28 +120,42 @@ def _result(shared: Path, scenario: Scenario, finished: list[str], timings: Timi
     trace = evolve(new_trace(scenario, "tls"), entries=merge(logs))
     rounds, traffic = trace.rounds(), trace.traffic(scenario.parties)
     answers = []
+    withheld: dict[str, str] = {}
     for group in scenario.topology.recipients(scenario):
         served = [name for name in group if name in finished]
-        for answer in _answers(shared / served[0]) if served else []:
+        found, reasons = _answers(shared / served[0]) if served else ([], {})
+        withheld |= reasons
+        for answer in found:
             # A party's own summary counts only its own messages and time.
             summary = evolve(answer.summary, timings=timings, rounds=rounds, traffic=traffic)
             answers.append(evolve(answer, summary=summary))
-    files = {name: shared / name / "sites" / name / "comparison.json" for name in finished}
+    files = {
+        file.parent.relative_to(shared / name / "sites").as_posix(): file
+        for name in finished
+        for file in sorted((shared / name).glob("sites/**/comparison.json"))
+    }
     return Result(
         scenario=scenario,
         answers=answers,
-        comparisons={name: _comparison(file) for name, file in files.items() if file.exists()},
+        withheld=withheld,
+        comparisons={name: _comparison(file) for name, file in files.items()},
         failure=first_cause(scenario, finished, _failures(shared, scenario.parties)),
         trace=trace,
     )
 
 
-def _answers(out: Path) -> list[Answer]:
+def _answers(out: Path) -> tuple[list[Answer], dict[str, str]]:
+    """One party's answers, and why each of a plan's other analyses has none."""
+    places = [out, *sorted(out.glob("answers/*"), key=lambda each: int(each.name))]
+    withheld = {}
+    if not isinstance(plan := read_result(out / "result.json"), Summary):
+        withheld = {name: x.withheld for name, x in plan.items() if isinstance(x, NoResult)}
+        places = [out / "analyses" / name for name in plan if name not in withheld]
     answers = []
-    for place in [out, *sorted(out.glob("answers/*"), key=lambda each: int(each.name))]:
+    for place in places:
         model = load_model(place) if (place / "model.json").exists() else None
         answers.append(Answer(read_summary(place / "result.json"), model))
-    return answers
+    return answers, withheld
 
 
 def _comparison(file: Path) -> Comparison:

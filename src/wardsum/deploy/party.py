@@ -21,7 +21,8 @@ from wardsum.deploy.traffic_log import FOLDER, OwnTrace, TrafficLog
 from wardsum.errors import PeerSilent, WardsumError
 from wardsum.protocols.cloud.server import INTERRUPTED
 from wardsum.runtime.failures import parting_reason, sole_cause
-from wardsum.runtime.given_model import show_given_model
+from wardsum.runtime.given_model import show_what_is_asked
+from wardsum.runtime.history import history_at
 from wardsum.runtime.local import Local, PartyResult, Permissions
 from wardsum.runtime.result import Circumstances, Result
 from wardsum.runtime.roles.table import play_role
@@ -111,11 +112,16 @@ def attempt_party(
         await link.close(f"{name} was stopped by its operator" if standing else None)
         return result
 
+    histories = None
+    if host.store and name in scenario.holders:
+        histories = {name: history_at(host.store, host.identity)}
     with (
-        open_sites(scenario, [name], observer, remembered=host.store is not None) as sites,
+        open_sites(
+            scenario, [name], observer, histories=histories, consents=allowed.difference
+        ) as sites,
         workers_of(scenario, name, Threads()) as compute,
     ):
-        show_given_model(observer, scenario, sites.values())
+        show_what_is_asked(observer, scenario, sites.values())
         read = time.monotonic()
         local = Local(site=sites.get(name), store=host.store, standing=standing, allowed=allowed)
         try:

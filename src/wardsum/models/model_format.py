@@ -23,6 +23,7 @@ from wardsum.models.data.dictionary import (
 )
 from wardsum.models.data.exact import MAX_DECIMALS, exact_text, parse_exact
 from wardsum.models.data.outcomes import ClassOutcome, NumberOutcome, TimeOutcome
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Model
 from wardsum.models.fits.risk import Calibration
@@ -32,7 +33,8 @@ T = TypeVar("T")
 
 FORMATS = (1, 2, 3)
 """The second adds interactions, and outcomes that are not a class. The third adds a number's `cap`
-and `transform`. A model is written in the first format that can hold it."""
+and `transform`, a category's `cuts`, and a feature's `column`. A model is written in the first
+format that can hold it."""
 
 
 @frozen
@@ -54,14 +56,16 @@ def _exactly(value: Any, kind: type) -> Any:
 converter = Converter(forbid_extra_keys=True)
 """Turns dictionaries and models into JSON values and back, with no coercion."""
 converter.register_unstructure_hook(Fraction, exact_text)
+converter.register_unstructure_hook_func(lambda kind: kind == frozenset[str], sorted)
 converter.register_structure_hook(Fraction, lambda text, _: parse_exact(_exactly(text, str)))
 # Stores know their study by a digest of its dictionary, which no unused key or label may change.
 _IF_SET, _NEVER = override(omit_if_default=True), override(omit=True)
 _CAP_AND_TRANSFORM: dict[str, Any] = {"cap": _IF_SET, "transform": _IF_SET}
 _OMITTED: dict[type, dict[str, Any]] = {
     Number: {"knots": _IF_SET, "knot_count": _IF_SET, "limits": _IF_SET, "label": _NEVER}
+    | {"column": _IF_SET}
     | _CAP_AND_TRANSFORM,
-    Category: {"label": _NEVER},
+    Category: {"column": _IF_SET, "cuts": _IF_SET, "label": _NEVER},
     ClassOutcome: {"label": _NEVER},
     StudyFiles: {"recode": _IF_SET, "scale": _IF_SET},
 }
@@ -94,6 +98,9 @@ def _outcome(value: Any, _: type) -> Any:
 for _name, _kind in _TYPED_OUTCOMES.items():
     converter.register_unstructure_hook(_kind, _with_type(_name, _kind))
 converter.register_structure_hook_func(lambda kind: kind is Outcome, _outcome)
+converter.register_unstructure_hook(
+    Recipe, make_dict_unstructure_fn(Recipe, converter, options=_NEVER)
+)
 
 
 def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None = None) -> str:
@@ -111,7 +118,10 @@ def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None 
 def _format_of(model: Model, *, has_interactions: bool) -> int:
     outcome = model.dictionary.outcome
     numbers = [*model.dictionary.features, *(each.number for each in outcome.measures)]
-    if any(isinstance(x, Number) and (x.cap is not None or x.transform) for x in numbers):
+    if any(
+        x.column or (x.cuts if isinstance(x, Category) else x.transform or x.cap is not None)
+        for x in numbers
+    ):
         return 3
     return 2 if has_interactions or outcome.kind != "class" else 1
 
@@ -163,12 +173,17 @@ def _calibration(value: Any, model: Model) -> Calibration:
     return line
 
 
+def _has_fitting_cuts(category: Category) -> bool:
+    cuts = category.cuts
+    return cuts is None or (len(cuts) + 1 == len(category.levels) and list(cuts) == sorted({*cuts}))
+
+
 def _flaws(dictionary: Dictionary) -> Iterator[str]:
     if not dictionary.features:
         yield "features"
     yield from dictionary.outcome.flaws()
     for each in dictionary.features:
-        if isinstance(each, Category) and not are_spelt(each.levels):
+        if isinstance(each, Category) and not (are_spelt(each.levels) and _has_fitting_cuts(each)):
             yield each.name
         if isinstance(each, Number) and not (
             0 <= each.decimals <= MAX_DECIMALS

@@ -1,228 +1,80 @@
-"""The one program of a study. Every role runs it, and so does `--plaintext`."""
+"""The one program of a study. Every role runs it, and so does `--plaintext`.
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
-from operator import sub
-from typing import cast
+A study is a *plan* of analyses, and a scenario with no `[analyses]` is a plan of one. The program
+has two halves. `review` decides what each analysis may open, and opens only bits. `carry_out` then
+runs the analyses side by side. Between the two, each site records what it is about to answer.
+"""
 
-from attrs import evolve, field, frozen
+from collections.abc import Sequence
 
-from wardsum.models.data import roc
-from wardsum.models.data.roc import FeatureRank
+from attrs import evolve, frozen
+
+from wardsum.errors import Dominated, NoResults, Withheld
+from wardsum.models.analysing import Analysis, Design, analyse
+from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.schema import Schema
-from wardsum.models.data.site import Site
-from wardsum.models.data.strata import Cohort
-from wardsum.models.data.totals import Counts
-from wardsum.models.description.baseline import Additions, find_additions
-from wardsum.models.description.differences import OutcomeComparison, compare_outcomes
-from wardsum.models.description.exclusions import Exclusions, count_exclusions
-from wardsum.models.disclosure.notes import NEEDS_CONSENT, Advice, baseline_note, joining_notes
-from wardsum.models.disclosure.numbers import with_moments
-from wardsum.models.disclosure.rule import PooledTable, open_table
-from wardsum.models.disclosure.threshold import Threshold
-from wardsum.models.families import FAMILIES
-from wardsum.models.fits.family import Fit, Model, ScoringModel, TableFamily
-from wardsum.models.fits.risk import Calibration
+from wardsum.models.disclosure.differencing.review import Approved, Review, Verdicts
+from wardsum.models.disclosure.differencing.shown import Shown
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.rule import open_in_groups
 from wardsum.models.questions.kinds import Program
-from wardsum.models.questions.running import run_alone
-from wardsum.models.validation.by_site import Comparison, compare
-from wardsum.models.validation.held_out import Folds
-from wardsum.models.validation.metrics import Validation
-from wardsum.models.validation.refitting import TableRefits
-from wardsum.models.validation.validating import validate
-from wardsum.text import listed
+from wardsum.models.questions.on_sample import on_sample
+from wardsum.models.questions.running import or_withheld
+from wardsum.models.questions.together import in_shared_rounds
+
+Results = dict[str, Analysis | Withheld]
+"""By the name of each analysis: its result, or why it has none."""
 
 
 @frozen
-class Design:
-    """What every party must know of a study to run the same program."""
+class Plan:
+    """A study's analyses, in their order."""
 
-    folds: int | None = None
-    insiders: int = 0
-    """How many sites may come to see the totals: all of them, unless there is only one."""
-    sole: bool = False
-    """One site holds all the patients."""
-    has_rounds: bool = False
-    """The sites answer more than the table, and so can also say whom they left out."""
-    publishing: tuple[str, ...] = ()
-    """The sites whose own figures are published, if they have enough patients."""
-    given: "Given | None" = None
-    """A finished model, which is measured in place of fitting one."""
+    analyses: tuple[PlannedAnalysis, ...]
+    design: Design
+    """What all the analyses have in common."""
+    sites: tuple[str, ...]
+
+    def design_of(self, analysis: PlannedAnalysis) -> Design:
+        publishing = self.sites if analysis.by_site else ()
+        return evolve(self.design, folds=analysis.folds, publishing=publishing)
 
 
-@frozen(repr=False)
-class Given:
-    """A finished model to validate."""
-
-    model: Model
-    calibration: Calibration | None
+def study(schema: Schema, plan: Plan, earlier: Sequence[Shown] = ()) -> Program[Results]:
+    """Both halves, for a party that keeps no record. `schema` is that of the sites' own tables."""
+    return (yield from carry_out(plan, (yield from review(schema, plan, earlier))))
 
 
-@frozen(kw_only=True, repr=False)
-class Analysis:
-    """One answer: a model, or as much of one as the release allows."""
-
-    parties: tuple[str, ...] = ()
-    """Whose patients are in it."""
-    empty: tuple[str, ...] = ()
-    """Those who took part, but have no patients."""
-    release: str = "model"
-    cohort: Cohort = field(factory=dict)
-    class_counts: tuple[int, ...] | None = None
-    ranks: Mapping[str, FeatureRank] = field(factory=dict)
-    fit: Fit | None = None
-    validation: Validation | None = None
-    calibration: Calibration | None = None
-    """Turns the model's points into a risk, unless it gives one by itself."""
-    exclusions: Exclusions | None = None
-    additions: Additions = field(factory=Additions)
-    """To the baseline table."""
-    warnings: tuple[str, ...] = ()
-    """How the model differs from the one that the scenario asks for."""
-    doubts: tuple[str, ...] = ()
-    """Warnings that the sites' data may be wrong."""
-    notes: tuple[str, ...] = ()
-    outcomes: OutcomeComparison | None = field(default=None, eq=False)
-    folds: Folds | None = field(default=None, eq=False)
-    table: PooledTable | None = field(default=None, eq=False)
-
-    @classmethod
-    def of_totals(cls, schema: Schema, totals: Sequence[int], parties: Sequence[str]) -> "Analysis":
-        """The analysis of a table that is already open, by a family that needs no other sum."""
-        return analyse_alone(Site("", schema, totals)).from_sites(parties, parties)
-
-    def from_sites(self, sites: Sequence[str], with_patients: Sequence[str]) -> "Analysis":
-        empty = tuple(name for name in sites if name not in with_patients)
-        return evolve(self, parties=tuple(with_patients), empty=empty)
-
-    @property
-    def smallest_count(self) -> int | None:
-        """The fewest patients, short of none, in a count of the table or of the validation."""
-        if self.table is None:
-            return None
-        sizes = self.table.class_counts
-        counts = list(sizes)
-        for each in self.table.totals().features.values():
-            if isinstance(each, Counts):
-                counts += chain(*each.cells, map(sub, sizes, roc.pool(each.cells)))
-            else:
-                counts += (moments.count for moments in each if moments.is_counted)
-        for pooled in self.additions.together.values():
-            if isinstance(pooled, Counts):
-                counts += (*pooled.sizes, sum(sizes) - sum(pooled.sizes))
-        if self.validation:
-            counts += self.validation.counts
-        return min(filter(None, counts))
-
-    def comparison(self, site: Site) -> Comparison | None:
-        """For one site's own eyes: how the pooled model does there."""
-        if self.folds is None or self.folds.recipe.dictionary.outcome.kind != "class":
-            return None
-        return compare(self.folds, _line(self.folds, self.calibration), site)
+def review(schema: Schema, plan: Plan, earlier: Sequence[Shown]) -> Program[Verdicts]:
+    """Raises TooClose if some analyses are too close to each other, or to `earlier` ones."""
+    privacy = Privacy.of(schema.recipe, plan.design.insiders)
+    return Review(schema, earlier, privacy).of(plan.analyses)
 
 
-def study(schema: Schema, design: Design) -> Program[Analysis]:
-    """Open the table under the rule for small counts, and analyse it. Raises Withheld."""
-    table = yield from open_table(schema, design.insiders)
-    return (yield from analyse(table, design))
+def carry_out(plan: Plan, verdicts: Verdicts) -> Program[Results]:
+    """An analysis that is withheld does not stop the others. Raises Withheld if all of them are."""
+    approved = {name: each for name, each in verdicts.items() if isinstance(each, Approved)}
+    programs = [on_sample(x.analysis, or_withheld(_open(plan, x))) for x in approved.values()]
+    found = dict(zip(approved, (yield from in_shared_rounds(programs)), strict=True))
+    results: Results = {
+        name: each if isinstance(each, Withheld) else found[name] for name, each in verdicts.items()
+    }
+    refusals = {name: each for name, each in results.items() if isinstance(each, Withheld)}
+    if "" in refusals:
+        raise refusals[""]
+    if len(refusals) == len(results):
+        raise NoResults(refusals)
+    return results
 
 
-def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
-    """Fit, validate and describe. Raises Withheld if the outcome is too rare, or the family has no
-    model. A study with no rounds asks only about the sites' own tables here."""
-    recipe = table.schema.recipe
-    given = design.given
-    family = FAMILIES[recipe.kind]
-    threshold = Threshold(recipe.min_cell, design.insiders)
-    # Noise can push a count below zero.
-    table = table.without_negative_counts()
-    recipe.dictionary.outcome.require_enough(table.class_counts)
-    table = yield from with_moments(
-        table, threshold, has_rows=design.has_rounds, of_the_outcome=bool(family.model_type)
-    )
-
-    fit = Fit(given.model, table.totals()) if given else (yield from family.train(table, threshold))
-    is_the_model = isinstance(family, TableFamily) and not given
-    analysis = Analysis(
-        class_counts=tuple(table.class_counts),
-        ranks=fit.ranks,
-        fit=fit,
-        table=table,
-        calibration=given.calibration if given else None,
-        warnings=fit.warnings,
-        notes=(*joining_notes(table.groups), *fit.notes) if is_the_model else fit.notes,
-    )
-    if design.folds or given:
-        refits = fit.refits
-        if isinstance(family, TableFamily) and not given:
-            refits = TableRefits(family, table, design.sole)
-        folds = Folds(family, table, cast("ScoringModel", fit.model), refits, design.folds or 0)
-        analysis = yield from _validated(analysis, folds, threshold, design)
-    additions = yield from find_additions(table, fit.totals, threshold, has_rows=design.has_rounds)
-    analysis = evolve(analysis, additions=additions)
-    if design.has_rounds:
-        analysis = yield from _with_exclusions(analysis, fit, recipe.min_cell)
-    if design.has_rounds and design.insiders and recipe.dictionary.outcome.measures:
-        analysis = yield from _with_outcomes_compared(analysis, table)
-    if is_the_model:
-        return analysis
-    note = baseline_note(table.groups, analysis.additions.together, has_model=bool(fit.model))
-    return evolve(analysis, notes=(*note, *analysis.notes))
-
-
-def _validated(
-    analysis: Analysis, folds: Folds, threshold: Threshold, design: Design
-) -> Program[Analysis]:
-    folds = yield from folds.prepared()
-    known = _line(folds, analysis.calibration)
-    validation, line = yield from validate(folds, threshold, known, design.publishing)
-    return evolve(
-        analysis,
-        validation=validation,
-        calibration=analysis.calibration if known or design.given else line,
-        notes=(*analysis.notes, *validation.notes),
-        folds=None if design.sole else folds,
-    )
-
-
-def _with_exclusions(analysis: Analysis, fit: Fit, min_cell: int) -> Program[Analysis]:
-    """The analysis with the numbers of rows that the sites left out."""
-    exclusions = yield from count_exclusions(min_cell)
-    warnings = analysis.warnings
-    notes = analysis.notes
-    if fit.unused and exclusions.incomplete != 0:
-        warnings += (
-            f"Patients who lack a value of {listed(fit.unused, 20, joint='or')} were left out, "
-            "although the model has no term for it.",
-        )
-        advice = "Removing such a feature from the scenario would bring its patients back"
-        notes += (Advice(f"{advice}. {NEEDS_CONSENT}."),)
-    return evolve(analysis, exclusions=exclusions, warnings=warnings, notes=notes)
-
-
-def _with_outcomes_compared(analysis: Analysis, table: PooledTable) -> Program[Analysis]:
-    """The analysis with a warning for each of the outcome's numbers in which some site differs."""
-    comparison, differing = yield from compare_outcomes(table)
-    doubts = (
-        f"At least one site differs grossly from the others in {name}, and has been told so. If it "
-        "uses another unit, these results are wrong."
-        for name in differing
-    )
-    return evolve(analysis, outcomes=comparison, doubts=tuple(doubts))
-
-
-def _line(folds: Folds, calibration: Calibration | None) -> Calibration | None:
-    """What makes a risk of the model's points, as far as is known. A finished naive Bayes model
-    with no calibration is taken at its word."""
-    at_its_word = folds.family.gives_risk or not (folds.refits or folds.family.weighs_features)
-    return calibration or (Calibration() if at_its_word else None)
-
-
-def analyse_opened(table: PooledTable) -> Analysis:
-    """The analysis of a table that a cloud has opened, which holds its numbers' exact sums."""
-    return run_alone(analyse(table, Design()), Site("", table.schema, table.vector))
-
-
-def analyse_alone(site: Site) -> Analysis:
-    """The model of one site's patients under the same rule, fitted where they lie."""
-    return run_alone(study(site.schema, Design()), site)
+def _open(plan: Plan, approved: Approved) -> Program[Analysis]:
+    analysis = approved.analysis
+    design = plan.design_of(analysis)
+    privacy = Privacy.of(analysis.recipe, design.insiders)
+    table = yield from open_in_groups(approved.schema, approved.grouping, privacy)
+    table = evolve(table, omitted=approved.omitted, may_open_curves=approved.shown.has_curves)
+    try:
+        result = yield from analyse(table, design)
+    except Dominated as refusal:
+        raise refusal.among(analysis.at) from None
+    return evolve(result, analysis=analysis, warnings=(*approved.warnings, *result.warnings))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from wardsum.crypto.paillier import Ciphertext
+from wardsum.models.analysing import Analysis
 from wardsum.models.data import roc
 from wardsum.models.data.outcomes import require_two_classes
 from wardsum.models.data.table_shape import TableShape
 from wardsum.models.disclosure.notes import left_out_note
-from wardsum.models.study import Analysis
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.blocks.unpack import unpack
 from wardsum.releases.release import Opened, Release, StoredForm

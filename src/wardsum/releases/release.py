@@ -8,6 +8,7 @@ from attrs import frozen
 
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Ciphertext
+from wardsum.models.analysing import Analysis, analyse_opened
 from wardsum.models.data.dictionary import Number
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.table_shape import TableShape
@@ -15,7 +16,6 @@ from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.families import FAMILIES
-from wardsum.models.study import Analysis, analyse_opened
 from wardsum.protocols.blocks.pair import Pair
 
 

@@ -6,10 +6,10 @@ from itertools import combinations
 
 from wardsum.crypto.packing import Packing
 from wardsum.crypto.paillier import Ciphertext
+from wardsum.models.analysing import Analysis
 from wardsum.models.data.outcomes import require_two_classes
 from wardsum.models.data.roc import FeatureRank
 from wardsum.models.disclosure.notes import left_out_note
-from wardsum.models.study import Analysis
 from wardsum.protocols.blocks.compare import at_least_zero
 from wardsum.protocols.blocks.dot import dot, multiply
 from wardsum.protocols.blocks.pair import Pair

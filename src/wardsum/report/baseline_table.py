@@ -1,4 +1,4 @@
-"""The baseline table, for the page and the terminal."""
+"""The baseline table: a paper's Table 1."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -31,7 +31,9 @@ def baseline_table(run: Summary) -> Table:
         groups.append(Group(run.title(name), rows))
     caption = _caption(run, len(classes), is_compared=is_compared)
     headings += ["SMD"] if is_compared else []
-    return Table("baseline", caption, headings, groups, "" if classes else "narrow")
+    # Naive Bayes, like a description, has no other table.
+    is_key = not (run.coefficients or run.features or run.only_measured)
+    return Table("baseline", caption, headings, groups, "" if classes else "narrow", is_key=is_key)
 
 
 def overall(entry: NumberSummary, sizes: Sequence[int]) -> Overall | None:

@@ -9,7 +9,7 @@ from attrs import frozen
 from wardsum.models.fits.coefficients import Coefficient
 from wardsum.models.fits.distributions import Z_95
 from wardsum.report import plots
-from wardsum.report.parts import Figure
+from wardsum.report.parts import Plot
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row
 from wardsum.report.wording import from_to, p_value
@@ -73,9 +73,9 @@ class Scale:
         label = Cell(f"{title}, per {step:,f}", title, per=float(step))
         return self.state(label, line, float(step))
 
-    def forest(self, name: str, caption: str, lines: Sequence[Stated]) -> Figure | None:
+    def forest(self, name: str, caption: str, lines: Sequence[Stated]) -> Plot | None:
         rows = [(each.label, *each.figures) for each in lines if each.figures]
         if not rows:
             return None
-        svg = plots.forest(rows, self.title, self.none, log=self.is_ratio)
-        return Figure(name, caption + plots.forest_limit(len(rows)), svg)
+        drawing = plots.forest(rows, self.title, self.none, log=self.is_ratio)
+        return Plot(name, caption + plots.forest_limit(len(rows)), drawing)

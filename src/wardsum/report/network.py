@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from math import copysign, cos, hypot, sin, tau
 
@@ -9,7 +10,7 @@ from attrs import astuple, evolve, frozen
 
 from wardsum.actors.trace import Entry, Traffic
 from wardsum.report.pages import render
-from wardsum.report.parts import Figure
+from wardsum.report.parts import Plot
 from wardsum.report.table import Cell, Table
 from wardsum.report.wording import count
 from wardsum.runtime.summary import Summary
@@ -59,12 +60,12 @@ class Diagram:
     arrows: Sequence[Arrow]
 
 
-def parties_figure(run: Summary, entries: Sequence[Entry]) -> Figure:
+def parties_figure(run: Summary, entries: Sequence[Entry]) -> Plot:
     caption = "Who sent messages to whom, and how many. Filled circles hold records."
     if run.dropped:
         caption += " A dashed one dropped out."
-    return Figure(
-        "parties", caption, render("parties.svg", run=run, diagram=_diagram(run, entries))
+    return Plot(
+        "parties", caption, partial(render, "parties.svg", run=run, diagram=_diagram(run, entries))
     )
 
 

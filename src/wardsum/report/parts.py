@@ -1,6 +1,7 @@
 """The parts that a run's page is made of. `templates/run.html` sets each kind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 from attrs import frozen
@@ -8,13 +9,17 @@ from attrs import frozen
 from wardsum.report.table import Table
 
 
-@frozen(repr=False)
-class Figure:
-    """`name` is that of its file."""
+@frozen(repr=False, slots=False)
+class Plot:
+    """A figure of the page. `name` is that of its file."""
 
     name: str
     caption: str
-    svg: str
+    drawing: Callable[[], str]
+
+    @cached_property
+    def svg(self) -> str:
+        return self.drawing()
 
     @property
     def file(self) -> str:
@@ -26,9 +31,9 @@ class Figure:
 
 @frozen
 class Text:
-    """Words that are set apart from a plain paragraph."""
+    """Words that are set apart from a plain paragraph. A finding goes with the key tables."""
 
-    style: Literal["heading", "strong", "note", "methods"]
+    style: Literal["heading", "strong", "note", "methods", "finding"]
     text: str
 
 
@@ -44,7 +49,7 @@ class Items:
 class Pair:
     """A figure and a table, side by side where there is room."""
 
-    figure: Figure
+    figure: Plot
     table: Table
 
 
@@ -53,10 +58,10 @@ class Gallery:
     """Small figures under one caption. Each one's own caption is its heading."""
 
     caption: str
-    figures: Sequence[Figure]
+    figures: Sequence[Plot]
 
 
-Block = str | Text | Items | Table | Figure | Pair | Gallery | None
+Block = str | Text | Items | Table | Plot | Pair | Gallery | None
 """Text alone is a paragraph. None and empty text are skipped."""
 
 
@@ -82,9 +87,19 @@ class Section:
     methods: Sequence[str] = ()
 
     @property
-    def files(self) -> Iterator[Table | Figure]:
+    def key_parts(self) -> Iterator[Table | Text]:
+        """Its main results, in their order."""
         for block in self.blocks:
-            if isinstance(block, Table | Figure):
+            part = block.table if isinstance(block, Pair) else block
+            if (isinstance(part, Table) and part.is_key) or (
+                isinstance(part, Text) and part.style == "finding"
+            ):
+                yield part
+
+    @property
+    def files(self) -> Iterator[Table | Plot]:
+        for block in self.blocks:
+            if isinstance(block, Table | Plot):
                 yield block
             elif isinstance(block, Pair):
                 yield from (block.figure, block.table)

@@ -1,25 +1,30 @@
 """Plots as SVG, for the page and as files. Their text is legible on a phone and in a column."""
 
+from __future__ import annotations
+
 import io
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial, wraps
 from itertools import cycle, pairwise
 from textwrap import fill, shorten
-from typing import Any
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
-from matplotlib import rc_context, rcParamsDefault
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
 from wardsum.models.fits.curves import Curve
 from wardsum.models.validation.metrics import Band, NetBenefit
 from wardsum.report.pages import showable
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+Arguments = ParamSpec("Arguments")
+Drawing = Callable[[], str]
+"""Gives a plot as SVG."""
 Points = Sequence[tuple[float, float]]
 Recalibration = Callable[[float], float]
 """From a predicted risk to the one that held-out patients have."""
@@ -32,7 +37,6 @@ _TEXT_SIZE = 11
 _LINE_HEIGHT = 13
 _LABEL_LETTERS = 28
 _STYLE: Any = {
-    **{key: value for key, value in rcParamsDefault.items() if key != "backend"},
     "svg.fonttype": "none",
     "svg.hashsalt": "wardsum",
     "text.parse_math": False,
@@ -60,12 +64,27 @@ _SURPLUS = re.compile(r'^.*?(?=<svg)|(?<=<g) id="[^"]*"|<style.*?</style>|(?<=\n
 @contextmanager
 def plotting() -> Iterator[None]:
     """Plot inside this, in a style that no matplotlibrc changes."""
-    with rc_context(_STYLE), warnings.catch_warnings():
+    from matplotlib import rc_context, rcParamsDefault
+
+    defaults: Any = {key: value for key, value in rcParamsDefault.items() if key != "backend"}
+    with rc_context(defaults | _STYLE), warnings.catch_warnings():
         # The text stays text, so the reader's own fonts draw it.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
+def _on_demand(plot: Callable[Arguments, str]) -> Callable[Arguments, Drawing]:
+    """Put off a plot until a page needs it. The terminal shows a section's tables alone, and so
+    need not wait for matplotlib."""
+
+    @wraps(plot)
+    def drawing(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Drawing:
+        return partial(plot, *arguments, **keywords)
+
+    return drawing
+
+
+@_on_demand
 def roc(points: Points, line: Points) -> str:
     axes = _axes(270, 230, "1 \N{MINUS SIGN} specificity", "Sensitivity")
     _reference(axes, [(0, 0), (1, 1)])
@@ -74,6 +93,7 @@ def roc(points: Points, line: Points) -> str:
     return _svg(axes, xlim=(0, 1), ylim=(0, 1))
 
 
+@_on_demand
 def small_roc(points: Points) -> str:
     axes = _axes(115, 100)
     _reference(axes, [(0, 0), (1, 1)])
@@ -81,13 +101,16 @@ def small_roc(points: Points) -> str:
     return _svg(axes, xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0.5, 1])
 
 
-def calibration(bands: Sequence[Band], line: Recalibration | None = None, *, risks: bool) -> str:
+def calibration(
+    bands: Sequence[Band], line: Recalibration | None = None, *, risks: bool
+) -> Drawing:
     """Each band's rate with its 95% interval. Only `risks` have a diagonal to lie on."""
     xs = [band.mean_score if band.mean_risk is None else band.mean_risk for band in bands]
     rates = [(x, band.observed_rate, *band.interval) for x, band in zip(xs, bands, strict=True)]
     return observed_rates(rates, line, risks=risks)
 
 
+@_on_demand
 def observed_rates(
     rates: Sequence[tuple[float, float, float, float]],
     line: Recalibration | None = None,
@@ -111,6 +134,7 @@ def observed_rates(
     return _svg(axes, xlim=(0, top), ylim=(0, top))
 
 
+@_on_demand
 def net_benefit(points: Sequence[NetBenefit]) -> str:
     """A line leaves the plot where it falls below zero. Treating all is known at every risk."""
     axes = _axes(270, 230, "Threshold of risk", "Net benefit")
@@ -125,6 +149,7 @@ def net_benefit(points: Sequence[NetBenefit]) -> str:
     return _svg(axes, xlim=(0, max(thresholds)), ylim=(0, 1.05 * prevalence))
 
 
+@_on_demand
 def forest(
     rows: Sequence[tuple[str, float, float, float]], measure: str, mark: float, *, log: bool
 ) -> str:
@@ -148,6 +173,7 @@ def forest(
     return _svg(axes, ylim=(edges[-1], 0))
 
 
+@_on_demand
 def spline(
     points: Sequence[tuple[float, float, float, float]],
     feature: str,
@@ -168,6 +194,7 @@ def spline(
     return _svg(axes, xlim=(values[0], values[-1]))
 
 
+@_on_demand
 def survival(curves: Mapping[str, Curve], time: str, horizon: float, *, is_exact: bool) -> str:
     """Kaplan-Meier curves, with the numbers at risk beneath.
 
@@ -230,6 +257,8 @@ def _label(text: str, width: int) -> str:
 
 
 def _tick_ratios(axis: Axis) -> None:
+    from matplotlib.ticker import FixedLocator, NullLocator
+
     axis.set_major_locator(FixedLocator(_round_ratios(*axis.get_view_interval())))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter("{x:g}")
@@ -248,6 +277,9 @@ def _round_ratios(low: float, high: float) -> list[float]:
 
 def _axes(width: float, height: float, across: str = "", up: str = "") -> Axes:
     """The size, in points, is that of the axes. The figure grows to hold their text."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
     axes = Figure(figsize=(width / 72, height / 72), frameon=False).add_axes((0, 0, 1, 1))
     axes.set(xlabel=across, ylabel=up, facecolor="none")
     for axis in (axes.xaxis, axes.yaxis):
@@ -273,6 +305,8 @@ def _dots(axes: Axes, points: Points) -> None:
 
 
 def _svg(axes: Axes, **settings: Any) -> str:
+    from matplotlib.figure import Figure
+
     text, figure = io.StringIO(), axes.get_figure()
     assert isinstance(figure, Figure)
     axes.set(**settings)

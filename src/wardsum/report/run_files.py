@@ -28,15 +28,17 @@ class RunFiles:
     trace: Trace
 
     @classmethod
-    def read(cls, folder: Path) -> "RunFiles":
-        """From a run's folder, or that of one of its further answers, `answers/N`."""
+    def read(cls, folder: Path, trace: Trace | None = None) -> "RunFiles":
+        """From a run's folder, or from one within it: `answers/N` or `analyses/NAME`."""
         if not (folder / "result.json").exists() and (folder / "failed").is_dir():
             raise InputError(f"the run in {folder} failed, so it has no result to report")
         run = read_summary(folder / "result.json")
         model = load_model(folder / "model.json") if run.has_model else None
         place = folder.resolve()
-        further = place.parent.name == "answers" and not (folder / "trace.jsonl").exists()
-        trace = read_trace((place.parent.parent if further else folder) / "trace.jsonl")
+        further = (
+            place.parent.name in ("answers", "analyses") and not (folder / "trace.jsonl").exists()
+        )
+        trace = trace or read_trace((place.parent.parent if further else folder) / "trace.jsonl")
         if trace.about.get("fingerprint") != run.fingerprint:
             raise InputError(f"result.json and trace.jsonl in {folder} are from different studies")
         if model and model.fitted.model != run.model.name:

@@ -7,25 +7,64 @@ from wardsum.files import Content, write_files
 from wardsum.report import plots
 from wardsum.report.pages import render, showable
 from wardsum.report.run_files import RunFiles
-from wardsum.report.sections import AFTER_THE_METHODS, RESULTS
+from wardsum.report.sections import AFTER_THE_METHODS, RESULTS, key_parts
 from wardsum.report.sections.methods import methods_paragraph, methods_section
+from wardsum.report.sections.patients import in_brief
 from wardsum.runtime.folder import REPORT_LIST, REPORT_PARTS
-from wardsum.runtime.summary import Summary
+from wardsum.runtime.result import read_trace
+from wardsum.runtime.summary import NoResult, PlanSummary, Summary, read_result
 from wardsum.text import applicable, counted
 
 _MOST_DEPARTURES = 5
 
 
 def write_report(folder: Path) -> Path:
-    """From a run's folder, or that of one of its further answers, `answers/N`."""
-    files = RunFiles.read(folder)
+    """From a run's folder, or from one within it. A plan gets a page for each analysis too."""
+    is_a_plan = (folder / "analyses").is_dir() and (folder / "result.json").exists()
+    plan = read_result(folder / "result.json") if is_a_plan else None
     try:
         with plots.plotting():
-            contents = _contents(files)
+            contents = (
+                _of_a_plan(folder, plan)
+                if isinstance(plan, dict)
+                else _contents(RunFiles.read(folder))
+            )
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"the files in {folder} are damaged: their parts do not agree") from error
     write_files({folder / name: content for name, content in contents.items()})
     return folder / "report.html"
+
+
+def _of_a_plan(folder: Path, plan: PlanSummary) -> dict[str, Content]:
+    """A first page with each analysis's key tables, and a link to its own page."""
+    trace = read_trace(folder)
+    contents: dict[str, Content] = {}
+    analyses: list[dict[str, object]] = []
+    runs = []
+    for name, summary in plan.items():
+        if isinstance(summary, NoResult):
+            analyses.append({"title": summary.label, "withheld": summary.withheld})
+            continue
+        place = f"analyses/{name}"
+        files = RunFiles.read(folder / place, trace)
+        contents |= {f"{place}/{file}": content for file, content in _contents(files).items()}
+        runs.append(run := files.run)
+        lead = [_lead(run), *in_brief(run)]
+        analyses.append(
+            {
+                "title": run.label,
+                "place": place,
+                "lead": lead,
+                "parts": list(key_parts(files)),
+                "cautions": run.departures,
+            }
+        )
+    own = {each for run in runs for each in run.departures}
+    cautions = dict.fromkeys(x for run in runs for x in _cautions(run) if x not in own)
+    page = render(
+        "plan.html", run=runs[0], analyses=analyses, cautions=cautions, folder=REPORT_PARTS
+    )
+    return {"report.html": page, **contents}
 
 
 def _contents(files: RunFiles) -> dict[str, Content]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.tables.writer import csv_bytes
 
@@ -48,6 +48,11 @@ class Table:
     style: Literal["", "narrow", "prose", "even"] = ""
     tiled: bool = False
     """Each group is set as a small table of its own, side by side."""
+    is_key: bool = False
+    """It holds a main result. The terminal shows it too, and so does a plan's first page."""
+
+    def as_key(self) -> "Table":
+        return evolve(self, is_key=True)
 
     @classmethod
     def of(

@@ -14,6 +14,7 @@ from wardsum.runtime.local import Permissions
 from wardsum.runtime.options import RunOptions
 from wardsum.runtime.result import Result
 from wardsum.runtime.runner import attempt
+from wardsum.runtime.sites import data_file
 from wardsum.scenario.loading import load_scenario
 from wardsum.scenario.settings import Scenario
 from wardsum.tables.frame import Frame
@@ -84,4 +85,4 @@ def _table(study: Scenario, name: str, origin: Path | Frame) -> DataFile:
     sources = {party.data.entry: party.data for party in study.parties.values() if party.data}
     if name not in sources:
         raise InputError(f"data: {name!r} is no data holder{did_you_mean(str(name), sources)}")
-    return DataFile(origin, study.dictionary, sources[name].options)
+    return data_file(study, sources[name], origin)

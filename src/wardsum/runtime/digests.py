@@ -1,8 +1,7 @@
 """Digests of a site's columns, by which a later run can tell that its patients have changed.
 
-They are taken from the file's cells and not from the dictionary, so that no edit of the scenario
-changes them. They ignore the order of the rows, and the ways in which a program saves a cell.
-One more is of the outcome as the study reads it.
+They ignore the order of the rows. They are of the values as the study reads them or, to compare
+with a store from before format 4, of the file's own cells.
 """
 
 import hashlib
@@ -27,48 +26,36 @@ _MODULUS = 2**127 - 1
 _NO_VALUE = {*map(match_key, DEFAULT_MISSING)}
 
 ALONE = ""
-AS_READ = " as read"
-"""No column has this name, since a folded name has no space in front."""
+
+Digests = dict[str, dict[str, int]]
+"""By column, and then by an outcome's column or, for the column by itself, by `ALONE`."""
 
 
 class ColumnDigests:
     """For each column, a sum of the hashes of its cells, and one beside each outcome column.
 
-    The second notices two patients who swap values. The first still serves a later study that has
-    another outcome.
+    The second notices two patients who swap values.
     """
 
     def __init__(self, dictionary: Dictionary) -> None:
         self._outcome = dictionary.outcome
-        self._names = list(map(fold_text, dictionary.columns))
+        self._names = list(map(fold_text, dictionary.names))
         self._beside = self._names[: len(self._outcome.columns)]
         self._sums = [dict.fromkeys([ALONE, *self._beside], 0) for _ in self._names]
-        self._as_read = 0
 
     def add(self, records: Records) -> None:
-        # Rows that were made in memory as integers have no cells but those.
         labels = [records.labels] if self._outcome.classes else []
         columns: _Columns = records.cells or [*labels, *records.measures, *records.columns]
         for name, outcomes in zip(self._beside, columns, strict=False):
             for sums, (alone, beside) in zip(self._sums, _totals(columns, outcomes), strict=True):
                 sums[ALONE] += alone if name == self._beside[0] else 0
                 sums[name] += beside
-        read: list[Sequence[object]] = [records.labels]
-        for measure, values in zip(self._outcome.measures, records.measures, strict=True):
-            read.append(mapped(partial(_unscaled, measure.number.kept_decimals), values))
-        self._as_read += sum(beside for _, beside in _totals(read, columns[0]))
 
-    def sums(self) -> dict[str, dict[str, int]]:
-        """By column, and then by an outcome's column or, for the cells alone, by `ALONE`."""
-        by_column = {
+    def sums(self) -> Digests:
+        return {
             name: {beside: total % _MODULUS for beside, total in sums.items()}
             for name, sums in zip(self._names, self._sums, strict=True)
         }
-        return by_column | {AS_READ: {ALONE: self._as_read % _MODULUS}}
-
-
-def _unscaled(decimals: int, value: int) -> Decimal:
-    return Decimal(value).scaleb(-decimals)
 
 
 def _totals(columns: _Columns, outcomes: Sequence[object]) -> list[list[int]]:
@@ -90,6 +77,12 @@ def _totals(columns: _Columns, outcomes: Sequence[object]) -> list[list[int]]:
 
 @lru_cache(maxsize=2**16, typed=True)
 def _hash(cell: object) -> int:
-    key = match_key(str(cell).replace(",", "."))
-    text = "" if key in _NO_VALUE else str(key.normalize() + 0 if isinstance(key, Decimal) else key)
+    text = str(cell)
+    if isinstance(cell, str):  # the ways in which a program saves a cell must not count
+        key = match_key(text.replace(",", "."))
+        text = (
+            ""
+            if key in _NO_VALUE
+            else str(key.normalize() + 0 if isinstance(key, Decimal) else key)
+        )
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest())

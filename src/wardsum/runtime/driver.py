@@ -8,9 +8,11 @@ from wardsum.actors.compute import Compute
 from wardsum.actors.party import Observer, Party
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.differencing.review import Approved
+from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.questions.kinds import Program, Question, Reveal
 from wardsum.models.questions.running import Finished, advance
-from wardsum.models.study import Analysis, Design, study
+from wardsum.models.study import Plan, Results, carry_out, review
 from wardsum.runtime.own_findings import telling_own_rows
 
 T = TypeVar("T")
@@ -51,11 +53,23 @@ class WithProgress:
         self._rounds = 0
 
 
-async def run_study(me: Party, design: Design, own: Site | Schema, answerer: Answerer) -> Analysis:
-    """Run the study's program as one party, whatever its role. A researcher has no site."""
+async def run_study(
+    me: Party,
+    plan: Plan,
+    own: Site | Schema,
+    answerer: Answerer,
+    earlier: Sequence[Shown] = (),
+    remember: Callable[[Sequence[Shown]], None] = lambda _: None,
+) -> Results:
+    """Run the study's program as one party, whatever its role. A researcher has no site.
+
+    `remember` is given the analyses that are about to be opened, before any of them is.
+    """
     shown = WithProgress(answerer, me.observer, me.name)
     schema, sites = (own.schema, [own]) if isinstance(own, Site) else (own, [])
-    with telling_own_rows(me.observer, sites):
-        analysis = await drive(study(schema, design), shown, me.compute)
+    verdicts = await drive(review(schema, plan, earlier), shown, me.compute)
+    remember([each.shown for each in verdicts.values() if isinstance(each, Approved)])
+    with telling_own_rows(me.observer, sites) as tell:
+        results = tell(await drive(carry_out(plan, verdicts), shown, me.compute))
     shown.finish()
-    return analysis
+    return results

@@ -2,16 +2,14 @@
 
 from collections.abc import Container, Mapping
 
-from wardsum.errors import InputError, NeedsConsent, Refused, RunFailed, WardsumError, Withheld
+from wardsum.errors import InputError, Refused, RunFailed, TooClose, WardsumError, Withheld
 from wardsum.scenario.settings import Scenario
 
 
 def parting_reason(name: str, error: WardsumError) -> str | None:
     """Why a party is leaving, in words that are safe to tell the others, if there are any."""
-    if isinstance(error, Withheld):
+    if isinstance(error, Withheld | TooClose):
         return None
-    if isinstance(error, NeedsConsent):
-        return error.for_others
     if isinstance(error, Refused | RunFailed):
         return str(error)
     return f"{name} stopped on a problem with its own files"

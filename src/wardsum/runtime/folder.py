@@ -18,7 +18,10 @@ REPORT_LIST = "contents.txt"
 EARLIER = "earlier"
 
 _OF_AN_ANSWER = ("model.json", "result.json", "report.html", f"{REPORT_PARTS}/{REPORT_LIST}")
-_RESULTS = (*_OF_AN_ANSWER, *(f"answers/*/{x}" for x in _OF_AN_ANSWER), "sites/*/comparison.json")
+_RESULTS = (
+    *(place + name for place in ("", "answers/*/", "analyses/*/") for name in _OF_AN_ANSWER),
+    "sites/**/comparison.json",
+)
 
 
 def check_room(folder: Path, *, keep_earlier: bool) -> None:

@@ -1,6 +1,7 @@
-"""What a data holder is told of a finished model, before it helps to validate it.
+"""What a data holder's operator is told before a run: what it publishes, or what it validates.
 
-A model can be crafted to give one patient a score apart, and so to read that patient's outcome.
+A finished model can be crafted to give one patient a score apart, and so to read that patient's
+outcome. So the operator is told how it scores the site's own patients.
 """
 
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from typing import cast
 from wardsum.actors.party import Observer
 from wardsum.models.data.site import Site
 from wardsum.models.fits.family import ScoringModel
+from wardsum.scenario.disclosure import what_is_published
 from wardsum.scenario.settings import Scenario
 from wardsum.text import counted, listed
 
@@ -17,8 +19,10 @@ _FAR_OUT = 3
 """Tukey's outer fences lie so many interquartile ranges beyond the quartiles."""
 
 
-def show_given_model(observer: Observer, scenario: Scenario, sites: Iterable[Site]) -> None:
-    """For each site's own operator. Nothing is shown of a study that fits its own model."""
+def show_what_is_asked(observer: Observer, scenario: Scenario, sites: Iterable[Site]) -> None:
+    """For each site's own operator. Nothing is shown of an ordinary study."""
+    if published := what_is_published(scenario):
+        observer.note("privacy", published)
     for site in sites if scenario.given else ():
         observer.note(site.name, _what_it_is(scenario))
         if scores := _how_it_scores(scenario, site):

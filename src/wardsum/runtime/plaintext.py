@@ -6,6 +6,7 @@ from attrs import evolve
 
 from wardsum.actors.compute import Inline
 from wardsum.actors.party import Observer
+from wardsum.models.analysing import analyse_opened
 from wardsum.models.data.site import Site
 from wardsum.models.data.strata import Cohort
 from wardsum.models.disclosure.rule import (
@@ -14,13 +15,13 @@ from wardsum.models.disclosure.rule import (
     require_three_sites,
 )
 from wardsum.models.questions.running import InTheClear, total
-from wardsum.models.study import Analysis, analyse_opened, study
+from wardsum.models.study import Results, study
 from wardsum.runtime.answerers import Pooled
 from wardsum.runtime.cloud.cohorts import cohort_table
 from wardsum.runtime.cloud.contribution import stored_site
 from wardsum.runtime.driver import WithProgress, drive
 from wardsum.runtime.local import PartyResult
-from wardsum.runtime.own_findings import note_differences, telling_own_rows
+from wardsum.runtime.own_findings import own_findings, telling_own_rows
 from wardsum.scenario.settings import Scenario
 
 
@@ -28,28 +29,32 @@ async def pool_in_the_clear(
     scenario: Scenario, read: Mapping[str, Site], observer: Observer
 ) -> dict[str, PartyResult]:
     """It answers the first researcher's cohorts, or for everyone, always with the whole model."""
-    design, asker = scenario.design, (*scenario.named("researcher"), *scenario.holders)[0]
+    asker = (*scenario.named("researcher"), *scenario.holders)[0]
     sites = [stored_site(scenario, site)[0] for site in read.values()]
     with_patients = [site.name for site in sites if site.rows or scenario.noise]
     if scenario.holders_get_totals:
         require_three_sites(with_patients, scenario.recipe.min_cell)
-
-    schema = sites[0].schema
-    clear = Pooled(sites, Inline())
-    analyses: list[Analysis] = []
+    answers: list[PartyResult] = []
     for cohort in scenario.parties[asker].cohorts:
         if cohort or scenario.noise:
-            analysis = analyse_opened(_as_a_cloud_would_open(scenario, sites, cohort))
+            opened = analyse_opened(_as_a_cloud_would_open(scenario, sites, cohort))
+            results: Results = {"": evolve(opened, cohort=cohort)}
         else:
-            shown = WithProgress(clear, observer, asker)
-            with telling_own_rows(observer, sites):
-                analysis = await drive(study(schema, design), shown, Inline())
+            shown = WithProgress(Pooled(sites, Inline()), observer, asker)
+            with telling_own_rows(observer, sites) as tell:
+                results = tell(await drive(study(sites[0].schema, scenario.plan), shown, Inline()))
             shown.finish()
-        analyses.append(evolve(analysis, cohort=cohort).from_sites(scenario.holders, with_patients))
-    results = {site.name: PartyResult((), analyses[0].comparison(site)) for site in sites}
-    for site in sites if scenario.holders_get_totals and not analyses[0].cohort else ():
-        note_differences(observer, scenario, analyses[0], site)
-    return results | {asker: evolve(results.get(asker, PartyResult()), analyses=tuple(analyses))}
+        answers.append(PartyResult.of(results, scenario.holders, with_patients))
+
+    by_party = {
+        site.name: PartyResult(
+            comparisons=own_findings(observer, scenario, answers[0].analyses, site)
+        )
+        for site in sites
+    }
+    analyses = tuple(each for answer in answers for each in answer.analyses)
+    own = by_party.get(asker, PartyResult())
+    return by_party | {asker: evolve(own, analyses=analyses, withheld=answers[0].withheld)}
 
 
 def _as_a_cloud_would_open(

@@ -13,21 +13,20 @@ from wardsum.actors.trace import Trace
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import InputError, WardsumError
 from wardsum.files import Content, Secret, write_files
+from wardsum.models.analysing import Analysis
 from wardsum.models.data.bins import Bins
 from wardsum.models.description.baseline import baseline
-from wardsum.models.disclosure.notes import Advice
 from wardsum.models.fits.coefficients import Findings
 from wardsum.models.fits.curves import FollowUp
-from wardsum.models.study import Analysis
 from wardsum.models.validation.by_site import Comparison
 from wardsum.releases.policies import RELEASES
 from wardsum.runtime.folder import replace_run
 from wardsum.runtime.local import PartyResult
 from wardsum.runtime.scoring import TrainedModel
-from wardsum.runtime.summary import Summary, Timings
+from wardsum.runtime.summary import NoResult, PlanSummary, Summary, Timings, plan_document
 from wardsum.scenario.disclosure import statement, warnings
 from wardsum.scenario.settings import Scenario
-from wardsum.text import listed
+from wardsum.text import Advice, listed
 from wardsum.version import RELEASE
 
 COMPARISON_FORMAT = 2
@@ -48,9 +47,12 @@ class Result:
 
     scenario: Scenario
     answers: Sequence[Answer]
-    """Each researcher's answers. The hospitals of a ring or star all have the same one."""
+    """Each researcher's answers, or one for each analysis of a plan that has a result. The
+    hospitals of a ring or star all have the same."""
+    withheld: Mapping[str, str] = field(factory=dict)
+    """Why each of a plan's other analyses has none."""
     comparisons: Mapping[str, Comparison]
-    """By site. Each is for that site alone."""
+    """By site or, in a plan, by SITE/ANALYSIS. Each is for that site alone."""
     failure: WardsumError | None
     trace: Trace
     seed: int | None = None
@@ -62,16 +64,23 @@ class Result:
         cls, run: "Circumstances", by_party: Mapping[str, PartyResult], failure: WardsumError | None
     ) -> "Result":
         scenario, answers = run.scenario, list[Answer]()
+        withheld: dict[str, str] = {}
         for group in scenario.topology.recipients(scenario):
             served = [name for name in group if name in by_party and by_party[name].analyses]
             # A partition can leave two sets of hospitals with a result each.
             served.sort(key=lambda name: -len(by_party[name].analyses[0].parties))
             for name in served[:1]:
                 answers += (run.answer(name, each) for each in by_party[name].analyses)
+                withheld |= by_party[name].withheld
         return cls(
             scenario=scenario,
             answers=answers,
-            comparisons={k: each.comparison for k, each in by_party.items() if each.comparison},
+            withheld=withheld,
+            comparisons={
+                f"{site}/{name}" if name else site: comparison
+                for site, each in by_party.items()
+                for name, comparison in each.comparisons.items()
+            },
             failure=failure,
             trace=run.trace,
             seed=run.seed,
@@ -80,13 +89,43 @@ class Result:
 
     @property
     def model(self) -> TrainedModel | None:
-        """None if the release holds no model."""
-        return self.answers[0].model if self.answers else None
+        """None if the release holds no model. A plan's models are in `analyses`."""
+        return self.answers[0].model if self.answers and not self.scenario.analyses else None
+
+    @property
+    def analyses(self) -> dict[str, Answer]:
+        """Those of a plan's analyses that have a result, by name."""
+        return {x.summary.analysis: x for x in self.answers if x.summary.analysis}
+
+    @property
+    def plan_summary(self) -> PlanSummary:
+        """Every analysis of a plan, with its result or the reason that it has none."""
+        found = self.analyses
+        return {
+            each.name: found[each.name].summary
+            if each.name in found
+            else NoResult(each.label, self.withheld[each.name])
+            for each in self.scenario.analyses
+        }
 
     @property
     def summary(self) -> dict[str, Any]:
         """What `result.json` holds."""
+        if self.scenario.analyses:
+            return plan_document(self.plan_summary)
         return self.answers[0].summary.document()
+
+    @property
+    def documents(self) -> dict[str, str]:
+        """The text of each result and model, by its path within the run's folder."""
+        documents = {"result.json": _json(self.summary)} if self.answers else {}
+        for number, answer in enumerate(self.answers, 1):
+            place = "" if number == 1 else f"answers/{number}/"
+            place = f"analyses/{answer.summary.analysis}/" if answer.summary.analysis else place
+            documents[f"{place}result.json"] = _json(answer.summary.document())
+            if answer.model:
+                documents[f"{place}model.json"] = answer.model.to_json()
+        return documents
 
     def save(self, folder: str | os.PathLike[str], *, keep_earlier: bool = False) -> Path | None:
         """Write the run's files, in place of an earlier run's. Returns where any were kept."""
@@ -96,11 +135,7 @@ class Result:
             write_files({folder / "failed" / "trace.jsonl": trace})
             return None
         files: dict[Path, Content] = {folder / "trace.jsonl": trace}
-        for number, answer in enumerate(self.answers, 1):
-            place = folder if number == 1 else folder / "answers" / str(number)
-            files[place / "result.json"] = _json(answer.summary.document())
-            if answer.model:
-                files[place / "model.json"] = answer.model.to_json()
+        files |= {folder / path: text for path, text in self.documents.items()}
         for name, comparison in self.comparisons.items():
             text = _json({"format": COMPARISON_FORMAT, **asdict(comparison)})
             files[folder / "sites" / name / "comparison.json"] = Secret(text)
@@ -117,22 +152,27 @@ class Circumstances:
     trace: Trace
     timings: Timings
 
-    def answer(self, recipient: str, analysis: Analysis) -> Answer:
-        scenario, recipe, fit = self.scenario, self.scenario.recipe, analysis.fit
-        private, counts = self.transport != "plaintext", analysis.class_counts
-        cautions = [*self._warnings(analysis), *analysis.warnings]
-        table = analysis.table
-        entries = baseline(table, fit.totals, analysis.additions) if fit and table else {}
+    def answer(self, recipient: str, result: Analysis) -> Answer:
+        analysis = result.analysis
+        scenario = self.scenario.of(analysis) if analysis else self.scenario
+        recipe, fit = scenario.recipe, result.fit
+        criteria = analysis.sample.where if analysis else ()
+        private, counts = self.transport != "plaintext", result.class_counts
+        cautions = [*self._warnings(result), *result.warnings]
+        table = result.table
+        entries = baseline(table, fit.totals, result.additions) if fit and table else {}
         findings = fit.findings if fit else Findings()
         summary = Summary(
             version=RELEASE,
             date=date.today().isoformat(),
             name=scenario.name,
-            fingerprint=scenario.fingerprint.hex(),
+            analysis=analysis.name if analysis and analysis.name else None,
+            label=analysis.label if analysis and analysis.name else None,
+            fingerprint=self.scenario.fingerprint.hex(),
             model=scenario.family,
             topology=scenario.topology,
             method=scenario.family.method(recipe),
-            departures=list(analysis.warnings),
+            departures=list(result.warnings),
             variant=scenario.variant,
             transport=self.transport,
             seed=None if self.seed is None else str(self.seed),
@@ -141,21 +181,24 @@ class Circumstances:
             min_cell=recipe.min_cell,
             epsilon=float(scenario.epsilon) if scenario.epsilon else None,
             roles=scenario.roles,
-            parties=list(analysis.parties),
-            without_patients=list(analysis.empty),
+            parties=list(result.parties),
+            without_patients=list(result.empty),
             recipient=recipient,
-            release=RELEASES[analysis.release],
+            release=RELEASES[result.release],
             where={
                 name: [Bins.public(recipe.dictionary.by_name[name]).labels[at] for at in levels]
-                for name, levels in analysis.cohort.items()
-            },
+                for name, levels in result.cohort.items()
+            }
+            | {each.feature.name: each.values_in_words for each in criteria},
             outcome=recipe.dictionary.outcome.column,
             positive=recipe.dictionary.outcome.positive,
-            labels=recipe.dictionary.labels,
+            labels={x.feature.name: x.feature.label for x in criteria if x.feature.label.text}
+            | recipe.dictionary.labels,
             rows=sum(counts) if counts else None,
             classes=dict(zip(recipe.classes, counts, strict=True)) if counts else None,
-            features=dict(analysis.ranks),
+            features=dict(result.ranks),
             coefficients=dict(findings.coefficients),
+            crude=dict(findings.crude),
             tests=dict(findings.tests),
             subgroups=dict(findings.subgroups),
             splines=dict(findings.splines),
@@ -163,24 +206,24 @@ class Circumstances:
             curves=dict(findings.curves),
             log_rank=findings.log_rank,
             proportional_hazards=dict(findings.proportional_hazards),
-            left_out=analysis.exclusions,
-            baseline={x: entries[x] for x in recipe.dictionary.columns if x in entries},
-            validation=analysis.validation,
-            notes=[*cautions, *map(str, analysis.notes)],
+            left_out=result.exclusions,
+            baseline={x: entries[x] for x in recipe.dictionary.names if x in entries},
+            validation=result.validation,
+            notes=[*cautions, *map(str, result.notes)],
             warnings=cautions,
-            advice=[str(note) for note in analysis.notes if isinstance(note, Advice)],
+            advice=[str(note) for note in result.notes if isinstance(note, Advice)],
             declared_outputs=list(scenario.topology.disclosures(scenario)) if private else [],
             privacy=statement(scenario) if private else None,
-            smallest_count=None if scenario.epsilon else analysis.smallest_count,
+            smallest_count=None if scenario.epsilon else result.smallest_count,
             timings=Timings(*(x and round(x, 3) for x in astuple(self.timings))),
             rounds=self.trace.rounds(),
             traffic=self.trace.traffic(scenario.parties),
         )
         if fit is None or fit.model is None:
             return Answer(summary, None)
-        return Answer(summary, TrainedModel(fit.model, scenario.files, analysis.calibration))
+        return Answer(summary, TrainedModel(fit.model, scenario.files, result.calibration))
 
-    def _warnings(self, analysis: Analysis) -> Iterator[str]:
+    def _warnings(self, result: Analysis) -> Iterator[str]:
         scenario = self.scenario
         if self.transport == "plaintext":
             yield "The files were pooled in the clear: nothing in this run was private."
@@ -191,10 +234,10 @@ class Circumstances:
             yield f"The options under [{table}] were not used, as this model's go under [{own}]."
         if self.seed is not None:
             yield f"This was a simulation: every secret follows from the seed {self.seed}."
-        yield from analysis.doubts
-        if analysis.empty:
-            yield f"No patients came from {listed(analysis.empty)}."
-        if gone := [x for x in scenario.holders if x not in (*analysis.parties, *analysis.empty)]:
+        yield from result.doubts
+        if result.empty:
+            yield f"No patients came from {listed(result.empty)}."
+        if gone := [x for x in scenario.holders if x not in (*result.parties, *result.empty)]:
             yield f"{', '.join(gone)} dropped out. The result is from the others' data alone."
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import trio
@@ -16,14 +17,16 @@ from wardsum.actors.trace import Recorder, Trace
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
 from wardsum.errors import WardsumError
-from wardsum.models.data.records import Table
+from wardsum.models.data.records import Batches
+from wardsum.models.model_format import converter
 from wardsum.runtime.failures import first_cause, parting_reason, sole_cause
-from wardsum.runtime.given_model import show_given_model
+from wardsum.runtime.given_model import show_what_is_asked
+from wardsum.runtime.history import history_at
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.options import RunOptions, check_options, check_questions
 from wardsum.runtime.plaintext import pool_in_the_clear
 from wardsum.runtime.result import Circumstances, Result
-from wardsum.runtime.sites import ReadSite, open_sites
+from wardsum.runtime.sites import Histories, ReadSite, open_sites
 from wardsum.runtime.state import State
 from wardsum.runtime.summary import Timings
 from wardsum.runtime.workers import workers_of
@@ -36,7 +39,7 @@ _NO_BUDGET = "without --state no budget is kept, so each run draws new noise and
 
 
 def attempt(
-    scenario: Scenario, options: RunOptions, data: Mapping[str, Table] | None = None
+    scenario: Scenario, options: RunOptions, data: Mapping[str, Batches] | None = None
 ) -> Result:
     """Raises on bad input, before any message. A later failure is in the result, with its trace."""
     check_options(scenario, options)
@@ -56,10 +59,11 @@ def attempt(
                 options.observer,
                 data,
                 keep_rows=trace.full,
-                remembered=bool(options.state),
+                histories=_histories(scenario, options.state),
+                consents=options.allowed.difference,
             )
         )
-        show_given_model(options.observer, scenario, sites.values())
+        show_what_is_asked(options.observer, scenario, sites.values())
         read = time.perf_counter()
         if options.transport == "plaintext":
             by_party, failure = trio.run(pool_in_the_clear, scenario, sites, options.observer), None
@@ -83,6 +87,13 @@ def attempt(
     return Result.of(
         Circumstances(scenario, options.transport, seed, trace, timings), by_party, failure
     )
+
+
+def _histories(scenario: Scenario, folder: Path | None) -> Histories | None:
+    if folder is None:
+        return None
+    states = {name: State(folder / name) for name in scenario.holders}
+    return {name: history_at(state.store, state.identity()) for name, state in states.items()}
 
 
 def new_trace(scenario: Scenario, transport: str, *, full: bool = False) -> Trace:
@@ -183,6 +194,20 @@ def _declare_secrets(me: Party, local: Local) -> None:
     keys = {"signing": me.identity.signing_key, "unsealing": me.identity.unsealing_key}
     me.holds("identity", {name: key.hex() for name, key in keys.items()})
     if local.site is not None:
-        rows = [row for each in local.site.table for row in zip(*each.integers, strict=True)]
-        me.holds("left out", list(local.site.left_out))
-        me.holds("rows", [[None if x is None else f"{x:x}" for x in row] for row in rows])
+        site = local.site
+        me.holds("left out", list(site.left_out))
+        me.holds("rows", _written(site.table))
+        me.holds("consents", site.consents)
+        for dictionary, (records, left_out) in site.readings.items():
+            numbers = [row for each in records for row in each.row_numbers]
+            me.holds(
+                "reading",
+                [converter.unstructure(dictionary), _written(records), numbers, list(left_out)],
+            )
+        if site.readings:
+            me.holds("row numbers", [row for each in site.table for row in each.row_numbers])
+
+
+def _written(records: Batches) -> list[list[str | None]]:
+    rows = (row for each in records for row in zip(*each.integers, strict=True))
+    return [[None if x is None else f"{x:x}" for x in row] for row in rows]

@@ -20,6 +20,7 @@ from wardsum.tables.frame import Frame, is_pandas
 from wardsum.tables.options import FileOptions
 from wardsum.tables.plausibility import Spans
 from wardsum.tables.prediction_file import PredictionFile
+from wardsum.text import listed
 
 MAX_MODEL_BYTES = 256 * 2**20
 
@@ -119,6 +120,11 @@ def _in_kind(given: Any, columns: dict[str, list[Any]]) -> Any:
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:
     """From a `model.json`, or from the run's folder that holds one."""
     file = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+    if not file.exists() and (models := sorted(file.parent.glob("analyses/*/model.json"))):
+        names = listed([str(each.parent) for each in models], joint="or")
+        raise InputError(
+            f"the run in {file.parent} is of a plan, so name one of its models: {names}"
+        )
     if not file.exists() and file.name == "model.json" and file.with_name("result.json").exists():
         raise InputError(
             f"the run in {file.parent} has no model.json, so it cannot score patients. A study "

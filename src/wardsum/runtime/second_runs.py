@@ -1,70 +1,58 @@
-"""A data holder's consent to a study: no unasked difference from an earlier one.
+"""A data holder's consent to a study, given the studies that it has answered before.
 
-Two results that differ by a few patients, or by one site, give those patients away to anyone who
-has both. So a holder's store remembers each run that it committed to, and a later run is compared
-with those, topic by topic. Consent to a run settles the topics that it covers.
+The earlier analyses are normally part of the plan: the study's own program tests the new ones
+against them, and needs no consent if they pass. This file has the cases in which that test would
+not be enough, or cannot be made. In each of them, the site's operator must consent:
+
+- the other sites, or a setting such as `min_cell`, have changed;
+- the data has changed, in a column that both studies use;
+- the studies cannot be compared row by row, and the new one does not just repeat an earlier one.
 """
 
 import hmac
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from attrs import asdict, frozen
-from cattrs import structure
-
-from wardsum.actors.party import Party
+from wardsum.crypto.identity import Identity
 from wardsum.crypto.masks import digest
-from wardsum.crypto.paillier import PublicKey
-from wardsum.errors import NeedsConsent
-from wardsum.models.data.dictionary import fold_text
-from wardsum.models.disclosure.rule import require_three_sites
-from wardsum.runtime.digests import ALONE, AS_READ
-from wardsum.runtime.division import Division, knots_setting
-from wardsum.runtime.local import Local
+from wardsum.models.data.dictionary import Category, column_of, fold_text
+from wardsum.models.data.exact import exact_text
+from wardsum.models.disclosure.differencing.shown import Shown
+from wardsum.models.disclosure.differencing.terms import MAX_COLUMNS, columns_of
+from wardsum.models.survival.round_times import MOST_POINTS, quoted_times
+from wardsum.models.survival.timeline import time_outcome
+from wardsum.runtime.history import PastRun, digest_of
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario
-from wardsum.store.holder import CommittedRun, HolderStore
 from wardsum.text import listed
 
-Digests = Mapping[str, Mapping[str, str]]
-"""By a column's name, as `CommittedRun.columns` has them."""
-
-_SEALED_DIVISION = b"stored division"
+Keys = Mapping[str, str]
+"""Each site of a roster, with its verifying key."""
 
 _REFUSALS = {
     "roster": (
         "{holder} has already committed to a sum with other sites, and this roster differs in "
         "{names}. The totals of two rosters differ by a site's own table"
     ),
-    "outcome": (
-        "{holder} has already committed to a study with another outcome, or other classes, than "
-        "{names}{patients}. If few patients' outcomes differ, the two results give their records "
-        "away"
-    ),
-    "cells": (
-        "{holder}'s data has changed since an earlier run, in {names}{patients}. The two results "
-        "would differ by the patients who were added, withdrawn, corrected or left out for a "
-        "missing value, and so give their records away"
-    ),
-    "feature": (
-        "{holder} has already committed to a study with other cuts, levels, order or recoding of "
-        "{names}{patients}. The two results can differ by a count of very few patients"
+    "data": (
+        "{holder}'s data has changed since an earlier run, in {names}, or is read in another way. "
+        "The two results would differ by the patients who were added, withdrawn, corrected or "
+        "recoded, and so give their records away"
     ),
     "setting": (
         "{holder} has already committed to a study with another {names}. The groups of the two "
         "results can differ by very few patients"
     ),
-    "unknown": (
-        "{holder}'s data or the dictionary has changed since a run of an earlier release, whose "
-        "store cannot tell which. If patients or their groups have changed, the two results can "
-        "give them away"
+    "uncompared": (
+        "{holder}'s data or the dictionary differs from an earlier study's, and the two cannot be "
+        "compared row by row, since {names}. If they differ by only a few patients, their results "
+        "give those patients away"
     ),
 }
 """By the kind of topic. Only the first kind that differs is told, since it explains the others."""
 _ADVICE = "To release a second result all the same, {holder} must run with --allow-difference"
+_TESTED = ("validation.folds", "outcome.", "cox.")
+"""The starts of the settings that the study's own tests cover, wherever those can be made."""
 
 
 class Topic(NamedTuple):
@@ -74,175 +62,201 @@ class Topic(NamedTuple):
     key: object
     differing: Sequence[str]
     """The names of what differs. There are none if the runs agree."""
-    patients: int = 0
-    """The least number of the holder's patients for whom it does, if that can be told."""
 
 
-@frozen(repr=False)
-class Consent:
-    """The rules that one hospital or owner holds a study to."""
+class Objections:
+    """What one site has against a study, from its own file and its own earlier runs."""
 
-    me: Party
-    scenario: Scenario
-    site: ReadSite
-    store: HolderStore
-    allow_difference: bool
-    cloud: bytes | None = None
-    """For an owner, the key of the store that it uploads to."""
+    def __init__(
+        self,
+        scenario: Scenario,
+        site: ReadSite,
+        runs: Sequence[PastRun],
+        identity: Identity,
+        cloud: bytes | None = None,
+    ) -> None:
+        """For an owner, `cloud` is the key of the store that it uploads to."""
+        self._scenario = scenario
+        self._site = site
+        self._runs = runs
+        self._identity = identity
+        self._cloud = cloud
+        self._settings = settings_of(scenario)
 
-    def check(self, roster: Sequence[str], with_patients: Sequence[str]) -> None:
-        """A hospital's rules. Raises Refused."""
-        require_three_sites(with_patients, self.site.schema.recipe.min_cell)
-        self.check_differences(roster)
+    def topics(self, keys: Keys | None, common: Set[bytes] | None = None) -> list[Topic]:
+        """The topics in which the study differs from an earlier run.
 
-    def check_differences(self, roster: Sequence[str]) -> None:
-        """Raises Refused."""
-        found = [] if self.allow_difference else list(self._differences(self._run(roster)))
-        for kind, text in _REFUSALS.items():
-            if topics := [each for each in found if each.kind == kind]:
-                names = dict.fromkeys(name for each in topics for name in each.differing)
-                least = min(each.patients for each in topics)
-                patients = f", for at least {least:,} of its patients" if least else ""
-                words = partial(
-                    f"{text}. {_ADVICE}".format, holder=self.me.name, names=listed([*names])
-                )
-                raise NeedsConsent(words(patients=patients), for_others=words(patients=""))
-
-    def bind(self, roster: Sequence[str]) -> None:
-        self.store.commit(self._run(roster))
-
-    def _differences(self, run: CommittedRun) -> Iterator[Topic]:
-        earlier, now = self.store.runs(), self._unsealed(run)
-        described = {each.data for each in (*earlier, run) if each.division}
+        `keys` are None if the roster is not known. `common` are the digests of the analyses that
+        every site has answered, once those are known.
+        """
+        found = []
         settled = set()
-        for past in reversed(earlier):
-            then = self._unsealed(past)
-            renamed = _earlier_names(past.columns or {}, run.columns or {})
-            topics = list(_of_settings(then, now, renamed))
-            # A cloud holds back a replaced upload itself, and only it knows if it has answered.
-            if run.cloud is None or past.cloud != run.cloud:
-                topics += [*_of_sites(past, run), *_of_patients(past, then, run, now, renamed)]
-            if now and past.columns != {}:
-                is_known = then is not None or past.data in described
-                topics.append(Topic("unknown", None, () if is_known else ["the study"]))
-            yield from (each for each in topics if each.differing and each[:2] not in settled)
-            if past.consented:
+        for number, past in reversed(list(enumerate(self._runs))):
+            topics = list(self._beside(past, number, keys, common))
+            found += [each for each in topics if each.differing and each[:2] not in settled]
+            # Consent to a run settles its topics, so the runs before it are not held to them.
+            if past.stored.consented:
                 settled |= {each[:2] for each in topics}
+                excused = past.record.excused if past.record else range(number)
+                settled |= {("uncompared", each) for each in excused}
+        return found
 
-    def _run(self, roster: Sequence[str]) -> CommittedRun:
-        # Keyed or sealed, so that whoever steals the store alone can test no guess at a patient.
-        me, site = self.me, self.site
-        key = digest([b"column digests", me.identity.signing_key])
-        sealed = None
-        if site.columns:
-            division = json.dumps(asdict(Division.of(self.scenario, site.unrounded)))
-            sealed = me.identity.public.seal(division.encode(), _SEALED_DIVISION)
-        return CommittedRun(
-            roster={name: me.directory[name].verifying_key.hex() for name in roster},
-            data=site.digest,
-            columns={
-                name: {k: hmac.digest(key, x.to_bytes(16), "sha256").hex() for k, x in sums.items()}
-                for name, sums in site.columns.items()
-            },
-            division=sealed,
-            cloud=self.cloud,
-            consented=self.allow_difference,
-        )
+    def in_words(self, topics: Sequence[Topic]) -> str | None:
+        for kind, text in _REFUSALS.items():
+            if names := [name for each in topics if each.kind == kind for name in each.differing]:
+                names = names[:1] if kind == "uncompared" else list(dict.fromkeys(names))
+                return f"{text}. {_ADVICE}".format(holder=self._site.name, names=listed(names))
+        return None
 
-    def _unsealed(self, run: CommittedRun) -> Division | None:
-        if run.division is None:
+    def comparable(self, keys: Keys | None) -> dict[bytes, Shown]:
+        """The earlier analyses that this site can set the study against, by their digests."""
+        latest = {
+            each.analysis: each
+            for past in self._runs
+            if past.record and not self._why_uncompared(past, keys, None)
+            for each in past.record.shown
+        }
+        return {digest_of(each): each for each in latest.values()}
+
+    def _beside(
+        self, past: PastRun, number: int, keys: Keys | None, common: Set[bytes] | None
+    ) -> Iterator[Topic]:
+        # A cloud holds back a replaced upload itself, and only it knows if it has answered.
+        is_a_replacement = self._cloud is not None and past.stored.cloud == self._cloud
+        if keys is not None and not is_a_replacement:
+            roster = past.stored.roster
+            names = {**roster, **keys}
+            yield Topic("roster", None, [x for x in names if roster.get(x) != keys.get(x)])
+        if self._scenario.noise or past.had_noise or not past.has_a_result:
+            return
+        why = self._why_uncompared(past, keys, common)
+        for name, value in self._settings.items():
+            earlier = past.settings.get(name, _UNRECORDED.get(name.partition(" of ")[0]))
+            if earlier and (why or not name.startswith(_TESTED)) and self._bears_on(past, name):
+                yield Topic("setting", name, [name] if earlier != value else [])
+        if is_a_replacement:
+            return
+        changed = self._changed(past) or {}
+        for column in filter(self._uses, changed):
+            yield Topic("data", fold_text(column), [column] if changed[column] else [])
+        if why and not self._is_a_repeat():
+            yield Topic("uncompared", number, [why])
+
+    def _bears_on(self, past: PastRun, setting: str) -> bool:
+        """A setting that an earlier run does not list had its default, if that run had any use
+        for it. Of a run from before format 4, that cannot be told."""
+        if setting in past.settings:
+            return True
+        return past.record is None and (setting != "outcome.times" or "cox.curves" in past.settings)
+
+    def _uses(self, column: str) -> bool:
+        return fold_text(column) in map(fold_text, self._scenario.codebook.columns)
+
+    def _changed(self, past: PastRun) -> dict[str, bool] | None:
+        """Whether each column of an earlier run has changed. None if that cannot be told."""
+        if past.record is None:
+            return self._changed_cells(past)
+        if (now := self._site.digests.get(past.record.codebook)) is None:
             return None
-        try:
-            written = self.me.identity.unseal(run.division, _SEALED_DIVISION)
-        except ValueError:  # it has new keys, so all its digests differ too
+        changed: dict[str, bool] = {}
+        for dictionary, old, new in zip(
+            past.record.codebook.dictionaries, past.record.digests, now, strict=True
+        ):
+            for name, column in zip(
+                map(fold_text, dictionary.names), dictionary.columns, strict=True
+            ):
+                changed[column] = changed.get(column, False) or old[name] != new[name]
+        return changed
+
+    def _changed_cells(self, past: PastRun) -> dict[str, bool] | None:
+        """The same for a run from before format 4. Its digests are of the rows that it used, so
+        they can be compared only with those of a study that has its dictionary and its sums."""
+        if not past.stored.columns or past.stored.data != self._site.digest:
             return None
-        return structure(json.loads(written), Division)
+        key = digest([b"column digests", self._identity.signing_key])
+        return {
+            name: any(
+                old != hmac.digest(key, sums[beside].to_bytes(16), "sha256").hex()
+                for beside, old in past.stored.columns.get(name, {}).items()
+                if beside in sums
+            )
+            for name, sums in self._site.cell_digests.items()
+        }
+
+    def _why_uncompared(
+        self, past: PastRun, keys: Keys | None, common: Set[bytes] | None
+    ) -> str | None:
+        """Why the study cannot be tested against an earlier run, or None if it can."""
+        record = past.record
+        if record is None:
+            return "an earlier release stored that one, and cannot tell which has changed"
+        if record.is_offline or is_offline(self._scenario):
+            return "a cloud can answer one of them while the owners are offline"
+        if keys is not None and past.stored.roster != keys:
+            return "that one had other sites"
+        if (changed := self._changed(past)) is None:
+            columns = listed(record.codebook.columns, 20)
+            return f"its file no longer has that one's columns as they were ({columns})"
+        if any(changed[x] for outcome in record.codebook.outcomes for x in outcome.columns):
+            return "the patients or the outcomes of that one have changed"
+        analyses = [*self._scenario.plan.analyses, *(each.analysis for each in record.shown)]
+        if any(len(columns_of(each)) > MAX_COLUMNS for each in analyses):
+            return f"one of them has over {MAX_COLUMNS} levels, bins and numbers"
+        if common is not None:
+            own = self.comparable(keys)
+            known = {own[each].analysis for each in common}
+            if not known.issuperset(each.analysis for each in record.shown):
+                return "another site can no longer make that comparison"
+        return None
+
+    def _is_a_repeat(self) -> bool:
+        """Whether an earlier run had this dictionary, these classes and these rows.
+
+        Before format 4, a change of data cannot be told from one of dictionary. So such a run
+        counts only if it was not set aside by consent to a later one.
+        """
+        classes = sorted(self._site.class_counts)
+        is_set_aside = False
+        for past in reversed(self._runs):
+            is_same = past.stored.data == self._site.digest and past.classes in (None, classes)
+            if past.has_a_result and not past.had_noise:
+                if is_same and (past.record or not is_set_aside):
+                    return True
+                is_set_aside |= past.stored.consented
+        return False
 
 
-def commit_to_upload(me: Party, scenario: Scenario, local: Local, key: PublicKey) -> None:
-    """An owner's consent to give its data to the store that has this key. Raises Refused."""
-    assert local.site is not None
-    if local.store and not scenario.noise:
-        with closing(HolderStore(local.store)) as store:
-            consent = Consent(me, scenario, local.site, store, local.allowed.difference, key.id)
-            consent.check_differences(scenario.holders)
-            consent.bind(scenario.holders)
+_ROUND_TIMES = "round times"
+_UNRECORDED = {"outcome.times": _ROUND_TIMES, "privacy.publish": "no"}
+"""The settings that a store from before format 4 may lack, with the values that they then had."""
 
 
-def _of_sites(past: CommittedRun, run: CommittedRun) -> Iterator[Topic]:
-    """Those who joined or left, or have new keys."""
-    names = {**past.roster, **run.roster}
-    yield Topic("roster", None, [x for x in names if past.roster.get(x) != run.roster.get(x)])
+def is_offline(scenario: Scenario) -> bool:
+    """Whether a cloud can open the study's table from its store, with no test by the owners."""
+    return bool(scenario.named("cloud")) and scenario.from_table_alone
 
 
-def _of_settings(
-    then: Division | None, now: Division | None, renamed: Mapping[str, str]
-) -> Iterator[Topic]:
-    earlier_names = {knots_setting(new): knots_setting(old) for new, old in renamed.items()}
-    if then and now:
-        for name, value in now.settings.items():
-            if earlier := then.setting(earlier_names.get(name, name)):
-                yield Topic("setting", name, [name] if earlier != value else ())
-
-
-def _of_patients(
-    past: CommittedRun,
-    then: Division | None,
-    run: CommittedRun,
-    now: Division | None,
-    renamed: Mapping[str, str],
-) -> Iterator[Topic]:
-    """The cells that both runs use, and how each divides the patients by them."""
-    if not (past.columns and run.columns and now):
-        return
-    moved = now.moved(then) if then else 0
-    changed = set()
-    for name, digests in run.columns.items():
-        for beside, old in past.columns.get(name, {}).items():
-            if name != AS_READ and beside in digests:
-                differs = old != digests[beside]
-                changed |= {name} if differs else set()
-                yield Topic("cells", (name, beside), [name] if differs else (), max(1, moved))
-
-    outcome = _outcome(run)
-    is_same = outcome == _outcome(past)
-    has_same_cells = changed.isdisjoint(outcome)
-    if then and is_same and has_same_cells:
-        # The same cells may be read as other classes, or another class may be the positive one.
-        # One family may also join classes that another keeps apart, and so join other groups.
-        is_same = past.columns[AS_READ] == run.columns[AS_READ] and then.classes == now.classes
-    yield Topic("outcome", None, () if is_same else outcome, moved)
-
-    if then:
-        yield from _of_features(then, now, renamed, by_class=is_same and has_same_cells)
-
-
-def _of_features(
-    then: Division, now: Division, renamed: Mapping[str, str], *, by_class: bool
-) -> Iterator[Topic]:
-    """Few patients with no value join a group that depends on the feature's type and on the number
-    of its bins. So a change in either needs consent, even if it moves no known value."""
-    for key, feature in now.features.items():
-        name = fold_text(feature.name)
-        earlier = then.named(renamed.get(name, name))
-        if earlier is None:
-            continue
-        is_retyped = earlier.is_number != feature.is_number
-        yield Topic("feature", name, [feature.name] if is_retyped else ())
-        if earlier.is_binned == feature.is_binned:
-            patients = feature.moved(earlier, by_class=by_class)
-            differs = patients or len(earlier.cells) != len(feature.cells)
-            yield Topic("feature", key, [feature.name] if differs else (), patients)
-
-
-def _earlier_names(past: Digests, now: Digests) -> dict[str, str]:
-    """A column that has only been renamed is known by its cells."""
-    gone = {frozenset(each.items()): name for name, each in past.items() if name not in now}
-    new = {name: frozenset(each.items()) for name, each in now.items() if name not in past}
-    return {name: gone[cells] for name, cells in new.items() if cells in gone}
-
-
-def _outcome(run: CommittedRun) -> list[str]:
-    """The outcome's columns, beside which a run's digests were taken."""
-    digests = next(iter((run.columns or {}).values()))
-    return [name for name in digests if name != ALONE]
+def settings_of(scenario: Scenario) -> dict[str, str]:
+    """The settings that bear on what a study shows, by what a refusal calls them."""
+    recipe = scenario.recipe
+    settings: dict[str, object] = {
+        "privacy.min_cell": recipe.min_cell,
+        # Other folds give a model of the table other bands. A regression's are all the same.
+        "validation.folds": scenario.from_table_alone and scenario.folds,
+        "cloud.strata": sorted(map(fold_text, scenario.strata)),
+        "cloud.approved": scenario.approved_as_text,
+        "model to validate": scenario.round_settings["the model to validate"],
+    }
+    categories = [each for each in scenario.codebook.features if isinstance(each, Category)]
+    published = {column_of(each) for each in categories if each.name in recipe.published}
+    for column in map(column_of, categories):
+        settings[f"privacy.publish of {fold_text(column)}"] = "yes" if column in published else "no"
+    if recipe.dictionary.outcome.kind == "time":
+        settings["outcome.horizon"] = time_outcome(recipe).horizon
+    if recipe.has_curves:
+        round_times = quoted_times(time_outcome(recipe), MOST_POINTS)
+        settings["cox.curves"] = [fold_text(recipe.curves or "")]
+        settings["outcome.times"] = list(map(exact_text, recipe.times)) or _ROUND_TIMES
+        # The unit decides which times are round.
+        settings["outcome.unit"] = not recipe.times and list(map(exact_text, round_times))
+    return {name: str(value) for name, value in settings.items() if value}

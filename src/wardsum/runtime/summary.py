@@ -59,6 +59,9 @@ class Summary:
     """wardsum's."""
     date: str | None = None
     name: str
+    analysis: str | None = None
+    label: str | None = None
+    """These two name an analysis of a plan."""
     fingerprint: str
     model: Family
     topology: Topology
@@ -88,6 +91,7 @@ class Summary:
     classes: dict[str, int] | None
     features: dict[str, FeatureRank]
     coefficients: dict[str, Coefficient]
+    crude: dict[str, Coefficient] = Factory(dict)
     tests: dict[str, JointTest] = Factory(dict)
     subgroups: dict[str, tuple[Effect, ...]] = Factory(dict)
     splines: dict[str, tuple[Effect, ...]] = Factory(dict)
@@ -154,7 +158,7 @@ class Summary:
 
     def term_title(self, term: str) -> str:
         """A regression's term, under its feature's label if that has one."""
-        own = self.coefficients[term]
+        own = self.coefficients.get(term) or self.crude[term]
         if own.feature is None or own.feature not in self.labels:
             return term
         part = f"spline term {own.spline_term}" if own.spline_term else own.level
@@ -162,7 +166,7 @@ class Summary:
 
     def reference(self, term: str) -> str:
         """The level with which a term is compared, if any."""
-        own = self.coefficients[term]
+        own = self.coefficients.get(term) or self.crude[term]
         return (own.reference or "").removeprefix(f"{own.feature}=")
 
     def document(self) -> dict[str, Any]:
@@ -170,12 +174,49 @@ class Summary:
         return document
 
 
+@frozen
+class NoResult:
+    """An analysis of a plan that has no result."""
+
+    label: str
+    withheld: str
+    """The reason."""
+
+
+PlanSummary = dict[str, Summary | NoResult]
+"""A plan's analyses by name, in the scenario's order. At least one of them has a result."""
+
+_OF_THE_RUN = ("format", "version", "date", "name", "fingerprint", "timings", "rounds", "traffic")
+
+
+def plan_document(plan: PlanSummary) -> dict[str, Any]:
+    """What a plan's `result.json` holds."""
+    analyses = {k: x.document() if isinstance(x, Summary) else asdict(x) for k, x in plan.items()}
+    first = next(each for each in analyses.values() if "withheld" not in each)
+    return {key: first[key] for key in _OF_THE_RUN} | {"analyses": analyses}
+
+
 def read_summary(path: Path) -> Summary:
+    found = read_result(path)
+    if not isinstance(found, Summary):
+        raise InputError(f"{path} is the result of a plan; name a folder under analyses/ beside it")
+    return found
+
+
+def read_result(path: Path) -> Summary | PlanSummary:
+    """A `result.json` of any format."""
     try:
         document = json.loads(path.read_bytes())
         if not isinstance(document, dict) or document.get("format") not in range(1, FORMAT + 1):
             raise ValueError(f"it does not have a format up to {FORMAT}, which this release reads")
-        return _converter.structure(_from_format_2(_from_format_1(document)), Summary)
+        if "analyses" not in document:
+            return _converter.structure(_from_format_2(_from_format_1(document)), Summary)
+        return {
+            name: _converter.structure(each, NoResult)
+            if "withheld" in each
+            else _converter.structure(each, Summary)
+            for name, each in document["analyses"].items()
+        }
     except OSError as error:
         raise InputError(f"cannot read the result {path}: {error.strerror}") from None
     except BaseValidationError as error:

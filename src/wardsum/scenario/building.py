@@ -1,30 +1,34 @@
 """From a file's keys to a Scenario: inherited settings, references, and checks across keys."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 from attrs import evolve, fields_dict
 
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.errors import did_you_mean
 from wardsum.models.data import dictionary as d
-from wardsum.models.data.recipe import Regression
+from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.outcomes import ANY_OUTCOME
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.strata import Cohort
+from wardsum.models.families import FAMILIES
+from wardsum.models.families.describe import DescribeFamily
 from wardsum.models.fits.family import TableFamily
 from wardsum.models.model_format import StudyFiles
 from wardsum.releases.policies import RELEASES
 from wardsum.scenario import combinations, keys
+from wardsum.scenario.analyses import Analyses, check_folds, missing_model, read_published
+from wardsum.scenario.codebook import given_keys, read_declared
 from wardsum.scenario.measuring import Finished, measuring
-from wardsum.scenario.outcomes import build_outcome
-from wardsum.scenario.references import cohort_of, feature_of, interactions_of
+from wardsum.scenario.options import option_keys, read_options
+from wardsum.scenario.references import cohort_of, feature_of
 from wardsum.scenario.settings import DataSource, PartySettings, Scenario, Source
 from wardsum.scenario.splitting import StandIns, listing_override, split_source
-from wardsum.scenario.structuring import Place
-from wardsum.scenario.values import Reader, list_of, one_of, one_or_more, shown
+from wardsum.scenario.structuring import Place, structure
+from wardsum.scenario.values import Reader, list_of, one_of, one_or_more, shown, table
 from wardsum.tables.options import FileOptions
 from wardsum.transports.simulated import Conditions, Fault
 
@@ -32,19 +36,26 @@ _PARTY_NAME = re.compile(r"\w[\w -]{0,62}(?<! )")  # it also names files, so no 
 
 
 def build_scenario(
-    study: keys.Study, top: Place, source: Source, given: Finished | None, stand_ins: StandIns
+    top: Place, source: Source, given: Finished | None, stand_ins: StandIns
 ) -> Scenario | None:
     """Adds its problems to `top`. None if they leave too little to build on."""
-    family, privacy, network = study.model, study.privacy, study.network
+    with_options = [name for name, family in FAMILIES.items() if family.options]
+    model_tables = Place({x: top.table.pop(x) for x in with_options if x in top}, top.problems)
+    is_a_plan = "analyses" in top
+    if not is_a_plan and "model" not in top:
+        top.report("model", missing_model())
+    study = structure(top, keys.Study, with_options)
+    _check_model_tables(model_tables)
+    privacy, network = study.privacy, study.network
     if study.key_bits < SMALLEST_SAFE_KEY_BITS and not study.insecure_keys:
         top.report("key_bits", "under 2048 bits is not safe; set insecure_keys = true to allow it")
     if "epsilon" not in top / "privacy":
         (top / "privacy").forbid(["budget"], "needs privacy.epsilon")
-    if study.validation.folds == 1:
-        (top / "validation").report(
-            "folds", "one fold leaves nothing to fit; use 2 or more, or 0 for none"
-        )
-    dictionary = _dictionary(study, top)
+    check_folds(study.validation, top / "validation")
+
+    declared = read_declared(study, top)
+    codebook = declared.codebook if declared else None
+    dictionary = codebook.dictionaries[0] if codebook else None
     cohort = cohort_of(dictionary)
     strata = (top / "cloud").resolve("strata", list_of(feature_of(dictionary), 20)) or ()
     approved = (top / "cloud").resolve("approved", list_of(cohort, 1000)) or ()
@@ -57,31 +68,30 @@ def build_scenario(
     source = evolve(source, overrides=(*source.overrides, *map(listing_override, splits)))
     if study.topology and _roles_are_known(top / "parties"):
         top.problems.extend(combinations.role_problems(study.topology, parties))
-    if dictionary:
-        _check_files(study, top, dictionary)
+    if codebook:
+        _check_files(study, top, codebook)
     faults = tuple(_faults(study, top / "faults", one_of(parties)))
-    if not (family and dictionary):
+    if not declared:
         return None
-    outcome = dictionary.outcome
-    if outcome.has_two_groups(wanted=family.two_classes) and outcome.positive is None:
-        (top / "outcome").report(
-            "positive", f"is missing; {family.title} sets that class against the rest"
-        )
-        return None
-    if not study.topology:
-        return None
+
     # The papers ignore min_cell, and noise replaces it.
     min_cell = 1 if study.variant != "hardened" or privacy.epsilon else privacy.min_cell
+    published = read_published(top / "privacy", declared)
+    maker = Analyses(study, top, model_tables, declared, min_cell, published)
+    if is_a_plan:
+        analyses = maker.of_a_plan()
+    else:
+        only_one = maker.only_one(study.model) if study.model else None
+        analyses = [only_one] if only_one else None
+    if not (analyses and study.topology):
+        return None
+
     files = _file_options(study.files)
-    recipe = family.recipe(dictionary, min_cell, noisy=bool(privacy.epsilon))
     has_cloud = any(party.role == "cloud" for party in parties.values())
-    is_stored = has_cloud and isinstance(family, TableFamily) and min_cell > 1
-    recipe = evolve(recipe, stores_moments=is_stored and bool(recipe.without_bins))
-    # With no model there is nothing to validate, and `--set model=describe` suits any study.
-    validation = study.validation if family.model_type else keys.Validation()
     scenario = Scenario(
         name=study.name,
-        recipe=family.with_options(recipe, _regression(study, top, family.name, dictionary)),
+        recipe=_recipe(analyses, published, has_cloud=has_cloud),
+        analyses=tuple(analyses) if is_a_plan else (),
         files=StudyFiles(files.columns, files.missing, files.recode, files.scale),
         topology=study.topology,
         variant=study.variant,
@@ -92,8 +102,8 @@ def build_scenario(
         roster=source.folder / study.roster,
         epsilon=privacy.epsilon,
         budget=privacy.budget or privacy.epsilon or Fraction(0),
-        folds=validation.folds or None,
-        by_site=validation.by_site,
+        folds=None if is_a_plan else analyses[0].folds,
+        by_site=analyses[0].by_site and not is_a_plan,
         layout=study.cloud.layout,
         strata=tuple(dict.fromkeys(strata)),
         approved=approved,
@@ -108,45 +118,53 @@ def build_scenario(
         max_wait=float(network.max_wait),
         faults=faults,
         source=source,
-        ignored_tables=_ignored_tables(study, top, family.name),
+        ignored_tables=_ignored_tables(model_tables, analyses),
     )
-    if given:
+    if given and is_a_plan:
+        top.report("analyses", "a model is validated on a scenario that has none")
+    elif given:
         scenario = measuring(scenario, given, top.problems)
     top.problems.extend(combinations.problems(scenario))
     return scenario
 
 
-def _regression(study: keys.Study, top: Place, model: str, dictionary: d.Dictionary) -> Regression:
-    """The options in the model's own table, if it has one."""
-    own = getattr(study, model, None)
-    if not isinstance(own, keys.Regression):
-        return Regression()
-    interactions = (top / model).resolve("interactions", interactions_of(dictionary))
-    curves = (top / model).resolve("curves", feature_of(dictionary))
-    times = study.outcome.times if study.outcome else ()
-    return Regression(own.missing, own.ridge, interactions or (), own.site, own.se, curves, times)
+def _check_model_tables(tables: Place) -> None:
+    """Check the keys of each table such as `[logistic]`, whether or not the study uses it."""
+    for name in tables.table:
+        if tables.resolve(name, table) is None:
+            tables.table[name] = None
+        (tables / name).allow_only(option_keys(FAMILIES[name]))
+        read_options(FAMILIES[name], [tables / name], None)
 
 
-def _ignored_tables(study: keys.Study, top: Place, model: str) -> tuple[str, ...]:
-    """The other regressions' tables, if this is a regression that has none of its own."""
-    tables = [x for x in fields_dict(keys.Study) if isinstance(getattr(study, x), keys.Regression)]
-    return tuple(x for x in tables if x in top) if model in tables and model not in top else ()
+def _ignored_tables(tables: Place, analyses: Sequence[PlannedAnalysis]) -> tuple[str, ...]:
+    """The other models' tables, if the study's one model could have its own and has none."""
+    own = analyses[0].recipe.kind
+    is_mistaken = not analyses[0].name and FAMILIES[own].options and own not in tables
+    return tuple(tables.table) if is_mistaken else ()
 
 
-def _given(table: object, kind: type) -> dict[str, Any]:
-    """Those of the keys declared by `kind` that the table sets."""
-    return {key: value for key in fields_dict(kind) if (value := getattr(table, key)) is not None}
+def _recipe(
+    analyses: Sequence[PlannedAnalysis], published: frozenset[str], *, has_cloud: bool
+) -> Recipe:
+    """The recipe of the sites' own tables, which a cloud stores. A plan's only counts the rows."""
+    recipe = analyses[0].recipe
+    if analyses[0].name:
+        counting = DescribeFamily().recipe(d.Dictionary(ANY_OUTCOME, ()), recipe.min_cell)
+        return evolve(counting, published=published)
+    is_stored = has_cloud and isinstance(FAMILIES[recipe.kind], TableFamily) and recipe.min_cell > 1
+    return evolve(recipe, stores_moments=is_stored and bool(recipe.without_bins))
 
 
 def _file_options(study: keys.Files, party: keys.Files | None = None) -> FileOptions:
-    options = FileOptions(**_given(study, keys.Files) | _given(party or study, keys.Files))
+    options = FileOptions(**given_keys(study, keys.Files) | given_keys(party or study, keys.Files))
     return evolve(options, columns=options.columns or None)
 
 
-def _check_files(study: keys.Study, top: Place, dictionary: d.Dictionary) -> None:
-    columns = dictionary.columns
-    numbers = [each.name for each in dictionary.features if isinstance(each, d.Number)]
-    numbers += [each.number.name for each in dictionary.outcome.measures]
+def _check_files(study: keys.Study, top: Place, codebook: d.Codebook) -> None:
+    columns = codebook.columns
+    numbers = [d.column_of(each) for each in codebook.features if d.holds_numbers(each)]
+    numbers += [each.number.name for outcome in codebook.outcomes for each in outcome.measures]
     tables = [(top / "parties" / name, party) for name, party in study.parties.items()]
     for place, files in [(top / "files", study.files), *tables]:
         split_by = getattr(files, "split_by", None)
@@ -161,43 +179,6 @@ def _check_files(study: keys.Study, top: Place, dictionary: d.Dictionary) -> Non
             place.report("id", "names the outcome or a feature, and not an identifier")
         if files.repeats and not (files.id or study.files.id):
             place.report("repeats", "needs id, the column that tells patients apart")
-
-
-def _dictionary(study: keys.Study, top: Place) -> d.Dictionary | None:
-    """None if any part of it is wrong."""
-    before, outcome, place = len(top.problems), study.outcome, top / "features"
-    if "features" not in top or place.table == {}:
-        top.report("features", f"declare from 1 to {d.MAX_FEATURES:,} features")
-    features = tuple(_feature(name, each, place / name) for name, each in study.features.items())
-    taken = [outcome.column, outcome.time, outcome.exposure] if outcome else []
-    uses = Counter(map(d.fold_text, [*filter(None, taken), *study.features]))
-    for name in study.features:
-        if not name.strip() or len(name) > 1000:
-            place.report(name, "a feature's name has from 1 to 1,000 characters")
-        elif uses[d.fold_text(name)] > 1:
-            place.report(name, "names the same column as the outcome or another feature")
-    built = build_outcome(outcome, top / "outcome") if outcome else None
-    if built is None or len(top.problems) > before or not place.is_sound:
-        return None
-    return d.Dictionary(built, features)
-
-
-def _feature(name: str, feature: keys.Feature, place: Place) -> d.Feature:
-    label = d.Label(feature.label, feature.unit)
-    if feature.type == "category" or (feature.type is None and "levels" in place):
-        place.forbid(fields_dict(keys.Number), "belongs to a number, and this is a category")
-        if "levels" not in place:
-            place.report("levels", "is missing; list every level")
-        return d.Category(name, feature.levels, feature.missing, label=label)
-    place.forbid(["levels"], 'belongs to type = "category"')
-    if "range" not in place:
-        place.forbid(["bins"], "needs a range to divide")
-    elif "cuts" in place:
-        place.report("range", "give cuts or range, not both")
-    given = _given(feature, keys.Number)
-    if isinstance(feature.knots, int):
-        given["knot_count"] = given.pop("knots")
-    return d.Number(name, missing=feature.missing, label=label, **given)
 
 
 def _sources(
@@ -276,8 +257,8 @@ def _parties(
 def _roles_are_known(parties: Place) -> bool:
     """If a role or a count is wrong, to add that there are too few parties would mislead."""
     return all(
-        table is not None and table["role"] and table.get("count", 1)
-        for table in (parties.table or {}).values()
+        each is not None and each["role"] and each.get("count", 1)
+        for each in (parties.table or {}).values()
     )
 
 

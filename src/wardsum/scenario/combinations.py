@@ -11,6 +11,7 @@ from wardsum.models.data.outcomes import KINDS_IN_WORDS
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.strata import Strata
 from wardsum.models.data.transforms import TRANSFORMS
+from wardsum.models.disclosure.differencing.terms import MAX_COLUMNS, columns_of
 from wardsum.models.disclosure.own_bins import MAX_STATISTICS
 from wardsum.models.families import FAMILIES
 from wardsum.scenario.settings import PartySettings, Scenario, Topology
@@ -30,15 +31,44 @@ def role_problems(topology: Topology, parties: Mapping[str, PartySettings]) -> I
 
 
 def problems(scenario: Scenario) -> Iterator[str]:
+    if refused := list(_not_in_a_plan(scenario)):
+        yield from refused
+        return
     yield from scenario.topology.problems(scenario)
+    yield from _releases(scenario)
+    yield from _paper(scenario)
+    for analysis in scenario.plan.analyses:
+        found = _of_an_analysis(scenario.of(analysis))
+        yield from (f"analyses.{analysis.name}: {x}" for x in found) if analysis.name else found
+    for analysis in scenario.analyses:
+        if scenario.analyses[1:] and (columns := len(columns_of(analysis))) > MAX_COLUMNS:
+            yield (
+                f"analyses.{analysis.name}: its {columns:,} levels, bins and numbers are past the "
+                f"limit of {MAX_COLUMNS} that can be compared with another analysis's"
+            )
+
+
+def _of_an_analysis(scenario: Scenario) -> Iterator[str]:
     yield from _outcome(scenario)
     yield from _caps_and_transforms(scenario)
     yield from scenario.family.problems(scenario.recipe)
     yield from _bins(scenario)
-    yield from _releases(scenario)
     yield from _rounds(scenario)
-    yield from _paper(scenario)
     yield from _sizes(scenario)
+
+
+def _not_in_a_plan(scenario: Scenario) -> Iterator[str]:
+    """These all belong to a study whose table is its whole result."""
+    keys = {
+        "privacy.epsilon": scenario.epsilon,
+        "variant": scenario.printed,
+        "cloud.layout": scenario.layout.by_patient,
+        "cloud.strata": scenario.strata,
+        "cloud.approved": scenario.approved,
+        "query.where": any(each.cohorts != ({},) for each in scenario.parties.values()),
+    }
+    for key in applicable(keys) if scenario.analyses else ():
+        yield f"{key}: cannot be used with [analyses], whose sites stay online for exact answers"
 
 
 def _outcome(scenario: Scenario) -> Iterator[str]:
@@ -85,6 +115,8 @@ def _bins(scenario: Scenario) -> Iterator[str]:
         reason = "privacy.epsilon needs public bins"
     elif len(scenario.holders) > 1:
         reason = "several parties hold data, and each one's own cut points would leak its values"
+    elif scenario.is_part_of_a_plan:
+        reason = "the analyses of a plan are compared by their public bins"
     else:
         return
     for feature in scenario.recipe.without_public_bins:

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
+from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.dictionary import mention
+from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.scenario.settings import Disclosure, PartySettings, Scenario
 from wardsum.text import applicable, listed
 
@@ -79,8 +81,54 @@ def _smallest_group(scenario: Scenario) -> str:
     return (
         "Before any count of patients is shown, rare values are merged with their neighbours, so "
         f"that each count is of at least {least} patients, or of none.{outside} That limits what "
-        "is shown, and not all that can be worked out: see what remains possible."
+        "is shown, and not all that can be worked out: see what remains possible. "
+        f"{what_is_published(scenario)}"
+    ).strip()
+
+
+def what_is_published(scenario: Scenario) -> str:
+    """What `privacy.publish` gives away. It is empty if the study has none."""
+    features = scenario.codebook.features
+    names = [mention(each) for each in features if each.name in scenario.recipe.published]
+    if not names or scenario.recipe.min_cell == 1:
+        return ""
+    return (
+        f"The sites publish the results by {listed(names)} in full: the events in each level, its "
+        "effects, its subgroups and its curves. A count among these can be of a single patient. An "
+        "analysis of only these features is not compared with any other. So beside another one, "
+        "it can show that a few patients of a level lacked a value or fell outside a subgroup, and "
+        "how many of them had the event."
     )
+
+
+def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[str, str]:
+    """An analysis in a sentence, and what it will release."""
+    own = scenario.of(analysis)
+    recipe, outcome = analysis.recipe, analysis.outcome
+    features = listed(list(map(mention, analysis.features)), 20)
+    of = f"{outcome.label.text} ({outcome.column})" if outcome.label.text else outcome.column
+    if isinstance(outcome, TimeOutcome):
+        of = f"the time to {of}"
+    text = f"{own.family.title} of {of} on {features}"
+    if own.given:
+        text = f"Validation of a finished model ({own.family.title}) of {of} on {features}"
+    elif not own.family.model_type:
+        text = f"{own.family.title} of {features}" + (f", by {of}" if outcome.classes else "")
+    criteria = (
+        f"{mention(x.feature)} is {' or '.join(x.values_in_words)}" for x in analysis.sample.where
+    )
+    interactions = [" by ".join(pair) for pair in recipe.interactions]
+    complete = list(map(mention, analysis.sample.complete))
+    parts = {
+        f"with {listed(interactions, 20)}": interactions,
+        "adjusted for site": recipe.adjusts_for_site,
+        "and on each feature alone": recipe.crude,
+        f"with curves by {recipe.curves}": recipe.curves,
+        f"in the patients whose {' and whose '.join(criteria)}": analysis.sample.where,
+        f"of those who have {listed(complete, 20)}": complete,
+        "with validation": analysis.folds,
+    }
+    return f"{', '.join([text, *applicable(parts)])}.", _totals(own, validated=own.validates)
 
 
 def _remains(scenario: Scenario) -> list[str]:
@@ -91,9 +139,9 @@ def _remains(scenario: Scenario) -> list[str]:
         "A site that sees a result can subtract its own patients. It may then find that very few "
         "of a larger group elsewhere had the outcome.": exact and insiders,
         **dict.fromkeys(beyond_the_table(scenario), True),
-        "Two results that differ by a few patients give those patients away. A site that keeps "
-        "a record of its studies is asked before a second one that divides its patients in another "
-        "way.": exact,
+        "Two results that differ by a few patients give those patients away. So analyses are "
+        "compared in pairs, within a study and with the earlier studies that the sites remember. "
+        "Three or more together can still set a patient apart, so read a plan first.": exact,
         "Each further answer uses up more of the privacy budget.": not exact,
         "Parties that share what they hold can learn more, as the table says.": True,
         f"If hospitals drop out, as few as {scenario.needed} go on, and fewer of them are then "
@@ -106,6 +154,9 @@ def _remains(scenario: Scenario) -> list[str]:
 
 def beyond_the_table(scenario: Scenario) -> list[str]:
     """What remains possible from the study's other figures. An audit repeats these."""
+    if scenario.analyses:
+        of_each = (beyond_the_table(scenario.of(each)) for each in scenario.analyses)
+        return list(dict.fromkeys(risk for risks in of_each for risk in risks))
     risks = {
         "A mean and a spread can show that one value is extreme, and a median or a quartile is "
         "some patient's value.": _shows_moments(scenario),
@@ -133,8 +184,13 @@ def _has_sums(scenario: Scenario) -> bool:
 
 def _totals(scenario: Scenario, *, validated: bool) -> str:
     """What a party that is given the model sees."""
+    if scenario.analyses:
+        return (
+            "What each analysis releases, and whether any two of them, or one and an earlier "
+            "study, differ by only a few patients."
+        )
     further = _has_further_sums(scenario)
-    has_rounds = validated or not scenario.from_table_alone
+    has_rounds = validated or not scenario.from_table_alone or scenario.is_part_of_a_plan
     is_a_number = not scenario.dictionary.outcome.classes
     extras = {
         "the mean and spread of the outcome": is_a_number and scenario.family.model_type,
@@ -146,6 +202,7 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         and has_rounds,
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
+        "the survival curves, rounded": scenario.recipe.has_curves,
         "how many patients fall in each band of risk": validated and not is_a_number,
         "roughly how the estimates are correlated": scenario.folds
         and not scenario.from_table_alone,
@@ -262,6 +319,8 @@ def _seen_by_a_researcher(scenario: Scenario, researcher: PartySettings) -> str:
         if scenario.recipe.without_public_bins:
             where = "are round numbers" if guarded else "lie between patients' values"
             text += f" Also the owner's cut points, which {where}."
+    if researcher.name == scenario.coordinator and not scenario.from_table_alone:
+        text += " It is told the definitions of the analyses that the owners have answered before."
     if scenario.strata and not scenario.printed:
         strata = [mention(scenario.dictionary.by_name[name]) for name in scenario.strata]
         text += f" It may ask the same of cohorts by {listed(strata, 20)}."

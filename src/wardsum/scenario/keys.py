@@ -39,6 +39,8 @@ from wardsum.transports.memory import DEFAULT_PATIENCE
 from wardsum.transports.simulated import FaultKind
 
 MAX_PARTIES = 1_000
+MAX_ANALYSES = 50
+MAX_PUBLISHED = 3
 
 Spellings = Annotated[tuple[str, ...], v.list_of(v.spelling)]
 Words = Annotated[str | None, v.text]
@@ -50,7 +52,7 @@ _from_one = v.whole(1, 2**40)
 
 @frozen(kw_only=True)
 class Outcome:
-    """`[outcome]`."""
+    """`[outcome]`, or one of `[outcomes]`."""
 
     column: str | None = required("name the column to predict")
     type: OutcomeKind | None = None
@@ -88,6 +90,7 @@ class Feature(Number):
     """`[features.NAME]`."""
 
     type: Literal["number", "category"] | None = required(("number", "category"))
+    column: Words = None
     levels: Annotated[tuple[Level, ...], v.levels(1, MAX_LEVELS)] = ()
     missing: Spellings = ()
     label: Words = None
@@ -142,12 +145,13 @@ class Party(Holder):
 
 
 @frozen(kw_only=True)
-class Privacy:
+class PrivacyKeys:
     """`[privacy]`."""
 
     min_cell: Annotated[int, v.whole(1, 10_000)] = DEFAULT_MIN_CELL
     epsilon: Annotated[Fraction | None, v.between("0.0001", "10000")] = None
     budget: Annotated[Fraction | None, v.between("0.0001", "1e9")] = None
+    publish: Reference = None
 
 
 @frozen(kw_only=True)
@@ -156,25 +160,6 @@ class Validation:
 
     folds: Annotated[int, v.whole(0, 20)] = 0
     by_site: bool = False
-
-
-@frozen(kw_only=True)
-class Regression:
-    """A regression's own table, which has its model's name."""
-
-    missing: Literal["drop", "indicator"] = "drop"
-    ridge: Annotated[Fraction, v.between("0", "1e9")] = Fraction(0)
-    interactions: Reference = None
-    site: Literal["ignored", "adjusted"] = "ignored"
-    se: Literal["model", "robust"] | None = None
-
-
-@frozen(kw_only=True)
-class Cox(Regression):
-    """`[cox]`."""
-
-    site: Literal["adjusted"] = "adjusted"
-    curves: Reference = None
 
 
 @frozen(kw_only=True)
@@ -224,10 +209,10 @@ class Fault:
 
 @frozen(kw_only=True)
 class Study:
-    """The whole file."""
+    """The whole file, but for each model's own table, which `options` reads."""
 
     name: str = "Untitled study"
-    model: Annotated[Family | None, v.named(FAMILIES)] = required(FAMILIES)
+    model: Annotated[Family | None, v.named(FAMILIES)] = None
     topology: Annotated[Topology | None, v.named(TOPOLOGIES)] = required(TOPOLOGIES)
     variant: Variant = "hardened"
     key_bits: Annotated[int, v.whole(SMALLEST_KEY_BITS, LARGEST_KEY_BITS)] = DEFAULT_KEY_BITS
@@ -235,16 +220,14 @@ class Study:
     max_rows: Annotated[int, v.whole(1, 2**32 - 1)] = 10_000_000
     min_hospitals: Annotated[int | None, v.whole(FEWEST_HOSPITALS, MAX_PARTIES)] = None
     roster: Annotated[str, v.path] = "roster.pem"
-    outcome: Outcome | None = required("give its column and its classes")
+    outcome: Outcome | None = None
+    outcomes: Annotated[dict[str, Outcome], tables_by_name(Outcome, MAX_ANALYSES)] = Factory(dict)
     features: Annotated[dict[str, Feature], tables_by_name(Feature, MAX_FEATURES)] = Factory(dict)
+    analyses: Reference = None
     files: Files = Files()
     parties: Annotated[dict[str, Party], tables_by_name(Party, MAX_PARTIES)] = Factory(dict)
-    privacy: Privacy = Privacy()
+    privacy: PrivacyKeys = PrivacyKeys()
     validation: Validation = Validation()
-    logistic: Regression = Regression()
-    linear: Regression = Regression()
-    poisson: Regression = Regression()
-    cox: Cox = Cox()
     cloud: Cloud = Factory(Cloud)
     query: Query = Query()
     paper: Paper = Paper()

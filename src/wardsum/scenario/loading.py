@@ -6,11 +6,10 @@ from pathlib import Path
 
 from wardsum.errors import DataError, InputError, ScenarioError
 from wardsum.scenario.building import build_scenario
-from wardsum.scenario.keys import Study
 from wardsum.scenario.measuring import Finished
 from wardsum.scenario.settings import Scenario, Source
 from wardsum.scenario.splitting import StandIns
-from wardsum.scenario.structuring import Place, structure
+from wardsum.scenario.structuring import Place
 from wardsum.scenario.toml_parsing import apply_override, parse_toml
 from wardsum.scenario.values import Invalid
 from wardsum.tables.text import decode_text
@@ -63,7 +62,7 @@ def parse_scenario(
         apply_override(override, document)
     top = Place(document, problems=[])
     source = Source(text, tuple(overrides), folder)
-    scenario = build_scenario(structure(top, Study), top, source, given, stand_ins or {})
+    scenario = build_scenario(top, source, given, stand_ins or {})
     if scenario and not top.problems:
         return scenario
     problems = list(dict.fromkeys(top.problems))

@@ -7,16 +7,16 @@ from typing import Protocol
 
 from attrs import evolve
 
+from wardsum.models.analysing import Given
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Level, Number
 from wardsum.models.data.exact import exact_text
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Model
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.model_format import StudyFiles
-from wardsum.models.study import Given
 from wardsum.scenario.outcomes import outcome_keys
 from wardsum.scenario.settings import Scenario
-from wardsum.scenario.toml_writing import entry
+from wardsum.scenario.toml_writing import entry, literal
 from wardsum.text import listed
 
 
@@ -49,9 +49,11 @@ def measuring(scenario: Scenario, finished: Finished, problems: list[str]) -> Sc
     recipe = family.recipe(
         Dictionary(scenario.dictionary.outcome, features), scenario.recipe.min_cell
     )
+    published = scenario.recipe.published.intersection(model.dictionary.by_name)
     return evolve(
         scenario,
-        recipe=evolve(recipe, bins_numbers=False),  # the table only describes the patients
+        # The table only describes the patients.
+        recipe=evolve(recipe, bins_numbers=False, published=published),
         files=finished.files,
         folds=None,
         given=Given(model, finished.calibration),
@@ -62,7 +64,7 @@ def _as_in_the_model(own: Feature, theirs: Feature) -> Feature:
     if isinstance(own, Category) and isinstance(theirs, Category):
         by_name = {level.name: level for level in own.levels}
         return evolve(own, levels=tuple(by_name[level.name] for level in theirs.levels))
-    return evolve(theirs, missing=own.missing, label=own.label)
+    return evolve(theirs, missing=own.missing, column=own.column, label=own.label)
 
 
 def _misfits(own: Dictionary, theirs: Dictionary) -> Iterator[str]:
@@ -75,6 +77,15 @@ def _misfits(own: Dictionary, theirs: Dictionary) -> Iterator[str]:
             yield f"features.{feature.name}: the model needs it, as a {feature.type}"
         elif _names(declared[feature.name]) != (levels := _names(feature)):
             yield f"features.{feature.name}: the model has the levels {listed(levels)}"
+        elif _cuts(declared[feature.name]) != (cuts := _cuts(feature)):
+            theirs_has = f"cuts = {literal(cuts)}" if cuts else "no cuts"
+            yield f"features.{feature.name}: the model has {theirs_has}"
+
+
+def _cuts(feature: Feature) -> list[Decimal] | None:
+    """Those of a category of a number, as a scenario writes them."""
+    cuts = feature.cuts if isinstance(feature, Category) else None
+    return None if cuts is None else [Decimal(exact_text(each)) for each in cuts]
 
 
 def _names(feature: Feature) -> list[str]:
@@ -98,7 +109,9 @@ def scenario_of_a_file(finished: Finished, data: Path) -> str:
         "features": {
             each.name: {
                 "type": each.type,
+                "column": each.column,
                 "missing": each.missing,
+                "cuts": _cuts(each),
                 "levels": _levels(each.levels) if isinstance(each, Category) else None,
             }
             for each in dictionary.features

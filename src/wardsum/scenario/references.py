@@ -1,9 +1,10 @@
 """Readers of values that refer to the dictionary: a level, a feature's name or a cohort."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wardsum.errors import did_you_mean
+from wardsum.models.data.analysis import Criterion
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import (
     Category,
@@ -13,7 +14,9 @@ from wardsum.models.data.dictionary import (
     find_level,
     level_index,
 )
+from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.strata import Cohort
+from wardsum.models.data.transforms import TRANSFORMS
 from wardsum.scenario import values
 from wardsum.scenario.values import Invalid, Reader, shown
 
@@ -37,7 +40,7 @@ def feature_of(dictionary: Dictionary | None) -> Reader[str]:
     return values.one_of(dictionary.by_name) if dictionary else values.text
 
 
-def interactions_of(dictionary: Dictionary) -> Reader[tuple[tuple[str, str], ...]]:
+def interactions_of(dictionary: Dictionary | None) -> Reader[tuple[tuple[str, str], ...]]:
     """Pairs of features."""
 
     def pair(value: Any) -> tuple[str, str]:
@@ -76,6 +79,46 @@ def cohort_of(dictionary: Dictionary | None) -> Reader[Cohort]:
         return cohort
 
     return read
+
+
+def criteria_of(features: Mapping[str, Feature]) -> Reader[tuple[Criterion, ...]]:
+    """An analysis's `where`: a table of features, each with its levels or its range."""
+
+    def read(value: Any) -> tuple[Criterion, ...]:
+        criteria = []
+        for name, kept in sorted(values.table(value).items()):
+            if name not in features:
+                hint = did_you_mean(name, features) or "; declare it under [features]"
+                raise Invalid(f"{shown(name)} is not a feature{hint}")
+            try:
+                criteria.append(_criterion(features[name], kept))
+            except Invalid as invalid:
+                raise Invalid(f"for {shown(name)}, {invalid}") from None
+        return tuple(criteria)
+
+    return read
+
+
+def _criterion(feature: Feature, kept: Any) -> Criterion:
+    if isinstance(feature, Category):
+        positions = values.one_or_more(level_of(feature.levels))(kept)
+        return Criterion(feature, levels=tuple(sorted(set(positions))))
+    if not (isinstance(kept, dict) and kept and kept.keys() <= {"from", "below"}):
+        raise Invalid("expected a range, as in { from = 18, below = 65 }, with one end or both")
+    ends = {key: values.number(end) for key, end in kept.items()}
+    for key, end in ends.items():
+        scaled = end * 10**feature.decimals
+        if scaled % 1 or abs(scaled) > VALUE_BOUND:
+            raise Invalid(
+                f"{key} is not a value that can be read with decimals = {feature.decimals}"
+            )
+        if feature.cap is not None and end > feature.cap:
+            raise Invalid(f"{key} lies above its cap, where no value is left")
+        if feature.transform and not TRANSFORMS[feature.transform].takes(float(end)):
+            raise Invalid(f"{key} has no {feature.transform}; give it in the column's own unit")
+    if len(ends) == 2 and ends["from"] >= ends["below"]:
+        raise Invalid("from must be less than below")
+    return Criterion(feature, start=ends.get("from"), below=ends.get("below"))
 
 
 def _levels(feature: Feature) -> Sequence[Level]:

@@ -8,17 +8,20 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from attrs import field, frozen
+from attrs import asdict, evolve, field, fields_dict, frozen
 
 from wardsum.crypto.noise import Noise
-from wardsum.models.data.dictionary import Dictionary, fold_text
+from wardsum.models.analysing import Design, Given
+from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.dictionary import Codebook, Dictionary, fold_text
+from wardsum.models.data.options import RegressionOptions
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.strata import Cohort
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Family, TableFamily
 from wardsum.models.model_format import StudyFiles, converter
 from wardsum.models.regression.family import RegressionFamily
-from wardsum.models.study import Design, Given
+from wardsum.models.study import Plan
 from wardsum.protocols.cloud.plan import Layout
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
@@ -127,6 +130,10 @@ class Scenario:
 
     name: str
     recipe: Recipe
+    """That of its one analysis. In a plan it only counts the rows, and `of` gives the others."""
+    analyses: tuple[PlannedAnalysis, ...] = ()
+    """Those of `[analyses]`, if it is a plan."""
+    is_part_of_a_plan: bool = False
     files: StudyFiles
     topology: Topology
     variant: Variant
@@ -155,6 +162,39 @@ class Scenario:
     """The finished model that `wardsum validate` measures."""
     ignored_tables: tuple[str, ...] = ()
     """The file's tables of options that look meant for its model, but are another's."""
+
+    def of(self, analysis: PlannedAnalysis) -> "Scenario":
+        """This study as one of its analyses sees it."""
+        if not self.analyses:
+            return self
+        return evolve(
+            self,
+            recipe=analysis.recipe,
+            folds=analysis.folds,
+            by_site=analysis.by_site,
+            analyses=(),
+            is_part_of_a_plan=True,
+        )
+
+    @property
+    def plan(self) -> Plan:
+        """What the study's program is given. A scenario with no `[analyses]` is a plan of one."""
+        only = PlannedAnalysis(
+            label=self.name,
+            recipe=self.recipe,
+            kind="description" if self.given else self.family.kind,
+            folds=self.folds,
+            by_site=self.by_site,
+        )
+        return Plan(self.analyses or (only,), self.design, self.holders)
+
+    @property
+    def codebook(self) -> Codebook:
+        """The outcomes and features that some analysis uses, which are all that is read."""
+        analyses = self.plan.analyses
+        features = (x for each in analyses for x in each.all_features)
+        outcomes = dict.fromkeys(each.outcome for each in analyses)
+        return Codebook(tuple(outcomes), tuple(dict.fromkeys(features)))
 
     @property
     def dictionary(self) -> Dictionary:
@@ -200,7 +240,7 @@ class Scenario:
     @property
     def has_rounds(self) -> bool:
         """Whether the sites have more to answer than the model's table."""
-        return bool(self.folds) or not self.from_table_alone
+        return bool(self.folds) or not self.from_table_alone or self.is_part_of_a_plan
 
     @property
     def coordinator(self) -> str | None:
@@ -215,11 +255,9 @@ class Scenario:
     @property
     def design(self) -> Design:
         return Design(
-            folds=self.folds,
             insiders=self.topology.insiders(self),
             sole=len(self.holders) == 1,
             has_rounds=self.has_rounds,
-            publishing=self.holders if self.by_site else (),
             given=self.given,
         )
 
@@ -255,7 +293,20 @@ class Scenario:
             "privacy.epsilon": str(self.epsilon),
             "cloud.layout": self.layout.name,
             "cloud.strata": self.strata,
+            **self.plan_settings,
         }
+
+    @property
+    def plan_settings(self) -> dict[str, Any]:
+        """Each analysis under its own key, so that a party can be told which one differs."""
+        settings: dict[str, Any] = {
+            f"analyses.{each.name}": [
+                converter.unstructure(evolve(each, label="")),
+                self.of(each).round_settings,
+            ]
+            for each in self.analyses
+        }
+        return settings and settings | {"analyses": [each.name for each in self.analyses]}
 
     @property
     def _model_settings(self) -> object:
@@ -270,13 +321,21 @@ class Scenario:
         """A study that sets none of the later ones keeps the fingerprint that it always had."""
         recipe = self.recipe
         table = recipe.kind if isinstance(self.family, RegressionFamily) else "logistic"
-        later = {
+        later: dict[str, Any] = {
             f"{table}.interactions": recipe.interactions,
             f"{table}.site": recipe.adjusts_for_site,
             f"{table}.se": recipe.robust_errors,
-            f"{table}.curves": recipe.curves,
+            f"{table}.crude": recipe.crude,
             "outcome.times": list(map(str, recipe.times)),
+            "privacy.publish": sorted(recipe.published),
         }
+        # Any options that the family has added, such as `curves`.
+        usual = (
+            fields_dict(RegressionOptions) if isinstance(recipe.options, RegressionOptions) else ()
+        )
+        for key, value in asdict(recipe.options).items() if recipe.options else ():
+            if key not in usual and value is not None:
+                later[f"{recipe.kind}.{key}"] = str(value)
         return {f"{table}.ridge": str(recipe.ridge)} | {key: x for key, x in later.items() if x}
 
     @property

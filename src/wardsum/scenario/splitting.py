@@ -40,7 +40,7 @@ def split_source(
     if fold_text(party.split_by) in map(fold_text, dictionary.outcome.columns):
         place.report("split_by", "names the outcome, and not a column of sites")
         return unknown
-    features = {fold_text(name): name for name in dictionary.by_name}
+    features = {fold_text(name): name for name in dictionary.columns}
     split = Split(whole.entry, features.get(fold_text(party.split_by), party.split_by))
     origin = stand_ins.get(whole.entry, whole.path)
     if party.split_into:

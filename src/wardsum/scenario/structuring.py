@@ -51,6 +51,13 @@ class Place:
         for key in filter(self.__contains__, keys):
             self.report(key, reason)
 
+    def allow_only(self, keys: Collection[str]) -> None:
+        """Report any other key as unknown."""
+        for number, key in enumerate(key for key in self.table or () if key not in keys):
+            self.report(
+                key, f"unknown key{did_you_mean(key, keys) if number < _MOST_HINTS else ''}"
+            )
+
     def resolve(self, key: str, read: Reader[T]) -> T | None:
         """The meaning of a value that refers to other keys. None if it is absent or wrong."""
         try:
@@ -66,17 +73,20 @@ class Place:
         return self.table is not None and all((self / key).is_sound for key in inner)
 
 
-def structure(top: Place, kind: type[T]) -> T:
-    """The file as a `kind`. A wrong value is reported, and reads as its default, or None."""
+def structure(top: Place, kind: type[T], others: Collection[str] = ()) -> T:
+    """A table as a `kind`. A wrong value is reported, and reads as its default, or None.
+
+    `others` are keys that were taken out of the table, and that a misspelt one may have meant.
+    """
     try:
         return _converter.structure(top.table, kind)
     except BaseValidationError as error:
-        _blank_out(error, top)
+        _blank_out(error, top, others)
     # cattrs gives all or nothing, and the checks across keys have their own problems to add.
     return _converter.structure(top.table, kind)
 
 
-def _blank_out(error: BaseValidationError, place: Place) -> None:
+def _blank_out(error: BaseValidationError, place: Place, further: Collection[str] = ()) -> None:
     """Report each value that cattrs refused, and put None, which TOML lacks, in its place."""
     assert isinstance(error, ClassValidationError | IterableValidationError)
     by_key, others = error.group_exceptions()
@@ -95,7 +105,11 @@ def _blank_out(error: BaseValidationError, place: Place) -> None:
         if not isinstance(each, ForbiddenExtraKeysError):
             raise each
         for number, key in enumerate(key for key in place.table if key in each.extra_fields):
-            hint = did_you_mean(key, attrs.fields_dict(error.cl)) if number < _MOST_HINTS else ""
+            hint = (
+                did_you_mean(key, [*attrs.fields_dict(error.cl), *further])
+                if number < _MOST_HINTS
+                else ""
+            )
             wrong[key] = f"unknown key{hint}"
     for key, text in wrong.items():
         place.report(key, text)

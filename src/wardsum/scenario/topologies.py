@@ -103,7 +103,8 @@ class CloudTopology(Topology):
         if scenario.coordinator is None:
             return
         first = scenario.parties[scenario.coordinator]
-        key, rounds = ("validation.folds", "folds") if scenario.folds else ("model", "its rounds")
+        key = "validation.folds" if scenario.folds else "analyses" if scenario.analyses else "model"
+        rounds = "folds" if scenario.folds else "its rounds"
         if len(scenario.holders) == 2:
             yield (
                 f"{key}: {rounds} are refused with exactly two owners, since each receives the "

@@ -10,7 +10,7 @@ from wardsum.store import answers
 from wardsum.store.database import decoding, open_database
 
 _APPLICATION = int.from_bytes(b"wdsH")
-_FIELDS = "roster, data, columns, division, cloud, consented"
+_FIELDS = "roster, data, columns, division, cloud, consented, record"
 _RUNS = """
 CREATE TABLE runs (
     roster TEXT NOT NULL, data BLOB NOT NULL, columns TEXT, time TEXT DEFAULT CURRENT_TIMESTAMP
@@ -28,6 +28,7 @@ ALTER TABLE runs ADD COLUMN cloud BLOB;
 ALTER TABLE runs ADD COLUMN consented INTEGER NOT NULL DEFAULT 1;
 """
 """Format 2 held a run to the latest of each topic alone, as if each run had been consented to."""
+_TO_FORMAT_4 = "ALTER TABLE runs ADD COLUMN record BLOB;"
 
 
 @frozen
@@ -39,20 +40,23 @@ class CommittedRun:
     data: bytes
     """A digest of the dictionary together with the rows."""
     columns: Mapping[str, Mapping[str, str]] | None
-    """Keyed digests of each column, as `ColumnDigests` has them. There are none under noise, and
-    format 1 did not keep them."""
+    """In formats 2 and 3, keyed digests of each column's cells. There were none under noise."""
     division: bytes | None
-    """How the run divided its patients, sealed. Formats 1 and 2 did not keep it."""
+    """In format 3, the run's settings and the sizes of its classes, sealed."""
     cloud: bytes | None
     """For an owner, the key of the store that it uploaded to."""
     consented: bool
     """Whether it was allowed to differ from the runs before it."""
+    record: bytes | None = None
+    """From format 4, what the run read and what it answered, sealed. There is none under noise."""
 
 
 class HolderStore:
     def __init__(self, path: Path | None) -> None:
-        tables = _RUNS + _TO_FORMAT_3 + answers.TABLES
-        self._database = open_database(path, _APPLICATION, tables, [_TO_FORMAT_2, _TO_FORMAT_3])
+        tables = _RUNS + _TO_FORMAT_3 + _TO_FORMAT_4 + answers.TABLES
+        self._database = open_database(
+            path, _APPLICATION, tables, [_TO_FORMAT_2, _TO_FORMAT_3, _TO_FORMAT_4]
+        )
         self.noisy_answers = answers.NoisyAnswers(self._database)
 
     def close(self) -> None:
@@ -71,9 +75,17 @@ class HolderStore:
         row = [json.dumps(run.roster), run.data, json.dumps(run.columns)]
         with self._database as database:
             database.execute(
-                f"INSERT INTO runs ({_FIELDS}) VALUES (?, ?, ?, ?, ?, ?)",
-                [*row, run.division, run.cloud, run.consented],
+                f"INSERT INTO runs ({_FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [*row, run.division, run.cloud, run.consented, run.record],
             )
+
+    def complete_last(self, record: bytes, *, consented: bool) -> None:
+        """Replace the record of the run that was committed last, once it says what is answered."""
+        query = (
+            "UPDATE runs SET record = ?, consented = ? WHERE rowid = (SELECT max(rowid) FROM runs)"
+        )
+        with self._database as database:
+            database.execute(query, [record, consented])
 
 
 def _columns(text: str) -> dict[str, dict[str, str]]:

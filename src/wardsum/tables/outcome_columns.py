@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from operator import not_
+from typing import Any
 
 from wardsum.models.data.columns import distinct, mapped
 from wardsum.models.data.dictionary import Measure, MeasureRole, Outcome
@@ -84,6 +85,8 @@ class OutcomeColumns:
         self.parsers: list[Cells] = [*self._measures]
         if self._classes is not None:
             self.parsers.insert(0, self._classes)
+        self.width = len(self.parsers)
+        """How many columns `read` gives."""
         self._no_time = Cause(
             "a patient with a status, but no time",
             "Give the time of the event or of the last contact. Those who lack one are seldom "
@@ -118,6 +121,11 @@ class OutcomeColumns:
                 yield "other_class", self._classes.name, self._classes.undeclared_among
         for measure, parser in zip(self._outcome.measures, self._measures, strict=True):
             yield _CAUSES.get(measure.role, "no_outcome"), parser.name, parser.absent_among
+
+    def read(self, source: Source, block: Block, problems: Problems) -> list[Sequence[Any]]:
+        """The values of rows that have the outcome. A column that the file lacks is left out."""
+        found = ((parser, source.cells(block, parser.name)) for parser in self.parsers)
+        return [x.read(cells, block.rows, problems) for x, cells in found if cells is not None]
 
     def labels_and_measures(
         self, columns: Sequence[Sequence[int]]

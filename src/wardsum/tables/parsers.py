@@ -1,12 +1,31 @@
 """A parser for each column of the dictionary, with its advice on a cell that it cannot read."""
 
-from wardsum.models.data.dictionary import Feature, Number, Outcome
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from wardsum.models.data.bins import Bins
+from wardsum.models.data.columns import mapped
+from wardsum.models.data.dictionary import Feature, Number, Outcome, column_of
+from wardsum.models.data.records import Value
 from wardsum.tables.cells import Cells, LevelCells
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.number_cells import NumberCells
 from wardsum.tables.options import FileOptions
-from wardsum.tables.problems import Cause, first_few, quoted
+from wardsum.tables.problems import Cause, Problems, first_few, quoted
 from wardsum.text import plain
+
+
+class _BinnedCells(NumberCells):
+    """The parser of a category whose levels are the bins of a number."""
+
+    def read(
+        self, cells: Sequence[str], rows: Sequence[int], problems: Problems
+    ) -> Sequence[Value]:
+        bins = Bins.public(self._feature)
+        return mapped(
+            lambda x: None if x is None else bins.find(x), super().read(cells, rows, problems)
+        )
 
 
 def is_level(parser: Cells) -> bool:
@@ -28,14 +47,17 @@ def _own_codes(options: FileOptions, names: str) -> str | None:
 
 
 def feature_cells(feature: Feature, options: FileOptions, *, scoring: bool = False) -> Cells:
+    key, column = f"features.{plain(feature.name)}", column_of(feature)
     if isinstance(feature, Number):
-        return NumberCells(feature, options, scoring=scoring)
-    key = f"features.{plain(feature.name)}"
+        return NumberCells(evolve(feature, name=column), options, scoring=scoring, key=key)
+    if feature.cuts is not None:
+        number = Number(column, cuts=feature.cuts, missing=feature.missing)
+        return _BinnedCells(number, options, scoring=scoring, key=key)
     names = first_few([quoted(level.spellings[0]) for level in feature.levels], most=10)
     fix = f"Correct it, or add it to {key}.levels ({names}) or to {key}.missing."
     fix = _own_codes(options, names) or fix
     cause = Cause("not a declared level", "It was scored as a missing value." if scoring else fix)
-    return LevelCells(feature.name, feature.levels, feature.missing, options, cause)
+    return LevelCells(column, feature.levels, feature.missing, options, cause)
 
 
 def class_cells(outcome: Outcome, options: FileOptions) -> LevelCells:

@@ -8,7 +8,7 @@ from math import ceil, floor, inf
 import numpy as np
 
 from wardsum.models.data.columns import as_array, between, counted, distinct
-from wardsum.models.data.dictionary import Dictionary, Number
+from wardsum.models.data.dictionary import Dictionary, Number, column_of
 from wardsum.models.data.records import Columns, Value
 from wardsum.tables.options import FileOptions
 from wardsum.tables.problems import quoted
@@ -88,6 +88,7 @@ class SiteCheck:
         self._outliers = Outliers(dictionary, ranges)
         self._lone = LoneValues(dictionary)
         self._options = options
+        self._columns = {each.name: column_of(each) for each in dictionary.features}
         self._outcome = dictionary.outcome
         self._outcomes: set[int] = set()
         self._rows = 0
@@ -107,11 +108,15 @@ class SiteCheck:
             )
         for name, outside in self._outliers.outside.items():
             known = self._rows - missing[name]
-            if outside == known >= _ENOUGH_VALUES and name not in self._options.scale:
+            if (
+                outside == known >= _ENOUGH_VALUES
+                and self._columns[name] not in self._options.scale
+            ):
                 yield (
                     f"column {quoted(name)}: every value lies outside the study's range. If it is "
                     f"in another unit, give the factor in {self._options.key('scale')}, such as "
-                    f"{{ {quoted(name)} = 2.54 }}. A factor of 1 says that it is right."
+                    f"{{ {quoted(self._columns[name])} = 2.54 }}. "
+                    "A factor of 1 says that it is right."
                 )
 
     def doubts(self, missing: Mapping[str, int]) -> Iterator[str]:

@@ -73,7 +73,9 @@ class PredictionFile:
         with reporting(self._origin) as problems:
             source = self._source = self._source or self._open()
             # A patient's row can be all blank only if the file holds nothing but features.
-            bare = bool(source.layout and len(source.layout.names) == len(self._features))
+            bare = bool(
+                source.layout and len(source.layout.names) == len({x.name for x in self._features})
+            )
             in_memory = isinstance(self._origin, Frame)
             for block in source.blocks(problems, keep_blank=bare, keep_all=in_memory):
                 columns: Piece = [

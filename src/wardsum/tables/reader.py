@@ -7,12 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 from attrs import frozen
 
 from wardsum.models.data.columns import picked
-from wardsum.models.data.dictionary import Dictionary
+from wardsum.models.data.dictionary import Codebook, Dictionary
 from wardsum.models.data.records import Records
 from wardsum.models.data.site import CAUSES, LeftOut
 from wardsum.tables.column_names import Wanted
@@ -24,6 +23,7 @@ from wardsum.tables.plausibility import SiteCheck
 from wardsum.tables.problems import Problems, RowTally, quoted, reporting
 from wardsum.tables.repeats import Ids, Repeats, RepeatWatch
 from wardsum.tables.rows import Block
+from wardsum.tables.several_outcomes import SeveralOutcomes
 from wardsum.tables.source import Piece, Source, gathered
 from wardsum.tables.splitting import SiteCells
 
@@ -57,11 +57,20 @@ class DataFile:
     keeps_cells = False
     """Whether the records are to carry their cells as text too."""
 
-    def __init__(self, origin: Path | Frame, dictionary: Dictionary, options: FileOptions) -> None:
-        self._origin = origin
+    def __init__(
+        self, origin: Path | Frame, wanted: Dictionary | Codebook, options: FileOptions
+    ) -> None:
+        """The rows of a `Codebook` have all its outcomes, and are for `by_outcome` to divide."""
+        self.origin = origin
         self._options = options
+        self._outcome: OutcomeColumns | SeveralOutcomes
+        if isinstance(wanted, Codebook):
+            self._outcome = SeveralOutcomes(wanted.outcomes, options)
+            dictionary = wanted.dictionaries[0]
+        else:
+            self._outcome = OutcomeColumns(wanted.outcome, options)
+            dictionary = wanted
         self._dictionary = dictionary
-        self._outcome = OutcomeColumns(dictionary.outcome, options)
         self._features = [feature_cells(each, options) for each in dictionary.features]
         self._sites = SiteCells(options.split, options) if options.split else None
         self._source: Source | None = None
@@ -78,12 +87,18 @@ class DataFile:
                 members[site].append(row)
             yield {site: self._records(picked(columns, rows)) for site, rows in members.items()}
 
+    def by_outcome(self, records: Records) -> Iterator[tuple[Records, Counter[str]]]:
+        """For each outcome: the rows that have it, and how many lack it for each cause."""
+        if isinstance(self._outcome, SeveralOutcomes):
+            return self._outcome.by_outcome(records)
+        return iter([(records, Counter())])
+
     def site_values(self, most: int) -> tuple[str, ...]:
         """The values of the column that splits the file, in order. Raises DataError past `most`."""
         assert self._sites is not None
         column = f"column {quoted(self._sites.name)}"
         found: dict[str | Decimal, str] = {}
-        with reporting(self._origin) as problems:
+        with reporting(self.origin) as problems:
             source = self._open()
             for block in source.blocks(problems):
                 cells = source.cells(block, self._sites.name) or ()
@@ -97,21 +112,19 @@ class DataFile:
 
     def _records(self, columns: Piece) -> Records:
         numbers, *columns = columns
-        first = len(self._outcome.parsers)
+        first = self._outcome.width
         end = first + len(self._features)
         labels, measures = self._outcome.labels_and_measures(columns[:first])
-        return Records(
-            labels, columns[first:end], columns[end:], measures, numbers if measures else ()
-        )
+        return Records(labels, columns[first:end], columns[end:], measures, numbers)
 
     def _pieces(self) -> Iterator[Piece]:
         """Each holds the rows' sites, numbers, outcomes and features, and any cells to keep."""
         read = 0
         tallies = defaultdict[str, RowTally](RowTally)
         left_out = defaultdict[int, Counter[str]](Counter)
-        missing = {each.name: 0 for each in self._features}
+        missing = dict.fromkeys(self._dictionary.by_name, 0)
         check = SiteCheck(self._dictionary, self._options)
-        with reporting(self._origin) as problems:
+        with reporting(self.origin) as problems:
             source = self._source = self._source or self._open()
             repeats = Repeats(self._options, self._all_ids(source))
             watch = RepeatWatch(source.likely_id, self._options)
@@ -129,16 +142,16 @@ class DataFile:
                     for site in self._sites_of(source, dropped, Problems()):
                         left_out[site or 0][cause] += 1
                 sites = self._sites_of(source, block, problems)
-                parsers, columns = [*self._outcome.parsers, *self._features], list[Any]()
-                for parser in parsers:
+                columns = self._outcome.read(source, block, problems)
+                for parser in self._features:
                     if (cells := source.cells(block, parser.name)) is not None:
                         columns.append(parser.read(cells, block.rows, problems))
                 if block.rows and not problems:
-                    features = columns[len(self._outcome.parsers) :]
-                    for parser, values in zip(self._features, features, strict=True):
-                        missing[parser.name] += values.count(None) if parser.has_missing else 0
+                    features = columns[self._outcome.width :]
+                    for name, parser, values in zip(missing, self._features, features, strict=True):
+                        missing[name] += values.count(None) if parser.has_missing else 0
                     check.add(block.rows, columns[0], features)
-                    kept = parsers if self.keeps_cells else []
+                    kept = [*self._outcome.parsers, *self._features] if self.keeps_cells else []
                     cells_kept = (source.cells(block, each.name) or () for each in kept)
                     yield [sites, block.rows, *columns, *cells_kept]
             for each in source.numbers:
@@ -157,10 +170,13 @@ class DataFile:
 
     def _open(self) -> Source:
         parsers = [*self._outcome.parsers, *self._features]
-        wanted = [wanted_for(each, strict=each is parsers[0]) for each in parsers]
-        others = [*self._options.id, *([] if self._sites is None else [self._sites.name])]
-        wanted += (Wanted(x) for x in dict.fromkeys(others) if x not in self._dictionary.columns)
-        return Source(self._origin, self._options, parsers, wanted, finds_id=True)
+        # A column that several parsers read is looked for as the first of them would.
+        wanted: dict[str, Wanted] = {}
+        for each in parsers:
+            wanted.setdefault(each.name, wanted_for(each, strict=each is parsers[0]))
+        for name in [*self._options.id, *([] if self._sites is None else [self._sites.name])]:
+            wanted.setdefault(name, Wanted(name))
+        return Source(self.origin, self._options, parsers, [*wanted.values()], finds_id=True)
 
     def _sites_of(self, source: Source, block: Block, problems: Problems) -> Sequence[int | None]:
         if self._sites is None or (cells := source.cells(block, self._sites.name)) is None:

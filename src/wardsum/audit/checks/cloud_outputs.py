@@ -121,6 +121,7 @@ def _is_the_transcript(run: AuditedRun, transcript: m.SealedTranscript) -> bool:
     )
     return (
         transcript.answers == declared
+        and transcript.earlier == run.truth.earlier.encode()
         and not any(transcript.padding)
         and transcript.with_patients == tuple(name for name, x in run.truth.rows.items() if x)
         and _are_its_bins(run, transcript.start, transcript.cuts)

@@ -84,7 +84,8 @@ def _counts_in(
                 counts["differing"] = part[shape.differing(at)[column]]
             for label, count in counts.items():
                 cell = f"{feature.name} {label}, {name}"
-                cells[cell] = count
+                if not shape.features[at].is_published:
+                    cells[cell] = count
                 groups[cell if at in shape.numbers else f"{feature.name} {label}"] += count
     return cells, dict(groups)
 

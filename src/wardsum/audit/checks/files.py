@@ -43,14 +43,50 @@ _ROUNDED_DIGITS = 7
 
 def files(scope: Scope) -> Iterator[Remark]:
     truth = scope.run.truth
+    scenario = truth.scenario
+    if scenario.recipe.min_cell == 1 or not (scope.files and scope.readers):
+        return
+    remarks: list[Flaw | Doubt] = []
+    judged = counts = 0
+    for own, documents in _by_analysis(truth, scope.files):
+        shown = dict(_numbers(documents))
+        found, counted = _of_one_analysis(own, shown)
+        remarks += found
+        judged, counts = judged + len(shown), counts + counted
+    yield from (each for each in remarks if isinstance(each, Doubt))
+    for members in [(READER,)] if (READER,) in scope.readers else scope.readers:
+        yield from (x._replace(how=_HOW).to(members, ()) for x in remarks if isinstance(x, Flaw))
+    yield Coverage(f"All {judged:,} numbers in the files, of which {counts:,} are counts.")
+
+
+def _by_analysis(
+    truth: Truth, documents: Mapping[str, Any]
+) -> Iterator[tuple[Truth, Mapping[str, Any]]]:
+    """Each analysis of a plan as a study by itself, with its own files."""
+    if not truth.scenario.analyses:
+        yield truth, documents
+        return
+    roster = truth.rosters[-1][0]
+    opened = {x.name: x for question, _ in truth.course(roster) for x, _ in question.parts}
+    for name, result in documents["result.json"]["analyses"].items():
+        if "withheld" not in result:
+            model = documents.get(f"analyses/{name}/model.json")
+            yield (
+                truth.of_analysis(opened[name], roster),
+                {"result.json": result, "model.json": model},
+            )
+
+
+def _of_one_analysis(truth: Truth, shown: Numbers) -> tuple[list[Flaw | Doubt], int]:
+    """What is amiss in its files' numbers, and how many of those are counts."""
     recipe = truth.scenario.recipe
     t = recipe.min_cell
-    if t == 1 or not (scope.files and scope.readers):
-        return
-    shown = dict(_numbers(scope.files))
+    flaws: list[Flaw | Doubt] = []
     tripled = _rerun(truth.scenario, truth.rows, _COPIES)
     if not tripled:
-        yield Doubt("The files could not be judged, since the study fails on tripled patients.")
+        flaws.append(
+            Doubt("The files could not be judged, as the study fails on tripled patients.")
+        )
     counts = {
         place: int(value)
         for place, value in shown.items()
@@ -59,15 +95,14 @@ def files(scope: Scope) -> Iterator[Remark]:
         # A sentence may give the range of a small count, whose end triples too.
         and not (value == t - 1 and place[-1].startswith("number "))
     }
-    flaws = [*small({"/".join(place): n for place, n in counts.items()}, t)]
+    published = {*recipe.published, "smallest_count"} if recipe.published else set()
+    flaws += small({"/".join(x): n for x, n in counts.items() if published.isdisjoint(x)}, t)
     pooled = Records.join(list(truth.rows.values()))
     groups = [pooled, *pooled.split(recipe.group(pooled.labels)).values()]
     flaws += islice((x for rows in groups for x in _exact_moments(recipe, rows, shown, counts)), 1)
     flaws += islice(_extreme_values(truth, pooled, shown), 1)
     flaws += islice(_of_one_site(truth, shown, tripled), 1)
-    for members in [(READER,)] if (READER,) in scope.readers else scope.readers:
-        yield from (each._replace(how=_HOW).to(members, ()) for each in flaws)
-    yield Coverage(f"All {len(shown):,} numbers in the files, of which {len(counts):,} are counts.")
+    return flaws, len(counts)
 
 
 def _rerun(scenario: Scenario, rows: Mapping[str, Records], copies: int = 1) -> Numbers:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import attrs
 import cbor2
 from attrs import frozen
+from cattrs import BaseValidationError
 
 from wardsum.actors.codec import Codec
 from wardsum.actors.letters import Letter, envelope
@@ -20,7 +21,8 @@ from wardsum.errors import Malformed
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
-from wardsum.models.data.site import LeftOut
+from wardsum.models.data.site import LeftOut, Reading
+from wardsum.models.model_format import converter
 from wardsum.protocols.cloud.messages import Forward
 from wardsum.protocols.shares.circuit_round import PIECE_BYTES, Outputs
 from wardsum.scenario.settings import Scenario
@@ -115,6 +117,11 @@ class Recording:
     public_keys: Sequence[PublicKey]
     pair_seeds: Mapping[tuple[str, bytes], Mapping[int, bytes]]
     """As each hospital says that it derived them, by its name and its offer."""
+    readings: Mapping[str, Mapping[Dictionary, Reading]]
+    """Each site's rows for a plan, or for its earlier studies."""
+    consenting: frozenset[str]
+    earlier: str
+    """The earlier analyses with which the study was compared, as they were written."""
 
     @cached_property
     def tallies(self) -> dict[str, list[int]]:
@@ -147,7 +154,17 @@ class Recording:
                 bytes.fromhex(trace.about["fingerprint"]),
                 messages,
                 draws,
-                rows={name: _rows(held[name, "rows"][0], dictionary) for name in scenario.holders},
+                rows={
+                    name: _numbered(
+                        _rows(held[name, "rows"][0], dictionary), *held[name, "row numbers"]
+                    )
+                    for name in scenario.holders
+                },
+                readings={name: dict(map(_reading, held[name, "reading"])) for name in names},
+                consenting=frozenset(name for name in names if any(held[name, "consents"])),
+                earlier=next(
+                    (str(x) for name in names for x in held[name, "earlier analyses"]), ""
+                ),
                 left_out={x: LeftOut(*map(int, n)) for x in names for n in held[x, "left out"]},
                 noise={name: [list(map(int, z)) for z in held[name, "noise"]] for name in names},
                 identities=identities,
@@ -159,8 +176,20 @@ class Recording:
                     for offer, x in held[name, "pair seeds"]
                 },
             )
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except (AttributeError, BaseValidationError, LookupError, TypeError, ValueError):
             raise Unreadable("The trace lacks some party's rows, keys or random draws.") from None
+
+
+def _numbered(rows: Records, numbers: Sequence[int] = ()) -> Records:
+    return attrs.evolve(rows, row_numbers=list(map(int, numbers)))
+
+
+def _reading(held: Sequence[Any]) -> tuple[Dictionary, Reading]:
+    written, rows, numbers, left_out = held
+    dictionary = converter.structure(written, Dictionary)
+    return dictionary, Reading(
+        [_numbered(_rows(rows, dictionary), numbers)], LeftOut(*map(int, left_out))
+    )
 
 
 def _relayed(

@@ -155,7 +155,11 @@ def find_groups(
     too_few = rounds.too_few([(counts(at), True) for at in numbers], insiders)
     if insiders or len(tables) == 1:
         join(list(features.values()), rounds, by_class=False, insiders=insiders, tables=len(tables))
-    join(list(features.values()), rounds, by_class=True)
+    join(
+        [x for at, x in features.items() if not shape.features[at].is_published],
+        rounds,
+        by_class=True,
+    )
     groups = list(start.features)
     for at, feature in features.items():
         groups[at] = Groups(tuple(feature.starts), feature.with_missing)

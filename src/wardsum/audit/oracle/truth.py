@@ -19,9 +19,11 @@ from wardsum.audit.oracle.rounds import (
 )
 from wardsum.audit.oracle.sites import site_of
 from wardsum.audit.program import course, own_schema
+from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
-from wardsum.models.data.site import LeftOut, Site
+from wardsum.models.data.site import LeftOut, Reading, Site
 from wardsum.models.data.strata import Cohort, Strata
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.questions.kinds import Question
@@ -63,6 +65,10 @@ class Truth:
     queries: Sequence[Query]
     noise: Mapping[str, Sequence[Sequence[int]]] = field(factory=dict)
     left_out: Mapping[str, LeftOut] = field(factory=dict)
+    readings: Mapping[str, Mapping[Dictionary, Reading]] = field(factory=dict)
+    consenting: frozenset[str] = frozenset()
+    earlier: str = ""
+    """These three are as a `Recording` has them."""
     _tables: dict[object, list[int]] = field(factory=dict, init=False)
     _sites: dict[str, Site] = field(factory=dict, init=False)
     _courses: dict[Roster, list[tuple[Question, Round]]] = field(factory=dict, init=False)
@@ -85,14 +91,41 @@ class Truth:
             rosters = [(attempt.roster, attempt.uncommitted) for attempt in tried]
         if any(isinstance(message.content, m.KeyRequest) for message in messages):
             queries = _asked(recording)
-        return cls(scenario, recording.rows, rosters, queries, recording.noise, recording.left_out)
+        return cls(
+            scenario,
+            recording.rows,
+            rosters,
+            queries,
+            recording.noise,
+            recording.left_out,
+            recording.readings,
+            recording.consenting,
+            recording.earlier,
+        )
+
+    def of_analysis(self, analysis: PlannedAnalysis, roster: Roster) -> "Truth":
+        """The truth of one of a plan's analyses, as if it were a study by itself."""
+        sites = [analysis.at(site) for site in self.sites(roster)]
+        dictionary = analysis.recipe.dictionary
+        nobody = Records(
+            [],
+            [[] for _ in dictionary.features],
+            measures=[[] for _ in dictionary.outcome.measures],
+        )
+        return Truth(
+            self.scenario.of(analysis),
+            {site.name: Records.join([nobody, *site.table]) for site in sites},
+            self.rosters,
+            queries=[],
+            left_out={site.name: site.left_out for site in sites},
+        )
 
     @cached_property
     def schema(self) -> Schema:
         """Of the table that is summed or stored. A sole owner has joined its own groups in it."""
         recipe = self.scenario.recipe
         schema = own_schema(recipe, self.rows.values())
-        if self.insiders:
+        if self.insiders or self.scenario.is_part_of_a_plan:
             return schema
         (rows,) = self.rows.values()
         vector = rule.tested(schema, rows, rows)
@@ -128,12 +161,18 @@ class Truth:
             site = site_of(name, self.schema, self.rows[name])
             vector = add([site.vector, *self.noise.get(name, ())])
             left_out = self.left_out.get(name, LeftOut())
-            self._sites[name] = evolve(site, vector=vector, left_out=left_out)
+            self._sites[name] = evolve(
+                site,
+                vector=vector,
+                left_out=left_out,
+                readings=self.readings.get(name, {}),
+                consents=name in self.consenting,
+            )
         return [self._sites[name] for name in roster]
 
     def course(self, roster: Roster) -> list[tuple[Question, Round]]:
         if roster not in self._courses:
-            self._courses[roster] = list(course(self.scenario, self.sites(roster)))
+            self._courses[roster] = list(course(self.scenario, self.sites(roster), self.earlier))
         return self._courses[roster]
 
     def sent_rounds(self, roster: Roster) -> dict[int, Round]:

@@ -22,11 +22,22 @@ def measures_of(site: Site) -> NDArray[np.float64]:
     return site.once(_measures)
 
 
+def row_numbers_of(site: Site) -> NDArray[np.intp]:
+    """Each patient's row in the site's file. They rise."""
+    return site.once(_row_numbers)
+
+
 def differs(values: NDArray[np.float64], few: int) -> NDArray[np.bool_]:
     """Which values differ from the commonest. If under `few` do, the first rows show its value."""
     is_known = ~np.isnan(values)
     distinct, counts = np.unique(values[is_known][: 4 * few], return_counts=True)
     return np.asarray(is_known & (values != distinct[counts.argmax()]) if len(counts) else is_known)
+
+
+def _row_numbers(site: Site) -> NDArray[np.intp]:
+    batches = (as_array(each.row_numbers, int) for each in site.table)
+    numbers = np.concatenate([np.zeros(0, np.intp), *batches])
+    return numbers if len(numbers) else np.arange(1, site.rows + 1)  # these came from no file
 
 
 def _measures(site: Site) -> NDArray[np.float64]:

@@ -27,11 +27,12 @@ class Bins:
         self.cuts = cuts
         self.missing_bin = missing_bin
         """The bin in which patients with no value were counted, if they were too few."""
-        self._thresholds: Sequence[int]
+        self.thresholds: Sequence[int]
+        """The least value, or the first level, of each bin after the first."""
         if isinstance(feature, Category):
-            self._thresholds = range(1, len(feature.levels))
+            self.thresholds = range(1, len(feature.levels))
         else:
-            self._thresholds = [ceil(cut * feature.scale) for cut in cuts or ()]
+            self.thresholds = [ceil(cut * feature.scale) for cut in cuts or ()]
 
     @classmethod
     def public(cls, feature: Feature) -> "Bins":
@@ -39,7 +40,7 @@ class Bins:
         return cls(feature, feature.public_cuts if isinstance(feature, Number) else None)
 
     def __len__(self) -> int:
-        return len(self._thresholds) + 1
+        return len(self.thresholds) + 1
 
     @property
     def members(self) -> list[list[str]]:
@@ -47,7 +48,7 @@ class Bins:
         if isinstance(self.feature, Number):
             return [[label] for label in bin_labels(self.cuts or ())]
         names = [level.name for level in self.feature.levels]
-        return [names[first:end] for first, end in pairwise([0, *self._thresholds, len(names)])]
+        return [names[first:end] for first, end in pairwise([0, *self.thresholds, len(names)])]
 
     @property
     def labels(self) -> list[str]:
@@ -55,19 +56,19 @@ class Bins:
 
     def with_missing_placed(self, column: Sequence[Value]) -> Sequence[Value]:
         """The column with each missing value changed to one in `missing_bin`, if there is that."""
-        if self.missing_bin is None or not self._thresholds:
+        if self.missing_bin is None or not self.thresholds:
             return column
-        place = [self._thresholds[0] - 1, *self._thresholds][self.missing_bin]
+        place = [self.thresholds[0] - 1, *self.thresholds][self.missing_bin]
         return mapped(lambda value: place if value is None else value, column)
 
     def find(self, value: int) -> int:
-        return bisect_right(self._thresholds, value)
+        return bisect_right(self.thresholds, value)
 
     def count(
         self, values: Sequence[Value], people: Sequence[int]
     ) -> Iterator[tuple[int | None, int]]:
         """Bins, with people to add to each. A missing value's bin is None, unless it has one."""
-        for at, count in between(values, people, self._thresholds):
+        for at, count in between(values, people, self.thresholds):
             yield self.missing_bin if at is None else at, count
 
     def look_up(self, by_bin: Mapping[int, float], column: Sequence[Value]) -> Sequence[float]:
@@ -79,7 +80,7 @@ class Bins:
         cuts = None if self.cuts is None else tuple(self.cuts[at - 1] for at in starts[1:])
         held = self.missing_bin if missing_bin is None else missing_bin
         wider = Bins(self.feature, cuts, None if held is None else bisect_right(starts, held) - 1)
-        wider._thresholds = [self._thresholds[at - 1] for at in starts[1:]]
+        wider.thresholds = [self.thresholds[at - 1] for at in starts[1:]]
         return wider
 
 

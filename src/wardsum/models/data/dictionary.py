@@ -99,6 +99,10 @@ class Category:
     missing: tuple[str, ...] = ()
     """Spellings of "missing" in this column, besides the file's."""
     type: Literal["category"] = "category"
+    column: str | None = None
+    """The column of the file that it is read from, if that is not its name."""
+    cuts: tuple[Fraction, ...] | None = None
+    """If the column holds numbers: where each level after the first begins."""
     label: Label = field(default=Label(), eq=False)
 
 
@@ -121,6 +125,8 @@ class Number:
     """A higher value is held at this, as it is read."""
     transform: Transform | None = None
     """It is applied next. Cuts, a range and knots are then on its scale."""
+    column: str | None = None
+    """The column of the file that it is read from, if that is not its name."""
     label: Label = field(default=Label(), eq=False)
 
     @property
@@ -157,6 +163,16 @@ class Number:
 
 
 Feature = Category | Number
+
+
+def column_of(feature: Feature) -> str:
+    """The column of a file that a feature is read from."""
+    return feature.column or feature.name
+
+
+def holds_numbers(feature: Feature) -> bool:
+    """Whether its column is read as numbers, as that of a category with cuts is too."""
+    return isinstance(feature, Number) or feature.cuts is not None
 
 
 def mention(feature: Feature) -> str:
@@ -246,6 +262,8 @@ class Outcome(Protocol):
 
 @frozen
 class Dictionary:
+    """An outcome, and the features that go with it."""
+
     outcome: Outcome
     features: tuple[Feature, ...]
 
@@ -255,8 +273,13 @@ class Dictionary:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Every column of the study: the outcome's, and then the features'."""
-        return (*self.outcome.columns, *(each.name for each in self.features))
+        """Every column that is read: the outcome's, and then one for each feature."""
+        return (*self.outcome.columns, *map(column_of, self.features))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The same, but with each feature under its own name, as a result has it."""
+        return (*self.outcome.columns, *self.by_name)
 
     @property
     def labels(self) -> dict[str, Label]:
@@ -272,3 +295,20 @@ class Dictionary:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {each.name: at for at, each in enumerate(self.features)}
+
+
+@frozen
+class Codebook:
+    """All that one pass over a file reads: every outcome of a study, and all its features."""
+
+    outcomes: tuple[Outcome, ...]
+    features: tuple[Feature, ...]
+
+    @property
+    def dictionaries(self) -> list[Dictionary]:
+        return [Dictionary(outcome, self.features) for outcome in self.outcomes]
+
+    @property
+    def columns(self) -> list[str]:
+        """Each column that is read, once."""
+        return list(dict.fromkeys(x for each in self.dictionaries for x in each.columns))

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from wardsum.models.data.columns import counted, distinct, mapped
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.records import Records, Table, Value
+from wardsum.models.data.records import Batches, Records, Value
 
 _MOST_VALUES = 200
 
@@ -27,7 +27,7 @@ class Differing:
     """Of the whole site. A count is exact up to `min_cell`, which is all that a test needs."""
 
     @classmethod
-    def of(cls, recipe: Recipe, table: Table) -> "Differing":
+    def of(cls, recipe: Recipe, table: Batches) -> "Differing":
         values = ValueCounts(recipe)
         for records in table:
             values.add(records)

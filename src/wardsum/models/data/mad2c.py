@@ -10,7 +10,7 @@ from wardsum.models.data import roc
 from wardsum.models.data.bins import Bins, Cuts
 from wardsum.models.data.dictionary import Number, Shape
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.records import Table
+from wardsum.models.data.records import Batches
 from wardsum.models.data.totals import Counts
 
 _STEPS = 4
@@ -43,7 +43,7 @@ def _hull(groups: Sequence[roc.Group], direction: int) -> tuple[list[int], list[
     return starts[1:], bins
 
 
-def own_bins(recipe: Recipe, table: Table) -> dict[str, Bins]:
+def own_bins(recipe: Recipe, table: Batches) -> dict[str, Bins]:
     """A sole data holder's bins, for each number that has no public bins."""
     features = recipe.without_public_bins
     if not features:

@@ -187,6 +187,10 @@ class NumberOutcome:
             yield "decimals"
 
 
+ANY_OUTCOME = ClassOutcome("", (Level("patients", ("patients",)),))
+"""The outcome of a site's own table in a plan. That table counts the rows with any outcome."""
+
+
 def require_two_classes(class_counts: Sequence[int]) -> None:
     """Raise Withheld unless two classes have patients."""
     if sum(count > 0 for count in class_counts) < 2:

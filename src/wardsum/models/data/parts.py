@@ -7,7 +7,7 @@ from itertools import count, islice
 
 from attrs import frozen
 
-from wardsum.models.data.records import Records, Table
+from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.site import Site
 
 
@@ -45,7 +45,7 @@ class Parts:
             else:
                 yield from records.split(islice(dealt, len(records))).items()
 
-    def all_but(self, held_out: int) -> Table:
+    def all_but(self, held_out: int) -> Batches:
         return _AllBut(self, held_out)
 
     @cached_property

@@ -2,28 +2,14 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Literal
+from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from wardsum.models.data.columns import mapped
 from wardsum.models.data.dictionary import Dictionary, Feature, Number
 
 DEFAULT_MIN_CELL = 5
-
-
-@frozen
-class Regression:
-    """A regression's table in a scenario, such as `[logistic]`."""
-
-    missing: Literal["drop", "indicator"] = "drop"
-    ridge: Fraction = Fraction(0)
-    interactions: tuple[tuple[str, str], ...] = ()
-    site: Literal["ignored", "adjusted"] = "ignored"
-    se: Literal["model", "robust"] | None = None
-    curves: str | None = None
-    times: tuple[Fraction, ...] = ()
-    """This one is the key `outcome.times`."""
 
 
 @frozen(kw_only=True)
@@ -40,12 +26,19 @@ class Recipe:
     """Numbers are counted by bins. If not, each class has their count, sum and sum of squares."""
     stores_moments: bool = False
     """A cloud may open the numbers' exact sums from its store, with the owners offline."""
+    published: frozenset[str] = frozenset()
+    """The categories of `privacy.publish`."""
     complete_cases: bool = False
     """A row that lacks any value is left out as its file is read."""
     ridge: Fraction = Fraction(0)
     interactions: tuple[tuple[str, str], ...] = ()
     adjusts_for_site: bool = False
     robust_errors: bool = False
+    crude: bool = False
+    """Each feature is also fitted alone."""
+    options: Any = field(default=None, eq=False)
+    """The family's own table, as an instance of its `options`."""
+    has_curves: bool = False
     curves: str | None = None
     """The category for each of whose levels there is a survival curve."""
     times: tuple[Fraction, ...] = ()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import TypeVar
 
 from attrs import frozen
@@ -28,7 +28,7 @@ class Records:
     measures: Sequence[Sequence[int]] = ()
     """The outcome's own numbers, as `Outcome.measures` lists them. None of them is missing."""
     row_numbers: Sequence[int] = ()
-    """Where the rows are in their file. They are kept only if the outcome has `measures`."""
+    """Where the rows are in their file. By these, two analyses know a patient as the same."""
 
     @property
     def integers(self) -> Columns:
@@ -46,7 +46,7 @@ class Records:
 
     def where(self, keep: Sequence[bool]) -> "Records":
         labels, *measures = kept([self.labels, *self.measures], keep)
-        numbers = list(compress(self.row_numbers, keep))
+        (numbers,) = kept([self.row_numbers], keep)
         return Records(labels, kept(self.columns, keep), kept(self.cells, keep), measures, numbers)
 
     def complete(self) -> "Records":
@@ -82,5 +82,5 @@ def _end_to_end(parts: Iterable[Sequence[Sequence[K]]]) -> list[list[K]]:
     return [list(chain.from_iterable(column)) for column in zip(*parts, strict=True)]
 
 
-Table = Iterable[Records]
+Batches = Iterable[Records]
 """A site's rows. Each iteration starts again from the first, so a table need not fit in memory."""

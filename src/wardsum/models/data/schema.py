@@ -11,7 +11,7 @@ from wardsum.models.data.bins import Bins, Cuts
 from wardsum.models.data.columns import counted, distinct, mapped, moments
 from wardsum.models.data.dictionary import Feature, Number
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.records import Records, Table
+from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.table_shape import FeatureShape, TableShape
 from wardsum.models.data.totals import Counts, Moments, Totals
 
@@ -50,7 +50,9 @@ class Schema:
         if bins is None:
             return FeatureShape("moments", int(kept))
         count = len(bins) if kept else 0
-        return FeatureShape("intervals" if isinstance(feature, Number) else "levels", count)
+        if isinstance(feature, Number):
+            return FeatureShape("intervals", count)
+        return FeatureShape("levels", count, feature.name in self.recipe.published)
 
     @property
     def own_cuts(self) -> dict[str, Cuts]:
@@ -62,7 +64,7 @@ class Schema:
             if bins and bins.feature.name in private
         }
 
-    def tally(self, table: Table) -> list[int]:
+    def tally(self, table: Batches) -> list[int]:
         vector = [0] * self.size
         for records in table:
             self.add(records, vector)

@@ -1,15 +1,16 @@
 """One data holder's patients, as a program's questions see them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from attrs import field, frozen
 
+from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.differing import Differing
 from wardsum.models.data.mad2c import own_bins
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.data.records import Table
+from wardsum.models.data.records import Batches
 from wardsum.models.data.schema import Schema
 
 T = TypeVar("T")
@@ -26,6 +27,8 @@ class LeftOut(NamedTuple):
     no_exposure: int = 0
     repeated: int = 0
     skipped: int = 0
+    outside: int = 0
+    """An analysis with `where` leaves out the patients who are not in its subgroup."""
 
 
 CAUSES = {
@@ -35,28 +38,40 @@ CAUSES = {
     "no_time": "no time of follow-up",
     "no_exposure": "no exposure",
     "repeated": "repeating a patient",
+    "outside": "not being in the subgroup",
     "incomplete": "a missing value",
 }
 """Words to follow "left out for", by the fields of `LeftOut`, in the order in which they apply."""
 
 
+class Reading(NamedTuple):
+    """A site's file as it was read under one dictionary: every row that has its outcome."""
+
+    records: Batches
+    left_out: LeftOut
+
+
 @frozen(repr=False, eq=False)
 class Site:
-    """A hospital's or an owner's patients: their table of counts and sums, and the rows."""
+    """A hospital's or an owner's patients: their counts and sums, and their rows."""
 
     name: str
     schema: Schema
     vector: Sequence[int]
-    """The site's own table, laid out as `schema` says. It is tallied while the file is read."""
-    table: Table = ()
-    """The rows. They are kept only if the study needs more than `vector`."""
+    """Their counts and sums, laid out as `schema` says. They are tallied as the file is read."""
+    table: Batches = ()
+    """The patients' rows. They are kept only if the study needs more than `vector`."""
     left_out: LeftOut = LeftOut()  # noqa: RUF009
     differing: Differing | None = None
     """None for a table that was not tallied from rows."""
+    readings: Mapping[Dictionary, Reading] = field(factory=dict)
+    """The rows from which the samples of a plan, or of earlier studies, are drawn."""
+    consents: bool = False
+    """Whether its operator allows analyses that are too close to each other."""
     _workings: dict[object, Any] = field(factory=dict, init=False)
 
     @classmethod
-    def of(cls, name: str, recipe: Recipe, table: Table) -> "Site":
+    def of(cls, name: str, recipe: Recipe, table: Batches) -> "Site":
         schema = Schema(recipe, own_bins(recipe, table))
         return cls(name, schema, schema.tally(table), table, differing=Differing.of(recipe, table))
 
@@ -70,7 +85,7 @@ class Site:
 
     def row_number(self, position: int) -> int:
         """The number that one of its patients has in its file, or else their position from 1."""
-        numbers = (number for records in self.table for number in records.row_numbers)
+        numbers = (number for batch in self.table for number in batch.row_numbers)
         return next(islice(numbers, position, None), position + 1)
 
     def once(self, work: Callable[["Site"], T]) -> T:

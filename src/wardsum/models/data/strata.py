@@ -7,7 +7,7 @@ from math import prod
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.differing import Differing
-from wardsum.models.data.records import Records, Table
+from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.schema import Schema
 
 Cohort = Mapping[str, tuple[int, ...]]
@@ -38,7 +38,7 @@ class Strata:
     def cells(self) -> list[tuple[int, ...]]:
         return list(product(*(range(count + 1) for count in self.levels)))
 
-    def tally(self, schema: Schema | Differing, table: Table) -> list[list[int]]:
+    def tally(self, schema: Schema | Differing, table: Batches) -> list[list[int]]:
         """The table of every stratum, the empty ones too, in the order of `cells`."""
         vectors = {cell: [0] * schema.size for cell in self.cells()}
         for records in table:

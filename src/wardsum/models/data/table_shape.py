@@ -27,6 +27,8 @@ class FeatureShape:
     kind: Kind
     bins: int
     """Moments count as one bin. A feature that is left out has none."""
+    is_published: bool = False
+    """Its counts by class may be opened, however small they are."""
 
     @property
     def slots_per_column(self) -> int:

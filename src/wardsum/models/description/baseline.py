@@ -11,10 +11,11 @@ from wardsum.models.data.totals import Counts, Moments, Totals
 from wardsum.models.description import standardised
 from wardsum.models.description.spreads import Spread, Spreads, find_spreads
 from wardsum.models.description.together import Together, open_together
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.questions.kinds import Program
-from wardsum.models.questions.revealing import as_decimal, side_by_side
+from wardsum.models.questions.revealing import as_decimal
+from wardsum.models.questions.together import side_by_side
 
 
 @frozen
@@ -97,12 +98,12 @@ class Additions:
 
 
 def find_additions(
-    table: PooledTable, totals: Totals, threshold: Threshold, *, has_rows: bool
+    table: PooledTable, totals: Totals, privacy: Privacy, *, has_rows: bool
 ) -> Program[Additions]:
     """`totals` has the features that the baseline table is to show by class."""
     if not has_rows:
         return Additions((yield from standardised.of_means(table)))
-    together = yield from open_together(table, threshold)
+    together = yield from open_together(table, privacy)
     shown = {**totals.features, **together}
     numbers = [name for name, each in shown.items() if not isinstance(each, Counts)]
     programs: list[Program[Any]] = [standardised.of_means(table), find_spreads(table, numbers)]
@@ -114,7 +115,7 @@ def baseline(table: PooledTable, totals: Totals, additions: Additions) -> dict[s
     """The table, with its classes in the order of `totals.class_counts`."""
     sizes = totals.class_counts
     recipe = table.schema.recipe
-    places = standardised.DECIMALS if recipe.min_cell > 1 else standardised.EXACT_DECIMALS
+    places = standardised.EXACT_DECIMALS if Privacy.of(recipe).is_exact else standardised.DECIMALS
     entries: dict[str, Entry] = {}
     for name, by_class in totals.features.items():
         if isinstance(by_class, Counts):

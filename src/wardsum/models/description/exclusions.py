@@ -4,7 +4,8 @@ from attrs import frozen
 
 from wardsum.models.data.site import CAUSES, LeftOut
 from wardsum.models.disclosure.opening import open_counts
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, Requirement
 from wardsum.models.questions.kinds import Program
 from wardsum.text import listed
 
@@ -20,6 +21,7 @@ class Exclusions:
     no_exposure: int | None = 0
     repeated: int | None = 0
     skipped: int | None = 0
+    outside: int | None = 0
 
     @property
     def by_cause(self) -> dict[str, int | None]:
@@ -39,5 +41,5 @@ def count_exclusions(min_cell: int) -> Program[Exclusions]:
     """Open the counts that are not small. They say nothing of anyone's values, so a thin one will
     do."""
     each = [Requirement((Count.at(at),)) for at in range(len(LeftOut()))]
-    found = yield from open_counts(each, lambda site: site.left_out, Threshold(min_cell))
+    found = yield from open_counts(each, lambda site: site.left_out, Privacy(min_cell))
     return Exclusions(*(None if counts is None else counts[0] for counts in found))

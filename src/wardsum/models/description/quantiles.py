@@ -16,6 +16,7 @@ import numpy as np
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal, shared
 
@@ -40,32 +41,32 @@ class Quantiles(NamedTuple):
 
 
 def are_central(
-    values: Values, moments: Moments, shares: Sequence[Fraction], min_cell: int
+    values: Values, moments: Moments, shares: Sequence[Fraction], privacy: Privacy
 ) -> Program[list[bool]]:
     """Whether each quantile lies clear of the `min_cell` most extreme patients at both ends."""
-    margin = min_cell if min_cell > 1 else 0
+    margin = privacy.margin
     needed = [1 + max(1, ceil(margin / min(share, 1 - share))) for share in shares]
     if moments.is_counted:
         return [moments.count >= each for each in needed]
     # These bits must not count a few missing values. So where those could tip the balance, the
     # answer is no whatever they are.
-    is_doubtful = np.array(needed) + 2 * min_cell > moments.count
+    is_doubtful = np.array(needed) + 2 * privacy.min_cell > moments.count
     least = np.where(is_doubtful, moments.count + 1, needed)
     (bits,) = yield from reveal(_PURPOSE, _hidden_count(values) > least - 0.5)
     return list(map(bool, bits))
 
 
 def quantiles(
-    values: Values, moments: Moments, shares: Sequence[Fraction], min_cell: int
+    values: Values, moments: Moments, shares: Sequence[Fraction], privacy: Privacy
 ) -> Program[Quantiles]:
     """Return the values below which these shares of the patients lie.
 
     They are interpolated as R and numpy do. One that is not central is moved in until it is.
     `moments` are those of the same patients, whose median must be central.
     """
-    margin = min_cell if min_cell > 1 else 0
+    margin = privacy.margin
     count = moments.count
-    if not moments.is_counted and min_cell == 1:
+    if not moments.is_counted and privacy.is_exact:
         (counted,) = yield from reveal(_PURPOSE, Figure(_hidden_count(values)[0], 1))
         count = int(counted)
     elif not moments.is_counted:
@@ -77,7 +78,7 @@ def quantiles(
     places = [min(max(share * last, Fraction(margin)), Fraction(last - margin)) for share in shares]
     ranks = sorted({rank for place in places for rank in (floor(place), ceil(place))})
     found, step = yield from _order_statistics(
-        values, moments, Secret.of(ranks), exact=min_cell == 1
+        values, moments, Secret.of(ranks), exact=privacy.is_exact
     )
     at_rank = dict(zip(ranks, found, strict=True))
     between = (

@@ -10,9 +10,10 @@ from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
 from wardsum.models.description.quantiles import Values, are_central, quantiles
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import side_by_side
+from wardsum.models.questions.together import side_by_side
 
 _QUARTERS = (Fraction(1, 4), Fraction(1, 2), Fraction(3, 4))
 _MOST_NUMBERS = 200
@@ -59,31 +60,31 @@ def _spreads(table: PooledTable, name: str) -> Program[Spreads]:
         return of
 
     programs = [
-        _ends(values(None), everyone, recipe.min_cell),
-        _quartiles(values(None), everyone, recipe.min_cell),
+        _ends(values(None), everyone, Privacy.of(recipe)),
+        _quartiles(values(None), everyone, Privacy.of(recipe)),
     ]
     if len(classes) > 1:
-        programs += (_quartiles(values(at), x, recipe.min_cell) for at, x in enumerate(classes))
+        programs += (_quartiles(values(at), x, Privacy.of(recipe)) for at, x in enumerate(classes))
     outer, inner, *by_class = yield from side_by_side(programs)
     return Spreads(evolve(inner, ends=outer.ends), by_class or [inner])
 
 
-def _quartiles(values: Values, moments: Moments, min_cell: int) -> Program[Spread]:
-    has_quartiles, has_median = yield from are_central(values, moments, _QUARTERS[:2], min_cell)
+def _quartiles(values: Values, moments: Moments, privacy: Privacy) -> Program[Spread]:
+    has_quartiles, has_median = yield from are_central(values, moments, _QUARTERS[:2], privacy)
     if not has_median:
         return Spread()
-    found, step = yield from quantiles(values, moments, _QUARTERS, min_cell)
+    found, step = yield from quantiles(values, moments, _QUARTERS, privacy)
     if step * moments.scale > 1:  # interpolation adds digits that the search did not find
         found = [round(each / step) * step for each in found]
     low, median, high = map(float, found)
     return Spread(median, (low, high) if has_quartiles else None)
 
 
-def _ends(values: Values, moments: Moments, min_cell: int) -> Program[Spread]:
-    if not all((yield from are_central(values, moments, _QUARTERS[1:2], min_cell))):
+def _ends(values: Values, moments: Moments, privacy: Privacy) -> Program[Spread]:
+    if not all((yield from are_central(values, moments, _QUARTERS[1:2], privacy))):
         return Spread()
     last = moments.count - 1
     # At whole ranks, so that neither is a value between two patients', such as half a lymph node.
     share = Fraction(last // 100, last)
-    (low, high), _ = yield from quantiles(values, moments, (share, 1 - share), min_cell)
+    (low, high), _ = yield from quantiles(values, moments, (share, 1 - share), privacy)
     return Spread(ends=(float(low), float(high)))

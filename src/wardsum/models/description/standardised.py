@@ -16,6 +16,7 @@ from wardsum.models.data.dictionary import Number
 from wardsum.models.data.totals import Counts, Moments
 from wardsum.models.disclosure.moments import PURPOSE, Group, hidden_moments
 from wardsum.models.disclosure.numbers import class_sums_of
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions.kinds import Figure, Program
 from wardsum.models.questions.revealing import as_decimal, reveal
@@ -54,7 +55,7 @@ def of_means(table: PooledTable) -> Program[dict[str, Difference]]:
     """
     found = {name: _furthest_apart(classes) for name, classes in table.by_class.items()}
     pairs = {name: pair for name, pair in found.items() if pair}
-    if table.schema.recipe.min_cell == 1:
+    if Privacy.of(table.schema.recipe).is_exact:
         return {
             name: Difference(round(pair.difference, EXACT_DECIMALS), EXACT_DECIMALS)
             for name, pair in pairs.items()

@@ -1,9 +1,14 @@
-"""The rule that no small count is opened. *Small* is 1 to `min_cell` - 1 patients.
+"""Every rule on what a study may open. `policy` has the settings that they all follow.
 
-The rule is applied before anything is decrypted, by blind tests, and only once. So whatever is
-later computed from the totals, or written down, needs no suppression of its own.
+No small count is opened. That is settled by blind tests before anything is decrypted, so whatever
+is later computed from the totals, or written down, needs no suppression of its own.
 
-`threshold` asks whether counts are too few, `joining` joins groups until none is, `grouping` is
-the result of that, and `rule` puts them together for a study. `numbers` then adds the means and
-spreads, which `moments` works out on shares.
+| `threshold`                       | Asks whether some counts are too few                        |
+| `rule`, `bin_joining`, `grouping` | Join a table's groups until none is too small, and open it  |
+| `opening`, `runs`                 | The same for any other counts                               |
+| `numbers`, `moments`              | Open means and spreads, rounded                             |
+| `rounding`, `own_bins`            | What an owner does to its table before it uploads it        |
+| `regression`, `survival`          | The further rules for those models                          |
+| `differencing`                    | No two analyses may differ by only a few patients           |
+| `notes`                           | Tell the user what was joined or left out                   |
 """

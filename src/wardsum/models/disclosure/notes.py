@@ -6,16 +6,12 @@ from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Category, mention
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.schema import Schema
-from wardsum.text import applicable, listed
+from wardsum.text import Advice, applicable, listed
 
-NEEDS_CONSENT = "A site that remembers this run must consent to that, with --allow-difference"
+NEEDS_CONSENT = (
+    "If that changes only a few patients, the sites must consent, with --allow-difference"
+)
 _MOST_NAMES = 50
-
-
-class Advice(str):
-    """A note for the study's author on what to change. The report's readers are spared it."""
-
-    __slots__ = ()
 
 
 def joining_notes(groups: Schema) -> Iterator[str]:
@@ -55,18 +51,26 @@ def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
     return (note,) if names else ()
 
 
-def baseline_note(groups: Schema, together: Container[str], *, has_model: bool) -> Iterator[str]:
+def baseline_note(
+    groups: Schema, together: Container[str], omitted: Container[str], *, has_model: bool
+) -> Iterator[str]:
     """Say how a table that only describes the patients differs from the scenario.
 
-    It shows the features in `together` for all the patients, and not by class.
+    It shows the features in `together` for all the patients, and not by class. Those in `omitted`
+    are too close to another table's.
     """
     left_out = [x for x in groups.recipe.dictionary.features if x.name in groups.left_out]
     pooled = [mention(each) for each in left_out if each.name in together]
-    absent = [mention(each) for each in left_out if each.name not in together]
+    absent = [
+        mention(each) for each in left_out if each.name not in together and each.name not in omitted
+    ]
+    repeated = [mention(each) for each in left_out if each.name in omitted]
     joined = [x for x in _kept(groups) if _is_joined(x) or x.missing_bin is not None]
     changes = {
         f"shows {listed(pooled, _MOST_NAMES)} only for all the patients together": pooled,
         f"has no rows for {listed(absent, _MOST_NAMES)}": absent,
+        f"leaves out {listed(repeated, _MOST_NAMES)}, whose counts would differ by a few patients "
+        "from another analysis's": repeated,
         f"counts some values together in {_names(joined)}": joined,
     }
     if made := applicable(changes):

@@ -21,13 +21,14 @@ from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, Totals, pooled
 from wardsum.models.disclosure.moments import Group, open_moments
 from wardsum.models.disclosure.opening import open_counts
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, are_empty, failing
+from wardsum.models.disclosure.threshold import Count, Requirement, are_empty, failing
 from wardsum.models.questions.kinds import Array, Openable, Program, Total
 
 
 def with_moments(
-    table: PooledTable, threshold: Threshold, *, has_rows: bool, of_the_outcome: bool
+    table: PooledTable, privacy: Privacy, *, has_rows: bool, of_the_outcome: bool
 ) -> Program[PooledTable]:
     """Return the table with the moments of its numbers.
 
@@ -42,17 +43,17 @@ def with_moments(
     by_class = [each for each in numbers if each.name not in table.groups.left_out]
     if of_the_outcome and not outcome.classes:
         numbers.append(outcome.measures[0].number)
-    if threshold.min_cell == 1:
+    if privacy.is_exact:
         return (yield from _exactly(table, numbers))
 
-    varying = (yield from _varying(numbers, threshold)) if has_rows else []
+    varying = (yield from _varying(numbers, privacy)) if has_rows else []
     varies = frozenset(each.name for each in varying)
     kept = {each.name for each in by_class}
     overall = [each for each in numbers if each.name in kept or each.name in varies]
     sizes = table.class_counts
-    counts_by_class = yield from _open_counts(by_class, len(sizes), class_sums, threshold)
+    counts_by_class = yield from _open_counts(by_class, len(sizes), class_sums, privacy)
     uncounted = [each for each in overall if counts_by_class.get(each.name) is None]
-    counts_overall = yield from _open_counts(uncounted, 1, overall_sums, threshold)
+    counts_overall = yield from _open_counts(uncounted, 1, overall_sums, privacy)
 
     groups = []
     for number in overall:
@@ -135,14 +136,14 @@ def _values(site: Site, number: Number) -> Array:
     return np.asarray(values_of(site)[dictionary.position(number.name)])
 
 
-def _varying(numbers: Sequence[Number], threshold: Threshold) -> Program[list[Number]]:
+def _varying(numbers: Sequence[Number], privacy: Privacy) -> Program[list[Number]]:
     """The numbers that enough patients have, and in which enough of them differ from their own
     site's commonest value. Otherwise a mean and a spread would give those patients' values."""
 
     def counts(site: Site) -> list[int]:
         found = []
         for values in (_values(site, number) for number in numbers):
-            differing = differs(values, threshold.min_cell)
+            differing = differs(values, privacy.min_cell)
             found += [int(np.count_nonzero(~np.isnan(values))), int(differing.sum())]
         return found
 
@@ -150,7 +151,7 @@ def _varying(numbers: Sequence[Number], threshold: Threshold) -> Program[list[Nu
         Requirement((Count.at(2 * at), Count.at(2 * at + 1)), may_be_zero=False)
         for at in range(len(numbers))
     ]
-    fails = yield from failing(requirements, counts, threshold)
+    fails = yield from failing(requirements, counts, privacy)
     return [number for number, failed in zip(numbers, fails, strict=True) if not failed]
 
 
@@ -165,7 +166,7 @@ def _flags(numbers: Sequence[Number]) -> Program[list[Number]]:
 
 
 def _open_counts(
-    numbers: Sequence[Number], columns: int, sums: _Sums, threshold: Threshold
+    numbers: Sequence[Number], columns: int, sums: _Sums, privacy: Privacy
 ) -> Program[dict[str, list[int] | None]]:
     """For each number, how many patients have a value in each of `columns`. It is None if one of
     those counts is too few, or if the patients who lack a value are."""
@@ -183,7 +184,7 @@ def _open_counts(
         Requirement(tuple(map(Count.at, range(at * width, (at + 1) * width))))
         for at in range(len(numbers))
     ]
-    opened = yield from open_counts(requirements, counts, threshold)
+    opened = yield from open_counts(requirements, counts, privacy)
     return {x.name: own and own[:columns] for x, own in zip(numbers, opened, strict=True)}
 
 

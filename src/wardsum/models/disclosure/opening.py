@@ -6,9 +6,10 @@ from itertools import compress, islice
 from attrs import frozen
 
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.bin_joining import join_by_size
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.joining import join_by_size
-from wardsum.models.disclosure.threshold import Count, Requirement, Source, Threshold, failing
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, CountsOf, Requirement, failing
 from wardsum.models.questions.kinds import Openable, Program, Total
 
 _LARGEST_COUNT = 2**32
@@ -19,7 +20,7 @@ _LARGEST_COUNT = 2**32
 class PassedCounts(Openable):
     """Counts of patients, of which none is too few."""
 
-    source: Source
+    source: CountsOf
     counts: Sequence[Count]
     kind = "counts"
 
@@ -32,10 +33,10 @@ class PassedCounts(Openable):
 
 
 def open_counts(
-    requirements: Sequence[Requirement], source: Source, threshold: Threshold
+    requirements: Sequence[Requirement], source: CountsOf, privacy: Privacy
 ) -> Program[list[list[int] | None]]:
     """Return each requirement's counts, or None if it fails its test."""
-    fails = yield from failing(requirements, source, threshold)
+    fails = yield from failing(requirements, source, privacy)
     passed = compress(requirements, (not failed for failed in fails))
     counts = [count for each in passed for count in each.counts]
     values = iter((yield Total(PassedCounts(source, counts))) if counts else ())
@@ -46,11 +47,11 @@ def open_counts(
 
 
 def open_groups(
-    start: Grouping, source: Source, threshold: Threshold
+    start: Grouping, source: CountsOf, privacy: Privacy
 ) -> Program[tuple[Grouping, list[list[int]]]]:
     """Join a table's bins whatever the outcome. Returns the groups, and each feature's patients in
     each of them. `start` must leave out every number that has moments."""
-    grouping = yield from join_by_size(start, source, threshold)
+    grouping = yield from join_by_size(start, source, privacy)
     by_feature = [grouping.counts(at) for at in range(len(grouping.features))]
     counts = [Count.total(by_class) for groups in by_feature for by_class in groups]
     values = iter((yield Total(PassedCounts(source, counts))) if counts else ())

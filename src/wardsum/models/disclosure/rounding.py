@@ -12,7 +12,7 @@ from math import isqrt
 from attrs import evolve, frozen
 
 from wardsum.models.data.columns import to_multiples
-from wardsum.models.data.records import Records, Table
+from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, pooled
 
@@ -52,7 +52,7 @@ def _power_of_ten_under(value: int) -> int:
 class _RoundedRows:
     """A table whose numbers are rounded as it is read. `steps` are by the feature's position."""
 
-    table: Table
+    table: Batches
     steps: Mapping[int, int]
 
     def __iter__(self) -> Iterator[Records]:

@@ -12,15 +12,16 @@ from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.table_shape import TableShape
 from wardsum.models.data.totals import Counts, Moments, Totals
-from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.joining import (
+from wardsum.models.disclosure.bin_joining import (
     in_every_table,
     join_by_class,
     join_by_size,
     join_groups,
 )
+from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.notes import NEEDS_CONSENT
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing, own_table
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, Requirement, any_too_few, failing, own_table
 from wardsum.models.questions.kinds import Openable, Program, Total
 from wardsum.models.questions.running import run_alone
 
@@ -38,6 +39,10 @@ class PooledTable:
     """These two hold the numbers' moments by name, once `numbers.with_moments` has opened them."""
     varying: frozenset[str] = frozenset()
     """The numbers in which enough patients differ for a regression to use them."""
+    omitted: frozenset[str] = frozenset()
+    """The features that it may not show at all, as another table shows nearly the same counts."""
+    may_open_curves: bool = True
+    """False if another analysis has survival curves of nearly the same events."""
 
     @classmethod
     def unjoined(cls, schema: Schema, vector: Sequence[int]) -> "PooledTable":
@@ -88,44 +93,47 @@ class JoinedTable(Openable):
 
 def open_table(schema: Schema, insiders: int = 0) -> Program[PooledTable]:
     """The whole rule, among sites that all stay for it. Raises Withheld with nothing opened."""
-    threshold = Threshold(schema.recipe.min_cell, insiders)
-    yield from check_study(schema, threshold)
-    grouping = yield from find_groups(schema.shape, threshold, stored=schema.recipe.stores_moments)
-    opened = grouping if threshold.min_cell == 1 else grouping.without(schema.shape.numbers)
+    privacy = Privacy.of(schema.recipe, insiders)
+    yield from check_study(schema, privacy)
+    grouping = yield from find_groups(schema.shape, privacy, stored=schema.recipe.stores_moments)
+    return (yield from open_in_groups(schema, grouping, privacy))
+
+
+def open_in_groups(schema: Schema, grouping: Grouping, privacy: Privacy) -> Program[PooledTable]:
+    """Open a table in groups that have passed their tests. Its numbers' sums stay hidden."""
+    opened = grouping if privacy.is_exact else grouping.without(schema.shape.numbers)
     return PooledTable(schema, grouping, (yield Total(JoinedTable(opened))))
 
 
-def check_study(schema: Schema, threshold: Threshold) -> Program[None]:
+def check_study(schema: Schema, privacy: Privacy) -> Program[None]:
     """Raises Withheld if a class has too few patients."""
-    if (yield from has_too_few(schema.shape.columns, threshold)):
+    if (yield from has_too_few(schema.shape.columns, privacy)):
         reasons = {"class": too_few_in_a_class, "number": _too_few_in_all, "time": _too_few_ends}
-        raise Withheld(reasons[schema.recipe.dictionary.outcome.kind](threshold))
+        raise Withheld(reasons[schema.recipe.dictionary.outcome.kind](privacy))
 
 
-def has_too_few(counts: int, threshold: Threshold) -> Program[bool]:
+def has_too_few(counts: int, privacy: Privacy) -> Program[bool]:
     """Whether any of a table's first counts, which are its class totals, is too few."""
-    classes = Requirement(tuple(map(Count.at, range(counts))))
-    (fails,) = yield from failing([classes], own_table, threshold)
-    return fails
+    return any_too_few(counts, own_table, privacy)
 
 
-def find_groups(shape: TableShape, threshold: Threshold, *, stored: bool) -> Program[Grouping]:
+def find_groups(shape: TableShape, privacy: Privacy, *, stored: bool) -> Program[Grouping]:
     """The groups in which a study's table may be opened, by its sites or from a cloud's store."""
-    start = yield from _without_telling_numbers(Grouping.finest(shape), threshold, 1, stored=stored)
-    return (yield from join_groups(start, own_table, threshold))
+    start = yield from _without_telling_numbers(Grouping.finest(shape), privacy, 1, stored=stored)
+    return (yield from join_groups(start, own_table, privacy))
 
 
-def groups_for_parts(whole: Grouping, threshold: Threshold, parts: int) -> Program[Grouping]:
+def groups_for_parts(whole: Grouping, privacy: Privacy, parts: int) -> Program[Grouping]:
     """The whole study's groups, joined further until they suit every part of a partition of its
     patients. Each site's vector has the parts' tables in a row."""
-    grouping = yield from _without_telling_numbers(whole, threshold, parts, stored=True)
-    if threshold.insiders:  # with none, a group that passes stage 2 would pass stage 1
-        grouping = yield from join_by_size(grouping, own_table, threshold, parts)
-    return (yield from join_by_class(grouping, own_table, threshold.pooled, parts))
+    grouping = yield from _without_telling_numbers(whole, privacy, parts, stored=True)
+    if privacy.insiders:  # with none, a group that passes stage 2 would pass stage 1
+        grouping = yield from join_by_size(grouping, own_table, privacy, parts)
+    return (yield from join_by_class(grouping, own_table, privacy.pooled, parts))
 
 
 def _without_telling_numbers(
-    grouping: Grouping, threshold: Threshold, tables: int, *, stored: bool
+    grouping: Grouping, privacy: Privacy, tables: int, *, stored: bool
 ) -> Program[Grouping]:
     """Leave out each number that too few of some class have, or differ in. Its mean and spread
     would give their values, and it has no groups to join.
@@ -141,41 +149,41 @@ def _without_telling_numbers(
         counts = [*known, *map(Count.at, shape.differing(at))]
         counts += grouping.missing(at) if stored else ()
         requirements.append(Requirement(in_every_table(counts, shape, tables)))
-    too_few = yield from failing(requirements, own_table, threshold)
+    too_few = yield from failing(requirements, own_table, privacy)
     return grouping.without(set(compress(numbers, too_few)))
 
 
-def _too_few(threshold: Threshold) -> str:
-    where = "outside one of the sites, or nearly so" if threshold.insiders else "in the pooled data"
-    return f"fewer than privacy.min_cell = {threshold.min_cell} patients {where}"
+def _too_few(privacy: Privacy) -> str:
+    where = "outside one of the sites, or nearly so" if privacy.insiders else "in the pooled data"
+    return f"fewer than privacy.min_cell = {privacy.min_cell} patients {where}"
 
 
-def too_few_in_a_class(threshold: Threshold) -> str:
+def too_few_in_a_class(privacy: Privacy) -> str:
     return (
-        f"a class holds {_too_few(threshold)}, so nothing was opened. Join it to another in "
+        f"a class holds {_too_few(privacy)}, so nothing was opened. Join it to another in "
         f"outcome.classes, or add sites that have such patients. {NEEDS_CONSENT}"
     )
 
 
-def _too_few_in_all(threshold: Threshold) -> str:
+def _too_few_in_all(privacy: Privacy) -> str:
     return (
-        f"there are {_too_few(threshold)}, so nothing was opened. Add sites, or check how many "
+        f"there are {_too_few(privacy)}, so nothing was opened. Add sites, or check how many "
         "rows were left out"
     )
 
 
-def _too_few_ends(threshold: Threshold) -> str:
+def _too_few_ends(privacy: Privacy) -> str:
     return (
-        f"those with the event, or else the censored, are {_too_few(threshold)}, so nothing was "
+        f"those with the event, or else the censored, are {_too_few(privacy)}, so nothing was "
         "opened: every result counts both. With few events, add sites. If nearly every patient had "
         f"the event, censor all follow-up at an earlier time. {NEEDS_CONSENT}"
     )
 
 
-def too_few_in_a_part(threshold: Threshold) -> str:
-    where = ", in all or outside one of the owners," if threshold.insiders else ""
+def too_few_in_a_part(privacy: Privacy) -> str:
+    where = ", in all or outside one of the owners," if privacy.insiders else ""
     return (
-        f"a class holds fewer than privacy.min_cell = {threshold.min_cell} patients{where} in some "
+        f"a class holds fewer than privacy.min_cell = {privacy.min_cell} patients{where} in some "
         "stratum of cloud.strata, perhaps a missing one, or on the rows layout in the cohort or "
         "outside it. So nothing was opened for this cohort; use fewer or wider strata"
     )
@@ -193,9 +201,7 @@ def require_three_sites(with_patients: Sequence[str], min_cell: int) -> None:
 def join_alone(site: Site) -> Grouping:
     """The groups of a site that holds all the patients, and so needs no blind test."""
     recipe = site.schema.recipe
-    program = find_groups(
-        site.schema.shape, Threshold(recipe.min_cell), stored=recipe.stores_moments
-    )
+    program = find_groups(site.schema.shape, Privacy.of(recipe), stored=recipe.stores_moments)
     return run_alone(program, site)
 
 
@@ -203,4 +209,4 @@ def with_groups(site: Site, grouping: Grouping) -> Site:
     """The same patients, tallied by groups in place of bins."""
     vector = grouping.compact(grouping.join(site.vector))
     schema = grouping.widen(site.schema)
-    return Site(site.name, schema, vector, site.table, site.left_out, site.differing)
+    return evolve(site, schema=schema, vector=vector)

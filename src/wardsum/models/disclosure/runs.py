@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from wardsum.models.disclosure.joining import surviving_starts
-from wardsum.models.disclosure.threshold import Requirement, Source, Threshold, failing
+from wardsum.models.disclosure.bin_joining import surviving_starts
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import CountsOf, Requirement, failing
 from wardsum.models.questions.kinds import Program
 
 Runs = list[range]
@@ -18,8 +19,8 @@ def singly(cells: range) -> Runs:
 def join_runs(
     rows: Sequence[Runs],
     requirement: Callable[[int, range], Requirement],
-    source: Source,
-    threshold: Threshold,
+    source: CountsOf,
+    privacy: Privacy,
     *,
     forwards: bool = False,
 ) -> Program[list[Runs]]:
@@ -30,10 +31,10 @@ def join_runs(
     """
     joined = list(rows)
     fails: dict[tuple[int, range], bool] = {}
-    unsettled: Sequence[int] = range(len(rows)) if threshold.min_cell > 1 else ()
+    unsettled: Sequence[int] = range(len(rows)) if not privacy.is_exact else ()
     while unsettled := [at for at in unsettled if len(joined[at]) > 1]:
         new = [(at, run) for at in unsettled for run in joined[at] if (at, run) not in fails]
-        verdicts = yield from failing([requirement(*each) for each in new], source, threshold)
+        verdicts = yield from failing([requirement(*each) for each in new], source, privacy)
         fails.update(zip(new, verdicts, strict=True))
         unsettled = [at for at in unsettled if any(fails[at, run] for run in joined[at])]
         for at in unsettled:

@@ -9,9 +9,19 @@ from attrs import evolve, frozen
 from wardsum.errors import Withheld
 from wardsum.models.data.dictionary import Category
 from wardsum.models.data.exact import exact_text
-from wardsum.models.data.recipe import Recipe, Regression
+from wardsum.models.data.options import FeatureName, RegressionOptions
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.refits import RegressionRefits
+from wardsum.models.disclosure.regression.response import open_response
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.survival.curve_groups import choose_curve_groups
+from wardsum.models.disclosure.survival.curve_times import (
+    MOST_PUBLISHED_POINTS,
+    are_published,
+    asked_times,
+)
+from wardsum.models.disclosure.survival.events import settled_timeline
 from wardsum.models.fits.coefficients import JointTest
 from wardsum.models.fits.curves import Curve
 from wardsum.models.fits.family import Fit
@@ -19,14 +29,11 @@ from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression import training
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.model import RegressionModel
-from wardsum.models.regression.refitting import RegressionRefits
-from wardsum.models.regression.response import WITH_AN_EVENT, Response, open_response
-from wardsum.models.survival.curves import far_enough_apart, find_curves
+from wardsum.models.regression.response import WITH_AN_EVENT, Response
+from wardsum.models.survival.curves import find_curves
 from wardsum.models.survival.efron import Efron
-from wardsum.models.survival.events import settled_timeline
 from wardsum.models.survival.log_rank import log_rank
 from wardsum.models.survival.proportional import proportional_hazards
-from wardsum.models.survival.strata import choose_strata
 from wardsum.models.survival.timeline import Timeline, time_outcome
 from wardsum.text import listed
 
@@ -47,6 +54,14 @@ class ProportionalHazards(RegressionModel):
         return np.asarray(-np.expm1(-np.exp(np.minimum(eta, _LARGEST_ETA))))
 
 
+@frozen(kw_only=True)
+class CoxOptions(RegressionOptions):
+    """`[cox]`."""
+
+    site: Literal["adjusted"] = "adjusted"
+    curves: FeatureName | None = None
+
+
 class CoxFamily(RegressionFamily):
     """Hazard ratios within sites, and a risk by the horizon."""
 
@@ -58,9 +73,7 @@ class CoxFamily(RegressionFamily):
     )
     outcomes = ("time",)
     model_type = ProportionalHazards
-    further_sums = (
-        "the regression's estimates after each step, and the curves at up to 30 times, rounded"
-    )
+    options = CoxOptions
     further_risk = (
         f"{RegressionFamily.further_risk} Where nobody is lost to follow-up, a curve counts the "
         "events between its precise points. A median is near the time of some patient's event."
@@ -69,17 +82,19 @@ class CoxFamily(RegressionFamily):
     def effect_title(self, *, of_a_class: bool) -> str:
         return "Hazard ratio"
 
-    def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
-        recipe = super().with_options(recipe, regression)
-        return evolve(
-            recipe, adjusts_for_site=False, curves=regression.curves, times=regression.times
-        )
+    def with_options(self, recipe: Recipe, options: RegressionOptions) -> Recipe:
+        assert isinstance(options, CoxOptions)
+        recipe = super().with_options(recipe, options)
+        return evolve(recipe, adjusts_for_site=False, has_curves=True, curves=options.curves)
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
         yield from super().problems(recipe)
         feature = recipe.dictionary.by_name.get(recipe.curves or "")
         if feature and not (isinstance(feature, Category) and len(feature.levels) <= MAX_CURVES):
             yield f"cox.curves: {feature.name} must be a category, of at most {MAX_CURVES} levels"
+
+        if are_published(recipe) and len(recipe.times) > MOST_PUBLISHED_POINTS:
+            yield f"outcome.times: a published curve has at most {MOST_PUBLISHED_POINTS} points"
 
     def method(self, recipe: Recipe) -> str:
         return f"It was stratified by site, with Efron's method for ties. {super().method(recipe)}"
@@ -90,14 +105,14 @@ class CoxFamily(RegressionFamily):
         timeline = Timeline.even(time_outcome(recipe), patients)
         return Efron(needed=WITH_AN_EVENT, timeline=timeline, sizes=(patients - events, events))
 
-    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
+    def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
         response = yield from open_response(table)
-        timeline = yield from settled_timeline(table, threshold)
+        timeline = yield from settled_timeline(table, privacy)
         likelihood = evolve(self.likelihood(table.schema.recipe, response), timeline=timeline)
-        strata = yield from choose_strata(table, timeline, threshold)
-        test = (yield from log_rank(strata.groups, threshold)) if strata.names[1:] else None
+        grouped = yield from choose_curve_groups(table, timeline, privacy)
+        test = (yield from log_rank(grouped.groups, privacy)) if grouped.names[1:] else None
         try:
-            fit = yield from training.train(likelihood, self.model_type, table, threshold)
+            fit = yield from training.train(likelihood, self.model_type, table, privacy)
         except Withheld as refusal:
             if test is None or test.chi2 is None:
                 raise
@@ -105,17 +120,22 @@ class CoxFamily(RegressionFamily):
             raise Withheld(f"{refusal}. The log-rank test needs no fit: {words}") from None
         assert isinstance(fit.refits, RegressionRefits)
         recipe = table.schema.recipe
-        patients = sum(likelihood.sizes)
-        curves = yield from find_curves(strata.groups, timeline, recipe, patients, threshold)
-        named = dict(zip(strata.names, curves, strict=True))
+        named: dict[str, Curve | None] = {}
+        if recipe.has_curves and table.may_open_curves:
+            patients = sum(likelihood.sizes)
+            curves = yield from find_curves(grouped.groups, timeline, recipe, patients, privacy)
+            named = dict(zip(grouped.names, curves, strict=True))
+        tests = yield from proportional_hazards(fit.refits.design, fit.refits.estimate, recipe)
         findings = evolve(
             fit.findings,
             curves={name: curve for name, curve in named.items() if curve},
             log_rank=test,
-            proportional_hazards=(yield from proportional_hazards(fit.refits)),
+            proportional_hazards=tests,
         )
-        warnings = _gaps(recipe, named, test)
-        return evolve(fit, findings=findings, warnings=(*fit.warnings, *strata.warnings, *warnings))
+        warnings = _gaps(recipe, named, test) if named else ()
+        return evolve(
+            fit, findings=findings, warnings=(*fit.warnings, *grouped.warnings, *warnings)
+        )
 
 
 def _gaps(
@@ -127,9 +147,7 @@ def _gaps(
             f"There is no curve for {listed(absent, MAX_CURVES)}: no round time has enough "
             "patients after it."
         )
-    times = list(recipe.times)
-    if recipe.min_cell > 1:
-        times = far_enough_apart(times, time_outcome(recipe).horizon)
+    times = asked_times(recipe) if recipe.times else []
     if crowded := [exact_text(each) for each in recipe.times if each not in times]:
         yield (
             f"outcome.times: there is no precise point at {listed(crowded)}. To hide the time of "

@@ -1,8 +1,8 @@
 """The family that fits nothing, and only describes the patients."""
 
 from wardsum.models.data.recipe import Recipe
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.family import Family, Fit
 from wardsum.models.questions.kinds import Program
 from wardsum.text import applicable
@@ -28,6 +28,6 @@ class DescribeFamily(Family):
         }
         return " ".join(applicable(sentences))
 
-    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
+    def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
         yield from ()
         return Fit(None, table.totals())

@@ -7,9 +7,9 @@ from attrs import frozen
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.family import RegressionFamily
+from wardsum.models.regression.fitting import power_of_two_above
 from wardsum.models.regression.gaussian import Gaussian
 from wardsum.models.regression.model import RegressionModel
-from wardsum.models.regression.residuals import power_of_two_above
 from wardsum.models.regression.response import Response
 
 

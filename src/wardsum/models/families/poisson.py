@@ -9,9 +9,9 @@ from attrs import frozen
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.family import RegressionFamily
+from wardsum.models.regression.fitting import power_of_two_above
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.poisson import Poisson
-from wardsum.models.regression.residuals import power_of_two_above
 from wardsum.models.regression.response import WITH_AN_EVENT, Response
 
 _LARGEST_ETA = 700
@@ -49,11 +49,11 @@ class PoissonFamily(RegressionFamily):
     def likelihood(self, recipe: Recipe, response: Response) -> Poisson:
         mean = float(response.moments.mean)
         # Large counts would leave the bounds of the sums.
-        dispersion = 1 / power_of_two_above(max(1, mean * mean))
+        loss_scale = 1 / power_of_two_above(max(1, mean * mean))
         return Poisson(
             is_stratified=recipe.adjusts_for_site,
             needed=response.needed or WITH_AN_EVENT,
             start=log(mean / response.exposure),
-            dispersion=dispersion,
-            spread=power_of_two_above(float(response.moments.variance) / mean * dispersion),
+            loss_scale=loss_scale,
+            spread=power_of_two_above(float(response.moments.variance) / mean * loss_scale),
         )

@@ -46,15 +46,15 @@ class Coefficient:
         return next((each for each in ratios if each is not None), None)
 
     def with_figures(
-        self, estimate: float, se: float, ratio: Ratio | None, freedom: int | None = None
+        self, estimate: float, se: float, ratio: Ratio | None, degrees_of_freedom: int | None = None
     ) -> Self:
-        """The same line with an estimate. `freedom` is that of Student's t, if it applies."""
+        """The same line with an estimate. The degrees of freedom are for Student's t, if any."""
         estimate = float(estimate)
         line = evolve(self, estimate=estimate, se=float(se))
         reach = 0.0
         if se:
-            line = evolve(line, p=two_sided_p(float(estimate / se), freedom))
-            reach = reach_95(freedom) * float(se)
+            line = evolve(line, p=two_sided_p(float(estimate / se), degrees_of_freedom))
+            reach = reach_95(degrees_of_freedom) * float(se)
         if ratio is None:
             return evolve(line, interval=(estimate - reach, estimate + reach))
         if estimate + reach > _LARGEST_LOG:
@@ -124,6 +124,8 @@ class Findings:
     """A regression's tables. Each is the key of that name in `result.json`."""
 
     coefficients: Mapping[str, Coefficient] = field(factory=dict)
+    crude: Mapping[str, Coefficient] = field(factory=dict)
+    """The same terms, from fits of each feature alone."""
     tests: Mapping[str, JointTest] = field(factory=dict)
     subgroups: Mapping[str, tuple[Effect, ...]] = field(factory=dict)
     """By interaction."""

@@ -12,35 +12,37 @@ Z_95 = NormalDist().inv_cdf(0.975)
 _MOST_TERMS = 500
 
 
-def chi_squared_tail(statistic: float, freedom: int) -> float:
+def chi_squared_tail(statistic: float, degrees_of_freedom: int) -> float:
     """The chance of a χ² above `statistic`."""
     if statistic <= 0:
         return 1.0
     half = statistic / 2
-    powers = (freedom / 2 - step for step in range(1, freedom // 2 + 1))
+    powers = (degrees_of_freedom / 2 - step for step in range(1, degrees_of_freedom // 2 + 1))
     terms = (exp(power * log(half) - half - lgamma(power + 1)) for power in powers)
-    return min(1.0, fsum(terms) + (erfc(sqrt(half)) if freedom % 2 else 0))
+    return min(1.0, fsum(terms) + (erfc(sqrt(half)) if degrees_of_freedom % 2 else 0))
 
 
-def two_sided_p(ratio: float, freedom: int | None) -> float:
+def two_sided_p(ratio: float, degrees_of_freedom: int | None) -> float:
     """The chance of a larger estimate over its error: by Student's t or, for None, the normal."""
-    if freedom is None or not ratio:
+    if degrees_of_freedom is None or not ratio:
         return erfc(abs(ratio) / sqrt(2))
-    odds = ratio * ratio / freedom
-    if ratio * ratio > 3 * freedom / (freedom + 2):
-        return _incomplete_beta(freedom / 2, 1 / 2, 1 / odds)
-    return 1 - _incomplete_beta(1 / 2, freedom / 2, odds)
+    odds = ratio * ratio / degrees_of_freedom
+    if ratio * ratio > 3 * degrees_of_freedom / (degrees_of_freedom + 2):
+        return _incomplete_beta(degrees_of_freedom / 2, 1 / 2, 1 / odds)
+    return 1 - _incomplete_beta(1 / 2, degrees_of_freedom / 2, odds)
 
 
 @cache
-def reach_95(freedom: int | None) -> float:
+def reach_95(degrees_of_freedom: int | None) -> float:
     """How many standard errors a 95% interval has on either side."""
-    if freedom is None:
+    if degrees_of_freedom is None:
         return Z_95
     low = Z_95
     high = 13.0
     while low < (middle := (low + high) / 2) < high:
-        low, high = (middle, high) if two_sided_p(middle, freedom) > 0.05 else (low, middle)
+        low, high = (
+            (middle, high) if two_sided_p(middle, degrees_of_freedom) > 0.05 else (low, middle)
+        )
     return high
 
 

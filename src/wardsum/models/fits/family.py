@@ -3,19 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from attrs import evolve, field, frozen
 
+from wardsum.models.data.analysis import AnalysisKind
 from wardsum.models.data.dictionary import Dictionary, Number, OutcomeKind
 from wardsum.models.data.parts import Parts
-from wardsum.models.data.recipe import Recipe, Regression
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Columns
 from wardsum.models.data.roc import FeatureRank
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Totals
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.additive import Additive
 from wardsum.models.fits.coefficients import Findings
 from wardsum.models.questions.kinds import Program
@@ -81,6 +82,8 @@ class Family(ABC):
     """A sentence or two for the report, on how the model scores a patient."""
     model_type: ClassVar[type[Model] | None]
     """None if it fits nothing."""
+    options: ClassVar[type | None] = None
+    """The keys of its own table in a scenario, if it has one. See `data.options`."""
     outcomes: ClassVar[tuple[OutcomeKind, ...]] = ("class",)
     """The kinds of outcome that it takes."""
     takes_counts: ClassVar[bool] = False
@@ -99,6 +102,11 @@ class Family(ABC):
     gives_risk: ClassVar[bool] = False
     """Its model's risks are calibrated as they stand."""
 
+    @property
+    def kind(self) -> AnalysisKind:
+        """How the rules against subtracting two analyses treat it."""
+        return "model of the table" if self.model_type else "description"
+
     def recipe(self, dictionary: Dictionary, min_cell: int = 1, *, noisy: bool = False) -> Recipe:
         """Noise protects only counts, so a noisy table bins its numbers."""
         outcome = dictionary.outcome.as_count() if self.takes_counts else dictionary.outcome
@@ -110,9 +118,9 @@ class Family(ABC):
             bins_numbers=self.bins_numbers or noisy,
         )
 
-    def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
-        """The recipe under those of a scenario's options that concern this family."""
-        return recipe
+    def with_options(self, recipe: Recipe, options: Any) -> Recipe:
+        """The recipe under the scenario's options, which are an instance of `options`."""
+        return evolve(recipe, options=options)
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
         """Why it cannot fit these features."""
@@ -132,7 +140,7 @@ class Family(ABC):
         return None
 
     @abstractmethod
-    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
+    def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
         """Fit the model. Whatever further counts it opens, it must first test by `threshold`."""
 
 
@@ -190,6 +198,6 @@ class TableFamily(Family):
     def fit(self, recipe: Recipe, totals: Totals) -> Fit:
         """The model is a `ScoringModel`. There is at least one patient, but perhaps one class."""
 
-    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
+    def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
         yield from ()
         return self.fit(table.schema.recipe, table.totals())

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from wardsum.circuits.gates import Gate
 from wardsum.circuits.secret import Condition, Secret
+from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.site import Site
 
 T = TypeVar("T")
@@ -24,6 +25,10 @@ Array = NDArray[np.float64]
 
 _TIE = 2.0**-20
 """The part of a step that is added before rounding, so that a tie does not hang on the last bit."""
+
+
+Parts = tuple[tuple[PlannedAnalysis, "Question"], ...]
+"""In a plan, the analyses' own questions from which a question was made. An audit judges those."""
 
 
 class Statistic(Protocol):
@@ -46,6 +51,7 @@ class BlindTest:
 
     statistic: Statistic
     checks: Sequence[Check]
+    parts: Parts = ()
 
 
 class Openable(ABC):
@@ -57,7 +63,7 @@ class Openable(ABC):
     `min_cell` is 1. The auditor checks each by kind.
     """
 
-    kind: ClassVar[Literal["table", "counts", "moments", "own figures"]]
+    kind: ClassVar[Literal["table", "counts", "moments", "own figures", "of a plan"]]
 
     @abstractmethod
     def tally(self, site: Site) -> Sequence[int]:
@@ -73,6 +79,7 @@ class Total:
     """Open a statistic exactly. The answer is its sum over all the sites."""
 
     statistic: Openable = field(validator=validators.instance_of(Openable))  # type: ignore[type-abstract]
+    parts: Parts = ()
 
 
 @frozen(repr=False, eq=False)
@@ -101,6 +108,7 @@ class Reveal:
     )
     purpose: str
     """What it is for, in words that a progress bar can show."""
+    parts: Parts = ()
 
     def gates(self) -> list[Gate]:
         return [(x.in_steps() if isinstance(x, Figure) else x).gate for x in self.outputs]

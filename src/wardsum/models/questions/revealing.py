@@ -8,11 +8,11 @@ A figure's step must be one that its own sampling error dwarfs. Rounding is exac
 or reruns could be averaged.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Context, Decimal
-from itertools import chain, islice
+from itertools import islice
 from math import ldexp
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from attrs import frozen
@@ -21,12 +21,8 @@ from wardsum.circuits.gates import Sum
 from wardsum.circuits.secret import Condition, Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Figure, Output, Program, Reveal, shape_of
-from wardsum.models.questions.running import Finished, advance
 
 T = TypeVar("T")
-
-EXACT_BITS = 30
-"""The significant bits of a figure when `min_cell` is 1, and so nothing need be hidden."""
 
 _REAL_BITS = 48
 _FINEST_STEP = 2.0**-56
@@ -101,18 +97,3 @@ def round_step(most: float) -> float:
 def as_decimal(value: float | Array) -> float:
     """An opened figure without the noise of binary arithmetic: 0.3, and not 0.30000000000000004."""
     return float(_DIGITS.create_decimal_from_float(float(value)))
-
-
-def side_by_side(programs: Sequence[Program[T]], purpose: str = "") -> Program[list[T]]:
-    """Run programs that only reveal, with their questions put together so as to share rounds.
-
-    Any `purpose` stands in for those of their questions.
-    """
-    steps = [advance(program, None) for program in programs]
-    while asking := {at: x for at, x in enumerate(steps) if not isinstance(x, Finished)}:
-        questions = cast("dict[int, Reveal]", asking)
-        outputs = list(chain.from_iterable(each.outputs for each in questions.values()))
-        answer = iter((yield Reveal(outputs, purpose or next(iter(questions.values())).purpose)))
-        for at, question in questions.items():
-            steps[at] = advance(programs[at], list(islice(answer, sum(question.sizes))))
-    return [cast("T", cast("Finished", step).result) for step in steps]

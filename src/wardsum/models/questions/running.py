@@ -8,6 +8,7 @@ from attrs import frozen
 
 from wardsum.circuits.clear import ClearEvaluator
 from wardsum.circuits.fixed_point import whole_numbers
+from wardsum.errors import Withheld
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import BlindTest, Check, Program, Question, Reveal, Total
 
@@ -27,6 +28,14 @@ def advance(program: Program[T], answer: Sequence[int] | None) -> Question | Fin
         return next(program) if answer is None else program.send(answer)
     except StopIteration as end:
         return Finished(end.value)
+
+
+def or_withheld(program: Program[T]) -> Program[T | Withheld]:
+    """The same program, but it returns its refusal, so that those beside it can go on."""
+    try:
+        return (yield from program)
+    except Withheld as refusal:
+        return refusal
 
 
 class InTheClear:

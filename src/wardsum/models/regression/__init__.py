@@ -1,9 +1,15 @@
 """Regression for any likelihood, fitted on shares so that no exact sum is opened.
 
-`training` is the whole sequence, and the place to start. It chooses the `terms` (`survey`,
-`interactions`, `choosing`), makes well-conditioned columns of them (`basis`), looks for terms that
-cannot be fitted (`screening`), maximises the likelihood (`newton`) and finds standard errors and
-tests (`inference`). `effects` turns the result into tables, and `estimates` into a `model`.
+| `training`                       | The whole sequence, and the place to start                   |
+| `terms`, `formula`, `splines`    | The terms of a model, as a statistician writes them          |
+| `basis`, `design_matrix`         | The well-conditioned columns that are fitted in their place  |
+| `likelihood`, `glm`, `objective` | The loss, with its gradient and Hessian                      |
+| `fitting`, `newton`              | The one `fit`, by Newton's method                            |
+| `inference`, `effects`           | Standard errors and tests, and the tables that they go in    |
+| `model`, `model_building`        | The fitted model, which scores new patients                  |
 
-None of these knows any one `likelihood`. A new one is a small file like `binomial`, and a `family`.
+The rules on what may be opened are in `disclosure.regression`. Only `training` and `family` call
+them, and only `wording` and `family` have sentences for the user.
+
+None of these files knows any one likelihood. A new one is a small file like `binomial`.
 """

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from wardsum.errors import Withheld
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.basis import Basis
-from wardsum.models.regression.likelihood import Likelihood, Patients, Sample
+from wardsum.models.regression.likelihood import Likelihood, Patients, PatientsOf
 from wardsum.models.regression.sums import linear_predictor
 from wardsum.models.regression.terms import Term
 
@@ -30,16 +30,14 @@ class DesignMatrix:
     def terms(self) -> Sequence[Term]:
         return self.basis.terms[self.free]
 
+    @property
+    def start(self) -> Array:
+        """The coefficients from which a fit sets out: only any intercept is not zero."""
+        return np.append(self.likelihood.start, np.zeros(len(self.basis) - 1))[self.free]
+
     def without(self, position: int) -> "DesignMatrix":
         """The same without one of its `terms`."""
         return evolve(self, basis=self.basis.without(self.free.start + position))
-
-    def require_a_term(self) -> None:
-        if not self.terms:
-            raise Withheld(
-                "no feature is left that varies among patients who can be compared within a site, "
-                "so there is nothing to estimate"
-            )
 
     def everyone(self, site: Site) -> Patients:
         """All of a site's patients, with all the basis's columns."""
@@ -52,22 +50,26 @@ class DesignMatrix:
     def columns(self, site: Site) -> Array:
         return self.patients(site).columns
 
+    def with_zero_intercept(self, fitted: Array) -> Array:
+        """Return all the basis's coefficients, with 0 for the intercept if it was not fitted."""
+        return np.append(0, fitted) if self.likelihood.is_stratified else fitted
+
     def with_intercept(
-        self, fitted: Array, min_cell: int, sample: Sample | None = None
-    ) -> Program[Array]:
+        self, fitted: Array, rounding: Rounding, sample: PatientsOf | None = None
+    ) -> Program[Array | None]:
         """Return all the basis's coefficients. A stratified fit gets one intercept for `everyone`,
-        or for a `sample` of them."""
+        or for a `sample` of them. The result is None if that intercept is not finite."""
         if not self.likelihood.is_stratified:
             return fitted
-        coefficients = self.basis.rounded(np.append(0, fitted))
+        coefficients = self.basis.rounded(self.with_zero_intercept(fitted))
 
         def scored(site: Site) -> Patients:
             own = (sample or self.everyone)(site)
             eta = linear_predictor(own.columns, coefficients)
             return Patients(own.columns[:1], own.outcomes, own.offsets + eta)
 
-        intercept = yield from self.likelihood.pooled_intercept(lambda x: x.once(scored), min_cell)
-        return np.append(intercept, fitted)
+        intercept = yield from self.likelihood.pooled_intercept(lambda x: x.once(scored), rounding)
+        return None if intercept is None else np.append(intercept, fitted)
 
     def _everyone(self, site: Site) -> Patients:
         return self.likelihood.patients(site, self.basis.columns(site))

@@ -15,14 +15,13 @@ from attrs import evolve, frozen
 from wardsum.models.data.dictionary import Category
 from wardsum.models.fits.coefficients import Coefficient, Effect, Findings, JointTest
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import as_decimal, side_by_side
+from wardsum.models.questions.revealing import as_decimal
+from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression.basis import Basis
-from wardsum.models.regression.census import Cells
-from wardsum.models.regression.choosing import Choice
+from wardsum.models.regression.formula import Axis, Cells, Formula, Interaction
 from wardsum.models.regression.inference import Covariance
-from wardsum.models.regression.interactions import Axis, Interaction
 from wardsum.models.regression.likelihood import Likelihood
-from wardsum.models.regression.terms import Levels, Missing, Term, Value
+from wardsum.models.regression.terms import Levels, Missing, Numeric, Term
 
 NONLINEAR = " nonlinear"
 """After a spline's name, it names the test of its curvature."""
@@ -50,21 +49,21 @@ class _Line(NamedTuple):
 class Effects:
     """The tables of one fit."""
 
-    choice: Choice
+    formula: Formula
     basis: Basis
     likelihood: Likelihood
     coefficients: Array
     """Of all the basis's columns. The intercept's is not used if the fit was stratified."""
     covariance: Covariance
-    freedom: int | None
+    degrees_of_freedom: int | None
     """The degrees of freedom of Student's t, if that takes the normal distribution's place."""
 
     def find(self) -> Program[Findings]:
         first = int(self.likelihood.is_stratified)
         terms = dict(zip(self.basis.terms[first:], self.basis.weights[first:], strict=True))
-        subgroups = {x.name: list(self._subgroups(x)) for x in self.choice.interactions}
+        subgroups = {x.name: list(self._subgroups(x)) for x in self.formula.interactions}
         splines = dict(self._splines())
-        lines = [_Line(self._described(term), row) for term, row in terms.items()]
+        lines = [_Line(describe_term(self.formula, term), row) for term, row in terms.items()]
         lines += chain(*subgroups.values(), *splines.values())
         hypotheses = dict(self._hypotheses(list(terms)))
         shown = {k: [x for x in own if self._is_shown(terms[x])] for k, own in hypotheses.items()}
@@ -93,6 +92,15 @@ class Effects:
             splines={name: tuple(islice(rest, len(own))) for name, own in splines.items()},
         )
 
+    def slopes(self) -> Program[dict[str, Coefficient]]:
+        """Return only the table of the terms, and without the intercept."""
+        terms = self.basis.terms[1:]
+        rows = zip(terms, self.basis.weights[1:], strict=True)
+        filled = yield from self._filled(
+            [_Line(describe_term(self.formula, x), y) for x, y in rows]
+        )
+        return {term.name: line for term, line in zip(terms, filled, strict=True)}
+
     def _filled(self, lines: Sequence[_Line]) -> Program[list[Coefficient]]:
         likelihood = self.likelihood
         first = int(likelihood.is_stratified)
@@ -108,7 +116,7 @@ class Effects:
                 estimate + likelihood.centre * contrast[0],
                 likelihood.unit * error,
                 likelihood.ratio,
-                self.freedom,
+                self.degrees_of_freedom,
             )
         return filled
 
@@ -117,32 +125,15 @@ class Effects:
 
     def _hypotheses(self, terms: Sequence[Term]) -> Iterator[tuple[str, list[Term]]]:
         """The terms of each feature, of each spline's curvature, and of each interaction."""
-        for name in dict.fromkeys(self._source(term) for term in terms if term.factors):
-            own = [term for term in terms if term.factors and self._source(term) == name]
+        for name in dict.fromkeys(_source(self.formula, term) for term in terms if term.factors):
+            own = [term for term in terms if term.factors and _source(self.formula, term) == name]
             yield name, own
             if curved := [term for term in own if term.is_curvature]:
                 yield name + NONLINEAR, curved
 
-    def _source(self, term: Term) -> str:
-        """The name of its feature or its interaction."""
-        return ":".join(self.choice.dictionary.features[x.feature].name for x in term.factors)
-
-    def _described(self, term: Term) -> Coefficient:
-        source = self._source(term)
-        match term.factors:
-            case (Value() as factor,):
-                order = factor.order + 1 if factor.number.knots else None
-                return Coefficient(feature=source, spline_term=order)
-            case (Missing(),):
-                return Coefficient(feature=source, level="missing")
-            case (Levels() as factor,):
-                level = factor.name.removeprefix(f"{source}=")
-                return Coefficient(feature=source, level=level, reference=factor.reference)
-        return Coefficient(interaction=source or None)
-
     def _splines(self) -> Iterator[tuple[str, list[_Line]]]:
         """Each spline's effect against its middle knot, at the others' references and means."""
-        for at, number in self.choice.numbers.items():
+        for at, number in self.formula.numbers.items():
             if number.number.knots:
                 changes = self._changes(at, _POINTS_FROM_KNOT_TO_KNOT)
                 lines = (self._line(effect, {at: new}, {at: old}) for effect, new, old in changes)
@@ -163,15 +154,15 @@ class Effects:
 
     def _changes(self, at: int, points: int) -> Iterator[tuple[Effect, float, float]]:
         """A feature's effects, each with its new value and the one that it is set against."""
-        name = self.choice.dictionary.features[at].name
-        number = self.choice.numbers.get(at)
+        name = self.formula.dictionary.features[at].name
+        number = self.formula.numbers.get(at)
         if number is None:
-            for term in self.choice.terms:
+            for term in self.formula.terms:
                 match term.factors:
                     case (Levels() as own,) if own.feature == at:
                         level = own.name.removeprefix(f"{name}=")
                         effect = Effect(feature=name, level=level, reference=own.reference)
-                        yield effect, own.members[0], self.choice.references[at].members[0]
+                        yield effect, own.members[0], self.formula.references[at].members[0]
         elif knots := list(map(float, number.number.knots or ())):
             middle = knots[(len(knots) - 1) // 2]
             for value in _points(knots, points):
@@ -183,15 +174,15 @@ class Effects:
 
     def _settings(self, axis: Axis) -> list[_Setting]:
         if not axis.smooth_terms:
-            return [_Setting(self.choice.label(axis.feature, x), x[0]) for x in axis.levels]
-        number = self.choice.numbers[axis.feature]
+            return [_Setting(self.formula.label(axis.feature, x), x[0]) for x in axis.levels]
+        number = self.formula.numbers[axis.feature]
         around = (float(f"{number.mean + x * number.deviation:.12g}") for x in (-1, 0, 1))
         return [_Setting(f"{x:.12g}", x) for x in map(float, number.number.knots or around)]
 
     def _line(self, effect: Effect, new: dict[int, float], old: dict[int, float]) -> _Line | None:
         """None if the effect needs a term that could not be fitted."""
         values = np.hstack([self._patient(new), self._patient(old)])
-        weights = {term: np.subtract(*term.column(values)) for term in self.choice.terms}
+        weights = {term: np.subtract(*term.column(values)) for term in self.formula.terms}
         fitted = np.array([weights.pop(term) for term in self.basis.terms])
         if any(weights.values()) or not fitted.any():
             return None
@@ -201,15 +192,35 @@ class Effects:
 
     def _patient(self, given: dict[int, float]) -> Array:
         """A patient's values as a site holds them. The rest are the references and the means."""
-        values = np.zeros((len(self.choice.dictionary.features), 1))
-        for at, feature in enumerate(self.choice.dictionary.features):
+        values = np.zeros((len(self.formula.dictionary.features), 1))
+        for at, feature in enumerate(self.formula.dictionary.features):
             if isinstance(feature, Category):
-                reference = self.choice.references.get(at)
+                reference = self.formula.references.get(at)
                 values[at] = given.get(at, reference.members[0] if reference else 0)
-            elif number := self.choice.numbers.get(at):
+            elif number := self.formula.numbers.get(at):
                 usual = number.mean if number.base is None else number.base
                 values[at] = given.get(at, usual) * feature.scale
         return values
+
+
+def _source(formula: Formula, term: Term) -> str:
+    """The name of its feature or its interaction."""
+    return ":".join(formula.dictionary.features[x.feature].name for x in term.factors)
+
+
+def describe_term(formula: Formula, term: Term) -> Coefficient:
+    """A term's line in a table, before it has any figures."""
+    source = _source(formula, term)
+    match term.factors:
+        case (Numeric() as factor,):
+            order = factor.order + 1 if factor.number.knots else None
+            return Coefficient(feature=source, spline_term=order)
+        case (Missing(),):
+            return Coefficient(feature=source, level="missing")
+        case (Levels() as factor,):
+            level = factor.name.removeprefix(f"{source}=")
+            return Coefficient(feature=source, level=level, reference=factor.reference)
+    return Coefficient(interaction=source or None)
 
 
 def _points(knots: Sequence[float], between: int) -> list[float]:

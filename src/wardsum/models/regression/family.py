@@ -7,29 +7,32 @@ from typing import ClassVar
 
 from attrs import evolve
 
-from wardsum.models.data.dictionary import Category, Feature, Number
-from wardsum.models.data.recipe import Recipe, Regression
+from wardsum.models.data.analysis import AnalysisKind
+from wardsum.models.data.dictionary import Feature, Number
+from wardsum.models.data.options import RegressionOptions
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Value
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.response import open_response
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
 from wardsum.models.fits.additive import Additive, Contribution
 from wardsum.models.fits.family import FAR, Family, Fit, Model
 from wardsum.models.fits.risk import LINKS
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression import training
 from wardsum.models.regression.effects import NONLINEAR
+from wardsum.models.regression.formula import MAX_TERMS, most_terms
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.model import LevelsFeature, NumberFeature, RegressionModel
-from wardsum.models.regression.response import Response, open_response
+from wardsum.models.regression.response import Response
 from wardsum.text import applicable, listed
-
-MAX_TERMS = 200
 
 
 class RegressionFamily(Family):
     """A maximum-likelihood fit by Newton's method on shares. A subclass gives the `likelihood`."""
 
     model_type: ClassVar[type[RegressionModel]]
+    options: ClassVar[type[RegressionOptions]] = RegressionOptions
     further_sums = "the regression's estimates after each step, rounded"
     further_risk = (
         "An estimate and its standard error tell roughly how many events a level has. The sites "
@@ -42,6 +45,10 @@ class RegressionFamily(Family):
     gives_risk = True
     bins_numbers = False
 
+    @property
+    def kind(self) -> AnalysisKind:
+        return "regression"
+
     @abstractmethod
     def likelihood(self, recipe: Recipe, response: Response) -> Likelihood: ...
 
@@ -52,21 +59,22 @@ class RegressionFamily(Family):
     def is_robust_by_default(self, recipe: Recipe) -> bool:
         return False
 
-    def with_options(self, recipe: Recipe, regression: Regression) -> Recipe:
-        robust = regression.se == "robust" if regression.se else self.is_robust_by_default(recipe)
+    def with_options(self, recipe: Recipe, options: RegressionOptions) -> Recipe:
+        robust = options.se == "robust" if options.se else self.is_robust_by_default(recipe)
         return evolve(
             recipe,
-            complete_cases=regression.missing == "drop",
-            ridge=regression.ridge,
-            interactions=regression.interactions,
-            adjusts_for_site=regression.site == "adjusted",
+            complete_cases=options.missing == "drop",
+            ridge=options.ridge,
+            interactions=options.interactions,
+            adjusts_for_site=options.site == "adjusted",
             robust_errors=robust,
+            crude=options.crude,
+            options=options,
         )
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
-        features = recipe.dictionary.by_name.items()
-        own = {k: len(x.levels) - 1 if isinstance(x, Category) else x.terms for k, x in features}
-        terms = sum(own.values()) + sum(own[x] * own[y] for x, y in recipe.interactions)
+        own = recipe.dictionary.by_name
+        terms = most_terms([recipe])
         if terms > MAX_TERMS:
             they = "they and their interactions" if recipe.interactions else "they"
             yield f"features: {they} make {terms:,} terms, past a regression's limit of {MAX_TERMS}"
@@ -92,13 +100,16 @@ class RegressionFamily(Family):
         exposures = [x.number.name for x in recipe.dictionary.outcome.measures[1:]]
         sentences = {
             "The coefficients are maximum-likelihood estimates, with Wald's 95% intervals.": True,
-            "They were rounded to under a fiftieth of a standard error.": recipe.min_cell > 1,
+            "They were rounded to under a fiftieth of a standard error.": not Privacy.of(
+                recipe
+            ).is_exact,
             f"They were shrunk by a ridge penalty of {float(recipe.ridge):g}.": recipe.ridge,
             "Their standard errors are robust (HC0).": recipe.robust_errors,
             "Each site had an intercept of its own.": recipe.adjusts_for_site,
             f"The logarithm of {listed(exposures)} was an offset.": exposures,
             f"Restricted cubic splines were used for {listed(curved, 20)}.": curved,
             f"Interaction terms were included for {listed(crossed, 20)}.": crossed,
+            "Crude estimates are of each feature alone, on the same patients.": recipe.crude,
             "Any missing values were given an indicator.": not recipe.complete_cases,
         }
         return " ".join(applicable(sentences))
@@ -112,10 +123,10 @@ class RegressionFamily(Family):
         contributions = [_contribution(x, declared[x.name]) for x in model.features]
         return Additive(contributions, [float(unknown)], link=LINKS[model.scale])
 
-    def train(self, table: PooledTable, threshold: Threshold) -> Program[Fit]:
+    def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
         response = yield from open_response(table)
         likelihood = self.likelihood(table.schema.recipe, response)
-        return (yield from training.train(likelihood, self.model_type, table, threshold))
+        return (yield from training.train(likelihood, self.model_type, table, privacy))
 
 
 def _contribution(fitted: LevelsFeature | NumberFeature, feature: Feature) -> Contribution:

@@ -12,7 +12,7 @@ from wardsum.models.regression.likelihood import Mask
 class Gaussian(Glm):
     """Least squares, of an outcome that is centred and of about unit size."""
 
-    estimates_dispersion = True
+    estimates_variance = True
 
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives:
         residuals = outcomes - eta

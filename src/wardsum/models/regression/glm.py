@@ -1,7 +1,7 @@
 """Generalised linear models, in which each patient has a part of the likelihood of their own.
 
 To stratify one is to give each site an intercept. The site maximises that itself, at every step,
-and gives the gradient and the matrix that are left for the other coefficients. So no intercept of
+and gives the gradient and the Hessian that are left for the other coefficients. So no intercept of
 a site is ever shared, and a site whose intercept would be infinite simply adds nothing.
 """
 
@@ -11,12 +11,12 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.regression.likelihood import Likelihood, Patients, Residuals, Sample
-from wardsum.models.regression.newton import Precision, Progress, converged, maximise
-from wardsum.models.regression.objective import Objective, find_sizes
+from wardsum.models.questions.rounding import Rounding
+from wardsum.models.regression.fitting import fit
+from wardsum.models.regression.likelihood import Likelihood, Patients, PatientsOf, Residuals
+from wardsum.models.regression.objective import Objective
 from wardsum.models.regression.response import log_exposures, responses
 from wardsum.models.regression.sums import (
     FRACTION_BITS,
@@ -52,7 +52,7 @@ class Derivatives(NamedTuple):
 class Glm(Likelihood):
     """A likelihood that is a sum of `derivatives`."""
 
-    estimates_dispersion: ClassVar[bool] = False
+    estimates_variance: ClassVar[bool] = False
     """The model's own standard errors are proportional to the residuals' spread."""
 
     @abstractmethod
@@ -63,7 +63,7 @@ class Glm(Likelihood):
         """Return what to add to η so that the scores of these `compared` patients add up to 0."""
 
     def patients(self, site: Site, columns: Array) -> Patients:
-        outcomes = (responses(site) - self.centre) * (self.dispersion / self.unit)
+        outcomes = (responses(site) - self.centre) * (self.loss_scale / self.unit)
         return Patients(columns, outcomes, log_exposures(site))
 
     def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
@@ -80,7 +80,7 @@ class Glm(Likelihood):
         eta = self._eta(patients, coefficients)
         loss = 0
         gradient = np.zeros(size + self.is_stratified, dtype=object)
-        matrix = CrossProducts(len(gradient))
+        hessian = CrossProducts(len(gradient))
         for batch in batches(len(patients)):
             own = self.derivatives(eta[batch], patients.outcomes[batch])
             if own.loss.sum() > _LARGEST_LOSS:
@@ -90,26 +90,23 @@ class Glm(Likelihood):
                 columns = np.vstack([np.ones(columns.shape[1]), columns])
             loss += exact_sum(own.loss)
             gradient += weighted_sums(columns, own.score)
-            matrix.add(columns, own.weight * (own.weight > _LEAST_WEIGHT))
+            hessian.add(columns, own.weight * (own.weight > _LEAST_WEIGHT))
         if self.is_stratified:
-            return [loss, *gradient[1:], *without_first(matrix.upper_triangle(), len(gradient))]
-        return [loss, *gradient, *matrix.upper_triangle()]
+            return [loss, *gradient[1:], *without_first(hessian.upper_triangle(), len(gradient))]
+        return [loss, *gradient, *hessian.upper_triangle()]
 
     def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
         own = self.residuals(patients, coefficients)
         centres = self._centres(patients, own)
-        matrix = CrossProducts(len(coefficients))
+        hessian = CrossProducts(len(coefficients))
         for batch in batches(len(patients)):
-            matrix.add(patients.columns[:, batch] - centres[:, None], np.square(own.score[batch]))
-        return matrix.upper_triangle()
+            hessian.add(patients.columns[:, batch] - centres[:, None], np.square(own.score[batch]))
+        return hessian.upper_triangle()
 
-    def pooled_intercept(self, everyone: Sample, min_cell: int) -> Program[float]:
-        sizes = yield from find_sizes(lambda site: everyone(site).columns, 1)
-        precision = Precision.under(min_cell, self.spread)
-        start = Progress.at_the_start(self.start, sizes, np.zeros(1, dtype=bool), precision)
-        objective = Objective(evolve(self, is_stratified=False), everyone, Secret.of([[0.0]]))
-        fit = yield from maximise(objective, start, precision)
-        return float(converged(fit, "an intercept for all the sites").coefficients[0])
+    def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float | None]:
+        objective = Objective(evolve(self, is_stratified=False), everyone)
+        estimate = yield from fit(objective, [self.start], rounding)
+        return float(estimate.coefficients[0]) if estimate.has_converged else None
 
     def _centres(self, patients: Patients, own: Residuals) -> Array:
         """A site's own intercept takes up the weighted mean of each column."""

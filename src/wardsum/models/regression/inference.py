@@ -1,6 +1,6 @@
 """Standard errors and Wald's tests, worked out on shares once the fit has converged.
 
-The covariance is never opened. Each variance and each χ² is, to nine significant bits.
+The covariance is never opened. Only each variance and each χ² is, to a few significant bits.
 """
 
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from wardsum.circuits.algebra import inverse, refined, solve
 from wardsum.circuits.secret import Operand, Secret, stack
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import EXACT_BITS, reveal_significant, shared
+from wardsum.models.questions.revealing import reveal_significant, shared
+from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.newton import Progress
 from wardsum.models.regression.objective import Objective
 from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
 
 _PURPOSE = "finding standard errors"
-_VARIANCE_BITS = 9
 _LEAST_VARIANCE = 2.0**-44
 _LARGEST_STATISTIC = 2.0**40
 """These two keep the test of a perfect fit in bounds."""
@@ -27,7 +27,7 @@ _LARGEST_STATISTIC = 2.0**40
 class Covariance:
     """The hidden covariance of a fit's coefficients.
 
-    It is the inverse of the matrix H, times any `residual_variance`. A `robust` one is Huber and
+    It is the inverse of the hessian H, times any `residual_variance`. A `robust` one is Huber and
     White's sandwich, H⁻¹·(Σ u·u')·H⁻¹, with no correction for small samples (HC0).
     """
 
@@ -35,21 +35,22 @@ class Covariance:
         self,
         objective: Objective,
         fit: Progress,
-        min_cell: int,
+        rounding: Rounding,
         *,
         robust: bool = False,
         residual_variance: Operand = 1,
     ) -> None:
-        self._bits = _VARIANCE_BITS if min_cell > 1 else EXACT_BITS
+        self._bits = rounding.variance_bits
         scaling = np.outer(fit.sizes.scales, fit.sizes.scales)
-        matrix = objective.at(fit.coefficients).matrix * scaling
-        bread = refined(matrix, refined(matrix, inverse(matrix)))
+        hessian = objective.at(fit.coefficients).hessian * scaling
+        # Two of Newton's corrections take the solver's own ridge out of the inverse.
+        bread = refined(hessian, refined(hessian, inverse(hessian)))
         if robust:
             scaled = bread @ (_score_products(objective, fit.coefficients) * scaling) @ bread
         else:
             scaled = bread * residual_variance
         self._scaled = scaled.kept()
-        self._scales = fit.sizes.scales * (1 if robust else sqrt(objective.likelihood.dispersion))
+        self._scales = fit.sizes.scales * (1 if robust else sqrt(objective.likelihood.loss_scale))
         self._coefficients = fit.coefficients / self._scales
 
     def errors(self, contrasts: Array) -> Program[Array]:

@@ -27,10 +27,10 @@ from wardsum.circuits.algebra import divide, inverse_square_root
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Figure, Program
-from wardsum.models.questions.revealing import EXACT_BITS, reveal, reveal_significant
+from wardsum.models.questions.revealing import reveal, reveal_significant
+from wardsum.models.questions.rounding import EXACT_BITS
 from wardsum.models.regression.design_matrix import DesignMatrix
-from wardsum.models.regression.newton import Progress
-from wardsum.models.regression.objective import Objective
+from wardsum.models.regression.fitting import Estimate
 
 Shifts = Callable[[Site], Array]
 """Gives each of a site's patients their held-out η, less their final one."""
@@ -45,23 +45,21 @@ _LARGEST_LEVERAGE = 3 / 4
 """A rough Z can put a leverage at 1 or more, where the step would be endless."""
 
 
-def held_out_shifts(
-    design: DesignMatrix, objective: Objective, fit: Progress, min_cell: int
-) -> Program[Shifts]:
+def held_out_shifts(design: DesignMatrix, estimate: Estimate) -> Program[Shifts]:
     """Open Z, and return how far each patient's η moves when they are left out."""
-    scales = fit.sizes.scales
-    hessian = (objective.at(fit.coefficients).matrix * np.outer(scales, scales)).kept()
+    objective, scales = estimate.objective, estimate.scales
+    hessian = (objective.at(estimate.coefficients).hessian * np.outer(scales, scales)).kept()
     slopes = len(scales) - (not objective.likelihood.is_stratified)
     # The errors of a row of Z add up, so a model with more terms needs a finer step. With this one
     # they add at most a fiftieth to a leverage, on average.
-    step = 1 / (2 * (isqrt(slopes) + 3)) if min_cell > 1 else 2.0**-EXACT_BITS
+    step = 2.0**-EXACT_BITS if estimate.rounding.is_exact else 1 / (2 * (isqrt(slopes) + 3))
     if not slopes:
         root = np.zeros((len(scales), 1))
     elif objective.likelihood.is_stratified:
         root = yield from _open_root(hessian, step)
     else:
         root = yield from _open_centred_root(hessian, step)
-    work = partial(_shifts, design, fit.coefficients, root * scales[:, None])
+    work = partial(_shifts, design, estimate.coefficients, root * scales[:, None])
     return partial(Site.once, work=work)
 
 

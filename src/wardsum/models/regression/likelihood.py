@@ -1,4 +1,4 @@
-"""What a likelihood must provide: its loss, gradient and matrix for one site's patients."""
+"""What a likelihood must provide: its loss, gradient and Hessian for one site's patients."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from wardsum.models.data.site import Site
 from wardsum.models.fits.coefficients import Ratio
 from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.rounding import Rounding
 
 Mask = NDArray[np.bool_]
 
@@ -63,7 +64,7 @@ class Residuals(NamedTuple):
     """The patient's weight in the Hessian."""
 
 
-Sample = Callable[[Site], Patients]
+PatientsOf = Callable[[Site], Patients]
 """The patients that each site gives to a fit."""
 
 
@@ -84,11 +85,11 @@ class Likelihood(ABC):
     centre: float = 0
     unit: float = 1
     """The model's linear predictor is `centre` + `unit`·η."""
-    dispersion: float = 1
-    """The `sums` are those of the log-likelihood times this."""
+    loss_scale: float = 1
+    """The `sums` are those of the log-likelihood times this, which keeps them from overflowing."""
     spread: float | None = None
     """A power of two above the residuals' spread at the start, if the outcome is free to have any.
-    The standard errors are then about that many times those that the matrix gives."""
+    The standard errors are then about that many times those that the Hessian gives."""
 
     @abstractmethod
     def patients(self, site: Site, columns: Array) -> Patients:
@@ -96,7 +97,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
-        """Return the loss, the gradient and the matrix's upper triangle, as exact `sums`.
+        """Return the loss, the gradient and the Hessian's upper triangle, as exact `sums`.
 
         The loss is minus the log-likelihood. The patients are `fitted` ones, and may be none.
         """
@@ -118,10 +119,11 @@ class Likelihood(ABC):
         """Return which of a site's patients add to the gradient, if it is stratified."""
 
     @abstractmethod
-    def pooled_intercept(self, everyone: Sample, min_cell: int) -> Program[float]:
+    def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float | None]:
         """Return the one intercept by which a stratified model scores new patients.
 
-        Each patient's offset includes their η, and their only column is 1.
+        Each patient's offset includes their η, and their only column is 1. It is None if there is
+        no finite one.
         """
 
     def fitted(self, patients: Patients) -> Patients:

@@ -10,7 +10,7 @@ from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import Powers, reveal, shared, shared_reals
-from wardsum.models.regression.likelihood import Likelihood, Sample
+from wardsum.models.regression.likelihood import Likelihood, PatientsOf
 from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
 
 POWERS_OF_FOUR = Powers(range(-24, 49, 2))
@@ -22,7 +22,7 @@ class HiddenSums(NamedTuple):
     loss: Secret
     gradient: Secret
     """Of the log-likelihood, and so downhill for the loss."""
-    matrix: Secret
+    hessian: Secret
 
 
 @frozen(repr=False, eq=False)
@@ -30,28 +30,36 @@ class Objective:
     """Minus the log-likelihood of all the sites' `patients`, plus β'·`penalty`·β/2."""
 
     likelihood: Likelihood
-    patients: Sample
-    penalty: Secret
+    patients: PatientsOf
+    penalty: Secret | None = None
+    """A matrix, with a row and a column for each coefficient."""
     free: Secret | None = None
     """1 for each coefficient that may move, and 0 for one that may not. By default all may."""
     held_sizes: Array | float = 1
     """H's diagonal for those that may not. Their own entries would tell of their few patients."""
 
+    def columns(self, site: Site) -> Array:
+        return self.patients(site).columns
+
     def at(self, coefficients: Array) -> HiddenSums:
+        """The loss and its derivatives at some coefficients. Each site tallies its own part."""
         size = len(coefficients)
+        penalty = Secret.of(np.zeros((size, size))) if self.penalty is None else self.penalty
 
         def tally(site: Site) -> list[int]:
             return self.likelihood.sums(self.patients(site), coefficients)
 
         sums = shared(tally, 1 + size + triangle_size(size), FRACTION_BITS)
-        pull = self.penalty @ coefficients
+        pull = penalty @ coefficients
         gradient = sums[1 : 1 + size] - pull
-        matrix = symmetric(sums[1 + size :], size) + self.penalty
+        hessian = symmetric(sums[1 + size :], size) + penalty
         if self.free is not None:
+            # A held coefficient gets no gradient, and no part in H but its diagonal entry. Newton's
+            # step then leaves it where it is.
             gradient = gradient * self.free
             held = (1 - self.free) * (self.held_sizes * np.eye(size))
-            matrix = matrix * (self.free[:, None] * self.free) + held
-        return HiddenSums(sums[0] + pull @ coefficients / 2, gradient, matrix)
+            hessian = hessian * (self.free[:, None] * self.free) + held
+        return HiddenSums(sums[0] + pull @ coefficients / 2, gradient, hessian)
 
 
 @frozen(repr=False, eq=False)

@@ -13,13 +13,13 @@ _LARGEST_ETA = 64
 
 @frozen(kw_only=True, repr=False, eq=False)
 class Poisson(Glm):
-    """Each patient's count has the mean exp(η). Counts and means are multiplied by `dispersion`."""
+    """Each patient's count has the mean exp(η). Counts and means are multiplied by `loss_scale`."""
 
     ratio = "rate_ratio"
 
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives:
         eta = np.minimum(eta, _LARGEST_ETA)
-        means = np.exp(eta) * self.dispersion
+        means = np.exp(eta) * self.loss_scale
         return Derivatives(means - outcomes * eta, outcomes - means, means)
 
     def compared(self, outcomes: Array) -> Mask:
@@ -27,5 +27,5 @@ class Poisson(Glm):
 
     def own_intercept(self, eta: Array, outcomes: Array) -> float:
         highest = eta.max()
-        expected = np.exp(eta - highest).sum() * self.dispersion
+        expected = np.exp(eta - highest).sum() * self.loss_scale
         return float(np.log(outcomes.sum() / expected) - highest)

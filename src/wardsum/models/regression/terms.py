@@ -59,7 +59,7 @@ class Missing:
 
 
 @frozen
-class Value:
+class Numeric:
     """A number, or one term of its spline. The mean stands in for no value."""
 
     feature: int
@@ -97,7 +97,7 @@ class Value:
         return list(map(float, self.number.knots or ()))
 
 
-Factor = Levels | Missing | Value
+Factor = Levels | Missing | Numeric
 
 Combination = Mapping[tuple[Factor, ...], float]
 """A weighted sum of products of factors. The empty product is the constant 1."""

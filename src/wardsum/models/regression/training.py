@@ -1,142 +1,161 @@
-"""Fitting a regression, from its scenario's features to a model and its tables."""
+"""A regression from start to finish: choose its terms, fit it, and make its tables and its model.
 
-from collections.abc import Iterator
+This is the only place where the statistics of this package meet the rules of `disclosure`.
+"""
+
 from functools import partial
 from typing import Any
 
-import numpy as np
+from attrs import evolve, frozen
 
 from wardsum.errors import Withheld
-from wardsum.models.data.dictionary import mention
 from wardsum.models.data.recipe import Recipe
-from wardsum.models.disclosure.notes import Advice
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.dominance import require_no_dominant_patient
+from wardsum.models.disclosure.regression.refits import RegressionRefits
+from wardsum.models.disclosure.regression.screening import screened
+from wardsum.models.disclosure.regression.term_selection import Selection, select_terms
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.fits.coefficients import Coefficient, Findings
 from wardsum.models.fits.family import Fit
-from wardsum.models.questions.kinds import Program
-from wardsum.models.questions.revealing import side_by_side
+from wardsum.models.questions.kinds import Array, Figure, Program
+from wardsum.models.questions.revealing import reveal, shared
+from wardsum.models.questions.together import side_by_side
+from wardsum.models.regression import wording
 from wardsum.models.regression.basis import Basis
-from wardsum.models.regression.choosing import Choice, choose_terms
 from wardsum.models.regression.design_matrix import DesignMatrix
-from wardsum.models.regression.dominance import require_no_dominant_patient
-from wardsum.models.regression.effects import Effects
-from wardsum.models.regression.estimates import Estimates
+from wardsum.models.regression.effects import Effects, describe_term
+from wardsum.models.regression.fitting import Estimate, fit
+from wardsum.models.regression.formula import Formula
+from wardsum.models.regression.glm import Glm
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.model import RegressionModel
-from wardsum.models.regression.newton import MOST_STEPS, Precision, Progress
-from wardsum.models.regression.objective import Objective, Sizes, find_sizes
+from wardsum.models.regression.model_building import ModelBuilder
+from wardsum.models.regression.objective import Objective
 from wardsum.models.regression.penalty import penalty
-from wardsum.models.regression.refitting import RegressionRefits
-from wardsum.models.regression.residuals import MOST_HALVINGS, converge, covariance_of
-from wardsum.models.regression.screening import Screening, require_enough
-from wardsum.text import listed
-
-_TO_BLAME = 0.3
-"""The share of the largest last move from which a term is named."""
 
 
 def train(
-    likelihood: Likelihood,
-    model_type: type[RegressionModel],
-    table: PooledTable,
-    threshold: Threshold,
+    likelihood: Likelihood, model_type: type[RegressionModel], table: PooledTable, privacy: Privacy
 ) -> Program[Fit]:
     """Raises Withheld if the patients are too few, if one of them decides an estimate, or if there
     is no finite estimate. Of the table, it uses only the number of patients and the moments."""
     recipe = table.schema.recipe
-    min_cell = recipe.min_cell
-    patients = sum(table.class_counts)
-    choice = yield from choose_terms(table, threshold, likelihood)
-    design = DesignMatrix(likelihood, Basis(choice.terms))
-    yield from require_enough(design, patients, threshold)
-    design, sizes = yield from _screened(design, patients, min_cell, bool(recipe.ridge))
-
-    basis = design.basis
-    free = design.free
-    prior = penalty(basis, float(recipe.ridge), patients)[free, free] * likelihood.dispersion
-    objective = Objective(likelihood, design.patients, prior)
-    intercept = 0 if likelihood.is_stratified else likelihood.start
-    start = Progress.at_the_start(intercept, sizes, basis.withheld[free], Precision.under(min_cell))
-    final, precision = yield from converge(objective, start, min_cell)
-    if final.status != "converged":
-        raise Withheld(_no_estimate(design, final, recipe.kind))
-    if min_cell > 1 and recipe.dictionary.outcome.kind != "class":
-        yield from require_no_dominant_patient(design, final.coefficients)
-    coefficients = yield from design.with_intercept(final.coefficients, min_cell)
-
-    covariance, freedom = yield from covariance_of(
-        objective, final, patients, min_cell, robust=recipe.robust_errors
-    )
-    estimates = Estimates(choice, basis, likelihood, model_type)
-    finishing: list[Program[Any]] = [
-        Effects(choice, basis, likelihood, coefficients, covariance, freedom).find(),
-        estimates.averages(coefficients, patients, min_cell),
+    selection = yield from select_terms(table, privacy, likelihood)
+    regression = _Regression(likelihood, selection, recipe, sum(table.class_counts), privacy)
+    features = range(len(recipe.dictionary.features)) if recipe.crude else ()
+    programs: list[Program[Any]] = [
+        regression.adjusted(model_type, table),
+        *map(regression.crude, features),
     ]
-    findings, averages = yield from side_by_side(finishing)
-    model_of = partial(estimates.model, averages=averages)
-    used = {factor.feature for term in basis.terms for factor in term.factors}
-    return Fit(
-        model_of(coefficients),
-        table.totals(),
-        notes=tuple(_notes(recipe, choice, likelihood)),
-        of_sites=tuple(feature.name for feature in choice.of_sites),
-        warnings=(*choice.warnings, *_left_out(choice, design)),
-        unused=tuple(x for at, x in enumerate(recipe.dictionary.by_name) if at not in used),
-        findings=findings,
-        refits=RegressionRefits(design, objective, final, precision, model_of, recipe),
-    )
+    found, *by_feature = yield from side_by_side(programs)
+    crude = {name: line for lines in by_feature for name, line in lines.items()}
+    result: Fit = evolve(found, findings=evolve(found.findings, crude=crude))
+    return result
 
 
-def _screened(
-    design: DesignMatrix, patients: int, min_cell: int, has_ridge: bool
-) -> Program[tuple[DesignMatrix, Sizes]]:
-    """The design without the terms that follow from others, which a ridge would keep."""
-    design.require_a_term()
-    sizes = yield from find_sizes(design.columns, len(design.terms))
-    screening = Screening(design, sizes.scales, patients)
-    while not has_ridge and (last := (yield from screening.last_dependent())) is not None:
-        design = design.without(last)
-        design.require_a_term()
-        sizes = Sizes(np.delete(sizes.units, last), np.delete(sizes.scales, last))
-        screening = Screening(design, sizes.scales, patients)
-    if min_cell > 1:
-        yield from screening.require_no_lone_patient()
-    return design, sizes
+@frozen(repr=False, eq=False)
+class _Regression:
+    """The fits of one analysis. They all have the same patients, levels and knots."""
 
+    likelihood: Likelihood
+    selection: Selection
+    recipe: Recipe
+    patients: int
+    privacy: Privacy
 
-def _notes(recipe: Recipe, choice: Choice, likelihood: Likelihood) -> Iterator[str]:
-    if recipe.ridge:
-        yield "The ridge penalty shrinks the estimates, so their intervals and p-values are rough."
-    for feature in () if likelihood.is_stratified else choice.of_sites:
-        yield Advice(
-            f"{mention(feature)} is constant within each site. To adjust for the sites, remove it "
-            f'and set {recipe.kind}.site = "adjusted", which suits small sites too.'
+    def adjusted(self, model_type: type[RegressionModel], table: PooledTable) -> Program[Fit]:
+        """Fit all the terms together."""
+        formula = self.selection.formula
+        rounding = self.privacy.rounding
+        design, estimate = yield from self._fit(formula)
+        coefficients = yield from design.with_intercept(estimate.coefficients, rounding)
+        if coefficients is None:
+            raise Withheld(wording.not_converged("an intercept for all the sites"))
+        effects = yield from self._effects(formula, design, estimate, coefficients)
+        builder = ModelBuilder(formula, design.basis, self.likelihood, model_type)
+        finishing: list[Program[Any]] = [
+            effects.find(),
+            builder.averages(coefficients, self.patients, rounding),
+        ]
+        findings: Findings
+        findings, averages = yield from side_by_side(finishing)
+        model_of = partial(builder.model, averages=averages)
+        used = {factor.feature for term in design.terms for factor in term.factors}
+        names = self.recipe.dictionary.by_name
+        return Fit(
+            model_of(coefficients),
+            table.totals(),
+            notes=tuple(wording.notes(self.recipe, design, self.selection.of_sites)),
+            of_sites=tuple(feature.name for feature in self.selection.of_sites),
+            warnings=(*self.selection.warnings, *wording.dependent_terms(formula, design)),
+            unused=tuple(name for at, name in enumerate(names) if at not in used),
+            findings=findings,
+            refits=RegressionRefits(design, estimate, model_of, self.recipe),
         )
 
+    def crude(self, feature: int) -> Program[dict[str, Coefficient]]:
+        """Fit one feature alone. If that fit is refused, its terms are withheld."""
+        formula = self.selection.formula.of_one_feature(feature)
+        terms = formula.terms[1:]
+        lines = {x.name: evolve(describe_term(formula, x), withheld=True) for x in terms}
+        if not terms:
+            return lines
+        try:
+            design, estimate = yield from self._fit(formula)
+            # No intercept is shown, so a stratified fit need not find one.
+            coefficients = design.with_zero_intercept(estimate.coefficients)
+            effects = yield from self._effects(formula, design, estimate, coefficients)
+        except Withheld:
+            return lines
+        return lines | (yield from effects.slopes())
 
-def _left_out(choice: Choice, design: DesignMatrix) -> Iterator[str]:
-    sites = " and the sites" if design.likelihood.is_stratified else ""
-    for term in choice.terms:
-        if term not in design.basis.terms:
-            yield f"{term.name} was left out, as it follows from the terms before it{sites}."
-
-
-def _no_estimate(design: DesignMatrix, last: Progress, table_name: str) -> str:
-    if last.status == "exact":
-        return (
-            "the outcome is almost exactly a function of the features, so there are no standard "
-            f"errors: the residuals' spread is under 1/{2**MOST_HALVINGS:,} of its own. Leave out "
-            "any feature from which it was worked out, or subtract that feature's part from it"
+    def _fit(self, formula: Formula) -> Program[tuple[DesignMatrix, Estimate]]:
+        recipe = self.recipe
+        self.selection.require_no_disguised_table(formula, self.likelihood)
+        design, sizes = yield from screened(
+            DesignMatrix(self.likelihood, Basis(formula.terms)),
+            self.patients,
+            self.privacy,
+            has_ridge=bool(recipe.ridge),
         )
-    moves = zip(design.terms, np.abs(last.movement), strict=True)
-    moved = {term.name: move for term, move in moves if term.factors}
-    blamed = [name for name, move in moved.items() if move >= _TO_BLAME * max(moved.values())]
-    cause = (
-        "some patients' outcomes are predicted perfectly, or nearly so"
-        if last.status == "separated"
-        else f"it was still changing after {MOST_STEPS} steps"
-    )
-    return (
-        f"there is no finite estimate for {listed(blamed)}: {cause}. Join levels, check for "
-        f"extreme values, leave the feature out, or set a penalty such as {table_name}.ridge = 1"
-    )
+        free = design.free
+        prior = penalty(design.basis, float(recipe.ridge), self.patients)[free, free]
+        estimate = yield from fit(
+            Objective(self.likelihood, design.patients, prior * self.likelihood.loss_scale),
+            design.start,
+            self.privacy.rounding,
+            sizes=sizes,
+            is_coarse=design.basis.withheld[free],
+        )
+        if not estimate.has_converged:
+            raise Withheld(wording.no_estimate(design, estimate.progress, recipe.kind))
+        yield from require_no_dominant_patient(design, estimate.coefficients, recipe)
+        return design, estimate
+
+    def _effects(
+        self, formula: Formula, design: DesignMatrix, estimate: Estimate, coefficients: Array
+    ) -> Program[Effects]:
+        degrees_of_freedom = yield from self._degrees_of_freedom(design)
+        covariance = estimate.covariance(
+            robust=self.recipe.robust_errors, degrees_of_freedom=degrees_of_freedom
+        )
+        return Effects(
+            formula, design.basis, self.likelihood, coefficients, covariance, degrees_of_freedom
+        )
+
+    def _degrees_of_freedom(self, design: DesignMatrix) -> Program[int | None]:
+        """Those of the residuals, if the standard errors rest on an estimate of their variance."""
+        likelihood = self.likelihood
+        is_least_squares = isinstance(likelihood, Glm) and likelihood.estimates_variance
+        if self.recipe.robust_errors or not is_least_squares:
+            return None
+        left = self.patients - len(design.terms)
+        if likelihood.is_stratified:
+            # Every party knows which sites have patients, but a program is not told.
+            sites = shared(lambda site: [site.rows > 0], 1)
+            (intercepts,) = yield from reveal("finding standard errors", Figure(sites[0], 1))
+            left -= int(intercepts)
+        if left < 1:
+            raise Withheld(wording.NO_RESIDUALS)
+        return left

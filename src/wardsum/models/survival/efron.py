@@ -3,7 +3,7 @@
 Let r = exp(η). Of d events at one time, the kth (from 0) is set against everyone then at risk, less
 k/d of each of those d. If D is that sum of r, and m the mean of x that it weights, then
 
-    loss = Σ (log D - η)        gradient = Σ (x - m)        matrix = Σ (Σ r·x·x'/D - m·m'),
+    loss = Σ (log D - η)        gradient = Σ (x - m)        Hessian = Σ (Σ r·x·x'/D - m·m'),
 
 each summed over the events. Patients stand in order of falling time, with a time's events last, so
 that a risk set is a running sum. A site's sums may be floats, since no other split of its patients
@@ -18,7 +18,8 @@ from attrs import frozen
 
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.regression.likelihood import Likelihood, Mask, Patients, Residuals, Sample
+from wardsum.models.questions.rounding import Rounding
+from wardsum.models.regression.likelihood import Likelihood, Mask, Patients, PatientsOf, Residuals
 from wardsum.models.regression.sums import FRACTION_BITS, batches
 from wardsum.models.survival.product_limit import log_baseline
 from wardsum.models.survival.timeline import Timeline, follow_up
@@ -72,9 +73,9 @@ class Efron(Likelihood):
     def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
         return np.asarray(directions.T @ RiskSets(patients, coefficients).score_residuals())
 
-    def pooled_intercept(self, everyone: Sample, min_cell: int) -> Program[float]:
+    def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float]:
         return log_baseline(
-            lambda site: everyone(site).offsets, self.timeline, self.sizes, min_cell
+            lambda site: everyone(site).offsets, self.timeline, self.sizes, rounding
         )
 
 
@@ -118,7 +119,7 @@ class RiskSets:
             delta[:] = mean - of_tied / tied
 
     def derivatives(self, weights: Array) -> tuple[Array, Array]:
-        """The gradient and the matrix's upper triangle, with a weight for each of `times`."""
+        """The gradient and the Hessian's upper triangle, with a weight for each of `times`."""
         expected = self._shared_out(weights[self._tie]).clip(0)
         residuals = -expected
         residuals[self._events] += weights[self._tie]

@@ -9,24 +9,22 @@ import numpy as np
 from wardsum.circuits.algebra import solve
 from wardsum.circuits.secret import concatenate
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, Requirement, failing
 from wardsum.models.fits.coefficients import JointTest
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import (
-    EXACT_BITS,
     reveal,
     reveal_significant,
     shared_reals,
 )
-from wardsum.models.survival.product_limit import Groups
+from wardsum.models.survival.product_limit import PatientGroups
 from wardsum.models.survival.timeline import follow_up, followed_until
-
-STATISTIC_BITS = 9
 
 _PURPOSE = "comparing the curves"
 
 
-def log_rank(groups: Groups, threshold: Threshold) -> Program[JointTest]:
+def log_rank(groups: PatientGroups, privacy: Privacy) -> Program[JointTest]:
     """Return the test that the groups have one hazard within each site.
 
     It is withheld if a group is compared through few patients, whose times it would tell.
@@ -39,7 +37,7 @@ def log_rank(groups: Groups, threshold: Threshold) -> Program[JointTest]:
         return list(np.minimum(counts, counts.sum() - counts).tolist())
 
     each_group = Requirement(tuple(map(Count.at, range(size))))
-    if any((yield from failing([each_group], compared, threshold))):
+    if any((yield from failing([each_group], compared, privacy))):
         return JointTest(withheld=True)
 
     sums = shared_reals(lambda site: _sums(*_risk_sets(groups, site)), size + size * size)
@@ -49,12 +47,12 @@ def log_rank(groups: Groups, threshold: Threshold) -> Program[JointTest]:
     (rank,) = yield from reveal(_PURPOSE, Figure(solved[:, 1:].diagonal().sum(), 1))
     if not rank:
         return JointTest()
-    bits = STATISTIC_BITS if threshold.min_cell > 1 else EXACT_BITS
+    bits = privacy.rounding.variance_bits
     statistic = yield from reveal_significant(_PURPOSE, excess @ solved[:, 0], bits)
     return JointTest.of(max(0.0, float(statistic)), int(rank), int(rank))
 
 
-def _risk_sets(groups: Groups, site: Site) -> tuple[Array, Array]:
+def _risk_sets(groups: PatientGroups, site: Site) -> tuple[Array, Array]:
     """Each group's events and patients at risk, at each time of an event at one site."""
     times, is_event = follow_up(site)
     moments = np.unique(times[is_event])

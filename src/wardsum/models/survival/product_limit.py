@@ -16,10 +16,10 @@ from wardsum.circuits.algebra import divide, reciprocal
 from wardsum.circuits.secret import Secret, concatenate, stack
 from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.fits.risk import as_written
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import (
-    EXACT_BITS,
     as_decimal,
     reveal,
     reveal_significant,
@@ -27,6 +27,7 @@ from wardsum.models.questions.revealing import (
     shared,
     shared_reals,
 )
+from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.likelihood import Mask
 from wardsum.models.survival.timeline import Integers, Timeline, follow_up
 
@@ -44,7 +45,7 @@ _LEAST_HAZARD = 2.0**-16
 _LEAST_BASELINE = 2.0**-40
 
 
-class Groups:
+class PatientGroups:
     """Some groups of patients, as a function that gives each of a site's patients theirs."""
 
     def __init__(self, count: int, of_each: Callable[[Site], Integers]) -> None:
@@ -69,7 +70,9 @@ class Groups:
 class ProductLimit:
     """The hidden curves of some groups, at the end of every step. `patients` bounds their sizes."""
 
-    def __init__(self, groups: Groups, timeline: Timeline, patients: int, min_cell: int) -> None:
+    def __init__(
+        self, groups: PatientGroups, timeline: Timeline, patients: int, privacy: Privacy
+    ) -> None:
         events = groups.shared(timeline.events, len(timeline))
         at_risk = groups.shared(lambda *own: np.rint(timeline.at_risk(*own)), len(timeline))
         over = reciprocal(stack([at_risk, at_risk - events]) / patients, 1 / patients) / patients
@@ -80,7 +83,7 @@ class ProductLimit:
         self._groups = groups
         self.timeline = timeline
         self._patients = patients
-        self._min_cell = min_cell
+        self._privacy = privacy
 
     def at(self, groups: Sequence[int], steps: Sequence[int]) -> Program[tuple[Array, Array]]:
         """Open the survival and its standard error, for each pair of a group and a step.
@@ -89,13 +92,13 @@ class ProductLimit:
         """
         survival = self._survival[groups, steps]
         variance = survival * survival * self._greenwood[groups, steps]
-        if self._min_cell == 1:
+        if self._privacy.is_exact:
             (variances,) = yield from reveal(PURPOSE, Figure(variance, _EXACT_VARIANCE_STEP))
         else:
             variances = yield from reveal_significant(PURPOSE, variance, _VARIANCE_BITS)
         errors = np.sqrt(variances.clip(0))
         sizes = np.full(len(errors), _EXACT_STEP)
-        if self._min_cell > 1:
+        if not self._privacy.is_exact:
             sizes = np.array([round_step(max(x, 1 / self._patients) / 10) for x in errors])
             errors = np.array([float(f"{each:.3g}") for each in errors])
         (found,) = yield from reveal(PURPOSE, Figure(survival, sizes))
@@ -109,10 +112,10 @@ class ProductLimit:
         """
         survival = self._survival[group, steps]
         sizes = np.full(len(steps), _EXACT_STEP)
-        if self._min_cell > 1:
-            drop = self._min_cell * survival * self._over_outliving[group, steps]
+        if not self._privacy.is_exact:
+            drop = self._privacy.min_cell * survival * self._over_outliving[group, steps]
             variance = survival * survival * self._greenwood[group, steps]
-            choices = _outline_steps(self._min_cell / self._patients)
+            choices = _outline_steps(self._privacy.min_cell / self._patients)
             # A drop is often a round number itself, where the last bit must not decide.
             limits = choices[:-1] * (1 + 2.0**-20)
             is_too_fine = (drop[:, None] > limits) + (variance[:, None] > np.square(10 * limits))
@@ -178,7 +181,7 @@ def _outline_steps(least: float) -> Array:
 
 
 def log_baseline(
-    eta: Callable[[Site], Array], timeline: Timeline, sizes: Sequence[int], min_cell: int
+    eta: Callable[[Site], Array], timeline: Timeline, sizes: Sequence[int], rounding: Rounding
 ) -> Program[float]:
     """Open the logarithm of the cumulative hazard by the horizon, of a patient whose η is 0.
 
@@ -194,7 +197,8 @@ def log_baseline(
     sums = shared_reals(hazards, 1 + len(timeline)) / patients
     over_mean = divide(1, sums[0])
     total = events @ reciprocal(sums[1:] * over_mean, _LEAST_HAZARD / patients) * over_mean
-    bits = frexp(10 * sqrt(sizes[1]))[1] + 1 if min_cell > 1 else EXACT_BITS
+    # Its relative error is about one over the root of the events, and it is opened to a tenth.
+    bits = rounding.bits(frexp(10 * sqrt(sizes[1]))[1] + 1)
     found = yield from reveal_significant("finding the baseline", total, bits)
     return float(as_written(log(max(float(found), _LEAST_BASELINE))))
 

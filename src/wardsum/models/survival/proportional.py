@@ -2,7 +2,7 @@
 
 It is the score test for adding x·g(t) to the model, where g is the time as a share of the horizon,
 and 1 after it. A rank or a curve would need the pooled times, and a bare time would let the longest
-one decide. With U and I the gradient and matrix, and a subscript for the power of g that weighs
+one decide. With U and I the gradient and Hessian, and a subscript for the power of g that weighs
 each event, the new terms have the score U₁ - I₁·I₀⁻¹·U₀, of variance I₂ - I₁·I₀⁻¹·I₁.
 """
 
@@ -10,54 +10,57 @@ import numpy as np
 
 from wardsum.circuits.algebra import solve
 from wardsum.circuits.secret import concatenate, stack
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.fits.coefficients import JointTest
 from wardsum.models.questions.kinds import Program
-from wardsum.models.questions.revealing import EXACT_BITS, reveal_significant, shared
-from wardsum.models.regression.refitting import RegressionRefits
+from wardsum.models.questions.revealing import reveal_significant, shared
+from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.fitting import Estimate
 from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
 from wardsum.models.survival.efron import RiskSets, as_integers
-from wardsum.models.survival.log_rank import STATISTIC_BITS
 from wardsum.models.survival.timeline import time_outcome
 
 _LEAST_VARIANCE = 2.0**-36
 """If all the events are at one time, the test has no variance, and its statistic is then 0."""
 
 
-def proportional_hazards(fit: RegressionRefits) -> Program[dict[str, JointTest]]:
+def proportional_hazards(
+    design: DesignMatrix, estimate: Estimate, recipe: Recipe
+) -> Program[dict[str, JointTest]]:
     """Return a test for each feature, of those of its own terms that are not withheld."""
-    horizon = float(time_outcome(fit.recipe).horizon)
-    coefficients = fit.final.coefficients
+    horizon = float(time_outcome(recipe).horizon)
+    coefficients = estimate.coefficients
     size = len(coefficients)
-    scales = fit.final.sizes.scales
+    scales = estimate.scales
     scaling = np.outer(scales, scales)
 
     def tally(site: Site) -> list[int]:
-        risk_sets = RiskSets(fit.objective.patients(site), coefficients)
+        risk_sets = RiskSets(estimate.objective.patients(site), coefficients)
         shares = np.minimum(risk_sets.times / horizon, 1)
         return as_integers(*risk_sets.derivatives(shares), risk_sets.derivatives(shares**2)[1])
 
     sums = shared(tally, size + 2 * triangle_size(size), FRACTION_BITS)
     matrices = sums[size:].reshape(2, triangle_size(size))
     mixed, own = (symmetric(matrices[at], size) * scaling for at in range(2))
-    _, gradient, matrix = fit.objective.at(coefficients)
+    _, gradient, hessian = estimate.objective.at(coefficients)
     right = concatenate([(gradient * scales)[:, None], mixed], axis=1)
-    explained = mixed @ solve(matrix * scaling, right)
+    explained = mixed @ solve(hessian * scaling, right)
     scores = sums[:size] * scales - explained[:, 0]
     variances = own - explained[:, 1:] + _LEAST_VARIANCE * np.eye(size)
 
     terms: dict[str, list[int]] = {}
-    for at, term in enumerate(fit.design.terms):
+    for at, term in enumerate(design.terms):
         if len(term.factors) == 1:
-            name = fit.recipe.dictionary.features[term.factors[0].feature].name
+            name = recipe.dictionary.features[term.factors[0].feature].name
             terms.setdefault(name, []).append(at)
-    shown = {k: [at for at in x if not fit.final.withheld[at]] for k, x in terms.items()}
+    shown = {k: [at for at in x if not design.terms[at].withheld] for k, x in terms.items()}
     hidden = {
         k: scores[x] @ solve(variances[np.ix_(x, x)], scores[x]) for k, x in shown.items() if x
     }
     statistics = {}
     if hidden:
-        bits = STATISTIC_BITS if fit.recipe.min_cell > 1 else EXACT_BITS
+        bits = estimate.rounding.variance_bits
         purpose = "testing proportional hazards"
         found = yield from reveal_significant(purpose, stack([*hidden.values()]), bits)
         statistics = dict(zip(hidden, found.clip(0), strict=True))

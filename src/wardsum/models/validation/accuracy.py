@@ -15,19 +15,19 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.response import open_response
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import reveal, shared_reals, side_by_side
+from wardsum.models.questions.revealing import reveal, shared_reals
+from wardsum.models.questions.rounding import Rounding
+from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression.family import RegressionFamily
-from wardsum.models.regression.inference import Covariance
+from wardsum.models.regression.fitting import fit
 from wardsum.models.regression.likelihood import Likelihood, Patients
 from wardsum.models.regression.model import RegressionModel
-from wardsum.models.regression.newton import Precision, Progress
-from wardsum.models.regression.objective import Objective, find_sizes
-from wardsum.models.regression.residuals import converge
-from wardsum.models.regression.response import log_exposures, open_response, responses
+from wardsum.models.regression.objective import Objective
+from wardsum.models.regression.response import log_exposures, responses
 from wardsum.models.validation.bands import Grid, Scoring, find_bands
 from wardsum.models.validation.figures import Figures
 from wardsum.models.validation.held_out import Folds
@@ -45,12 +45,11 @@ _LONE_SHARE = 0.8
 _ALL_ALIKE = 1e-9
 
 
-def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
+def measure_accuracy(folds: Folds, privacy: Privacy) -> Program[Accuracy]:
     """Return the figures of the held-out patients, or of all if the model was fitted elsewhere."""
     assert isinstance(folds.family, RegressionFamily)
     model = folds.model
     assert isinstance(model, RegressionModel)
-    min_cell = folds.recipe.min_cell
     patients = sum(folds.sizes)
     response = yield from open_response(folds.table)
     likelihood = folds.family.likelihood(folds.recipe, response)
@@ -60,7 +59,7 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
         return (folds.linear_predictors(site) - origin) / likelihood.unit
 
     grid = Grid.refining(_GRID, patients)
-    (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], threshold)
+    (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], privacy)
 
     def shifts(site: Site) -> Array:
         return folds.shifts_of(site) / likelihood.unit
@@ -87,19 +86,19 @@ def measure_accuracy(folds: Folds, threshold: Threshold) -> Program[Accuracy]:
         own = (responses(site) - float(response.moments.mean)) / response.deviation
         return np.asarray(np.square(own) - squared_errors(site))
 
-    figures = Figures(*folds.sizes, min_cell)
+    figures = Figures(*folds.sizes, privacy)
     programs: list[Program[Any]] = [
         figures.mean(lambda site: errors(site) - gaps(site)),
         figures.mean(squared_errors),
         figures.mean(explained),
-        _slope(likelihood, scores, errors, patients, min_cell),
+        _slope(likelihood, scores, errors, patients, privacy.rounding),
     ]
     mean, mean_square, share, slope = yield from side_by_side(programs)
     mean_square = max(0, mean_square)
 
     def written(figure: float) -> float:
         """Its further digits would be those of the rounding."""
-        return float(f"{figure:.4g}") if min_cell > 1 else figure
+        return figure if privacy.is_exact else float(f"{figure:.4g}")
 
     return Accuracy(
         r_squared=written(min(1, share * patients / (patients - 1))),
@@ -115,7 +114,7 @@ def _slope(
     scores: Callable[[Site], Array],
     errors: Callable[[Site], Array],
     patients: int,
-    min_cell: int,
+    rounding: Rounding,
 ) -> Program[tuple[float, float] | None]:
     """The slope of the outcome on the scores, with its robust error.
 
@@ -131,7 +130,9 @@ def _slope(
     means = shared_reals(powers, 4) / patients
     is_lone = means[1] / patients > _LONE_SHARE * means[0] * means[0]
     are_alike = means[3] - means[2] * means[2] < _ALL_ALIKE
-    (has_none,) = yield from reveal(_PURPOSE, is_lone * int(min_cell > 1) + are_alike > 0.5)
+    (has_none,) = yield from reveal(
+        _PURPOSE, is_lone * int(not rounding.is_exact) + are_alike > 0.5
+    )
     if has_none:
         return None
 
@@ -139,12 +140,9 @@ def _slope(
         return pooled.patients(site, np.vstack([np.ones(site.rows), scores(site) / _SCORE_UNIT]))
 
     pooled = evolve(likelihood, is_stratified=False)
-    sample = partial(Site.once, work=own_patients)
-    sizes = yield from find_sizes(lambda site: sample(site).columns, 2)
-    start = Progress.at_the_start(pooled.start, sizes, np.zeros(2, bool), Precision.under(min_cell))
-    objective = Objective(pooled, sample, Secret.of(np.zeros((2, 2))))
-    fit, _ = yield from converge(objective, start, min_cell)
-    if fit.status != "converged":
+    objective = Objective(pooled, partial(Site.once, work=own_patients))
+    estimate = yield from fit(objective, [pooled.start, 0], rounding)
+    if not estimate.has_converged:
         return None
-    (error,) = yield from Covariance(objective, fit, min_cell, robust=True).errors(np.eye(2)[1:])
-    return float(fit.coefficients[1]) / _SCORE_UNIT, float(error) / _SCORE_UNIT
+    (error,) = yield from estimate.covariance(robust=True).errors(np.eye(2)[1:])
+    return float(estimate.coefficients[1]) / _SCORE_UNIT, float(error) / _SCORE_UNIT

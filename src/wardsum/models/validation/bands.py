@@ -14,8 +14,9 @@ import numpy as np
 from attrs import frozen
 
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.runs import Runs, join_runs, singly
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold
+from wardsum.models.disclosure.threshold import Count, Requirement
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, shared
 from wardsum.models.validation.scores import Integers
@@ -95,7 +96,7 @@ class Scoring:
     """Of the grid's cells. No band crosses from one to the next, and none of them is thin."""
 
 
-def find_bands(scorings: Sequence[Scoring], threshold: Threshold) -> Program[list[Bands]]:
+def find_bands(scorings: Sequence[Scoring], privacy: Privacy) -> Program[list[Bands]]:
     """Return the bands of each kind of score. Their grids are of one length."""
     cells = len(scorings[0].grid)
 
@@ -112,9 +113,9 @@ def find_bands(scorings: Sequence[Scoring], threshold: Threshold) -> Program[lis
         return Requirement((Count((slots,)),), may_be_zero=False)
 
     starts = [singly(stretch) for _, stretch in rows]
-    joined = iter((yield from join_runs(starts, enough_patients, source, threshold)))
+    joined = iter((yield from join_runs(starts, enough_patients, source, privacy)))
     runs = [list(chain.from_iterable(islice(joined, len(x.stretches)))) for x in scorings]
-    if threshold.min_cell == 1:
+    if privacy.is_exact:
         return [Bands(x.grid, own, None) for x, own in zip(scorings, runs, strict=True)]
 
     sizes = [len(run) for run in chain(*runs)]

@@ -8,11 +8,11 @@ import numpy as np
 from attrs import evolve, frozen
 
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.refits import RegressionRefits
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import Openable, Program, Total
 from wardsum.models.questions.revealing import round_step
-from wardsum.models.regression.refitting import RegressionRefits
 from wardsum.models.validation import intervals
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.intervals import Interval
@@ -160,13 +160,13 @@ def publish(
     scores: Callable[[Site], Scores],
     calibration: Calibration | None,
     names: Sequence[str],
-    threshold: Threshold,
+    privacy: Privacy,
 ) -> Program[dict[str, SiteFigures]]:
     """Return the figures of each site that has enough patients, from their held-out `scores`."""
     found = yield from _published(folds, scores, calibration, names)
     if not (found and isinstance(folds.refits, RegressionRefits)):
         return found
-    models = yield from folds.refits.without_sites(list(found), threshold)
+    models = yield from folds.refits.without_sites(list(found), privacy)
     if not models:
         return found
 

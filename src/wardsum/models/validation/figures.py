@@ -12,9 +12,9 @@ from attrs import frozen
 from wardsum.circuits.algebra import divide
 from wardsum.circuits.secret import Secret, stack
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import (
-    EXACT_BITS,
     as_decimal,
     reveal,
     reveal_significant,
@@ -55,7 +55,7 @@ class Figures:
 
     negatives: int
     positives: int
-    min_cell: int
+    privacy: Privacy
 
     def auc(
         self, shown: Banded, final: Banded, held_out: Callable[[Site], Scores]
@@ -101,7 +101,7 @@ class Figures:
     def expected(self, risks: Callable[[Site], Array]) -> Program[float]:
         """Return the number of events that the risks lead one to expect."""
         error = ratio_error(self.positives, self.negatives + self.positives)
-        bits = frexp(10 / error)[1] + 1 if self.min_cell > 1 else EXACT_BITS
+        bits = self.privacy.rounding.bits(frexp(10 / error)[1] + 1)
         total = shared_reals(lambda site: [risks(site).sum()], 1)
         return float((yield from reveal_significant(_PURPOSE, total[0], bits)))
 
@@ -136,9 +136,9 @@ class Figures:
 
         lost = shared_reals(lambda x: benefit(shown.scores(x)) - benefit(held_out(x)), len(edges))
         tenth_of_an_error = sqrt(min(self.negatives, self.positives)) / 10
-        steps = max(self.min_cell, tenth_of_an_error) * np.maximum(1, odds)
+        steps = max(self.privacy.min_cell, tenth_of_an_error) * np.maximum(1, odds)
         (found,) = yield from reveal(
-            _PURPOSE, Figure(lost, steps if self.min_cell > 1 else _EXACT_STEP)
+            _PURPOSE, Figure(lost, _EXACT_STEP if self.privacy.is_exact else steps)
         )
         return np.asarray(found / (self.negatives + self.positives))
 
@@ -165,9 +165,9 @@ class Figures:
         return table[0] / self.negatives, table[1] / self.positives
 
     def variance(self, hidden: Secret) -> Program[float]:
-        bits = _VARIANCE_BITS if self.min_cell > 1 else EXACT_BITS
+        bits = self.privacy.rounding.bits(_VARIANCE_BITS)
         return max(0.0, float((yield from reveal_significant(_PURPOSE, hidden, bits))))
 
     def step(self, error: float) -> float:
         """The step in which to open a figure that has this standard error."""
-        return round_step(error / 10) if self.min_cell > 1 else _EXACT_STEP
+        return _EXACT_STEP if self.privacy.is_exact else round_step(error / 10)

@@ -9,12 +9,13 @@ from wardsum.models.data.bins import Bins
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.refits import RegressionRefits
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.fits.family import Family, Refits, ScoringModel
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression.leave_one_out import Shifts
 from wardsum.models.regression.model import RegressionModel
-from wardsum.models.regression.refitting import RegressionRefits
 from wardsum.models.validation.refitting import TableRefits
 from wardsum.models.validation.scores import Scores
 
@@ -36,6 +37,7 @@ class Folds:
     model: ScoringModel
     refits: Refits | None
     count: int
+    privacy: Privacy
     shifts: Shifts | None = None
     """For a regression, once it is `prepared`."""
 

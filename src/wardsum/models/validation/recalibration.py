@@ -11,14 +11,16 @@ import numpy as np
 from attrs import evolve, frozen
 
 from wardsum.circuits.secret import Secret
+from wardsum.errors import Withheld
 from wardsum.models.data.site import Site
 from wardsum.models.fits.risk import Calibration, as_written, logit
-from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.kinds import Program
+from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.binomial import Binomial
-from wardsum.models.regression.inference import Covariance
+from wardsum.models.regression.fitting import fit
 from wardsum.models.regression.likelihood import Patients
-from wardsum.models.regression.newton import Precision, Progress, converged, maximise
-from wardsum.models.regression.objective import Objective, find_sizes
+from wardsum.models.regression.objective import Objective
+from wardsum.models.regression.wording import not_converged
 from wardsum.models.validation.scores import Scores
 
 _LOG_ODDS_UNIT = 128
@@ -47,7 +49,7 @@ class Line:
 def fit_line(
     scores: Callable[[Site], Scores],
     base_rate: float,
-    min_cell: int,
+    rounding: Rounding,
     *,
     are_log_odds: bool,
     is_near_calibrated: bool,
@@ -65,31 +67,25 @@ def fit_line(
         columns = np.vstack([np.ones(len(column)), column])
         return Patients(columns, scores(site).is_positive.astype(float))
 
-    patients = partial(Site.once, work=own_patients)
-
-    def columns(site: Site) -> Array:
-        return patients(site).columns
-
-    sizes = yield from find_sizes(columns, 2)
-    precision = Precision.under(min_cell)
-    start = Progress.at_the_start(intercept, sizes, np.zeros(2, dtype=bool), precision)
-    start = evolve(start, coefficients=np.array([intercept, unit * is_near_calibrated]))
-    objective = Objective(Binomial(), patients, Secret.of(np.zeros((2, 2))))
-    fit = yield from maximise(objective, start, precision)
+    objective = Objective(Binomial(), partial(Site.once, work=own_patients))
+    start = [intercept, unit * is_near_calibrated]
+    estimate = yield from fit(objective, start, rounding)
     error = None
-    if fit.status != "converged":
-        ridge = Secret.of(np.diag([0, 1 / (sizes.units[1] * sizes.units[1])]))
-        fit = yield from maximise(evolve(objective, penalty=ridge), start, precision)
-        fit = converged(fit, "the calibration line")
+    if not estimate.has_converged:
+        slope_unit = estimate.progress.sizes.units[1]
+        ridge = Secret.of(np.diag([0, 1 / (slope_unit * slope_unit)]))
+        estimate = yield from fit(evolve(objective, penalty=ridge), start, rounding)
+        if not estimate.has_converged:
+            raise Withheld(not_converged("the calibration line"))
     elif with_error:
-        (found,) = yield from Covariance(objective, fit, min_cell).errors(np.array([[0.0, 1.0]]))
-        error = float(found) / unit if found < _LARGEST_ERROR * fit.sizes.scales[1] else None
-    slope = float(fit.coefficients[1]) / unit
-    return Line(float(fit.coefficients[0]) - slope * centre, slope, error)
+        (found,) = yield from estimate.covariance().errors(np.array([[0.0, 1.0]]))
+        error = float(found) / unit if found < _LARGEST_ERROR * estimate.scales[1] else None
+    slope = float(estimate.coefficients[1]) / unit
+    return Line(float(estimate.coefficients[0]) - slope * centre, slope, error)
 
 
 def fit_intercept(
-    scores: Callable[[Site], Scores], calibration: Calibration, min_cell: int
+    scores: Callable[[Site], Scores], calibration: Calibration, rounding: Rounding
 ) -> Program[tuple[float, float] | None]:
     """Return the calibration intercept, which is fitted with the log-odds as an offset, and its
     standard error."""
@@ -100,12 +96,9 @@ def fit_intercept(
         offsets = log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
         return Patients(np.ones((1, len(offsets))), own.is_positive.astype(float), offsets)
 
-    objective = Objective(Binomial(), partial(Site.once, work=own_patients), Secret.of([[0.0]]))
-    sizes = yield from find_sizes(lambda site: objective.patients(site).columns, 1)
-    precision = Precision.under(min_cell)
-    start = Progress.at_the_start(0, sizes, np.zeros(1, dtype=bool), precision)
-    fit = yield from maximise(objective, start, precision)
-    if fit.status != "converged":
+    objective = Objective(Binomial(), partial(Site.once, work=own_patients))
+    estimate = yield from fit(objective, [0], rounding)
+    if not estimate.has_converged:
         return None
-    (error,) = yield from Covariance(objective, fit, min_cell).errors(np.ones((1, 1)))
-    return float(fit.coefficients[0]), float(error)
+    (error,) = yield from estimate.covariance().errors(np.ones((1, 1)))
+    return float(estimate.coefficients[0]), float(error)

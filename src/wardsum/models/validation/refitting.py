@@ -13,10 +13,11 @@ from typing import cast
 from attrs import frozen
 
 from wardsum.models.data.parts import Parts
-from wardsum.models.data.records import Table
+from wardsum.models.data.records import Batches
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Totals
-from wardsum.models.disclosure.joining import join_in_the_clear
+from wardsum.models.disclosure.bin_joining import join_in_the_clear
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable, join_alone, with_groups
 from wardsum.models.disclosure.threshold import Count
 from wardsum.models.fits.family import ScoringModel, TableFamily
@@ -44,7 +45,7 @@ class TableRefits:
         others = self.table.less(site.vector)
         return self._refit(_regroup(others)) if sum(map(bool, others.class_counts)) > 1 else None
 
-    def _of_rows(self, rows: Table) -> ScoringModel:
+    def _of_rows(self, rows: Batches) -> ScoringModel:
         rest = Site.of("", self.table.schema.recipe, rows)
         joined = with_groups(rest, join_alone(rest))
         return self._refit(joined.schema.read(joined.vector))
@@ -57,7 +58,7 @@ def _regroup(rest: PooledTable) -> Totals:
     """The totals once groups are joined further, where a class is small or is absent by chance."""
     schema, vector = rest.groups, rest.grouping.compact(rest.vector)
     min_cell, classes = schema.recipe.min_cell, rest.class_counts
-    if min_cell == 1:
+    if Privacy.of(schema.recipe).is_exact:
         return rest.totals()
 
     def fails(counts: Sequence[Count]) -> bool:

@@ -13,29 +13,24 @@ import numpy as np
 from attrs import evolve
 
 from wardsum.circuits.algebra import divide
-from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.runs import join_runs, singly
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
+from wardsum.models.disclosure.survival.curve_groups import everyone
+from wardsum.models.disclosure.survival.events import settled_timeline
+from wardsum.models.disclosure.threshold import Count, Requirement, failing
 from wardsum.models.fits.curves import survival_interval
 from wardsum.models.questions.kinds import Array, Figure, Program
-from wardsum.models.questions.revealing import (
-    as_decimal,
-    reveal,
-    shared,
-    shared_reals,
-    side_by_side,
-)
-from wardsum.models.regression.inference import Covariance
+from wardsum.models.questions.revealing import as_decimal, reveal, shared, shared_reals
+from wardsum.models.questions.rounding import Rounding
+from wardsum.models.questions.together import side_by_side
+from wardsum.models.regression.fitting import fit
 from wardsum.models.regression.likelihood import Patients
 from wardsum.models.regression.model import RegressionModel
-from wardsum.models.regression.newton import Precision, Progress, maximise
 from wardsum.models.regression.objective import Objective, find_sizes
 from wardsum.models.survival.concordance import concordance
 from wardsum.models.survival.efron import Efron
-from wardsum.models.survival.events import settled_timeline
-from wardsum.models.survival.product_limit import Groups, ProductLimit
-from wardsum.models.survival.strata import everyone
+from wardsum.models.survival.product_limit import PatientGroups, ProductLimit
 from wardsum.models.survival.timeline import Integers, Timeline, follow_up, time_outcome
 from wardsum.models.validation.bands import Bands, Grid, Scoring, find_bands
 from wardsum.models.validation.figures import Figures
@@ -55,14 +50,14 @@ _LARGEST_ERROR = 2**10
 """In the slope's natural scale. Past it, the scores are all alike."""
 
 
-def measure_prognosis(folds: Folds, threshold: Threshold) -> Program[Prognosis]:
+def measure_prognosis(folds: Folds, privacy: Privacy) -> Program[Prognosis]:
     """Return the figures of the held-out patients, or of all if the model was fitted elsewhere."""
     model = folds.model
     assert isinstance(model, RegressionModel)
-    timeline = yield from settled_timeline(folds.table, threshold)
+    timeline = yield from settled_timeline(folds.table, privacy)
     exact = folds.linear_predictors
     grid = Grid.refining(_GRID, folds.sizes[1])
-    (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], threshold)
+    (bands,) = yield from find_bands([Scoring(exact, grid, [range(len(grid))])], privacy)
 
     def final(site: Site) -> Array:
         return bands.coarsened(exact(site))
@@ -73,15 +68,15 @@ def measure_prognosis(folds: Folds, threshold: Threshold) -> Program[Prognosis]:
     def risks(site: Site) -> Array:
         return model.mean(final(site))
 
-    groups = yield from _risk_groups(exact, bands, timeline, folds, threshold)
-    figures = Figures(*folds.sizes, threshold.min_cell)
+    groups = yield from _risk_groups(exact, bands, timeline, folds, privacy)
+    figures = Figures(*folds.sizes, privacy)
     programs: dict[str, Program[Any]] = {
         "c": _c_index(folds, final, figures),
-        "slope": _slope(Efron(timeline=timeline, sizes=folds.sizes), held_out, threshold.min_cell),
+        "slope": _slope(Efron(timeline=timeline, sizes=folds.sizes), held_out, privacy.rounding),
     }
     if groups:
         programs["all"] = _calibration(everyone(), risks, timeline, figures)
-        if threshold.min_cell > 1:  # a group's standard error is larger, so fewer steps will do
+        if not privacy.is_exact:  # a group's standard error is larger, so fewer steps will do
             outcome = time_outcome(folds.recipe)
             patients = sum(folds.sizes) // groups.count
             timeline = Timeline.even(outcome, patients, _FEWEST_STEPS_IN_A_GROUP)
@@ -142,7 +137,7 @@ def _c_index(
 
 
 def _slope(
-    likelihood: Efron, scores: BySite, min_cell: int
+    likelihood: Efron, scores: BySite, rounding: Rounding
 ) -> Program[tuple[float | None, Interval | None]]:
     """The coefficient of the scores in a Cox regression on them alone, stratified by site."""
 
@@ -150,24 +145,21 @@ def _slope(
         columns = np.vstack([np.ones(site.rows), scores(site)])
         return likelihood.fitted(likelihood.patients(site, columns))
 
-    sample = partial(Site.once, work=own_patients)
-    sizes = yield from find_sizes(lambda site: sample(site).columns, 1)
+    objective = Objective(likelihood, partial(Site.once, work=own_patients))
+    sizes = yield from find_sizes(objective.columns, 1)
     if sizes.scales[0] > _LARGEST_ERROR:
         return None, None
-    precision = Precision.under(min_cell)
-    start = Progress.at_the_start(1, sizes, np.zeros(1, dtype=bool), precision)
-    objective = Objective(likelihood, sample, Secret.of([[0.0]]))
-    fit = yield from maximise(objective, start, precision)
-    if fit.status != "converged":
+    estimate = yield from fit(objective, [1], rounding, sizes=sizes)
+    if not estimate.has_converged:
         return None, None
-    (error,) = yield from Covariance(objective, fit, min_cell).errors(np.ones((1, 1)))
-    slope = float(fit.coefficients[0])
+    (error,) = yield from estimate.covariance().errors(np.ones((1, 1)))
+    slope = float(estimate.coefficients[0])
     return slope, wald_interval(slope, float(error))
 
 
 def _risk_groups(
-    scores: BySite, bands: Bands, timeline: Timeline, folds: Folds, threshold: Threshold
-) -> Program[Groups | None]:
+    scores: BySite, bands: Bands, timeline: Timeline, folds: Folds, privacy: Privacy
+) -> Program[PatientGroups | None]:
     """Groups of about equal size, each with enough events by the horizon and enough patients who
     outlive it. None if even all the patients together have too few."""
     patients = sum(folds.sizes)
@@ -197,26 +189,28 @@ def _risk_groups(
         events = Count((range(edges[run.start], edges[run.stop]),))
         return Requirement((events, events.moved(len(bands))), may_be_zero=False)
 
-    (runs,) = yield from join_runs([singly(range(len(firsts)))], enough, ends, threshold)
-    if len(runs) == 1 and any((yield from failing([enough(0, runs[0])], ends, threshold))):
+    (runs,) = yield from join_runs([singly(range(len(firsts)))], enough, ends, privacy)
+    if len(runs) == 1 and any((yield from failing([enough(0, runs[0])], ends, privacy))):
         return None
     starts = [edges[run.start] for run in runs[1:]]
-    return Groups(len(runs), lambda site: np.searchsorted(starts, band_of_each(site), "right"))
+    return PatientGroups(
+        len(runs), lambda site: np.searchsorted(starts, band_of_each(site), "right")
+    )
 
 
 def _calibration(
-    groups: Groups, risks: BySite, timeline: Timeline, figures: Figures
+    groups: PatientGroups, risks: BySite, timeline: Timeline, figures: Figures
 ) -> Program[Sequence[RiskGroup]]:
     """Each group's mean risk, and its risk by Kaplan and Meier's curve at the horizon."""
     count = groups.count
-    min_cell = figures.min_cell
-    hidden = ProductLimit(groups, timeline, figures.negatives + figures.positives, min_cell)
+    privacy = figures.privacy
+    hidden = ProductLimit(groups, timeline, figures.negatives + figures.positives, privacy)
     survivals, errors = yield from hidden.at(list(range(count)), [len(timeline) - 1] * count)
     sizes = groups.shared(lambda times, _: np.array([len(times)]), 1)[:, 0]
     sums = shared_reals(lambda site: np.bincount(groups.of_each(site), risks(site), count), count)
     steps = np.array(list(map(figures.step, errors)))
     means, people = yield from reveal(
-        _PURPOSE, Figure(divide(sums, sizes), steps), Figure(sizes, min_cell)
+        _PURPOSE, Figure(divide(sums, sizes), steps), Figure(sizes, privacy.min_cell)
     )
     found = []
     for size, mean, survival, error in zip(people, means, survivals, errors, strict=True):

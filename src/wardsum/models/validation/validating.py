@@ -10,11 +10,12 @@ from attrs import evolve
 
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.opening import open_counts
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.runs import Runs, join_runs, singly
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold
+from wardsum.models.disclosure.threshold import Count, Requirement
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import side_by_side
+from wardsum.models.questions.together import side_by_side
 from wardsum.models.validation import metrics
 from wardsum.models.validation.accuracy import measure_accuracy
 from wardsum.models.validation.bands import Grid, Scoring, find_bands
@@ -37,7 +38,7 @@ class _BandedScores(NamedTuple):
 
 
 def validate(
-    folds: Folds, threshold: Threshold, calibration: Calibration | None, publishing: Sequence[str]
+    folds: Folds, privacy: Privacy, calibration: Calibration | None, publishing: Sequence[str]
 ) -> Program[tuple[metrics.Validation, Calibration | None]]:
     """Return the figures, and what turns the model's points into a risk.
 
@@ -48,16 +49,16 @@ def validate(
         folds.count, ranking=None, classification=None, leave_one_out=bool(folds.shifts)
     )
     if not folds.recipe.dictionary.outcome.classes:
-        return evolve(validation, accuracy=(yield from measure_accuracy(folds, threshold))), None
+        return evolve(validation, accuracy=(yield from measure_accuracy(folds, privacy))), None
     if folds.recipe.dictionary.outcome.kind == "time":
-        return evolve(validation, prognosis=(yield from measure_prognosis(folds, threshold))), None
+        return evolve(validation, prognosis=(yield from measure_prognosis(folds, privacy))), None
     if folds.model.predicts_class:
-        validation = evolve(validation, classification=(yield from confusion(folds, threshold)))
+        validation = evolve(validation, classification=(yield from confusion(folds, privacy)))
     if not folds.sizes[1]:
         return validation, calibration
 
-    steps = yield from _open_steps(folds, _sides(folds, validation.classification), threshold)
-    scores = yield from _banded(folds, [step.cells for step in steps], threshold)
+    steps = yield from _open_steps(folds, _sides(folds, validation.classification), privacy)
+    scores = yield from _banded(folds, [step.cells for step in steps], privacy)
     is_given = calibration is not None
     if not is_given and folds.refits:
         line = yield from _fit_line(folds, scores.held_out, with_error=False)
@@ -65,7 +66,7 @@ def validate(
     ranking = yield from _ranking(folds, steps, scores, calibration, is_given=is_given)
     validation = evolve(validation, ranking=ranking)
     if publishing:
-        sites = yield from publish(folds, scores.held_out, calibration, publishing, threshold)
+        sites = yield from publish(folds, scores.held_out, calibration, publishing, privacy)
         validation = evolve(validation, sites=sites)
     return validation, calibration
 
@@ -83,7 +84,7 @@ def _sides(folds: Folds, classification: metrics.Classification | None) -> Runs:
     return [range(even_odds), range(even_odds, len(grid) + 1)]
 
 
-def _open_steps(folds: Folds, sides: Runs, threshold: Threshold) -> Program[list[metrics.Step]]:
+def _open_steps(folds: Folds, sides: Runs, privacy: Privacy) -> Program[list[metrics.Step]]:
     """The steps of the ROC curve: runs of the model's grid, in which no class is thin.
 
     They are first joined whatever the outcomes, so that no bit is about a lone patient's.
@@ -104,9 +105,9 @@ def _open_steps(folds: Folds, sides: Runs, threshold: Threshold) -> Program[list
         )
 
     source = partial(Site.once, work=histogram)
-    rows = yield from join_runs(list(map(singly, sides)), enough_patients, source, threshold)
-    runs = list(chain(*(yield from join_runs(rows, enough_of_each, source, threshold))))
-    counts = yield from open_counts([enough_of_each(0, run) for run in runs], source, threshold)
+    rows = yield from join_runs(list(map(singly, sides)), enough_patients, source, privacy)
+    runs = list(chain(*(yield from join_runs(rows, enough_of_each, source, privacy))))
+    counts = yield from open_counts([enough_of_each(0, run) for run in runs], source, privacy)
     # A risk comes back from its log-odds only nearly round.
     edges = [0.0, *(min(1.0, round(folds.model.score_at(edge), 9)) for edge in grid), 1.0]
     # A run fails only if it is the whole grid, and then the classes' sizes are its counts.
@@ -118,7 +119,7 @@ def _open_steps(folds: Folds, sides: Runs, threshold: Threshold) -> Program[list
     )
 
 
-def _banded(folds: Folds, steps: Runs, threshold: Threshold) -> Program[_BandedScores]:
+def _banded(folds: Folds, steps: Runs, privacy: Privacy) -> Program[_BandedScores]:
     """The scores in bands. No band of those that are shown crosses a step of the ROC curve."""
     model = folds.model
     grid = Grid.refining(model.grid(), min(folds.sizes))
@@ -130,9 +131,7 @@ def _banded(folds: Folds, steps: Runs, threshold: Threshold) -> Program[_BandedS
     if folds.family.weighs_features:  # its points are not a function of its ranks
         on_points = evolve(grid, edges=applied(model.points_at, grid.edges))
         scorings["points"] = Scoring(lambda site: folds.shown(site).points, on_points, whole)
-    bands = dict(
-        zip(scorings, (yield from find_bands([*scorings.values()], threshold)), strict=True)
-    )
+    bands = dict(zip(scorings, (yield from find_bands([*scorings.values()], privacy)), strict=True))
     of_ranks = bands["ranks"]
     of_points = bands.get("points", of_ranks)
     of_final = bands.get("final", of_ranks)
@@ -174,7 +173,7 @@ def _fit_line(
     return fit_line(
         held_out,
         folds.sizes[1] / sum(folds.sizes),
-        folds.recipe.min_cell,
+        folds.privacy.rounding,
         are_log_odds=not folds.family.weighs_features,
         is_near_calibrated=folds.family.gives_risk and folds.refits is not None,
         with_error=with_error,
@@ -192,7 +191,7 @@ def _ranking(
     """`is_given` says that the calibration was not fitted to these patients, and so is measured."""
     model = folds.model
     grid = model.grid()
-    figures = Figures(*folds.sizes, folds.recipe.min_cell)
+    figures = Figures(*folds.sizes, folds.privacy)
     tenths = metrics.tenths(steps)
     lowest_ranks = [grid[each.cells.start - 1] for each in tenths[1:]]
     shown, final, held_out = banded
@@ -224,7 +223,7 @@ def _ranking(
     if folds.shifts:
         programs["lost"] = figures.benefits_lost(shown, held_out, edges, np.array(low_risks))
     if calibration and is_given:
-        programs["intercept"] = fit_intercept(held_out, calibration, folds.recipe.min_cell)
+        programs["intercept"] = fit_intercept(held_out, calibration, folds.privacy.rounding)
         programs["expected"] = figures.expected(lambda site: risks(held_out(site)))
         programs["line"] = _fit_line(folds, held_out, with_error=True)
     found = dict(zip(programs, (yield from side_by_side([*programs.values()])), strict=True))

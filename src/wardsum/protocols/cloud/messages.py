@@ -189,4 +189,6 @@ class SealedTranscript:
     start: UploadStart
     cuts: SealedCuts
     """These two give a sole owner's own bins."""
+    earlier: bytes = b""
+    """The owners' earlier analyses, on which the study's questions depend."""
     padding: bytes = b""

@@ -1,6 +1,6 @@
 """An owner: encrypts its records, uploads them, and may then go offline."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
 
@@ -32,8 +32,6 @@ class Contribution:
     """Without its letters, which need the study's key."""
     cuts: Mapping[Name, m.SealedCuts]
     """For each researcher who may know a sole owner's bins."""
-    transcript: m.SealedTranscript | None = None
-    """A sole owner needs nobody for further rounds, and leaves their answers with its upload."""
 
 
 @frozen(repr=False)
@@ -46,22 +44,28 @@ class Receipt:
 
 
 async def upload(
-    me: Party, plan: CloudPlan, contribution: Contribution, commit: Callable[[PublicKey], None]
+    me: Party,
+    plan: CloudPlan,
+    contribution: Contribution,
+    commit: Callable[[PublicKey], Awaitable[m.SealedTranscript | None]],
 ) -> Receipt:
-    """`commit` is given the store's key before anything is sent. Raises Refused if that does, or if
-    the cloud keeps the owner's earlier upload."""
+    """`commit` is given the store's key before anything is sent. A sole owner needs nobody for
+    further rounds, so it returns their answers, which are left with the upload.
+
+    Raises Refused if `commit` does, or if the cloud keeps the owner's earlier upload.
+    """
     dealing = me.name == plan.dealer
     key = await fetch_or_deal_key(me, plan) if dealing else (await fetch_key(me, plan)).key
     public = key.public if isinstance(key, PrivateKey) else key
-    commit(public)
+    transcript = await commit(public)
     await me.send(plan.cloud, contribution.start)
     await _send_records(me, plan, key, contribution)
     letters = [
         seal(me, researcher, topic(public, "cuts"), cuts)
         for researcher, cuts in contribution.cuts.items()
     ]
-    if contribution.transcript is not None and plan.coordinator:
-        letters.append(seal_transcript(me, plan, public, plan.coordinator, contribution.transcript))
+    if transcript is not None and plan.coordinator:
+        letters.append(seal_transcript(me, plan, public, plan.coordinator, transcript))
     end = evolve(contribution.end, letters=tuple(letters))  # type: ignore[misc]
     await me.send(plan.cloud, end)
     kept = (await reply(me, plan, m.UploadStored)).transcripts

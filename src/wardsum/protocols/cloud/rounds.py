@@ -71,11 +71,20 @@ async def join_rounds(me: Party, plan: CloudPlan, key: PublicKey) -> Party:
 
 
 async def end_rounds(
-    me: Party, plan: CloudPlan, key: PublicKey, transcript: m.SealedTranscript
+    me: Party,
+    plan: CloudPlan,
+    key: PublicKey,
+    transcript: m.SealedTranscript,
+    *,
+    is_final: bool = True,
 ) -> None:
-    """As the hub, leave the transcripts with the cloud."""
+    """As the hub, leave the transcripts with the cloud.
+
+    Rounds that stopped for want of consent may be held again, so their transcript is not final.
+    Only the coordinator then gets one, and the cloud does not keep it.
+    """
     assert plan.coordinator is not None
-    for name in (plan.coordinator, *plan.owners):
+    for name in (plan.coordinator, *(plan.owners if is_final else ())):
         await me.send(plan.cloud, m.Deposit(seal_transcript(me, plan, key, name, transcript)))
     await me.send(plan.cloud, m.RoundsEnd())
 
@@ -83,7 +92,7 @@ async def end_rounds(
 def seal_transcript(
     me: Party, plan: CloudPlan, key: PublicKey, recipient: Name, transcript: m.SealedTranscript
 ) -> Letter:
-    answers = transcript.answers
+    answers = transcript.answers + transcript.earlier
     padded = evolve(transcript, padding=bytes(-len(answers) % _TRANSCRIPT_STEP))  # type: ignore[misc]
     return seal(me, recipient, topic(key, plan.rounds), padded)
 
@@ -96,8 +105,11 @@ def read_transcript(
     return unseal(me, m.SealedTranscript, letters[0], plan.hub, subject, plan.cloud)
 
 
-async def relay_rounds(me: Party, plan: CloudPlan, key: PublicKey, store: CloudStore) -> None:
-    """The cloud's part: pass letters to and from the hub, and keep the transcripts."""
+async def relay_rounds(
+    me: Party, plan: CloudPlan, key: PublicKey, store: CloudStore
+) -> tuple[Letter, ...]:
+    """The cloud's part: pass letters to and from the hub, and keep the transcripts if they are
+    final. Returns the coordinator's."""
     hub = plan.hub
     spokes = plan.owners[:-1]
     transcripts: list[Letter] = []
@@ -117,5 +129,6 @@ async def relay_rounds(me: Party, plan: CloudPlan, key: PublicKey, store: CloudS
                 fits = request.letter.topic == topic(key, plan.rounds)
                 expect(fits and len(transcripts) <= 1 + len(plan.owners), hub, "it repeats itself")
             case _:
-                store.keep_transcripts(map(astuple, transcripts))
-                return
+                if len(transcripts) > 1:
+                    store.keep_transcripts(map(astuple, transcripts))
+                return tuple(each for each in transcripts if each.recipient == plan.coordinator)

@@ -242,11 +242,11 @@ class Cloud:
         with self._surviving(coordinator, owners):
             try:
                 self._service.admit_to_rounds(coordinator)
-                if not self._transcripts(coordinator):
-                    await relay_rounds(self._me, self._plan, pair.key, self._store)
+                if not (transcripts := self._transcripts(coordinator)):
+                    transcripts = await relay_rounds(self._me, self._plan, pair.key, self._store)
                     self._staying.clear()
                     self._held_rounds = True
-                await self._me.send(coordinator, m.RoundsStart(self._transcripts(coordinator)))
+                await self._me.send(coordinator, m.RoundsStart(transcripts))
                 self._tell_operator(f"answered {coordinator}")
             except Refused as refusal:
                 await self._refuse(coordinator, str(refusal))

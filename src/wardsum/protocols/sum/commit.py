@@ -34,6 +34,9 @@ BEFORE_COMMIT = (SumKey, KeyOffers, AllKeyOffers, Ready)
 class Consent(Protocol):
     """A hospital's own rules on whom its data may be summed with."""
 
+    def answered(self, roster: Sequence[Name]) -> tuple[bytes, ...]:
+        """A digest of each analysis that the hospital has answered before with this roster."""
+
     def check(self, roster: Sequence[Name], with_patients: Sequence[Name]) -> None:
         """Raise Refused if the hospital will not answer the roll call of this roster."""
 
@@ -51,7 +54,7 @@ async def commit(
     """
     while True:
         try:
-            session = await keys.run()
+            session = await keys.run(consent.answered(route.roster.present))
             consent.check(route.roster.present, session.with_patients)
             await _roll_call(route)
         except Dropout as dropout:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.actors.codec import message
 from wardsum.actors.link import Name
@@ -21,6 +21,8 @@ class KeyOffer:
     exchange_key: bytes
     signature: bytes
     has_patients: bool = True
+    answered: tuple[bytes, ...] = ()
+    """A digest of each analysis that it has answered before, with this same roster."""
 
 
 @message
@@ -50,6 +52,8 @@ class Session:
     pair_seeds: dict[int, bytes]
     """By the other hospital's position in the roster."""
     with_patients: tuple[Name, ...]
+    answered_by_all: frozenset[bytes] = frozenset()
+    """The digests that are in every hospital's offer."""
 
     def stream(self, seed: bytes, round_number: int, block: int) -> int:
         return masks.expand(seed, self.id, round_number, block, self.key.n)
@@ -86,8 +90,10 @@ class KeyExchange:
         self._study = study
         self._key_bits = key_bits
         self._has_patients = has_patients
+        self._answered: tuple[bytes, ...] = ()
 
-    async def run(self) -> Session:
+    async def run(self, answered: tuple[bytes, ...] = ()) -> Session:
+        self._answered = answered
         return await (self._lead() if self._route.leading else self._follow())
 
     async def _lead(self) -> Session:
@@ -107,16 +113,16 @@ class KeyExchange:
         await route.contribute(KeyOffers, offer)
         return self._session(key, None, secret, (await route.hear(AllKeyOffers)).offers)
 
-    def _statement(self, key: PublicKey, exchange_key: bytes, has_patients: bool) -> list[bytes]:
+    def _statement(self, key: PublicKey, offer: KeyOffer) -> list[bytes]:
+        """What an offer's signature is of."""
         attempt = _attempt(self._study, self._route.roster.present, key)
-        return [*attempt, exchange_key, bytes([has_patients])]
+        return [*attempt, offer.exchange_key, bytes([offer.has_patients]), *offer.answered]
 
     def _offer(self, key: PublicKey) -> tuple[bytes, KeyOffer]:
-        me, has_patients = self._route.me, self._has_patients
+        me = self._route.me
         secret = me.random.token("exchange key")
-        public = masks.exchange_key(secret)
-        signature = me.identity.sign(*self._statement(key, public, has_patients))
-        return secret, KeyOffer(public, signature, has_patients)
+        offer = KeyOffer(masks.exchange_key(secret), b"", self._has_patients, self._answered)
+        return secret, evolve(offer, signature=me.identity.sign(*self._statement(key, offer)))
 
     def _session(
         self, key: PublicKey, private: PrivateKey | None, secret: bytes, offers: Sequence[KeyOffer]
@@ -124,7 +130,7 @@ class KeyExchange:
         me, leader, roster = self._route.me, self._route.leader, self._route.roster.present
         expect(len(offers) == len(roster), leader, "it relayed the wrong number of keys")
         for name, offer in zip(roster, offers, strict=True):
-            statement = self._statement(key, offer.exchange_key, offer.has_patients)
+            statement = self._statement(key, offer)
             signed = me.directory[name].has_signed(offer.signature, *statement)
             expect(signed, leader, f"it relayed a key that {name} did not sign for this sum")
         keys, position = [offer.exchange_key for offer in offers], roster.index(me.name)
@@ -137,4 +143,5 @@ class KeyExchange:
             raise ProtocolViolation(leader, "it relayed an unusable X25519 key") from None
         me.holds("pair seeds", [keys[position].hex(), {j: k.hex() for j, k in seeds.items()}])
         holding = (name for name, offer in zip(roster, offers, strict=True) if offer.has_patients)
-        return Session(session, key, private, position, seeds, tuple(holding))
+        answered = frozenset(offers[0].answered).intersection(*(each.answered for each in offers))
+        return Session(session, key, private, position, seeds, tuple(holding), answered)

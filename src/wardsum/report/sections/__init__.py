@@ -6,7 +6,7 @@ new kind of result needs only a function like these, and a line here.
 
 from collections.abc import Callable, Iterator
 
-from wardsum.report.parts import Section
+from wardsum.report.parts import Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import (
     accuracy,
@@ -19,6 +19,7 @@ from wardsum.report.sections import (
     scoring,
     survival,
 )
+from wardsum.report.table import Table
 
 Sections = Callable[[RunFiles], Iterator[Section]]
 
@@ -39,4 +40,18 @@ RESULTS: tuple[Sections, ...] = (
     performance.net_benefit,
     by_site.by_site,
 )
+_WITHOUT_KEY_TABLES = (
+    regression.splines,
+    scoring.score_card,
+    performance.calibration,
+    performance.net_benefit,
+)
+
 AFTER_THE_METHODS: tuple[Sections, ...] = (privacy.who_learned_what, privacy.messages)
+
+
+def key_parts(files: RunFiles) -> Iterator[Table | Text]:
+    """An analysis's main tables and findings, which are those of its page."""
+    for build in (each for each in RESULTS if each not in _WITHOUT_KEY_TABLES):
+        for section in build(files):
+            yield from section.key_parts

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from wardsum.models.validation.metrics import SiteFigures
 from wardsum.report import plots
-from wardsum.report.parts import Block, Figure, Section
+from wardsum.report.parts import Block, Plot, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Table
 from wardsum.report.wording import from_to, number
@@ -33,7 +33,7 @@ def _blocks(name: str, when: str, sites: Mapping[str, SiteFigures], auc: float) 
         f"Each site's AUC with its 95% interval{when}. The dashed line is that of all together."
         f"{plots.forest_limit(len(drawn))}"
     )
-    yield Figure(name, caption, plots.forest(drawn, "AUC", auc, log=False))
+    yield Plot(name, caption, plots.forest(drawn, "AUC", auc, log=False))
     rows = (
         [
             site,
@@ -45,4 +45,4 @@ def _blocks(name: str, when: str, sites: Mapping[str, SiteFigures], auc: float) 
         for site, each in sites.items()
     )
     headings = ["Site", "AUC", "AUC's 95% interval", "Observed over expected", "Its 95% interval"]
-    yield Table.of(name, f"Each site's figures{when}.", headings, rows)
+    yield Table.of(name, f"Each site's figures{when}.", headings, rows).as_key()

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from wardsum.models.data.roc import FeatureRank
 from wardsum.report import plots
-from wardsum.report.parts import Block, Figure, Gallery, Headline, Section, Text
+from wardsum.report.parts import Block, Gallery, Headline, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import regression
 from wardsum.report.sections.patients import largest_differences, notes
-from wardsum.report.table import Table
-from wardsum.report.wording import leading, number
-from wardsum.runtime.summary import Summary
+from wardsum.report.table import Row, Table
+from wardsum.report.wording import count, leading, number
+from wardsum.runtime.summary import Summary, weight_text
 from wardsum.text import listed
 
 MOST_CURVES = 36
@@ -70,21 +71,23 @@ def _finding(run: Summary) -> str:
 
 
 def _weights(run: Summary) -> Table:
-    width = 3 if run.release.opens_groups else 2
-    rows = (
-        [run.title(name), number(float(rank.weight), 3), number(float(rank.auc or 0), 3)][:width]
-        for name, rank in run.by_weight
-    )
+    def row(name: str, rank: FeatureRank) -> Row:
+        cells = [run.title(name), number(float(rank.weight), 3)]
+        if not run.release.opens_groups:
+            return [*cells, weight_text(rank)]
+        return [*cells, number(float(rank.auc or 0), 3), count(rank.bins), str(rank.auc)]
+
     caption = "Features by weight, which is twice the AUC of the feature alone, less one."
-    headings = ["Feature", "Weight", "Training AUC"][:width]
-    return Table.of("weights", caption, headings, rows, "narrow")
+    further = ["Training AUC", "Bins", "Exact AUC"] if run.release.opens_groups else ["Exactly"]
+    rows = (row(*each) for each in run.by_weight)
+    return Table.of("weights", caption, ["Feature", "Weight", *further], rows).as_key()
 
 
-def _curves(run: Summary) -> Iterator[Figure]:
+def _curves(run: Summary) -> Iterator[Plot]:
     for position, (name, rank) in enumerate(run.by_weight[:MOST_CURVES], 1):
         if rank.curve:
-            svg = plots.small_roc([(float(x), float(y)) for x, y in rank.curve])
-            yield Figure(f"curve-{position}", run.title(name), svg)
+            drawing = plots.small_roc([(float(x), float(y)) for x, y in rank.curve])
+            yield Plot(f"curve-{position}", run.title(name), drawing)
 
 
 def _methods(files: RunFiles) -> Iterator[str]:

@@ -13,6 +13,7 @@ from wardsum.text import counted, listed
 
 _MOST_ROWS_BEFORE_THE_MODEL = 20
 _MOST_NOTES = 12
+_MOST_PARTIES = 6
 
 
 def patients(files: RunFiles) -> Iterator[Section]:
@@ -31,6 +32,24 @@ def long_baseline(files: RunFiles) -> Iterator[Section]:
     """A long table would keep the reader from the model, so it comes after that."""
     if _is_put_off(files.run):
         yield Section("The patients in detail", [baseline_table(files.run)])
+
+
+def in_brief(run: Summary) -> Iterator[str]:
+    """Who is in an analysis, for a place that has no room for the table of patients."""
+    parties = run.parties
+    source = ", ".join(parties) if len(parties) <= _MOST_PARTIES else f"{len(parties)} parties"
+    if len(run.sizes) == 1:
+        yield f"{run.rows:,} patients from {source}."
+    elif run.classes:
+        counts = "; ".join(f"{name}: {n:,}" for name, n in run.classes.items())
+        noise = f", with noise for ε = {run.epsilon:g}" if run.epsilon else ""
+        yield f"{run.rows:,} patients from {source} ({counts}){noise}."
+    else:
+        yield f"Patients from {source}."
+    if run.where:
+        yield f"They are those {_cohort(run)}."
+    if run.left_out:
+        yield run.left_out.in_words(run.min_cell)
 
 
 def notes(run: Summary) -> Items | None:

@@ -9,7 +9,7 @@ from wardsum.models.validation.metrics import Classification, Ranking, Validatio
 from wardsum.report import plots
 from wardsum.report.binormal import binormal_curve
 from wardsum.report.cutoffs import Cutoffs
-from wardsum.report.parts import Block, Figure, Headline, Pair, Section
+from wardsum.report.parts import Block, Headline, Pair, Plot, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Row, Table
 from wardsum.report.wording import count, fixed, from_to, number, percent, risk
@@ -78,8 +78,8 @@ def calibration(files: RunFiles) -> Iterator[Section]:
     if ranking.calibration_line:
         caption += f" {LINE_IS_HELD_OUT}"
         line = partial(_recalibrated, *ranking.calibration_line)
-    svg = plots.calibration(ranking.calibration, line, risks=are_risks)
-    figure = Figure("calibration", caption, svg)
+    drawing = plots.calibration(ranking.calibration, line, risks=are_risks)
+    figure = Plot("calibration", caption, drawing)
     cautions = list(overfitting(run, ranking.calibration_slope, ranking.calibration_slope_interval))
     yield Section("Calibration", [text, figure, _bands(files, ranking)], cautions=cautions)
 
@@ -116,15 +116,22 @@ def net_benefit(files: RunFiles) -> Iterator[Section]:
         "net-benefit", "The net benefit of treating from each risk up.", headings, rows
     )
     caption = "Net benefit. The dashed line is for treating everyone, and zero is for nobody."
-    figure = Figure("net-benefit", caption, plots.net_benefit(points)) if points[1:] else None
+    figure = Plot("net-benefit", caption, plots.net_benefit(points)) if points[1:] else None
     yield Section("Net benefit", [text, Pair(figure, table) if figure else table])
 
 
 def measures_table(run: Summary, rows: Iterable[Row]) -> Table:
     """Of the rows that have an estimate."""
-    caption = f"Performance on {'these' if run.only_measured else 'held-out'} patients."
+    caption = "Performance on these patients."
+    if run.validation and run.validation.folds:
+        how = (
+            "one at a time" if run.validation.leave_one_out else f"in {run.validation.folds} folds"
+        )
+        caption = f"Performance on patients who were held out {how}."
     headings = ["Measure", "Estimate", "95% interval"]
-    return Table.of("performance", caption, headings, (row for row in rows if row[1]), "narrow")
+    return Table.of(
+        "performance", caption, headings, (row for row in rows if row[1]), "narrow"
+    ).as_key()
 
 
 def how_held_out(validation: Validation) -> str:
@@ -212,7 +219,7 @@ def _measures(validation: Validation) -> Iterator[Row]:
         yield ["Error rate of the likeliest class", rate, ""]
 
 
-def _roc(run: Summary, ranking: Ranking) -> Figure:
+def _roc(run: Summary, ranking: Ranking) -> Plot:
     points = ranking.roc
     area = sum((x - before) * (y + below) / 2 for (before, below), (x, y) in pairwise(points))
     if run.validation and run.validation.leave_one_out:
@@ -222,17 +229,17 @@ def _roc(run: Summary, ranking: Ranking) -> Figure:
             "is the held-out AUC."
         )
         line = points if ranking.auc is None else binormal_curve(points, ranking.auc)
-        return Figure("roc", caption, plots.roc(points, line))
+        return Plot("roc", caption, plots.roc(points, line))
     caption = "The ROC curve."
     if ranking.auc is None or abs(area - ranking.auc) < _CLOSE_AREA:
-        return Figure("roc", caption, plots.roc(points, points))
+        return Plot("roc", caption, plots.roc(points, points))
     caption += (
         " The dots were measured, between bands of patients. The line is the smooth (binormal) "
         "curve nearest to them whose area is the AUC."
     )
     if not run.only_measured and area + ranking.auc_resolution < ranking.auc:
         caption += " The dots lie lower, since they mix the scores of different folds' models."
-    return Figure("roc", caption, plots.roc(points, binormal_curve(points, ranking.auc)))
+    return Plot("roc", caption, plots.roc(points, binormal_curve(points, ranking.auc)))
 
 
 def _thresholds(files: RunFiles, ranking: Ranking) -> Table:
@@ -281,4 +288,4 @@ def _confusion(run: Summary, classification: Classification) -> Table:
     caption = "Patients by their true class (rows) and the class that was predicted (columns)."
     if run.guarded:
         caption += f" Counts are not shown if one would be under {run.min_cell}."
-    return Table.of("confusion", caption, ["True class", *confusion], rows)
+    return Table.of("confusion", caption, ["True class", *confusion], rows).as_key()

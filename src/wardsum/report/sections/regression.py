@@ -7,7 +7,7 @@ from wardsum.models.fits.coefficients import Coefficient, Effect
 from wardsum.models.regression.effects import NONLINEAR
 from wardsum.report import plots
 from wardsum.report.effects import Scale, Stated
-from wardsum.report.parts import Block, Figure, Pair, Section
+from wardsum.report.parts import Block, Pair, Plot, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
 from wardsum.report.wording import count, leading, number, p_value
@@ -22,7 +22,7 @@ def terms(files: RunFiles) -> Iterator[Block]:
     """The table of every term, and a plot of those that can be read alone."""
     run = files.run
     scale = Scale(files)
-    stated = [_term(files, scale, name) for name in run.coefficients]
+    stated = [_term(files, scale, name, line) for name, line in run.coefficients.items()]
     crossed = _crossed(files)
     outcome = files.event if run.positive else run.title(run.outcome)
     sentences = {
@@ -40,9 +40,20 @@ def terms(files: RunFiles) -> Iterator[Block]:
     name = f"{scale.title}s".lower().replace(" ", "-")
     rows = ([*each.row, *_on_its_own_scale(each.line)] for each in stated)
     headings = ["Term", *scale.headings, "Estimate", "SE"]
-    yield Table.of(name, " ".join(applicable(sentences)), headings, rows)
+    yield Table.of(name, " ".join(applicable(sentences)), headings, rows).as_key()
+    if run.crude:
+        yield _crude(files, scale)
     alone = [x for x in stated if x.line.feature not in (None, *crossed) and not x.line.spline_term]
     yield scale.forest(name, f"{scale.title}s with their 95% intervals.", alone)
+
+
+def _crude(files: RunFiles, scale: Scale) -> Table:
+    stated = (_term(files, scale, name, line) for name, line in files.run.crude.items())
+    rows = ([*each.row, *_on_its_own_scale(each.line)] for each in stated)
+    caption = (
+        f"Crude {scale.title.lower()}s, from a fit of each feature alone to the same patients."
+    )
+    return Table.of("crude", caption, ["Term", *scale.headings, "Estimate", "SE"], rows).as_key()
 
 
 def joint_tests(files: RunFiles) -> Iterator[Section]:
@@ -66,6 +77,8 @@ def joint_tests(files: RunFiles) -> Iterator[Section]:
     if any(test.withheld_terms and not test.withheld for test in tests.values()):
         caption += " A test leaves out the terms that are withheld."
     table = Table.of("tests", caption, ["Feature", "χ²", "df", "p"], rows, "narrow")
+    # The test of a lone term only repeats its line in the table of terms.
+    table = table.as_key() if any((each.df or 0) > 1 for each in tests.values()) else table
     methods = ["Each predictor's terms were tested together by Wald's χ²."]
     yield Section("Joint tests", [text, table], finding=_what_matters_most(files), methods=methods)
 
@@ -95,7 +108,7 @@ def subgroups(files: RunFiles) -> Iterator[Section]:
         if stated:
             blocks.append(scale.forest(file, f"{caption} Lines are 95% intervals.", stated))
             blocks.append(
-                Table.of(file, caption, [within, *scale.headings], (x.row for x in stated))
+                Table.of(file, caption, [within, *scale.headings], (x.row for x in stated)).as_key()
             )
     if blocks:
         text = (
@@ -120,9 +133,9 @@ def splines(files: RunFiles) -> Iterator[Section]:
         pairs = zip(effects, stated, strict=True)
         points = [(x.value or 0, *shown.figures) for x, shown in pairs if shown.figures]
         points.append((reference, scale.none, scale.none, scale.none))
-        svg = plots.spline(sorted(points), title, scale.title, scale.none, log=scale.is_ratio)
+        drawing = plots.spline(sorted(points), title, scale.title, scale.none, log=scale.is_ratio)
         file = f"spline-{position}"
-        figure = Figure(file, f"{caption} The band is its 95% interval.", svg)
+        figure = Plot(file, f"{caption} The band is its 95% interval.", drawing)
         headings = ["Value", *scale.headings[:2]]
         blocks.append(Pair(figure, Table.of(file, caption, headings, (x.row[:3] for x in stated))))
     if blocks:
@@ -156,9 +169,8 @@ def _on_its_own_scale(line: Coefficient) -> Row:
     return [Cell(estimate, line.estimate), Cell(error, line.se)]
 
 
-def _term(files: RunFiles, scale: Scale, name: str) -> Stated:
+def _term(files: RunFiles, scale: Scale, name: str, line: Coefficient) -> Stated:
     run = files.run
-    line = run.coefficients[name]
     title = run.term_title(name)
     if line.interaction:
         first, second = _pair(files, line.interaction)

@@ -7,7 +7,7 @@ from wardsum.models.fits.curves import Curve, FollowUp
 from wardsum.models.fits.risk import LINKS
 from wardsum.models.validation.metrics import Prognosis
 from wardsum.report import plots
-from wardsum.report.parts import Block, Figure, Headline, Section
+from wardsum.report.parts import Block, Headline, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections.performance import (
     GROUPS_ARE_FINAL,
@@ -44,13 +44,15 @@ def curves(files: RunFiles) -> Iterator[Section]:
         f"Numbers at risk are to the nearest {run.min_cell}.": run.guarded,
     }
     time = f"Time ({follow_up.unit})" if follow_up.unit else "Time"
-    svg = plots.survival(drawn, time, follow_up.horizon, is_exact=not run.guarded)
+    drawing = plots.survival(drawn, time, follow_up.horizon, is_exact=not run.guarded)
     finding = _log_rank(run.log_rank)
     blocks: list[Block] = [
-        Figure("survival", " ".join(applicable(sentences)), svg),
-        finding,
+        Plot("survival", " ".join(applicable(sentences)), drawing),
+        Text("finding", finding) if finding else None,
         _medians(drawn, follow_up),
-        _points(drawn, time) if any(curve.points for curve in drawn.values()) else None,
+        _points(drawn, time, is_key=run.guarded)
+        if any(curve.points for curve in drawn.values())
+        else None,
         _outlines(drawn, time) if run.guarded and has_outlines else None,
     ]
     yield Section("Survival curves", blocks, finding=finding, methods=list(_methods(run)))
@@ -74,7 +76,9 @@ def proportional_hazards(files: RunFiles) -> Iterator[Section]:
         for name, test in tests.items()
     )
     caption = "Score tests of proportional hazards."
-    table = Table.of("proportional-hazards", caption, ["Feature", "χ²", "df", "p"], rows, "narrow")
+    table = Table.of(
+        "proportional-hazards", caption, ["Feature", "χ²", "df", "p"], rows, "narrow"
+    ).as_key()
     least = _DOUBTFUL / len(tests)
     changing = [run.title(k) for k, x in tests.items() if x.p is not None and x.p < least]
     caution = (
@@ -140,10 +144,12 @@ def _medians(drawn: Mapping[str, Curve], follow_up: FollowUp) -> Table:
 
     rows = ([name, time(x.median), time(x.shape[-1].time)] for name, x in drawn.items())
     caption = "The median time to the event, if a curve reaches it before it ends."
-    return Table.of("medians", caption, ["Curve", "Median", "Ends at"], rows, "narrow")
+    return Table.of("medians", caption, ["Curve", "Median", "Ends at"], rows, "narrow").as_key()
 
 
-def _points(drawn: Mapping[str, Curve], time: str) -> Table:
+def _points(drawn: Mapping[str, Curve], time: str, *, is_key: bool) -> Table:
+    """An exact curve has a point at every event, which is too many for a key table."""
+
     def rows(curve: Curve) -> Iterator[Row]:
         for each in curve.points:
             when = Cell(f"{each.time:,.10g}", each.time)
@@ -156,7 +162,7 @@ def _points(drawn: Mapping[str, Curve], time: str) -> Table:
 
     groups = [Group(name, list(rows(curve))) for name, curve in drawn.items() if curve.points]
     headings = [time, "At risk", "Survival", "95% interval"]
-    return Table("survival", "The curves' values.", headings, groups, "narrow")
+    return Table("survival", "The curves' values.", headings, groups, "narrow", is_key=is_key)
 
 
 def _outlines(drawn: Mapping[str, Curve], time: str) -> Table:
@@ -207,8 +213,8 @@ def _calibration(found: Prognosis, horizon: str, *, is_final: bool) -> Iterator[
         applicable({caption: True, GROUPS_ARE_FINAL: is_final, LINE_IS_HELD_OUT: line})
     )
     rates = [(x.expected, x.observed, *x.interval) for x in groups]
-    svg = plots.observed_rates(rates, line, risks=True)
-    yield Figure("risk-groups", caption, svg)
+    drawing = plots.observed_rates(rates, line, risks=True)
+    yield Plot("risk-groups", caption, drawing)
     rows = (
         [str(at), count(x.people), risk(x.expected), risk(x.observed), from_to(x.interval, risk)]
         for at, x in enumerate(groups, 1)

@@ -10,7 +10,7 @@ from wardsum.models.data.site import Site
 from wardsum.models.data.strata import Cohort, Strata
 from wardsum.models.disclosure import rule
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Program, T
 from wardsum.models.questions.running import InTheClear, total
 from wardsum.scenario.settings import Scenario
@@ -22,7 +22,7 @@ def cohort_table(
     """The whole study's groups are joined until they suit every part of the cohort's partition.
     Raises Withheld if a class has too few patients in one."""
     schema = sites[0].schema
-    threshold = Threshold(scenario.recipe.min_cell, scenario.design.insiders)
+    privacy = Privacy(scenario.recipe.min_cell, scenario.design.insiders)
     by_site = [_parts(scenario, site, cohort) for site in sites]
 
     def run(program: Program[T], slots: slice) -> T:
@@ -30,9 +30,9 @@ def cohort_table(
         return InTheClear([Site("", schema, vector) for vector in vectors]).run(program)
 
     count, columns = len(by_site[0]), schema.shape.columns
-    if run(rule.has_too_few(count * columns, threshold), slice(columns)):
-        raise Withheld(rule.too_few_in_a_part(threshold))
-    grouping = run(rule.groups_for_parts(whole, threshold, count), slice(None))
+    if run(rule.has_too_few(count * columns, privacy), slice(columns)):
+        raise Withheld(rule.too_few_in_a_part(privacy))
+    grouping = run(rule.groups_for_parts(whole, privacy, count), slice(None))
     chooser = Strata(scenario.dictionary, list(cohort))
     vector = schema.tally(chooser.select(rows, cohort) for site in sites for rows in site.table)
     return rule.PooledTable(schema, grouping, grouping.join(vector))

@@ -82,7 +82,9 @@ def _edition(identity: Identity, scenario: Scenario, site: Site) -> bytes:
     for record in _records(scenario, site, tables_alone):
         content.update("".join(f"{plaintext:x} " for plaintext in record).encode())
     if not scenario.from_table_alone:  # two sets of rows can have the same table
-        rows = (row for x in site.table for row in zip(*x.integers, strict=True))
+        of_a_plan = (site.readings[each].records for each in scenario.codebook.dictionaries)
+        batches = chain(*of_a_plan) if scenario.analyses else site.table
+        rows = (row for x in batches for row in zip(*x.integers, strict=True))
         hashes = (hashlib.blake2b(repr(row).encode(), digest_size=16).digest() for row in rows)
         content.update(f"{sum(map(int.from_bytes, hashes)):x}".encode())
     return hmac.digest(digest([b"edition", identity.signing_key]), content.digest(), "sha256")

@@ -13,7 +13,8 @@ from wardsum.crypto.paillier import Ciphertext
 from wardsum.errors import Refused
 from wardsum.models.disclosure import rule
 from wardsum.models.disclosure.grouping import Grouping
-from wardsum.models.disclosure.threshold import Count, TestedCounts, Threshold
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, TestedCounts
 from wardsum.models.questions.kinds import BlindTest, Check, Program, Question
 from wardsum.protocols.batches import batched
 from wardsum.protocols.blocks.blind_test import blind_test
@@ -40,16 +41,16 @@ class StoredTables:
         store: CloudStore,
         form: StoredForm,
         where: Where,
-        threshold: Threshold,
+        privacy: Privacy,
     ) -> None:
         self._pair = pair
         self._plan = plan
         self._store = store
         self._form = form
         self._where = where
-        self._threshold = threshold
+        self._privacy = privacy
         # The thin test needs each owner's counts apart.
-        apart = threshold.min_cell > 1
+        apart = privacy.min_cell > 1
         self._holders = [(owner,) for owner in plan.owners] if apart else [plan.owners]
         self._parts: list[list[Blocks]] | None = None
 
@@ -59,33 +60,33 @@ class StoredTables:
 
     async def check_classes(self) -> None:
         """Raises Refused if a class has too few patients in any part of the cohort's partition."""
-        pair, form, threshold = self._pair, self._form, self._threshold
+        pair, form, privacy = self._pair, self._form, self._privacy
         question = f"classes of {self._name(self._where)}"
         if (known := self._store.tested(question)) is None:
             by_owner = [
                 list(chain(*await unpack(pair, parts, form.packing, first=form.shape.columns)))
                 for parts in await self._tables(self._where)
             ]
-            program = rule.has_too_few(len(by_owner[0]), threshold)
+            program = rule.has_too_few(len(by_owner[0]), privacy)
             fails = await drive(program, _Counts(pair, form, by_owner).test, pair.me.compute)
             known = bytes([fails]), []
             self._store.keep_tested(question, *known)
         if any(known[0]):
             reason = rule.too_few_in_a_part if self._where else rule.too_few_in_a_class
-            raise Refused(reason(threshold))
+            raise Refused(reason(privacy))
 
     async def joined(self, *, by_its_owner: bool) -> tuple[Grouping, Blocks]:
         """The cohort's table with its small groups joined. A cohort's groups are those of the
         whole study, joined further, so that no two answers differ by a small count."""
-        shape, threshold = self._form.shape, self._threshold
+        shape, privacy = self._form.shape, self._privacy
         if by_its_owner:
             grouping, tables = Grouping.finest(shape), [everyone(self._store, self._plan.owners)]
         else:
             grouping, tables = await self._join(
-                (), lambda _: rule.find_groups(shape, threshold, stored=True)
+                (), lambda _: rule.find_groups(shape, privacy, stored=True)
             )
         if self._where:
-            further = partial(rule.groups_for_parts, grouping, threshold)
+            further = partial(rule.groups_for_parts, grouping, privacy)
             grouping, tables = await self._join(self._where, further)
         return grouping, self._cohort(tables)
 
@@ -151,15 +152,15 @@ class _Counts:
         assert isinstance(question, BlindTest)
         assert isinstance(question.statistic, TestedCounts)
         me, counts = self._pair.me, question.statistic.counts
-        threshold = question.statistic.threshold
-        if not threshold.insiders:
+        privacy = question.statistic.privacy
+        if not privacy.insiders:
             sums = await me.map(lambda count: count.of(self.pooled), counts)
             return await blind_test(self._pair, sums, question.checks, self._people)
 
         def gaps(asked: tuple[Iterable[Count], Check]) -> list[Ciphertext]:
             found: list[Ciphertext] = []
             for count in asked[0]:
-                found += threshold.gaps([count.of(slots) for slots in self._by_owner])
+                found += privacy.gaps([count.of(slots) for slots in self._by_owner])
                 if 0 in asked[1].values:
                     found.append(count.of(self.pooled))
             return found
@@ -167,5 +168,5 @@ class _Counts:
         rest = iter(counts)
         by_check = await me.map(gaps, [(list(islice(rest, x.sums)), x) for x in question.checks])
         checks = [Check(len(each), [0]) for each in by_check]
-        largest = threshold.largest_gap(self._people)
+        largest = privacy.largest_gap(self._people)
         return await blind_test(self._pair, list(chain(*by_check)), checks, largest)

@@ -9,8 +9,8 @@ from wardsum.crypto.masks import digest
 from wardsum.crypto.paillier import Ciphertext
 from wardsum.errors import Refused
 from wardsum.models.disclosure.own_bins import OwnBins
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import require_three_sites
-from wardsum.models.disclosure.threshold import Threshold
 from wardsum.protocols.blocks.pair import Pair
 from wardsum.protocols.cloud import layouts
 from wardsum.protocols.cloud import messages as m
@@ -49,6 +49,7 @@ class StudyService:
         """An answer is in the log before it is sent."""
         scenario, plan, store, researcher = self._scenario, self._plan, self._store, pair.peer
         policy, min_cell = scenario.parties[researcher].release, scenario.recipe.min_cell
+        pair.expect(scenario.from_table_alone, "it asked for a table that only the rounds may open")
         layouts.check_cohort(plan, where)
         pair.expect(layouts.is_canonical(plan, where), "it asked for a malformed cohort")
         self._check_consent(researcher)
@@ -59,8 +60,8 @@ class StudyService:
 
         with decoding():
             form = stored_form(scenario, own_bins)
-        threshold = Threshold(min_cell, scenario.design.insiders)
-        tables = StoredTables(pair, plan, store, form, where, threshold)
+        privacy = Privacy(min_cell, scenario.design.insiders)
+        tables = StoredTables(pair, plan, store, form, where, privacy)
         groups = b""
         noise = self._charge(researcher, where)
         if min_cell > 1:

@@ -16,7 +16,7 @@ def terms_of(scenario: Scenario) -> str:
         # A store may hold the same rows unrounded. The cloud must not take the two uploads for one,
         # or it would go on giving the sums that it had worked out from the first.
         terms["values"] = "rounded"
-    return json.dumps(terms, sort_keys=True)
+    return json.dumps({k: x for k, x in terms.items() if x is not None}, sort_keys=True)
 
 
 def check_terms(scenario: Scenario, researcher: str, owner: str, stored: str) -> None:
@@ -37,5 +37,6 @@ def _terms(scenario: Scenario, *researchers: str) -> dict[str, object]:
         "privacy.min_cell": scenario.recipe.min_cell,
         "privacy.budget": str(scenario.budget),
         "cloud.approved": scenario.approved_as_text,
+        "privacy.publish": sorted(scenario.recipe.published) or None,
         **{f"release for {name}": scenario.parties[name].release.name for name in researchers},
     }

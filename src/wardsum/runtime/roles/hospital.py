@@ -11,10 +11,9 @@ from wardsum.actors.party import Party
 from wardsum.errors import InputError
 from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
 from wardsum.runtime.answerers import AmongSites
+from wardsum.runtime.consent import Consent
 from wardsum.runtime.driver import run_study
 from wardsum.runtime.local import Local, PartyResult
-from wardsum.runtime.own_findings import look_at_own_site
-from wardsum.runtime.second_runs import Consent
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.settings import Scenario, digest_json
 from wardsum.scenario.topologies import AmongHospitals
@@ -30,16 +29,19 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     with closing(HolderStore(local.store)) as store:
         store.noisy_answers.encrypt_old_noise(partial(_seal_noise, me))
         site = with_noise(me, scenario, local.site, store.noisy_answers)
-        consent = Consent(me, scenario, site, store, local.allowed.difference)
+        consent = Consent(me, scenario, site, store)
         # Under noise, not even this may be told: it could depend on one patient.
         has_patients = site.rows > 0 or scenario.noise is not None
         sums = await SecureSum.committed(
             me, _plan(scenario), consent, local.close_entry, has_patients=has_patients
         )
 
-        analysis = await run_study(me, scenario.design, site, AmongSites(scenario, sums, site))
-        analysis = analysis.from_sites(sums.roster.present, sums.session.with_patients)
-        return PartyResult((analysis,), await look_at_own_site(me, scenario, analysis, site))
+        roster, session = sums.roster.present, sums.session
+        earlier = consent.earlier(roster, session.answered_by_all)
+        answerer = AmongSites(scenario, sums, site)
+        results = await run_study(me, scenario.plan, site, answerer, earlier, consent.remember)
+    result = PartyResult.of(results, roster, session.with_patients)
+    return await result.with_own_findings(me, scenario, site)
 
 
 def _plan(scenario: Scenario) -> SumPlan:

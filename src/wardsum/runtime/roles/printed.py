@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from wardsum.actors.party import Party
 from wardsum.errors import DataError
+from wardsum.models.analysing import Analysis
 from wardsum.models.data import roc
 from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.outcomes import require_two_classes
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.own_bins import MAX_STATISTICS
-from wardsum.models.study import Analysis
 from wardsum.protocols.paper import rimarc
 from wardsum.protocols.paper.addition import Addition, AdditionPlan, ClassMeans, PooledStatistics
 from wardsum.protocols.paper.ring import PrintedRing

@@ -5,17 +5,23 @@ from contextlib import contextmanager
 from functools import partial
 
 from attrs import evolve
+from cattrs import BaseValidationError
 
 from wardsum.actors.party import Party
 from wardsum.errors import Malformed, ProtocolViolation
+from wardsum.models.analysing import Analysis
+from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
 from wardsum.models.disclosure.own_bins import OwnBins
-from wardsum.models.study import Analysis
+from wardsum.models.study import Results
 from wardsum.protocols.batches import read_totals
+from wardsum.protocols.cloud.messages import SealedTranscript
 from wardsum.protocols.cloud.researcher import Answer, Researcher
 from wardsum.releases.release import Opened, Release
 from wardsum.runtime.answerers import Replay
 from wardsum.runtime.cloud.plan import cloud_plan, stored_form, where
 from wardsum.runtime.driver import run_study
+from wardsum.runtime.history import read_earlier
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.scenario.settings import Scenario
 
@@ -23,7 +29,7 @@ from wardsum.scenario.settings import Scenario
 async def researcher(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     visit, settings = await Researcher.join(me, cloud_plan(scenario)), scenario.parties[me.name]
     if me.name == scenario.coordinator:
-        return PartyResult((await _coordinate(me, scenario, visit),))
+        return await _coordinate(me, scenario, visit)
     analyses = []
     for cohort in settings.cohorts:
         answer = await visit.ask(where(cohort))
@@ -34,7 +40,7 @@ async def researcher(me: Party, scenario: Scenario, local: Local) -> PartyResult
     return PartyResult(tuple(analyses))
 
 
-async def _coordinate(me: Party, scenario: Scenario, visit: Researcher) -> Analysis:
+async def _coordinate(me: Party, scenario: Scenario, visit: Researcher) -> PartyResult:
     """The owners have held the rounds, so the study's program runs on their transcript."""
     transcript = await visit.transcript()
     start = transcript.start
@@ -43,8 +49,21 @@ async def _coordinate(me: Party, scenario: Scenario, visit: Researcher) -> Analy
         schema = own_bins.schema(scenario.recipe)
     except Malformed as error:
         raise ProtocolViolation(scenario.holders[-1], str(error)) from None
-    analysis = await run_study(me, scenario.design, schema, Replay(scenario, transcript.answers))
-    return analysis.from_sites(scenario.holders, transcript.with_patients)
+    results = await replay_study(me, scenario, schema, transcript)
+    return PartyResult.of(results, scenario.holders, transcript.with_patients)
+
+
+async def replay_study(
+    me: Party, scenario: Scenario, own: Site | Schema, transcript: SealedTranscript
+) -> Results:
+    """Run the study's program on the answers of rounds that the owners have held."""
+    try:
+        earlier = read_earlier(transcript.earlier)
+    except (BaseValidationError, RecursionError, TypeError, ValueError):
+        raise ProtocolViolation(
+            scenario.holders[-1], "its earlier analyses are malformed"
+        ) from None
+    return await run_study(me, scenario.plan, own, Replay(scenario, transcript.answers), earlier)
 
 
 def _opened(scenario: Scenario, policy: Release, visit: Researcher, answer: Answer) -> Opened:

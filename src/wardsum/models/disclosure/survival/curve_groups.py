@@ -13,12 +13,14 @@ from attrs import frozen
 from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Category, mention
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.runs import join_runs, singly
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, are_empty
+from wardsum.models.disclosure.survival.curve_times import are_published
+from wardsum.models.disclosure.threshold import Count, Requirement, are_empty
 from wardsum.models.fits.curves import EVERYONE
 from wardsum.models.questions.kinds import Program
-from wardsum.models.survival.product_limit import Groups
+from wardsum.models.survival.product_limit import PatientGroups
 from wardsum.models.survival.timeline import Integers, Timeline, follow_up
 from wardsum.text import listed
 
@@ -26,19 +28,21 @@ NO_VALUE = "no value"
 
 
 @frozen(repr=False)
-class Strata:
+class CurveGroups:
     """The groups that have curves, which hold every patient between them."""
 
     names: Sequence[str]
-    groups: Groups
+    groups: PatientGroups
     warnings: Sequence[str] = ()
 
 
-def choose_strata(table: PooledTable, timeline: Timeline, threshold: Threshold) -> Program[Strata]:
+def choose_curve_groups(
+    table: PooledTable, timeline: Timeline, privacy: Privacy
+) -> Program[CurveGroups]:
     """Return a group for each level of the study's `curves`, or one of everyone."""
     recipe = table.schema.recipe
     if recipe.curves is None:
-        return Strata([EVERYONE], everyone())
+        return CurveGroups([EVERYONE], everyone())
     at = recipe.dictionary.position(recipe.curves)
     feature = recipe.dictionary.features[at]
     assert isinstance(feature, Category)
@@ -63,10 +67,12 @@ def choose_strata(table: PooledTable, timeline: Timeline, threshold: Threshold) 
 
         def enough(row: int, run: range, rows: list[list[list[int]]] = levels) -> Requirement:
             cells = chain(*rows[row][run.start : run.stop])
-            return Requirement((Count.at(*cells),), may_be_zero=False)
+            # A published level needs enough patients, however few its events are.
+            count = Count.at(*cells).moved(size if are_published(recipe) else 0)
+            return Requirement((count,), may_be_zero=False)
 
         starts = [singly(range(len(row))) for row in levels]
-        joined = yield from join_runs(starts, enough, counts, threshold)
+        joined = yield from join_runs(starts, enough, counts, privacy)
         pairs = zip(levels, joined, strict=True)
         levels = [[list(chain(*row[x.start : x.stop])) for row, runs in pairs for x in runs]]
 
@@ -80,12 +86,12 @@ def choose_strata(table: PooledTable, timeline: Timeline, threshold: Threshold) 
         f"by the horizon for privacy.min_cell = {recipe.min_cell}."
         for own in compress(words, (cells[1:] for cells in members))
     ]
-    groups = Groups(len(members), lambda site: group_of_cell[cell_of_each(site)])
-    return Strata([listed(own, size, joint="or") for own in words], groups, warnings)
+    groups = PatientGroups(len(members), lambda site: group_of_cell[cell_of_each(site)])
+    return CurveGroups([listed(own, size, joint="or") for own in words], groups, warnings)
 
 
-def everyone() -> Groups:
-    return Groups(1, lambda site: np.zeros(site.rows, dtype=int))
+def everyone() -> PatientGroups:
+    return PatientGroups(1, lambda site: np.zeros(site.rows, dtype=int))
 
 
 def _in_the_table(table: PooledTable, feature: int, size: int) -> list[list[int]]:

@@ -3,20 +3,21 @@
 from wardsum.errors import Withheld
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.notes import NEEDS_CONSENT
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, are_empty, failing
+from wardsum.models.disclosure.threshold import Count, Requirement, are_empty, failing
 from wardsum.models.questions.kinds import Program
 from wardsum.models.survival.timeline import Timeline, follow_up, time_outcome
 
 
-def settled_timeline(table: PooledTable, threshold: Threshold) -> Program[Timeline]:
+def settled_timeline(table: PooledTable, privacy: Privacy) -> Program[Timeline]:
     """Return the study's timeline. Raises Withheld if its figures would rest on too few events."""
     timeline = Timeline.even(time_outcome(table.schema.recipe), sum(table.class_counts))
-    yield from _require_events(timeline, threshold)
-    return timeline if threshold.min_cell > 1 else (yield from timeline.of_event_times())
+    yield from _require_events(timeline, privacy)
+    return timeline if not privacy.is_exact else (yield from timeline.of_event_times())
 
 
-def _require_events(timeline: Timeline, threshold: Threshold) -> Program[None]:
+def _require_events(timeline: Timeline, privacy: Privacy) -> Program[None]:
     """The table counts every event. But the baseline rests on those by the horizon, and the
     estimates on those at which their site has another patient to compare."""
 
@@ -27,14 +28,14 @@ def _require_events(timeline: Timeline, threshold: Threshold) -> Program[None]:
         return [int(timeline.events(times, is_event).sum()), int((is_event & ~is_alone).sum())]
 
     both = [Count.at(0), Count.at(1)]
-    if threshold.min_cell == 1:
+    if privacy.is_exact:
         few = "no events"
         early, uncompared = yield from are_empty(both, counts)
     else:
-        where = " (outside one of the sites, or nearly so)" if threshold.insiders else ""
-        few = f"fewer than privacy.min_cell = {threshold.min_cell} events{where}"
+        where = " (outside one of the sites, or nearly so)" if privacy.insiders else ""
+        few = f"fewer than privacy.min_cell = {privacy.min_cell} events{where}"
         requirements = [Requirement((each,), may_be_zero=False) for each in both]
-        early, uncompared = yield from failing(requirements, counts, threshold)
+        early, uncompared = yield from failing(requirements, counts, privacy)
     if early:
         raise Withheld(
             f"there are {few} by outcome.horizon, so there is no curve or risk. Check that it is "

@@ -10,13 +10,12 @@ from wardsum.models.data.arrays import differs, values_of
 from wardsum.models.data.dictionary import Category, Number
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.threshold import Count, Requirement, Source
+from wardsum.models.disclosure.threshold import Count, CountsOf, Requirement
+from wardsum.models.regression.formula import Cells
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.response import has_event
 
 Integers = NDArray[np.intp]
-Cells = tuple[int, ...]
-"""Some cells of a `Margin`, whose patients are taken together."""
 
 ZERO = 0
 NOT_ZERO = 1
@@ -64,10 +63,13 @@ class Margin:
         others = self.count(cell for cell in range(self.size) if cell not in cells)
         return Requirement((own, _Minority(own.plus, others.plus)))
 
-    def to_be_shown(self, cells: Cells) -> Requirement:
-        """What they need for their estimate not to be withheld."""
+    def to_be_shown(self, cells: Cells, *, is_published: bool) -> Requirement:
+        """What they need for their estimate not to be withheld: enough patients with each outcome.
+
+        If it is published, one of each will do. With none, the estimate would not be finite.
+        """
         counts = (self.compared(cells, [event]) for event in self.likelihood.needed)
-        return Requirement(tuple(counts), may_be_zero=False)
+        return Requirement(tuple(counts), may_be_zero=False, may_be_few=is_published)
 
     def tally(self, site: Site, cells: Integers) -> list[int]:
         """Return one site's slots, from each patient's cell."""
@@ -88,11 +90,11 @@ class Margin:
         return Count.at(*(self.first + _SLOTS * cell + slot for cell in cells for slot in slots))
 
 
-def headcount(count: Count, source: Source) -> Callable[[Site], int]:
+def headcount(count: Count, source: CountsOf) -> Callable[[Site], int]:
     return lambda site: int(count.of(source(site)))
 
 
-class Census:
+class LevelCounts:
     """Each feature's `Margin`, as one vector.
 
     A category has a cell for each level, and a number has two. Each then has one for no value.

@@ -9,43 +9,44 @@ from itertools import compress, islice
 
 import numpy as np
 
-from wardsum.models.data.dictionary import Category, Feature, mention
+from wardsum.models.data.dictionary import Category, mention
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.interactions import ANY_VALUE
+from wardsum.models.disclosure.regression.level_counts import NOT_ZERO, ZERO, LevelCounts
+from wardsum.models.disclosure.regression.numeric_terms import number_factors
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.runs import join_runs, singly
-from wardsum.models.disclosure.threshold import Requirement, Threshold, are_empty, failing
+from wardsum.models.disclosure.threshold import Requirement, are_empty, failing
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.revealing import reveal, shared
-from wardsum.models.regression.census import NOT_ZERO, ZERO, Cells, Census
-from wardsum.models.regression.interactions import ANY_VALUE
+from wardsum.models.regression.formula import Cells, label_of
 from wardsum.models.regression.likelihood import Likelihood
-from wardsum.models.regression.numbers import number_factors
-from wardsum.models.regression.terms import Value
-from wardsum.text import listed
+from wardsum.models.regression.terms import Numeric
 
 FLAG: list[Cells] = [(ZERO,), (NOT_ZERO,)]
 
 
-class Survey:
-    """The features' levels and numbers as they will be fitted, once it has been taken."""
+class MainEffects:
+    """Each feature's levels or factors as they will be fitted. `find` fills them in."""
 
-    def __init__(self, table: PooledTable, threshold: Threshold, likelihood: Likelihood) -> None:
+    def __init__(self, table: PooledTable, privacy: Privacy, likelihood: Likelihood) -> None:
         recipe = table.schema.recipe
         self._table = table
         self.features = recipe.dictionary.features
-        self._threshold = threshold
+        self._privacy = privacy
         self.likelihood = likelihood
-        self.census = Census(recipe, likelihood)
-        self.margins = self.census.margins
+        self.level_counts = LevelCounts(recipe, likelihood)
+        self.margins = self.level_counts.margins
         self._few = f"fewer than {recipe.min_cell}"
         # A site could subtract its own patients from a level's mean, and read a number's value.
-        self.joining = threshold.pooled if recipe.dictionary.outcome.classes else threshold
+        self.joining = privacy.pooled if recipe.dictionary.outcome.classes else privacy
         where = " (in all, or outside one site)" if self.joining.insiders else ""
         self._few_patients = f"{self._few} patients{where}"
         self.warnings: list[str] = []
         self.levels: dict[int, list[Cells]] = {}
         """For each category, the cells of each level as it is fitted."""
-        self.numbers: dict[int, list[Value]] = {}
+        self.numbers: dict[int, list[Numeric]] = {}
         self.lacking: list[int] = []
         """The features that some patient lacks."""
         self.indicated: list[int] = []
@@ -57,8 +58,10 @@ class Survey:
         self.withheld: set[tuple[int, Cells]] = set()
         self.uncompared: set[tuple[int, Cells]] = set()
         """These two hold levels, each with its feature."""
+        self.with_small_counts: set[int] = set()
+        """The features with a level that is withheld for having a few of a class, and not none."""
 
-    def take(self) -> Program[None]:
+    def find(self) -> Program[None]:
         yield from self._find_levels()
         yield from self._join_levels()
         self.numbers, warnings = yield from number_factors(self._table, self.absorbed)
@@ -68,30 +71,33 @@ class Survey:
 
     def _find_levels(self) -> Program[None]:
         """Find the levels that have patients, and the features that tell only of a site."""
-        census = self.census
+        level_counts = self.level_counts
         asked = [
             (at, cell)
             for at, feature in enumerate(self.features)
-            for cell in range(census.missing_cell(at) + 1)
-            if isinstance(feature, Category) or cell == census.missing_cell(at)
+            for cell in range(level_counts.missing_cell(at) + 1)
+            if isinstance(feature, Category) or cell == level_counts.missing_cell(at)
         ]
         counts = [self.margins[at].count([cell]) for at, cell in asked]
-        counts += map(census.differing, range(len(self.features)))
-        empty = iter((yield from are_empty(counts, census.counts)))
+        counts += map(level_counts.differing, range(len(self.features)))
+        empty = iter((yield from are_empty(counts, level_counts.counts)))
         for (at, cell), is_empty in zip(asked, islice(empty, len(asked)), strict=True):
-            if cell == census.missing_cell(at):
+            if cell == level_counts.missing_cell(at):
                 self.lacking += [] if is_empty else [at]
             elif is_empty:
-                self.warn(at, f"{self.label(at, (cell,))} has no estimate, as no patient has it")
+                self._warn(at, f"{self.label(at, (cell,))} has no estimate, as no patient has it")
             else:
                 self.levels.setdefault(at, []).append((cell,))
-        if self._threshold.insiders:
-            varying = {*census.numbers, *(at for at, levels in self.levels.items() if levels[1:])}
+        if self._privacy.insiders:
+            varying = {
+                *level_counts.numbers,
+                *(at for at, levels in self.levels.items() if levels[1:]),
+            }
             self.of_sites = [at for at, is_empty in enumerate(empty) if is_empty and at in varying]
         if self.likelihood.is_stratified:
             self.absorbed = self.of_sites
         for at in self.absorbed:
-            self.warn(at, "it is constant within each site, so the sites' effects include its own")
+            self._warn(at, "it is constant within each site, so the sites' effects include its own")
 
     def _join_levels(self) -> Program[None]:
         categories = [at for at in self.levels if at not in self.absorbed]
@@ -103,30 +109,30 @@ class Survey:
             return self.margins[categories[row]].enough(cells(row, run))
 
         rows = [singly(range(len(self.levels[at]))) for at in categories]
-        joined = yield from join_runs(rows, requirement, self.census.counts, self.joining)
+        joined = yield from join_runs(rows, requirement, self.level_counts.counts, self.joining)
         for row, (at, runs) in enumerate(zip(categories, joined, strict=True)):
             self.levels[at] = [cells(row, run) for run in runs]
             for members in (each for each in self.levels[at] if len(each) > 1):
                 names = self.label(at, members, joint="and")
-                self.warn(at, f"{names} were joined, as a level had {self._few_patients}")
+                self._warn(at, f"{names} were joined, as a level had {self._few_patients}")
             if len(runs) == 1:
-                self.warn(at, "it was left out, as its patients then share one level")
+                self._warn(at, "it was left out, as its patients then share one level")
 
     def _place_missing(self) -> Program[None]:
         """Give the patients with no value a term or, if they are few, the commonest level."""
-        census = self.census
-        asked = [self.margins[at].enough((census.missing_cell(at),)) for at in self.lacking]
-        too_few = yield from failing(asked, census.counts, self.joining)
+        level_counts = self.level_counts
+        asked = [self.margins[at].enough((level_counts.missing_cell(at),)) for at in self.lacking]
+        too_few = yield from failing(asked, level_counts.counts, self.joining)
         for at, fails in zip(self.lacking, too_few, strict=True):
             if not fails:
                 self.indicated.append(at)
             elif len(self.levels.get(at, ())) > 1:
                 commonest = yield from self.largest(at)
                 label = self.label(at, self.levels[at][commonest])
-                self.levels[at][commonest] += (census.missing_cell(at),)
-                self.warn(at, f"{self._few_patients} had no value, and were counted as {label}")
+                self.levels[at][commonest] += (level_counts.missing_cell(at),)
+                self._warn(at, f"{self._few_patients} had no value, and were counted as {label}")
             elif at in self.numbers:
-                self.warn(at, f"{self._few_patients} had no value, and were given its mean")
+                self._warn(at, f"{self._few_patients} had no value, and were given its mean")
 
     def largest(self, feature: int) -> Program[int]:
         """The position of the level with the most patients. A tie goes by name, not by order."""
@@ -134,7 +140,9 @@ class Survey:
         labels = [self.label(feature, cells) for cells in levels]
 
         def tally(site: Site) -> list[int]:
-            return [self.margins[feature].count(x).of(self.census.counts(site)) for x in levels]
+            return [
+                self.margins[feature].count(x).of(self.level_counts.counts(site)) for x in levels
+            ]
 
         sizes = shared(tally, len(levels)) - np.argsort(np.argsort(labels)) / (2 * len(levels))
         is_largest = (sizes[:, None] < sizes[None, :]).sum(axis=1) < 0.5
@@ -143,26 +151,35 @@ class Survey:
 
     def _find_withheld(self) -> Program[None]:
         """Find the levels that have too few patients of a kind that is needed."""
-        census = self.census
+        level_counts = self.level_counts
         needed = self.likelihood.needed
         own = {at: x for at, x in self.levels.items() if x[1:] and at not in self.absorbed}
         own |= {at: FLAG for at, factors in self.numbers.items() if factors[0].base is not None}
         asked = [(at, cells) for at, levels in own.items() for cells in levels]
-        asked += ((at, (census.missing_cell(at),)) for at in self.indicated)
+        asked += ((at, (level_counts.missing_cell(at),)) for at in self.indicated)
         if self.likelihood.is_stratified:
             counts = [self.margins[at].compared(cells) for at, cells in asked]
-            self.uncompared = set(compress(asked, (yield from are_empty(counts, census.counts))))
+            self.uncompared = set(
+                compress(asked, (yield from are_empty(counts, level_counts.counts)))
+            )
         asked = [level for level in asked if needed and level not in self.uncompared]
 
-        requirements = [self.margins[at].to_be_shown(cells) for at, cells in asked]
-        fails = yield from failing(requirements, census.counts, self._threshold.pooled)
+        requirements = [
+            self.margins[at].to_be_shown(cells, is_published=self.is_published(at))
+            for at, cells in asked
+        ]
+        fails = yield from failing(requirements, level_counts.counts, self._privacy.pooled)
         counts = [count for each in compress(requirements, fails) for count in each.counts]
-        empty = iter((yield from are_empty(counts, census.counts)))
+        empty = iter((yield from are_empty(counts, level_counts.counts)))
         for at, cells in compress(asked, fails):
             absent = list(compress(needed.values(), list(islice(empty, len(needed)))))
             lack = f"no patient {absent[0]}" if absent else self.too_few_needed
             self.withheld.add((at, cells))
-            self.warn(at, f"{self.label(at, cells)} has {self.adjusted_for(lack)}")
+            self.with_small_counts |= set() if absent else {at}
+            self._warn(at, f"{self.label(at, cells)} has {self.adjusted_for(lack)}")
+
+    def is_published(self, at: int) -> bool:
+        return self.features[at].name in self._privacy.published
 
     @property
     def too_few_needed(self) -> str:
@@ -181,11 +198,8 @@ class Survey:
     def label(self, at: int, cells: Cells, joint: str = "or") -> str:
         return label_of(self.features[at], cells, joint)
 
-    def warn(self, at: int, what: str) -> None:
-        self.warnings.append(f"{mention(self.features[at])}: {what}.")
+    def warning(self, at: int, what: str) -> str:
+        return f"{mention(self.features[at])}: {what}."
 
-
-def label_of(feature: Feature, cells: Cells, joint: str = "or") -> str:
-    names = [x.name for x in feature.levels] if isinstance(feature, Category) else ["0", "1"]
-    known = [names[cell] for cell in cells if cell < len(names)]
-    return listed(known, len(known), joint=joint) if known else "having no value"
+    def _warn(self, at: int, what: str) -> None:
+        self.warnings.append(self.warning(at, what))

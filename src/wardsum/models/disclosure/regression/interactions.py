@@ -12,26 +12,25 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, compress, product
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve
 
 from wardsum.models.data.arrays import differs, values_of
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.runs import Runs, join_runs, singly
-from wardsum.models.disclosure.threshold import Requirement, Threshold, are_empty, failing
-from wardsum.models.questions.kinds import Program
-from wardsum.models.regression.census import (
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.level_counts import (
     NOT_ZERO,
     ZERO,
-    Cells,
-    Census,
     Integers,
+    LevelCounts,
     Margin,
     headcount,
 )
+from wardsum.models.disclosure.runs import Runs, join_runs, singly
+from wardsum.models.disclosure.threshold import Requirement, are_empty, failing
+from wardsum.models.questions.kinds import Program
+from wardsum.models.regression.formula import Axis, Cells, Pair
 from wardsum.models.regression.terms import Factor, Term
 
-Pair = tuple[Cells, Cells]
-"""A cell of an interaction, as a level of each feature."""
 _Level = tuple[int, Cells]
 """A level, with its axis: 0 or 1."""
 
@@ -39,53 +38,44 @@ ANY_VALUE = (ZERO, NOT_ZERO)
 """The one level of a smooth number. Here NOT_ZERO stands for an uncommon value."""
 
 
-@frozen(repr=False)
-class Axis:
-    """One of an interaction's features."""
-
-    feature: int
-    levels: Sequence[Cells]
-    smooth_terms: int = 0
-    """How many terms it has, if it is a number with more values than 0 and 1."""
-
-
-@frozen(repr=False)
-class Interaction:
-    """An interaction as it is fitted."""
-
-    name: str
-    axes: tuple[Axis, Axis]
-    empty: Sequence[Pair]
-
-
 class Crossing:
     """The cells of two features. `settle` finds out which of them can be fitted and shown."""
 
-    def __init__(self, census: Census, threshold: Threshold, first: Axis, second: Axis) -> None:
+    def __init__(
+        self, level_counts: LevelCounts, privacy: Privacy, first: Axis, second: Axis
+    ) -> None:
         self.axes = (first, second)
         self.empty: list[Pair] = []
         self.withheld: list[Pair] = []
-        self._census = census
-        self._threshold = threshold
-        self._width = census.missing_cell(second.feature) + 1
-        height = census.missing_cell(first.feature) + 1
-        self._margin = Margin(census.likelihood, 0, height * self._width)
+        self.has_small_counts = False
+        self._level_counts = level_counts
+        self._privacy = privacy
+        self._width = level_counts.missing_cell(second.feature) + 1
+        height = level_counts.missing_cell(first.feature) + 1
+        self._margin = Margin(level_counts.likelihood, 0, height * self._width)
         # A spline needs enough patients for each of its terms.
-        self._few = threshold.min_cell * max(1, first.smooth_terms) * max(1, second.smooth_terms)
+        self._few = privacy.min_cell * max(1, first.smooth_terms) * max(1, second.smooth_terms)
 
-    def settle(self) -> Program[bool]:
-        """Returns whether enough patients are left for any term."""
+    def settle(self, *, is_published: bool) -> Program[bool]:
+        """Return whether enough patients are left for any term.
+
+        An interaction `is_published` if one of its features is. A few events in a cell then do.
+        """
         enough = yield from self._join()
         if not enough:
             return False
         cells = self._pairs()
         counts = [self._margin.count(self._cells(each)) for each in cells]
         self.empty = list(compress(cells, (yield from are_empty(counts, self._counts))))
-        if self._census.likelihood.needed:
+        if self._level_counts.likelihood.needed:
             cells = [each for each in cells if each not in self.empty]
-            asked = [self._margin.to_be_shown(self._cells(each)) for each in cells]
-            fails = yield from failing(asked, self._counts, self._threshold.pooled)
+            asked = [
+                self._margin.to_be_shown(self._cells(each), is_published=is_published)
+                for each in cells
+            ]
+            fails = yield from failing(asked, self._counts, self._privacy.pooled)
             self.withheld = list(compress(cells, fails))
+            self.has_small_counts = any(fails) and not is_published
         return True
 
     def withheld_levels(self) -> list[tuple[int, Cells]]:
@@ -128,13 +118,13 @@ class Crossing:
 
     def _join(self) -> Program[bool]:
         """Join the levels of whichever feature leaves more terms."""
-        threshold = self._threshold
-        if threshold.min_cell > 1:
-            threshold = evolve(threshold, min_cell=self._few)
+        privacy = self._privacy
+        if not privacy.is_exact:
+            privacy = evolve(privacy, min_cell=self._few)
         sides = [side for side, axis in enumerate(self.axes) if not axis.smooth_terms]
         if not sides:
             asked = [self._margin.enough(self._varying(each)) for each in self._pairs()]
-            return not any((yield from failing(asked, self._counts, threshold)))
+            return not any((yield from failing(asked, self._counts, privacy)))
 
         def joined(side: int, runs: Runs) -> tuple[Axis, Axis]:
             axis = self.axes[side]
@@ -151,7 +141,7 @@ class Crossing:
             return first * second
 
         rows = [singly(range(len(self.axes[side].levels))) for side in sides]
-        runs = yield from join_runs(rows, requirement, self._counts, threshold)
+        runs = yield from join_runs(rows, requirement, self._counts, privacy)
         self.axes = max(reversed(list(map(joined, sides, runs))), key=terms)
         return terms(self.axes) > 0
 
@@ -177,10 +167,12 @@ class Crossing:
     def _along(self, site: Site, axis: Axis, other: Axis) -> Integers:
         """Each patient's cell of one feature."""
         if not axis.smooth_terms:
-            return self._census.cells(site, axis.feature)
+            return self._level_counts.cells(site, axis.feature)
         values = values_of(site)[axis.feature]
         cells = np.zeros(site.rows, dtype=int)
-        levels = cells.copy() if other.smooth_terms else self._census.cells(site, other.feature)
+        levels = (
+            cells.copy() if other.smooth_terms else self._level_counts.cells(site, other.feature)
+        )
         for level in np.unique(levels):
             cells[levels == level] = differs(values[levels == level], self._few)
         return cells

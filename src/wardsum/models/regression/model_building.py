@@ -13,9 +13,10 @@ from wardsum.models.data.site import Site
 from wardsum.models.fits.family import FAR
 from wardsum.models.fits.risk import as_written
 from wardsum.models.questions.kinds import Array, Figure, Program
-from wardsum.models.questions.revealing import EXACT_BITS, reveal, shared
+from wardsum.models.questions.revealing import reveal, shared
+from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.basis import Basis
-from wardsum.models.regression.choosing import Choice
+from wardsum.models.regression.formula import Formula
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.model import (
     LevelsFeature,
@@ -23,10 +24,7 @@ from wardsum.models.regression.model import (
     Product,
     RegressionModel,
 )
-from wardsum.models.regression.terms import Factor, Levels, Missing, Value
-
-_AVERAGE_STEP = 1 / 64
-_SHARE_STEP = 1 / 16
+from wardsum.models.regression.terms import Factor, Levels, Missing, Numeric
 
 
 @frozen(repr=False, eq=False)
@@ -40,17 +38,17 @@ class Averages:
 
 
 @frozen(repr=False, eq=False)
-class Estimates:
+class ModelBuilder:
     """A regression's terms, with the means to make a model of any coefficients of their basis."""
 
-    choice: Choice
+    formula: Formula
     basis: Basis
     """It has those of the chosen terms that could be fitted."""
     likelihood: Likelihood
     model_type: type[RegressionModel]
 
-    def averages(self, coefficients: Array, patients: int, min_cell: int) -> Program[Averages]:
-        features = self.choice.dictionary.features
+    def averages(self, coefficients: Array, patients: int, rounding: Rounding) -> Program[Averages]:
+        features = self.formula.dictionary.features
         estimates = self.basis.of_terms(self.basis.rounded(coefficients))
         effects = np.zeros((len(features), len(self.basis)))
         for at, term in enumerate(self.basis.terms):
@@ -64,11 +62,10 @@ class Estimates:
             return list(map(np.count_nonzero, [*self.basis.columns(site), *members]))
 
         shares = shared(tally, len(self.basis) + len(levels)) / patients
-        exact = 2.0**-EXACT_BITS
         found = yield from reveal(
             "finding standard errors",
-            Figure(effects @ shares[: len(self.basis)], _AVERAGE_STEP if min_cell > 1 else exact),
-            Figure(shares[len(self.basis) :], _SHARE_STEP if min_cell > 1 else exact),
+            Figure(effects @ shares[: len(self.basis)], rounding.average_step),
+            Figure(shares[len(self.basis) :], rounding.share_step),
         )
         return Averages(found[0], dict(zip(levels, found[1], strict=True)))
 
@@ -92,25 +89,25 @@ class Estimates:
                 for at, own in by_feature.items()
             ),
             interactions=tuple(products),
-            dictionary=self.choice.dictionary,
+            dictionary=self.formula.dictionary,
         )
 
     def _feature(
         self, at: int, estimates: Mapping[Factor, float], average: float
     ) -> LevelsFeature | NumberFeature:
         """A chosen factor that was left out of the fit adds nothing, as the reference does."""
-        feature: Feature = self.choice.dictionary.features[at]
-        alone = (term.factors[0] for term in self.choice.terms if len(term.factors) == 1)
+        feature: Feature = self.formula.dictionary.features[at]
+        alone = (term.factors[0] for term in self.formula.terms if len(term.factors) == 1)
         effects = {factor: estimates.get(factor, 0.0) for factor in alone if factor.feature == at}
         if isinstance(feature, Number):
             return _number(feature, effects)
-        reference = self.choice.references.get(at)
+        reference = self.formula.references.get(at)
         return _category(feature, effects | ({reference: 0.0} if reference else {}), average)
 
     def _factor(self, factor: Factor, averages: Averages) -> LevelsFeature | NumberFeature:
         """A factor of an interaction, as a feature that adds just the factor's own value."""
-        feature = self.choice.dictionary.features[factor.feature]
-        if isinstance(factor, Value):
+        feature = self.formula.dictionary.features[factor.feature]
+        if isinstance(factor, Numeric):
             average = as_written(factor.at_the_mean)
             return NumberFeature(
                 name=feature.name,
@@ -122,7 +119,7 @@ class Estimates:
         assert isinstance(factor, Levels)
         assert isinstance(feature, Category)
         share = as_written(averages.shares[factor])
-        cells = self.choice.cells[factor.feature]
+        cells = self.formula.cells[factor.feature]
         had_missing = len(feature.levels) in cells
         return LevelsFeature(
             name=feature.name,
@@ -158,7 +155,7 @@ def _category(feature: Category, effects: Mapping[Factor, float], average: float
 
 
 def _number(feature: Number, effects: Mapping[Factor, float]) -> NumberFeature:
-    values = {factor: effect for factor, effect in effects.items() if isinstance(factor, Value)}
+    values = {factor: effect for factor, effect in effects.items() if isinstance(factor, Numeric)}
     indicator = sum(effect for factor, effect in effects.items() if isinstance(factor, Missing))
     average = fsum(effect * factor.at_the_mean for factor, effect in values.items())
     usual: tuple[Fraction, Fraction] | None = None

@@ -10,16 +10,17 @@ from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Number, are_knots, mention
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.knot_placement import place_knots
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import side_by_side
-from wardsum.models.regression.knot_placement import place_knots
-from wardsum.models.regression.terms import Value
+from wardsum.models.questions.together import side_by_side
+from wardsum.models.regression.terms import Numeric
 
 
 def number_factors(
     table: PooledTable, ignored: Container[int]
-) -> Program[tuple[dict[int, list[Value]], list[str]]]:
+) -> Program[tuple[dict[int, list[Numeric]], list[str]]]:
     """Return the factors of each number that can be fitted, by its position, and any warnings."""
     recipe = table.schema.recipe
     numbers: dict[int, tuple[Number, Moments]] = {}
@@ -37,7 +38,7 @@ def number_factors(
         else:
             numbers[at] = number, moments
 
-    placing = [_with_knots(at, *each, recipe.min_cell) for at, each in numbers.items()]
+    placing = [_with_knots(at, *each, Privacy.of(recipe)) for at, each in numbers.items()]
     factors = {}
     for at, number in zip(numbers, (yield from side_by_side(placing)), strict=True):
         asked, moments = numbers[at]
@@ -51,7 +52,7 @@ def number_factors(
     return factors, warnings
 
 
-def _with_knots(at: int, number: Number, moments: Moments, min_cell: int) -> Program[Number]:
+def _with_knots(at: int, number: Number, moments: Moments, privacy: Privacy) -> Program[Number]:
     """The number with knots at its pooled percentiles, if the scenario gave only their count."""
     if number.knot_count is None:
         return number
@@ -59,14 +60,14 @@ def _with_knots(at: int, number: Number, moments: Moments, min_cell: int) -> Pro
     def values(site: Site) -> Array:
         return np.asarray(values_of(site)[at])
 
-    knots = yield from place_knots(values, moments, number.knot_count, min_cell)
+    knots = yield from place_knots(values, moments, number.knot_count, privacy)
     return evolve(number, knots=knots if are_knots(knots) else None, knot_count=None)
 
 
-def _factors(at: int, number: Number, moments: Moments) -> list[Value]:
+def _factors(at: int, number: Number, moments: Moments) -> list[Numeric]:
     mean = float(moments.mean)
     base = 0 if moments.is_flag and not number.knots else None
     return [
-        Value(at, number, order, mean, sqrt(moments.variance), base)
+        Numeric(at, number, order, mean, sqrt(moments.variance), base)
         for order in range(number.terms)
     ]

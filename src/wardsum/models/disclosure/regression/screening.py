@@ -4,8 +4,10 @@ Both tests invert X'X on shares, and open one bit for each term. In a stratified
 sum of the sites' own matrices, each about its own means.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +15,12 @@ from wardsum.circuits.algebra import inverse
 from wardsum.circuits.secret import Secret, concatenate, stack
 from wardsum.errors import Withheld
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.threshold import Threshold
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.dominance import refuse_before_the_fit
 from wardsum.models.questions.kinds import Array, BlindTest, Check, Program
 from wardsum.models.questions.revealing import reveal, shared
 from wardsum.models.regression.design_matrix import DesignMatrix
-from wardsum.models.regression.dominance import refuse_before_the_fit
-from wardsum.models.regression.glm import Glm
+from wardsum.models.regression.objective import Sizes, find_sizes
 from wardsum.models.regression.sums import (
     FRACTION_BITS,
     CrossProducts,
@@ -39,19 +41,84 @@ _UNRESOLVED = 1 / 32
 """The share of a variance that may be due to the ridge ε, and not to the data."""
 
 
-class Screening:
-    """The tests on one design. `scales` bring X'X to about a unit diagonal.
+def screened(
+    design: DesignMatrix, patients: int, privacy: Privacy, *, has_ridge: bool
+) -> Program[tuple[DesignMatrix, Sizes]]:
+    """Return the design without the terms that follow from others, and its columns' sizes.
 
-    An outcome whose spread is free is one more column, after the terms'.
+    With a ridge such terms can be fitted, and so they stay. Raises Withheld if there are too few
+    patients, or if one of them decides an estimate.
     """
+    yield from _require_enough(design, patients, privacy)
+    _require_a_term(design)
+    sizes = yield from find_sizes(design.columns, len(design.terms))
+    screening = _screening_of(design, sizes, patients)
+    while not has_ridge and (last := (yield from screening.last_dependent())) is not None:
+        design = design.without(last)
+        _require_a_term(design)
+        sizes = Sizes(np.delete(sizes.units, last), np.delete(sizes.scales, last))
+        screening = _screening_of(design, sizes, patients)
+    if not privacy.is_exact:
+        yield from _require_no_lone_patient(design, screening)
+    return design, sizes
 
-    def __init__(self, design: DesignMatrix, scales: Array, patients: int) -> None:
-        self._design = design
+
+def _require_a_term(design: DesignMatrix) -> None:
+    if not design.terms:
+        raise Withheld(
+            "no feature is left that varies among patients who can be compared within a site, "
+            "so there is nothing to estimate"
+        )
+
+
+def _screening_of(design: DesignMatrix, sizes: Sizes, patients: int) -> "Screening":
+    likelihood = design.likelihood
+    outcome = None
+    if likelihood.spread:
+        outcome = OutcomeColumn(
+            lambda site: likelihood.residuals(design.patients(site), design.start).score,
+            1 / (likelihood.spread * np.sqrt(patients)),
+        )
+    return Screening(design.columns, sizes.scales, outcome, within_sites=likelihood.is_stratified)
+
+
+def _require_no_lone_patient(design: DesignMatrix, screening: "Screening") -> Program[None]:
+    """Raises Withheld if one patient decides an estimate, or the residuals' spread."""
+    suspects = yield from screening.decided_by_one_patient()
+    if terms := list(compress(design.terms, suspects)):
+        names = [term.name for term in terms if term.factors]
+        raise Withheld(
+            f"one patient alone decides the estimate for {listed(names, 20)}, which would give "
+            "that patient's outcome away. Check these columns for an extreme value, or for a "
+            "mistake in one that should follow from the others"
+        )
+    if suspects.any():  # it can only be the outcome's own column
+        yield from refuse_before_the_fit(design, design.start, screening.residual_squares())
+
+
+class OutcomeColumn(NamedTuple):
+    """An outcome whose spread is free, which is screened as one more column after the terms'."""
+
+    values: Callable[[Site], Array]
+    scale: float
+
+
+class Screening:
+    """The tests on some columns X, whose `scales` bring X'X to about a unit diagonal."""
+
+    def __init__(
+        self,
+        columns: Callable[[Site], Array],
+        scales: Array,
+        outcome: OutcomeColumn | None = None,
+        *,
+        within_sites: bool,
+    ) -> None:
+        self._columns = columns
+        self._outcome = outcome
+        self._within_sites = within_sites
         self._size = len(scales)
-        self._start = np.zeros(self._size)
-        self._start[0] = 0 if design.likelihood.is_stratified else design.likelihood.start
-        if spread := design.likelihood.spread:
-            scales = np.append(scales, 1 / (spread * np.sqrt(patients)))
+        scales = np.append(scales, outcome.scale) if outcome else scales
         self._scaling = np.outer(scales, scales)
         self._whole, *self._rests = self._dealt(0)
         self._matrix = self._of_terms(self._whole)
@@ -68,21 +135,9 @@ class Screening:
         (bits,) = yield from reveal("checking the terms", is_dependent)
         return max(np.flatnonzero(bits).tolist(), default=None)
 
-    def require_no_lone_patient(self) -> Program[None]:
-        """Raises Withheld if one patient decides an estimate, or the residuals' spread."""
-        suspects = yield from self.decided_by_one_patient()
-        terms = zip(self._design.terms, suspects, strict=False)
-        if suspects[: self._size].any():
-            names = [term.name for term, is_suspect in terms if is_suspect and term.factors]
-            raise Withheld(
-                f"one patient alone decides the estimate for {listed(names, 20)}, which would give "
-                "that patient's outcome away. Check these columns for an extreme value, or for a "
-                "mistake in one that should follow from the others"
-            )
-        if suspects.any():
-            # The outcome's column was scaled along with the terms'.
-            squares = self._residual_squares(self._whole, self._inverse) / self._scaling[-1, -1]
-            yield from refuse_before_the_fit(self._design, self._start, squares)
+    def residual_squares(self) -> Secret:
+        """The outcome's residual sum of squares after least squares, in the outcome's own unit."""
+        return self._residual_squares(self._whole, self._inverse) / float(self._scaling[-1, -1])
 
     def decided_by_one_patient(self) -> Program[Array]:
         """Return a bit for each column: does its variance grow a hundredfold without some fifth of
@@ -122,23 +177,22 @@ class Screening:
         return [symmetric(by_part[at], size) * self._scaling for at in range(1 + _PARTS)]
 
     def _tally(self, site: Site, deal: int) -> list[int]:
-        likelihood = self._design.likelihood
-        patients = self._design.patients(site)
-        before = np.ones((int(likelihood.is_stratified), len(patients)))
-        after = np.zeros((0, len(patients)))
-        if isinstance(likelihood, Glm) and likelihood.spread:
-            after = likelihood.residuals(patients, self._start).score[None]
+        terms = self._columns(site)
+        patients = terms.shape[1]
+        # A column of ones comes first if the others are to be centred within the site.
+        before = np.ones((int(self._within_sites), patients))
+        after = self._outcome.values(site)[None] if self._outcome else np.zeros((0, patients))
         size = len(before) + len(self._scaling)
         parts = [CrossProducts(size) for _ in range(_PARTS)]
-        part_of_each = _deal(patients.columns, deal)
-        for batch in batches(len(patients)):
-            columns = np.vstack([before[:, batch], patients.columns[:, batch], after[:, batch]])
+        part_of_each = _deal(terms, deal)
+        for batch in batches(patients):
+            columns = np.vstack([before[:, batch], terms[:, batch], after[:, batch]])
             for at, part in enumerate(parts):
                 part.add(columns[:, part_of_each[batch] == at], 1)
         by_part = np.array([part.upper_triangle() for part in parts], dtype=object)
         whole = by_part.sum(axis=0)
         matrices = [whole, *(whole - by_part)]
-        if likelihood.is_stratified:
+        if self._within_sites:
             matrices = [without_first(each, size) for each in matrices]
         return [entry for matrix in matrices for entry in matrix]
 
@@ -166,12 +220,12 @@ class _LeavesTooFew:
         return [int(site.rows > self._most_at_one_site)]
 
 
-def require_enough(design: DesignMatrix, patients: int, threshold: Threshold) -> Program[None]:
+def _require_enough(design: DesignMatrix, patients: int, privacy: Privacy) -> Program[None]:
     """Raises Withheld unless there are `min_cell` patients for each coefficient, outside any one
     site. With fewer, the estimates could be solved for their records."""
     coefficients = len(design.terms)
-    needed = threshold.min_cell * coefficients
-    if threshold.min_cell == 1:
+    needed = privacy.min_cell * coefficients
+    if privacy.is_exact:
         return
     too_few = patients < needed
     which = "patients"
@@ -180,16 +234,16 @@ def require_enough(design: DesignMatrix, patients: int, threshold: Threshold) ->
         # and all give twice that, there is enough outside each.
         which = "patients with others at their own site to be compared with,"
         own = shared(lambda site: [np.clip(len(design.patients(site)) - 1, 0, needed)], 1)
-        enough = needed * (2 if threshold.insiders else 1)
+        enough = needed * (2 if privacy.insiders else 1)
         (hit,) = yield from reveal("checking the terms", own[0] < enough - 0.5)
         too_few = bool(hit)
-    elif threshold.insiders and not too_few:
-        any_site = Check(1, range(1, threshold.insiders + 1))
+    elif privacy.insiders and not too_few:
+        any_site = Check(1, range(1, privacy.insiders + 1))
         too_few = any((yield BlindTest(_LeavesTooFew(patients, needed), [any_site])))
     if too_few:
-        where = " outside any one site," if threshold.insiders else ""
+        where = " outside any one site," if privacy.insiders else ""
         raise Withheld(
             f"{coefficients} coefficients need {needed} {which}{where} at privacy.min_cell = "
-            f"{threshold.min_cell}, or the estimates could give their records away. Use fewer "
+            f"{privacy.min_cell}, or the estimates could give their records away. Use fewer "
             "features, levels or knots, or add sites"
         )

@@ -2,8 +2,8 @@
 
 Stage 1 ignores the outcome. It joins until no group is empty or thin, so that no site finds a small
 group outside itself, and no later bit is about a lone patient's outcome. Stage 2 joins until no
-class of any group is small in the pooled data. Zero is allowed there. Each round tests all the
-groups that have changed, in every feature at once.
+class of any group is small in the pooled data. Zero is allowed there, and a published feature is
+spared this stage. Each round tests all the groups that have changed, in every feature at once.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,22 +12,23 @@ from attrs import evolve
 
 from wardsum.models.data.table_shape import TableShape
 from wardsum.models.disclosure.grouping import LEFT_OUT, Grouping, Groups
-from wardsum.models.disclosure.threshold import Count, Requirement, Source, Threshold, failing
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, CountsOf, Requirement, failing
 from wardsum.models.questions.kinds import Program
 
 Stage = Callable[[tuple[Count, ...], bool], Requirement]
 """What is required of a group, from its count in each class and whether it may be empty."""
 
 
-def join_groups(start: Grouping, source: Source, threshold: Threshold) -> Program[Grouping]:
+def join_groups(start: Grouping, source: CountsOf, privacy: Privacy) -> Program[Grouping]:
     """Both stages. With `min_cell = 1` nothing is asked, and nothing is joined."""
-    large = yield from join_by_size(start, source, threshold)
+    large = yield from join_by_size(start, source, privacy)
     # Where one site has most of the patients, the thin test by class would join nearly everything.
-    return (yield from join_by_class(large, source, threshold.pooled))
+    return (yield from join_by_class(large, source, privacy.pooled))
 
 
 def join_by_size(
-    start: Grouping, source: Source, threshold: Threshold, tables: int = 1
+    start: Grouping, source: CountsOf, privacy: Privacy, tables: int = 1
 ) -> Program[Grouping]:
     """Stage 1 alone. `source` may give several tables in a row, which one grouping must all suit.
     A group may then be empty in any of them."""
@@ -36,18 +37,19 @@ def join_by_size(
         everyone = in_every_table([Count.total(counts)], start.shape, tables)
         return Requirement(everyone, may_be_empty or tables > 1)
 
-    return (yield from _join_until_all_pass(start, patients, source, threshold))
+    return (yield from _join_until_all_pass(start, _binned(start.shape), patients, source, privacy))
 
 
 def join_by_class(
-    start: Grouping, source: Source, threshold: Threshold, tables: int = 1
+    start: Grouping, source: CountsOf, privacy: Privacy, tables: int = 1
 ) -> Program[Grouping]:
     """Stage 2 alone."""
 
     def classes(counts: tuple[Count, ...], may_be_empty: bool) -> Requirement:
         return Requirement(in_every_table(counts, start.shape, tables))
 
-    return (yield from _join_until_all_pass(start, classes, source, threshold))
+    unpublished = [at for at in _binned(start.shape) if not start.shape.features[at].is_published]
+    return (yield from _join_until_all_pass(start, unpublished, classes, source, privacy))
 
 
 def in_every_table(counts: Sequence[Count], shape: TableShape, tables: int) -> tuple[Count, ...]:
@@ -69,14 +71,17 @@ def join_in_the_clear(shape: TableShape, fails: Callable[[Sequence[Count]], bool
     return grouping
 
 
+def _binned(shape: TableShape) -> list[int]:
+    return [at for at, each in enumerate(shape.features) if each.kind != "moments"]
+
+
 def _join_until_all_pass(
-    grouping: Grouping, stage: Stage, source: Source, threshold: Threshold
+    grouping: Grouping, unsettled: Sequence[int], stage: Stage, source: CountsOf, privacy: Privacy
 ) -> Program[Grouping]:
-    if threshold.min_cell == 1:
+    if privacy.is_exact:
         return grouping
     fails: dict[Requirement, bool] = {}
     features = list(grouping.features)
-    unsettled = [at for at, each in enumerate(grouping.shape.features) if each.kind != "moments"]
     while unsettled:
         # One group tells nothing of the outcome, and its size would count the missing values.
         for at in unsettled:
@@ -85,7 +90,7 @@ def _join_until_all_pass(
         grouping = evolve(grouping, features=tuple(features))
         asked = {at: _requirements(grouping, at, stage) for at in unsettled if features[at].starts}
         new = list(dict.fromkeys(x for each in asked.values() for x in each if x not in fails))
-        fails.update(zip(new, (yield from failing(new, source, threshold)), strict=True))
+        fails.update(zip(new, (yield from failing(new, source, privacy)), strict=True))
         verdicts = {at: [fails[each] for each in own] for at, own in asked.items()}
         unsettled = [at for at, own in verdicts.items() if any(own)]
         for at in unsettled:

@@ -18,6 +18,7 @@ from attrs import evolve, frozen
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
 from wardsum.models.description.quantiles import Quantiles, Values, are_central, quantiles
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression.splines import knot_shares
 
@@ -27,14 +28,14 @@ _QUARTILE = Fraction(1, 4)
 
 
 def place_knots(
-    values: Values, moments: Moments, count: int, min_cell: int
+    values: Values, moments: Moments, count: int, privacy: Privacy
 ) -> Program[tuple[Fraction, ...]]:
     """Return `count` rising knots, or as many as the patients' different values allow."""
-    if not all((yield from are_central(values, moments, [_MEDIAN], min_cell))):
+    if not all((yield from are_central(values, moments, [_MEDIAN], privacy))):
         return ()
     shares = knot_shares(count)
-    found: Quantiles | None = yield from quantiles(values, moments, shares, min_cell)
-    rest = _Remaining(values, moments, min_cell)
+    found: Quantiles | None = yield from quantiles(values, moments, shares, privacy)
+    rest = _Remaining(values, moments, privacy)
     placed: list[Fraction] = []
     best: tuple[Fraction, ...] = ()
     while found:
@@ -66,7 +67,7 @@ class _Remaining:
     values: Values
     moments: Moments
     """Those of all the patients. They only guide the search for a quantile."""
-    min_cell: int
+    privacy: Privacy
 
     def without(
         self, value: Fraction, step: Fraction, *, keep_below: bool = True, keep_above: bool = True
@@ -85,9 +86,9 @@ class _Remaining:
     def quantiles(self, shares: Sequence[Fraction]) -> Program[Quantiles | None]:
         """None if the patients are too few. Their number is not opened."""
         moments = evolve(self.moments, is_counted=False)
-        if not all((yield from are_central(self.values, moments, [_QUARTILE], self.min_cell))):
+        if not all((yield from are_central(self.values, moments, [_QUARTILE], self.privacy))):
             return None
-        return (yield from quantiles(self.values, moments, shares, self.min_cell))
+        return (yield from quantiles(self.values, moments, shares, self.privacy))
 
 
 def _evenly(count: int, outermost: Fraction) -> list[Fraction]:

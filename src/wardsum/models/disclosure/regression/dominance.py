@@ -13,8 +13,10 @@ import numpy as np
 
 from wardsum.circuits.secret import Secret
 from wardsum.errors import Dominated
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.notes import NEEDS_CONSENT
+from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, reveal_significant, shared, shared_reals
 from wardsum.models.regression.design_matrix import DesignMatrix
@@ -30,8 +32,12 @@ _LEAST_TOTAL = 2.0**-36
 """Below this the fit is perfect, and its residuals are only rounding errors."""
 
 
-def require_no_dominant_patient(design: DesignMatrix, coefficients: Array) -> Program[None]:
+def require_no_dominant_patient(
+    design: DesignMatrix, coefficients: Array, recipe: Recipe
+) -> Program[None]:
     """Raises Dominated if one patient has too much of the squared residuals of this fit."""
+    if Privacy.of(recipe).is_exact or recipe.dictionary.outcome.kind == "class":
+        return
 
     def squares(site: Site) -> Array:
         residuals = design.likelihood.residuals(design.patients(site), coefficients)

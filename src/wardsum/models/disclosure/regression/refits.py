@@ -11,27 +11,30 @@ terms those are is decided on shares, and is not opened.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.threshold import Count, Requirement, Threshold, failing
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import Count, Requirement, failing
 from wardsum.models.fits.family import ScoringModel
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import reveal, shared, side_by_side
+from wardsum.models.questions.revealing import reveal, shared
+from wardsum.models.questions.rounding import Rounding
+from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.fitting import Estimate
 from wardsum.models.regression.glm import Glm
 from wardsum.models.regression.leave_one_out import Shifts, held_out_shifts
-from wardsum.models.regression.likelihood import Patients, Sample
-from wardsum.models.regression.newton import Precision, Progress, maximise
+from wardsum.models.regression.likelihood import Patients, PatientsOf
 from wardsum.models.regression.objective import Objective
 
 WITHOUT_A_SITE = "leaving each site out"
 """The purpose of the only figures that may depend on which site is which."""
 
-_MOST_STEPS = 25
+_MOST_OWN_STEPS = 25
 _SLIGHT_RIDGE = 1e-4
 """Takes a coefficient to zero if all its patients are left out."""
 _COARSER_WITHOUT_A_SITE = 16
@@ -47,27 +50,25 @@ class RegressionRefits:
     """The `Refits` of a regression."""
 
     design: DesignMatrix
-    objective: Objective
-    final: Progress
-    precision: Precision
+    estimate: Estimate
     model_of: Callable[[Array], ScoringModel]
     recipe: Recipe
 
     def held_out_shifts(self) -> Program[Shifts]:
         """Return how far each patient's η moves when they are left out of the fit."""
-        return held_out_shifts(self.design, self.objective, self.final, self.recipe.min_cell)
+        return held_out_shifts(self.design, self.estimate)
 
     def without_sites(
-        self, names: Sequence[str], threshold: Threshold
+        self, names: Sequence[str], privacy: Privacy
     ) -> Program[dict[str, ScoringModel]]:
         """Fit the model without each of these sites, on shares and all at once.
 
         Each site must have enough patients of each class. It is not in the answer if its refit
         would give other patients away, or if the others give no estimate.
         """
-        names = yield from _safe_to_leave_out(names, len(self.recipe.classes), threshold)
+        names = yield from _safe_to_leave_out(names, len(self.recipe.classes), privacy)
         models = yield from side_by_side(
-            [self._without_site(name) for name in names], WITHOUT_A_SITE
+            [self._without_site(name, privacy) for name in names], WITHOUT_A_SITE
         )
         return {name: model for name, model in zip(names, models, strict=True) if model}
 
@@ -80,46 +81,40 @@ class RegressionRefits:
     def without_site(self, site: Site) -> None:
         return None
 
-    def _without_site(self, name: str) -> Program[ScoringModel | None]:
+    def _without_site(self, name: str, privacy: Privacy) -> Program[ScoringModel | None]:
         def others(site: Site) -> Patients:
             return self.design.everyone(site)[: 0 if site.name == name else None]
 
-        min_cell = self.recipe.min_cell
         rest = shared(lambda site: [len(self.design.patients(site)) * (site.name != name)], 1)
         (are_enough,) = yield from reveal(WITHOUT_A_SITE, rest[0] > len(self.design.terms))
         if not are_enough:
             return None
         free = None
-        precision = self.precision
-        design = self.design
-        if min_cell > 1:
+        if not privacy.is_exact:
             inside = self._headcounts(lambda site: site.name == name)
             outside = self._headcounts(lambda site: site.name != name)
-            free = self._free(_are_small(inside, min_cell) + _are_small(outside, min_cell))
-            precision = precision.times(_COARSER_WITHOUT_A_SITE)
-            # The grid of a stratified fit's pooled intercept follows this.
-            spread = (design.likelihood.spread or 1) * _COARSER_WITHOUT_A_SITE
-            design = evolve(design, likelihood=evolve(design.likelihood, spread=spread))
-        fit = yield from self._refit(others, free, precision)
-        if fit.status != "converged":
+            free = self._free(_are_small(inside, privacy) + _are_small(outside, privacy))
+        rounding = privacy.rounding.coarser(_COARSER_WITHOUT_A_SITE)
+        refit = yield from self._refit(others, free, rounding)
+        if not refit.has_converged:
             return None
-        return self.model_of((yield from design.with_intercept(fit.coefficients, min_cell, others)))
+        coefficients = yield from self.design.with_intercept(refit.coefficients, rounding, others)
+        return None if coefficients is None else self.model_of(coefficients)
 
     def _refit(
-        self, sample: Sample, free: Secret | None, precision: Precision
-    ) -> Program[Progress]:
+        self, sample: PatientsOf, free: Secret | None, rounding: Rounding
+    ) -> Program[Estimate]:
         likelihood = self.design.likelihood
+        penalty = self.estimate.objective.penalty
         slight = _SLIGHT_RIDGE * np.diag([bool(term.factors) for term in self.design.terms])
         objective = Objective(
             likelihood,
             lambda site: likelihood.fitted(sample(site)),
-            self.objective.penalty + slight,
+            Secret.of(slight) if penalty is None else penalty + slight,
             free,
-            held_sizes=1 / np.square(self.final.sizes.scales),
+            held_sizes=1 / np.square(self.estimate.scales),
         )
-        start = evolve(self.final, status="moving")
-        precision = evolve(precision, is_reported=False)
-        return (yield from maximise(objective, start, precision, _MOST_STEPS))
+        return self.estimate.refit(objective, rounding)
 
     def _headcounts(self, includes: Callable[[Site], bool]) -> Secret:
         """The patients, at some of the sites, in each group that some term compares."""
@@ -143,7 +138,7 @@ class RegressionRefits:
         columns = patients.columns
         penalties = _OWN_RIDGE * columns.var(axis=1) + _SLIGHT_RIDGE
         coefficients = np.zeros(len(columns))
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_OWN_STEPS):
             own = likelihood.derivatives(coefficients @ columns, patients.outcomes)
             matrix = (columns * own.weight) @ columns.T + np.diag(penalties)
             step = np.linalg.solve(matrix, columns @ own.score - penalties * coefficients)
@@ -154,12 +149,12 @@ class RegressionRefits:
         return coefficients
 
 
-def _are_small(counts: Secret, enough: int) -> Secret:
-    return (counts > 0.5) - (counts > enough - 0.5)
+def _are_small(counts: Secret, privacy: Privacy) -> Secret:
+    return (counts > 0.5) - (counts > privacy.min_cell - 0.5)
 
 
 def _safe_to_leave_out(
-    names: Sequence[str], classes: int, threshold: Threshold
+    names: Sequence[str], classes: int, privacy: Privacy
 ) -> Program[Sequence[str]]:
     """As many of these sites as can each have a refit, from the first.
 
@@ -173,6 +168,6 @@ def _safe_to_leave_out(
             return [0] * classes if site.name in refitted else site.class_counts
 
         each_class = Requirement(tuple(map(Count.at, range(classes))))
-        if not any((yield from failing([each_class], the_rest, threshold))):
+        if not any((yield from failing([each_class], the_rest, privacy))):
             return names[:count]
     return []

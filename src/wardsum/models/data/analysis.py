@@ -1,0 +1,183 @@
+"""One analysis of a plan: what is fitted, and to which sample of the patients."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Literal
+
+import numpy as np
+from attrs import evolve, field, frozen
+from numpy.typing import NDArray
+
+from wardsum.models.data.columns import Encoded, as_array
+from wardsum.models.data.dictionary import Category, Dictionary, Feature, Outcome, fold_text
+from wardsum.models.data.exact import exact_text
+from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.records import Records, Value
+from wardsum.models.data.site import Reading, Site
+from wardsum.models.data.transforms import capped_and_transformed
+
+Mask = NDArray[np.bool_]
+AnalysisKind = Literal["model of the table", "description", "regression"]
+"""The first cannot do without any part of its table, which the others only show."""
+
+
+@frozen
+class Criterion:
+    """One entry of `where`: some levels of a category, or a range of a number."""
+
+    feature: Feature
+    levels: tuple[int, ...] = ()
+    start: Fraction | None = None
+    below: Fraction | None = None
+    """The range's ends are in the column's own unit, whatever transform the number has."""
+
+    def is_met(self, column: Sequence[Value]) -> Mask:
+        """Which of a column's values meet it. A missing value does not."""
+        values = as_array(column, float)
+        if isinstance(self.feature, Category):
+            return np.isin(values, self.levels)
+        is_met = ~np.isnan(values)
+        for end, is_lower in [(self.start, True), (self.below, False)]:
+            if end is not None:
+                # The end goes through the same arithmetic as a cell, so that equal ones stay equal.
+                read = [round(end * 10**self.feature.decimals)]
+                (scaled,) = capped_and_transformed(read, self.feature)
+                is_met &= (values >= scaled) == is_lower
+        return np.asarray(is_met)
+
+    @property
+    def values_in_words(self) -> list[str]:
+        if isinstance(self.feature, Category):
+            return [self.feature.levels[at].name for at in self.levels]
+        start, below = (None if x is None else exact_text(x) for x in (self.start, self.below))
+        if below is None:
+            return [f"{start} or more"]
+        return [f"under {below}" if start is None else f"{start} to under {below}"]
+
+
+@frozen
+class Sample:
+    """Which patients an analysis has, of those who have its outcome."""
+
+    where: tuple[Criterion, ...] = ()
+    complete: tuple[Feature, ...] = ()
+    """The features that they must have a value of, besides any that the model itself needs."""
+    other_outcomes: tuple[Outcome, ...] = ()
+    """Those of other analyses, which they must have too."""
+
+
+@frozen(cache_hash=True, kw_only=True)
+class PlannedAnalysis:
+    """A model, and the sample that it is fitted to. Two are equal if only their names differ."""
+
+    name: str = field(default="", eq=False)
+    """Its key under `[analyses]`. The one analysis of a scenario without those has none."""
+    label: str = field(default="", eq=False)
+    recipe: Recipe
+    sample: Sample = Sample()
+    kind: AnalysisKind
+    folds: int | None = None
+    by_site: bool = False
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.recipe.dictionary.outcome
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.recipe.dictionary.features
+
+    @property
+    def all_features(self) -> tuple[Feature, ...]:
+        """Its own features, and those that only choose its patients."""
+        return (*self.features, *self.sample.complete, *(x.feature for x in self.sample.where))
+
+    @property
+    def required(self) -> tuple[Feature, ...]:
+        """Every feature that its patients must have a value of."""
+        own = self.features if self.recipe.complete_cases else ()
+        return tuple(dict.fromkeys([*own, *self.sample.complete]))
+
+    @property
+    def is_published(self) -> bool:
+        """Whether the sites have agreed to release the results of all its features in full."""
+        return all(each.name in self.recipe.published for each in self.features)
+
+    def shares_an_outcome(self, other: "PlannedAnalysis") -> bool:
+        """Whether the two outcomes are read from any of the same columns, however differently."""
+        own, theirs = ({*map(fold_text, each.outcome.columns)} for each in (self, other))
+        return not own.isdisjoint(theirs)
+
+    def requiring(
+        self, features: Iterable[Feature], outcomes: Iterable[Outcome] = ()
+    ) -> "PlannedAnalysis":
+        """The same analysis of only the patients who have these features and outcomes too."""
+        sample = self.sample
+        new_features = (x for x in dict.fromkeys(features) if x not in self.required)
+        has = (self.outcome, *sample.other_outcomes)
+        new_outcomes = (x for x in dict.fromkeys(outcomes) if x not in has)
+        narrower = evolve(
+            sample,
+            complete=(*sample.complete, *new_features),
+            other_outcomes=(*sample.other_outcomes, *new_outcomes),
+        )
+        return evolve(self, sample=narrower)
+
+    def at(self, site: Site) -> Site:
+        """A site's part of the sample. It is a site of its own, which keeps all that is worked out
+        of these patients."""
+        return site.once(_Drawing(self))
+
+
+@frozen
+class _Drawing:
+    """The work of drawing an analysis's sample at a site. Equal analyses share its result."""
+
+    analysis: PlannedAnalysis
+
+    def __call__(self, site: Site) -> Site:
+        analysis = self.analysis
+        recipe, sample = analysis.recipe, analysis.sample
+        if recipe == site.schema.recipe and sample == Sample():
+            return site
+        dictionary, reading = _reading(site, analysis.outcome, analysis.all_features)
+        with_other_outcomes = [_rows_with(site, each) for each in sample.other_outcomes]
+        batches = []
+        outside = incomplete = 0
+        for records in reading.records:
+            columns = dict(zip(dictionary.by_name, records.columns, strict=True))
+            is_inside = np.ones(len(records), dtype=bool)
+            for each in sample.where:
+                is_inside &= each.is_met(columns[each.feature.name])
+            is_kept = is_inside.copy()
+            for feature in analysis.required:
+                is_kept &= ~np.isnan(as_array(columns[feature.name], float))
+            for rows in with_other_outcomes:
+                is_kept &= np.isin(records.row_numbers, rows)
+            outside += int((~is_inside).sum())
+            incomplete += int((is_inside & ~is_kept).sum())
+            own = evolve(records, columns=[columns[each.name] for each in analysis.features])
+            if is_kept.any():
+                batches.append(own if is_kept.all() else _only(own, is_kept))
+        left_out = reading.left_out._replace(outside=outside, incomplete=incomplete)
+        return evolve(Site.of(site.name, recipe, batches), left_out=left_out)
+
+
+def _only(records: Records, is_kept: Mask) -> Records:
+    return records.where(Encoded([False, True], is_kept.view(np.int8)))
+
+
+def _reading(
+    site: Site, outcome: Outcome, features: Sequence[Feature] = ()
+) -> tuple[Dictionary, Reading]:
+    """One of a site's readings that has this outcome and all these features."""
+    for dictionary, reading in site.readings.items():
+        if dictionary.outcome == outcome and set(features) <= set(dictionary.features):
+            return dictionary, reading
+    raise LookupError("the site has not read these columns")
+
+
+def _rows_with(site: Site, outcome: Outcome) -> NDArray[np.intp]:
+    """The numbers of a site's rows that have an outcome."""
+    _, reading = _reading(site, outcome)
+    return np.array([row for each in reading.records for row in each.row_numbers], dtype=np.intp)

@@ -1,0 +1,152 @@
+"""Screening the terms of all the regressions of one outcome together.
+
+Each fit tells roughly a sum of the outcome for each of its terms. Several fits tell as much as one
+with all their terms would. So the two rules for one regression apply to those terms together: no
+one patient may decide an estimate, and there must be `min_cell` patients for each coefficient.
+That also bounds how much a series of studies can ask about one outcome.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+from math import ldexp
+
+import numpy as np
+
+from wardsum.circuits.fixed_point import FRACTION_BITS
+from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.arrays import differs, values_of
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.differencing.alignment import Aligned
+from wardsum.models.disclosure.differencing.terms import TermColumn, columns_of
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.screening import Screening
+from wardsum.models.disclosure.threshold import Count, Requirement, failing
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import Powers, reveal, shared
+from wardsum.models.questions.together import side_by_side
+from wardsum.models.regression.formula import MAX_TERMS, most_terms
+from wardsum.text import listed
+
+_PURPOSE = "comparing the analyses"
+_SIZES = Powers(range(-60, 132, 4))
+"""Every sum of squares that a column can have lies among these."""
+_CAPS = 16
+
+
+def unsafe_together(
+    analyses: Sequence[PlannedAnalysis], privacy: Privacy
+) -> Program[dict[PlannedAnalysis, str]]:
+    """Return the regressions of one outcome that are not safe beside those before them, each with
+    the reason. One that is not safe even alone is left to its own screening."""
+    most = most_terms([each.recipe for each in analyses])
+    if any(most_terms([each.recipe]) == most for each in analyses):
+        return {}  # one of them has all the terms, and is screened anyway
+    if (yield from _flaw(analyses, privacy)) is None:
+        return {}
+    safe: list[PlannedAnalysis] = []
+    reasons = {}
+    for analysis in analyses:
+        flaw = yield from _flaw([*safe, analysis], privacy)
+        if flaw is None:
+            safe.append(analysis)
+        elif safe and (yield from _flaw([analysis], privacy)) is None:
+            reasons[analysis] = flaw
+    return reasons
+
+
+def _flaw(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Program[str | None]:
+    coefficients = 1 + most_terms([each.recipe for each in analyses])
+    too_many = f"they have {coefficients} coefficients between them"
+    if coefficients > 1 + MAX_TERMS:
+        return f"{too_many}, past the limit of {MAX_TERMS} terms"
+    tests = [_too_few_patients(analyses, coefficients, privacy), _lone_patient(analyses, privacy)]
+    too_few, lone = yield from side_by_side(tests)
+    return f"{too_many}, {too_few}" if too_few else lone
+
+
+def _too_few_patients(
+    analyses: Sequence[PlannedAnalysis], coefficients: int, privacy: Privacy
+) -> Program[str | None]:
+    """Whether there are too few patients outside the largest site, in words.
+
+    No sum gives their number. But for any cap c it is at least Σ min(nᵢ, c) - c, and it is just
+    that if c is the size of the second largest site. So several caps are tried.
+    """
+    needed = privacy.min_cell * coefficients
+    caps = np.array([needed * (at + 1) // _CAPS for at in range(_CAPS)])
+    capped = shared(lambda site: np.minimum(Aligned(site, analyses).size, caps), _CAPS)
+    are_enough = capped - caps * bool(privacy.insiders) > needed - 0.5
+    (has_enough,) = yield from reveal(_PURPOSE, are_enough.sum() > 0.5)
+    where = " outside any one site" if privacy.insiders else ""
+    return None if has_enough else f"which need {needed} patients{where}"
+
+
+def _lone_patient(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Program[str | None]:
+    """Each site centres the columns on its own means, so that no pooled mean need be opened."""
+    columns = yield from _usable_columns(analyses, privacy)
+    if not columns:
+        return None
+    centred = partial(Site.once, work=partial(_centred, analyses, columns))
+
+    def squares(site: Site) -> list[int]:
+        return [round(ldexp(each, FRACTION_BITS)) for each in np.square(centred(site)).sum(axis=1)]
+
+    hidden = shared(squares, len(columns), FRACTION_BITS)
+    (below,) = yield from reveal(_PURPOSE, _SIZES.below(hidden))
+    scales = 1 / np.sqrt(_SIZES.next_above(below))
+
+    def screening_of(kept: Sequence[int]) -> Screening:
+        def scaled(site: Site) -> Array:
+            return np.asarray(centred(site)[list(kept)] * scales[list(kept), None])
+
+        return Screening(scaled, np.ones(len(kept)), within_sites=True)
+
+    kept = tuple(range(len(columns)))
+    screening = screening_of(kept)
+    while (last := (yield from screening.last_dependent())) is not None:
+        kept = kept[:last] + kept[last + 1 :]
+        screening = screening_of(kept)
+    suspects = yield from screening.decided_by_one_patient()
+    names = dict.fromkeys(columns[at].feature.name for at in compress(kept, suspects))
+    return f"{listed([*names], 20)} set one patient apart between them" if names else None
+
+
+def _usable_columns(
+    analyses: Sequence[PlannedAnalysis], privacy: Privacy
+) -> Program[list[TermColumn]]:
+    """Those in which enough patients differ to have a term, less a reference for each category."""
+    columns = list(dict.fromkeys(x for each in analyses for x in columns_of(each)))
+
+    def differing(site: Site) -> list[int]:
+        return [int(differs(x, privacy.min_cell).sum()) for x in _entries(analyses, columns, site)]
+
+    each = [Requirement((Count.at(at),), may_be_zero=False) for at in range(len(columns))]
+    are_rare = yield from failing(each, differing, privacy.pooled)
+    usable = [x for x, is_rare in zip(columns, are_rare, strict=True) if not is_rare]
+    references = {x.feature: x for x in reversed(usable) if x.bounds}
+    return [x for x in usable if x is not references.get(x.feature)]
+
+
+def _entries(
+    analyses: Sequence[PlannedAnalysis], columns: Sequence[TermColumn], site: Site
+) -> Array:
+    """A row for each column. It is NaN for a patient who has no value in any of the analyses."""
+    aligned = Aligned(site, analyses)
+    entries = np.full((len(columns), aligned.size), np.nan)
+    for analysis, own, places in zip(analyses, aligned.sites, aligned.places, strict=True):
+        for row, column in zip(entries, columns, strict=True):
+            if column.feature in analysis.features:
+                values = values_of(own)[analysis.features.index(column.feature)]
+                row[places] = np.where(
+                    np.isnan(values) & ~np.bool_(column.is_flag), np.nan, column.of(values)
+                )
+    return entries
+
+
+def _centred(
+    analyses: Sequence[PlannedAnalysis], columns: Sequence[TermColumn], site: Site
+) -> Array:
+    entries = _entries(analyses, columns, site)
+    known = np.maximum(1, (~np.isnan(entries)).sum(axis=1, keepdims=True))
+    return np.asarray(np.nan_to_num(entries - np.nansum(entries, axis=1, keepdims=True) / known))

@@ -1,0 +1,210 @@
+"""Comparing two analyses. Each test here returns a cause for which they are too close, or None."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+
+import numpy as np
+
+from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.arrays import groups_of, measures_of, values_of
+from wardsum.models.data.dictionary import Number
+from wardsum.models.data.outcomes import TimeOutcome
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.differencing.alignment import Aligned, in_just_one
+from wardsum.models.disclosure.differencing.conflicts import Cause
+from wardsum.models.disclosure.differencing.terms import columns_of, nearly_equal
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.spline_stretches import stretches_of
+from wardsum.models.disclosure.threshold import any_too_few
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.together import side_by_side
+from wardsum.models.survival.round_times import MOST_POINTS
+from wardsum.models.survival.timeline import follow_up
+from wardsum.text import listed
+
+Test = Program[Cause | None]
+
+
+def are_compared(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
+    """An analysis that the sites publish in full is compared with no other."""
+    return not (first.is_published or second.is_published)
+
+
+def differ_in_patients(
+    first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy
+) -> Program[bool]:
+    """Whether too few patients are in just one of the two, or in just one of two classes."""
+    sizes = (len(first.recipe.classes), len(second.recipe.classes))
+    by_class = bool(first.outcome.classes and second.outcome.classes)
+    are_tables = "regression" not in (first.kind, second.kind)
+    as_a_whole = first.shares_an_outcome(second) or are_tables
+
+    def counts(aligned: Aligned) -> Iterator[int]:
+        if by_class:
+            classes = (aligned.spread(at, groups_of(own)) for at, own in enumerate(aligned.sites))
+            yield from in_just_one(next(classes), next(classes), sizes).ravel().tolist()
+        if as_a_whole:
+            yield int((aligned.members(0) != aligned.members(1)).sum())
+
+    return _any_too_few(by_class * sizes[0] * sizes[1] + as_a_whole, counts, first, second, privacy)
+
+
+def why_too_close(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
+    """The first cause that any test finds."""
+    tests = [_patients, _outcome_values]
+    if first.shares_an_outcome(second):
+        tests += [_terms, _knots, _horizons, _folds]
+    causes = yield from side_by_side([test(first, second, privacy) for test in tests])
+    return next(filter(None, causes), None)
+
+
+def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
+    if not (yield from differ_in_patients(first, second, privacy)):
+        return None
+    # The bit does not say why, so the cause names each way in which the two samples can differ.
+    causes = []
+    mends = []
+    if first.sample.where != second.sample.where:
+        causes.append("are in just one of their subgroups")
+        mends.append("change where")
+    if lacked := [x.name for x in {*first.required} ^ {*second.required}]:
+        causes.append(f"lack a value of {listed(sorted(lacked), 20, joint='or')}")
+        mends += ["list those features in complete", 'set missing = "indicator"']
+    if (
+        first.outcome != second.outcome
+        or first.recipe.classes != second.recipe.classes
+        or not causes
+    ):
+        columns = dict.fromkeys([first.outcome.column, second.outcome.column])
+        causes.append(f"have another class in {listed([*columns])}, or only one of the outcomes")
+        mends.append("give both one outcome, with the same classes")
+    return Cause(
+        f"they differ by a few patients, who {', or '.join(causes)}",
+        f"To mend it, {listed(mends, joint='or')}",
+    )
+
+
+def _outcome_values(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
+    """Two numeric outcomes, times or exposures that are the same for all but a few patients."""
+    shared = min(len(first.outcome.measures), len(second.outcome.measures))
+    if not shared or first.outcome == second.outcome:
+        return None
+
+    def counts(aligned: Aligned) -> Iterator[int]:
+        in_both = aligned.members(0) & aligned.members(1)
+        for at in range(shared):
+            one, other = (
+                aligned.spread(side, measures_of(own)[at], np.nan)
+                for side, own in enumerate(aligned.sites)
+            )
+            yield int((one != other)[in_both].sum())
+            # A copy of an outcome has another name, and may lack a few of its values.
+            yield int((one != other).sum())
+
+    if not (yield from _any_too_few(2 * shared, counts, first, second, privacy)):
+        return None
+    columns = {x.number.name: 0 for each in (first, second) for x in each.outcome.measures[:shared]}
+    return Cause(
+        f"their values of {listed([*columns])} differ in only a few patients",
+        "Give both one outcome, with the same cap and decimals",
+    )
+
+
+def _terms(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
+    """A column that both have is compared with the others within each analysis, and not here."""
+    own, theirs = columns_of(first), columns_of(second)
+    common = set(own) & set(theirs)
+    pairs = list(
+        product([x for x in own if x not in common], [x for x in theirs if x not in common])
+    )
+    found = yield from nearly_equal(first, second, pairs, privacy)
+    if not found:
+        return None
+    names = [x.name if x.name == y.name else f"{x.name} and {y.name}" for x, y in found]
+    return Cause(
+        f"their terms for {'; '.join(names[:20])} differ in only a few patients",
+        "Give both the same feature, with the same levels, cuts and cap",
+    )
+
+
+def _knots(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
+    """Two splines of one number can together bend within a stretch where neither can alone."""
+
+    def splines(analysis: PlannedAnalysis) -> list[Number]:
+        return [x for x in analysis.features if isinstance(x, Number) and x.knots]
+
+    pairs = [(x, y) for x, y in product(splines(first), splines(second)) if x.knots != y.knots]
+    stretches = [stretches_of(*pair) for pair in pairs]
+
+    def counts(aligned: Aligned) -> Iterator[int]:
+        in_both = aligned.members(0) & aligned.members(1)
+        for pair, own in zip(pairs, stretches, strict=True):
+            one, other = (_numbers(aligned, at, x)[in_both] for at, x in enumerate(pair))
+            # By their values, since one number can go by two names.
+            is_one_number = np.array_equal(one, other, equal_nan=True)
+            yield from (is_one_number * int(((x < one) & (one < y)).sum()) for x, y in own)
+
+    size = sum(map(len, stretches))
+    if not (yield from _any_too_few(size, counts, first, second, privacy)):
+        return None
+    names = dict.fromkeys(each.name for pair in pairs for each in pair)
+    return Cause(
+        f"few patients lie between the knots that they give to {listed([*names], 20)}",
+        "Give both the same knots",
+    )
+
+
+def _numbers(aligned: Aligned, side: int, number: Number) -> Array:
+    own = aligned.sites[side]
+    values = values_of(own)[own.schema.recipe.dictionary.position(number.name)]
+    return aligned.spread(side, values / float(number.scale), np.nan)
+
+
+def _horizons(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
+    """A model gives the risk by its horizon, so two models count the events between theirs."""
+    one, other = first.outcome, second.outcome
+    if not (isinstance(one, TimeOutcome) and isinstance(other, TimeOutcome)):
+        return None
+    earlier, later = sorted([one.horizon, other.horizon])
+    if earlier == later or one.time != other.time:
+        return None
+
+    def counts(aligned: Aligned) -> Iterator[int]:
+        for times, is_event in map(follow_up, aligned.sites):
+            yield int((is_event & (float(earlier) < times) & (times <= float(later))).sum())
+
+    # Even a test of a short interval would tell a large site when the others' events were.
+    is_short = (later - earlier) * MOST_POINTS < later
+    if not (is_short or (yield from _any_too_few(2, counts, first, second, privacy))):
+        return None
+    return Cause(
+        "their horizons are less than a tenth apart, or have few events between them",
+        "Give both one horizon",
+    )
+
+
+def _folds(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
+    """Other folds give a model of the table other bands of score, which differ by a few patients.
+    A regression's bands do not depend on its folds."""
+    yield from ()
+    are_refitted = (
+        first.kind == second.kind == "model of the table" and first.folds and second.folds
+    )
+    if not are_refitted or first.recipe.kind != second.recipe.kind or first.folds == second.folds:
+        return None
+    return Cause(
+        "they validate one kind of model with other folds", "Give both the same validation.folds"
+    )
+
+
+def _any_too_few(
+    size: int,
+    counts: Callable[[Aligned], Iterable[int]],
+    first: PlannedAnalysis,
+    second: PlannedAnalysis,
+    privacy: Privacy,
+) -> Program[bool]:
+    def tally(site: Site) -> list[int]:
+        return list(map(int, counts(Aligned(site, [first, second]))))
+
+    return any_too_few(size, tally, privacy)

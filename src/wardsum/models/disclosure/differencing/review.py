@@ -1,0 +1,254 @@
+"""Deciding what a study may open, before it opens anything. Only bits come out of this.
+
+An analysis that the sites have answered before is a *repeat*. It shows just what it showed then,
+and so needs no test against the others.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, compress, product
+
+from attrs import evolve, frozen
+
+from wardsum.errors import Withheld
+from wardsum.models.data.analysis import PlannedAnalysis, Sample
+from wardsum.models.data.dictionary import mention
+from wardsum.models.data.schema import Schema
+from wardsum.models.description.together import groups_together
+from wardsum.models.disclosure import rule
+from wardsum.models.disclosure.differencing.conflicts import (
+    Cause,
+    Conflict,
+    all_sites_consent,
+    require_consent,
+    title,
+)
+from wardsum.models.disclosure.differencing.curves import curves_too_close
+from wardsum.models.disclosure.differencing.joint_terms import unsafe_together
+from wardsum.models.disclosure.differencing.pairs import are_compared, why_too_close
+from wardsum.models.disclosure.differencing.sharing_rows import narrowing_warning, share_rows
+from wardsum.models.disclosure.differencing.shown import Shown, ShownGroups
+from wardsum.models.disclosure.differencing.subgroups import remainder_tests
+from wardsum.models.disclosure.differencing.tables import features_too_close, near_copies
+from wardsum.models.disclosure.grouping import Grouping
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.questions.kinds import Program
+from wardsum.models.questions.on_sample import on_sample
+from wardsum.models.questions.running import or_withheld
+from wardsum.models.questions.together import side_by_side
+from wardsum.text import listed
+
+
+@frozen(repr=False)
+class Approved:
+    """An analysis that may be opened, and how much of it."""
+
+    shown: Shown
+    schema: Schema
+    grouping: Grouping
+    omitted: frozenset[str] = frozenset()
+    """The features that its table may not show at all."""
+    warnings: tuple[str, ...] = ()
+    """How it now differs from the analysis that the scenario asks for."""
+
+    @property
+    def analysis(self) -> PlannedAnalysis:
+        return self.shown.analysis
+
+    def without(self, features: frozenset[str]) -> "Approved":
+        """The same, with some more features omitted from its table."""
+        groups = {name: x for name, x in self.shown.groups.items() if name not in features}
+        positions = set(map(self.schema.recipe.dictionary.position, features))
+        return evolve(
+            self,
+            shown=evolve(self.shown, groups=groups),
+            grouping=self.grouping.without(positions),
+            omitted=self.omitted | features,
+        )
+
+
+Verdicts = dict[str, Approved | Withheld]
+"""By the name of each analysis: what it may open, or why it may open nothing."""
+
+
+class Review:
+    """The review of one study's analyses. `schema` is that of the sites' own tables."""
+
+    def __init__(self, schema: Schema, earlier: Sequence[Shown], privacy: Privacy) -> None:
+        self._schema = schema
+        self._privacy = privacy
+        self._answered = {} if privacy.is_exact else {each.analysis: each for each in earlier}
+        self._earlier = list(self._answered)
+        self._withheld: dict[str, Withheld] = {}
+
+    def of(self, declared: Sequence[PlannedAnalysis]) -> Program[Verdicts]:
+        """Raises TooClose if some analyses are too close, and the sites do not all consent."""
+        privacy = self._privacy
+        settled = yield from self._with_enough_patients(declared)
+        if not privacy.is_exact:
+            settled = yield from self._settle_samples(settled)
+            yield from require_consent((yield from self._conflicts(settled)), self._earlier)
+            settled = yield from self._safe_together(settled)
+        approved = yield from side_by_side([on_sample(x, self._group(x)) for x in settled])
+        if not privacy.is_exact:
+            approved = yield from self._compare_tables(approved)
+            approved = yield from self._compare_curves(approved)
+
+        by_name = {each.analysis.name: each for each in approved}
+        verdicts: Verdicts = {}
+        for each in declared:
+            if found := by_name.get(each.name):
+                narrowing = narrowing_warning(each, found.analysis)
+                verdicts[each.name] = evolve(found, warnings=(*narrowing, *found.warnings))
+            else:
+                verdicts[each.name] = self._withheld[each.name]
+        return verdicts
+
+    def _schema_of(self, analysis: PlannedAnalysis) -> Schema:
+        """A sole owner's table may have bins of its own, which a plan's tables never have."""
+        return Schema(analysis.recipe) if analysis.name else self._schema
+
+    def _is_new(self, analysis: PlannedAnalysis) -> bool:
+        return analysis not in self._answered
+
+    def _with_enough_patients(
+        self, analyses: Sequence[PlannedAnalysis]
+    ) -> Program[list[PlannedAnalysis]]:
+        """Set aside each analysis that has too few patients in a class."""
+        tests = [
+            on_sample(x, rule.check_study(self._schema_of(x), self._privacy)) for x in analyses
+        ]
+        found = yield from side_by_side(list(map(or_withheld, tests)))
+        self._withheld |= {x.name: why for x, why in zip(analyses, found, strict=True) if why}
+        return [each for each in analyses if each.name not in self._withheld]
+
+    def _settle_samples(
+        self, analyses: Sequence[PlannedAnalysis]
+    ) -> Program[list[PlannedAnalysis]]:
+        """Earlier studies play no part in this, so a plan always has the same samples."""
+        settled = yield from share_rows(analyses, self._privacy)
+        narrowed = [new for old, new in zip(analyses, settled, strict=True) if new != old]
+        yield from self._with_enough_patients(narrowed)
+        return [each for each in settled if each.name not in self._withheld]
+
+    def _conflicts(self, analyses: Sequence[PlannedAnalysis]) -> Program[list[Conflict]]:
+        """Compare each new analysis with the other new ones, and with all that were answered."""
+        new = list(dict.fromkeys(filter(self._is_new, analyses)))
+        pairs = [
+            x for x in (*product(self._earlier, new), *combinations(new, 2)) if are_compared(*x)
+        ]
+
+        def of_a_pair(first: PlannedAnalysis, second: PlannedAnalysis) -> Program[Conflict | None]:
+            cause = yield from why_too_close(first, second, self._privacy)
+            return cause and Conflict((first, second), cause)
+
+        tests = [of_a_pair(*pair) for pair in pairs]
+        tests += remainder_tests([*self._earlier, *new], self._privacy) if new else []
+        found = yield from side_by_side(tests)
+        return [each for each in found if each and any(map(self._is_new, each.analyses))]
+
+    def _safe_together(self, analyses: Sequence[PlannedAnalysis]) -> Program[list[PlannedAnalysis]]:
+        """Set aside each regression that is not safe beside the others of its outcome."""
+        new = [x for x in analyses if self._is_new(x)]
+        regressions = [x for x in dict.fromkeys([*self._earlier, *new]) if x.kind == "regression"]
+        by_outcome = dict.fromkeys(
+            tuple(x for x in regressions if x.shares_an_outcome(each))
+            for each in new
+            if each.kind == "regression"
+        )
+        found = yield from side_by_side([unsafe_together(x, self._privacy) for x in by_outcome])
+        reasons = {x: reason for each in found for x, reason in each.items() if self._is_new(x)}
+        if not reasons or (yield from all_sites_consent()):
+            return list(analyses)
+        for each in (x for x in analyses if x in reasons):
+            self._withheld[each.name] = Withheld(
+                f"this regression is not safe beside the earlier ones of {each.outcome.column}, in "
+                f"this study or in others: {reasons[each]}. Use fewer features, or have every site "
+                "run with --allow-difference"
+            )
+        return [each for each in analyses if each not in reasons]
+
+    def _group(self, analysis: PlannedAnalysis) -> Program[Approved]:
+        """Join the small groups of one analysis's table."""
+        schema, privacy = self._schema_of(analysis), self._privacy
+        recipe = schema.recipe
+        grouping = yield from rule.find_groups(schema.shape, privacy, stored=recipe.stores_moments)
+        # A model of the table uses every count, and shows nothing of the features that it lacks.
+        only_shows_it = analysis.kind != "model of the table" and not privacy.is_exact
+        if only_shows_it:
+            copies = yield from near_copies(evolve(analysis, sample=Sample()), privacy)
+            grouping = grouping.without(set(map(recipe.dictionary.position, copies)))
+        by_class = grouping.widen(schema)
+        groups = dict(_shown_groups(by_class, by_class=True))
+        if only_shows_it:
+            together = dict(
+                _shown_groups((yield from groups_together(by_class, privacy)), by_class=False)
+            )
+            numbers = {x.name: ShownGroups.of(None, by_class=False) for x in recipe.without_bins}
+            groups = numbers | together | groups
+        return Approved(Shown(analysis, groups, recipe.has_curves), schema, grouping)
+
+    def _compare_tables(self, approved: Sequence[Approved]) -> Program[list[Approved]]:
+        """A regression's table gives way to any other. Otherwise the later one gives way."""
+        new = [each for each in approved if self._is_new(each.analysis)]
+        order = ["model of the table", "description", "regression"]
+        new.sort(key=lambda each: order.index(each.analysis.kind))
+        tables = [*self._answered.values(), *(each.shown for each in new)]
+        tests = [
+            features_too_close(tables[at], tables[:at], self._privacy)
+            for at in range(len(self._answered), len(tables))
+        ]
+        omitted: dict[str, frozenset[str]] = {}
+        conflicts: list[Conflict] = []
+        for each, close in zip(new, (yield from side_by_side(tests)), strict=True):
+            if each.analysis.kind == "model of the table":
+                conflicts += _conflicts_of_a_model(each.analysis, close)
+            else:
+                omitted[each.analysis.name] = frozenset(close)
+        yield from require_consent(conflicts, self._earlier)
+        for each in approved:
+            if before := self._answered.get(each.analysis):
+                omitted[each.analysis.name] = frozenset(each.shown.groups.keys() - before.groups)
+        return [each.without(omitted.get(each.analysis.name, frozenset())) for each in approved]
+
+    def _compare_curves(self, approved: Sequence[Approved]) -> Program[list[Approved]]:
+        """Curves that are too close to earlier ones are not opened, unless every site consents."""
+        opened = [each.analysis for each in self._answered.values() if each.has_curves]
+        compared = []
+        for each in approved:
+            analysis = each.analysis
+            if not each.shown.has_curves or analysis in opened:
+                compared.append(each)
+                continue
+            tests = [curves_too_close(other, analysis, self._privacy) for other in opened]
+            close = list(compress(opened, (yield from side_by_side(tests))))
+            if close and not (yield from all_sites_consent()):
+                warning = (
+                    "There are no curves, since they would differ by a few events from those of "
+                    f"{listed([title(x, self._earlier) for x in close])}. To have both, name their "
+                    "category in privacy.publish, or have every site run with --allow-difference."
+                )
+                shown = evolve(each.shown, has_curves=False)
+                compared.append(evolve(each, shown=shown, warnings=(warning,)))
+            else:
+                opened.append(analysis)
+                compared.append(each)
+        return compared
+
+
+def _shown_groups(groups: Schema, *, by_class: bool) -> Iterator[tuple[str, ShownGroups]]:
+    for feature, bins in zip(groups.recipe.dictionary.features, groups.bins, strict=True):
+        if feature.name not in groups.left_out:
+            yield feature.name, ShownGroups.of(bins, by_class=by_class)
+
+
+def _conflicts_of_a_model(
+    analysis: PlannedAnalysis, close: Mapping[str, PlannedAnalysis]
+) -> Iterator[Conflict]:
+    """A model of the table cannot do without a feature, or it would be another model."""
+    for other in dict.fromkeys(close.values()):
+        features = [mention(x) for x in analysis.features if close.get(x.name) is other]
+        cause = Cause(
+            f"their tables of {listed(features, 20)} differ by a few patients",
+            "Give both the same patients, levels and cuts",
+        )
+        yield Conflict((other, analysis), cause)

@@ -1,0 +1,108 @@
+"""Mending analyses that are too close only because a few patients lack a value.
+
+Those patients are left out of both analyses, as is usual for nested models. The result says so.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations, compress
+
+import numpy as np
+
+from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.dictionary import Feature, mention
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.differencing.pairs import are_compared, differ_in_patients
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import any_too_few
+from wardsum.models.questions.kinds import Program
+from wardsum.models.questions.revealing import reveal, shared
+from wardsum.models.questions.together import side_by_side
+from wardsum.text import listed
+
+_PATIENTS_FOR_EACH_LOST = 20
+"""No analysis loses more than 5% of its patients in this way."""
+
+
+def share_rows(
+    declared: Sequence[PlannedAnalysis], privacy: Privacy
+) -> Program[list[PlannedAnalysis]]:
+    """Return the same analyses, some of them on fewer patients. Others may still be too close."""
+    analyses = yield from _without_the_few_in_no_subgroup(declared, privacy)
+    tested: set[tuple[PlannedAnalysis, PlannedAnalysis]] = set()
+    # To narrow one analysis can bring it too close to a third, so this goes on until none changes.
+    while pairs := [
+        (i, j)
+        for (i, one), (j, other) in combinations(enumerate(analyses), 2)
+        if _could_share(one, other) and (one, other) not in tested
+    ]:
+        tests = [differ_in_patients(analyses[i], analyses[j], privacy) for i, j in pairs]
+        are_close = yield from side_by_side(tests)
+        tested.update((analyses[i], analyses[j]) for i, j in pairs)
+        changed: set[int] = set()
+        for i, j in compress(pairs, are_close):
+            if not changed.isdisjoint([i, j]):
+                continue  # it is another pair now, and will be tested again
+            narrower = [_on_the_rows_of(analyses[x], analyses[y]) for x, y in [(i, j), (j, i)]]
+            if (yield from _cost_little([declared[i], declared[j]], narrower)):
+                changed.update(
+                    at for at, x in zip([i, j], narrower, strict=True) if x != analyses[at]
+                )
+                analyses[i], analyses[j] = narrower
+    return analyses
+
+
+def narrowing_warning(declared: PlannedAnalysis, settled: PlannedAnalysis) -> tuple[str, ...]:
+    """What an analysis's reader must be told, if `share_rows` has changed its sample."""
+    lacked = [mention(x) for x in settled.required if x not in declared.required]
+    lacked += (each.column for each in settled.sample.other_outcomes)
+    warning = (
+        f"Any patients who lack a value of {listed(lacked, 20, joint='or')} were left out, so that "
+        "this analysis does not differ from another by only a few patients."
+    )
+    return (warning,) if lacked else ()
+
+
+def _without_the_few_in_no_subgroup(
+    analyses: Sequence[PlannedAnalysis], privacy: Privacy
+) -> Program[list[PlannedAnalysis]]:
+    """Everyone, less the men and the women, is the patients with no sex recorded. So if few of a
+    class lack a feature that any `where` uses, they are left out of every analysis."""
+    features = dict.fromkeys(x.feature for each in analyses for x in each.sample.where)
+    asked = [(x, feature) for x in analyses for feature in features if not x.is_published]
+
+    def few_lack(analysis: PlannedAnalysis, feature: Feature) -> Program[bool]:
+        def counts(site: Site) -> list[int]:
+            whole, known = (
+                x.at(site).class_counts for x in (analysis, analysis.requiring([feature]))
+            )
+            return list(np.subtract(whole, known).tolist())
+
+        return any_too_few(len(analysis.recipe.classes), counts, privacy)
+
+    are_few = yield from side_by_side([few_lack(*each) for each in asked])
+    lacked = [feature for _, feature in compress(asked, are_few)]
+    return [each if each.is_published else each.requiring(lacked) for each in analyses]
+
+
+def _could_share(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
+    """Whether they are of one subgroup, and differ in what their patients must have."""
+    differ = (_on_the_rows_of(first, second), _on_the_rows_of(second, first)) != (first, second)
+    return differ and are_compared(first, second) and first.sample.where == second.sample.where
+
+
+def _on_the_rows_of(analysis: PlannedAnalysis, other: PlannedAnalysis) -> PlannedAnalysis:
+    return analysis.requiring(other.required, [other.outcome, *other.sample.other_outcomes])
+
+
+def _cost_little(
+    before: Sequence[PlannedAnalysis], after: Sequence[PlannedAnalysis]
+) -> Program[bool]:
+    """Whether no analysis loses too many of its patients. This opens one bit."""
+
+    def spare(site: Site) -> list[int]:
+        sizes = ((x.at(site).rows, y.at(site).rows) for x, y in zip(before, after, strict=True))
+        return [whole - _PATIENTS_FOR_EACH_LOST * (whole - kept) for whole, kept in sizes]
+
+    loses_too_many = shared(spare, len(before)) < -0.5
+    (is_cheap,) = yield from reveal("comparing the analyses", loses_too_many.sum() < 0.5)
+    return bool(is_cheap)

@@ -1,0 +1,145 @@
+"""`fit`: from a loss on some patients to an `Estimate`. Every regression in wardsum is made here.
+
+    estimate = yield from fit(Objective(likelihood, patients), start, rounding)
+    errors = yield from estimate.covariance().errors(contrasts)
+
+In linear and Poisson regression the standard errors are proportional to the residuals' spread σ,
+and so must be the grid that the estimates are opened on. Since σ is not known at first, such a fit
+starts on the grid of the outcome's own spread. Each time that it converges, σ is opened to a power
+of two, and the fit goes on if that calls for a finer grid. If σ is still falling after the finest
+of those grids, the fit is *exact*, and has no standard errors.
+"""
+
+# ruff: noqa: RUF001, RUF002  # the equations' own letters
+
+from collections.abc import Sequence
+from math import sqrt
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.typing import NDArray
+
+from wardsum.circuits.secret import Secret
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import reveal, shared_reals
+from wardsum.models.questions.rounding import Rounding
+from wardsum.models.regression.inference import Covariance
+from wardsum.models.regression.newton import LARGEST_STEP, Precision, Progress, minimise
+from wardsum.models.regression.objective import Objective, Sizes, find_sizes
+
+MOST_HALVINGS = 16
+"""Of σ. Past this, the sums no longer have enough digits for the estimates and their errors."""
+
+_MOST_STEPS_OF_A_REFIT = 25
+
+
+@frozen(repr=False, eq=False)
+class Estimate:
+    """The end of a fit. Its coefficients are public, and their covariance stays hidden."""
+
+    objective: Objective
+    progress: Progress
+    rounding: Rounding
+    spread: float | None
+    """A power of two above σ, if the standard errors are proportional to that."""
+
+    @property
+    def coefficients(self) -> Array:
+        return self.progress.coefficients
+
+    @property
+    def scales(self) -> Array:
+        """Powers of two that bring the Hessian's diagonal to about 1."""
+        return self.progress.sizes.scales
+
+    @property
+    def has_converged(self) -> bool:
+        return self.progress.status == "converged"
+
+    def covariance(
+        self, *, robust: bool = False, degrees_of_freedom: int | None = None
+    ) -> Covariance:
+        """The model's own covariance, or the sandwich. Given the residuals' `degrees_of_freedom`,
+        the model's own is multiplied by the estimate of σ², as least squares needs."""
+        variance: Secret | float = 1
+        if degrees_of_freedom:
+            variance = _residual_sums(self.objective, self.coefficients)[0] / degrees_of_freedom
+        return Covariance(
+            self.objective, self.progress, self.rounding, robust=robust, residual_variance=variance
+        )
+
+    def refit(self, objective: Objective, rounding: Rounding) -> Program["Estimate"]:
+        """Fit a similar objective, starting from this estimate. The new one is only for scoring
+        patients, so it may end before its grid is at its finest."""
+        precision = evolve(Precision.of(rounding, self.spread), is_reported=False)
+        start = evolve(self.progress, status="moving")
+        progress = yield from minimise(objective, start, precision, _MOST_STEPS_OF_A_REFIT)
+        return Estimate(objective, progress, rounding, self.spread)
+
+
+def fit(
+    objective: Objective,
+    start: Sequence[float] | Array,
+    rounding: Rounding,
+    *,
+    sizes: Sizes | None = None,
+    is_coarse: NDArray[np.bool_] | None = None,
+) -> Program[Estimate]:
+    """Minimise an objective, from the coefficients `start`. Check `has_converged` on the result.
+
+    `sizes` are those of the patients' columns, if the caller has them already. `is_coarse` marks
+    the coefficients that are to be opened only roughly.
+    """
+    count = len(start)
+    progress = Progress(
+        # On the grid, so that the estimates' last digits owe nothing to the starting point.
+        coefficients=np.rint(np.divide(start, LARGEST_STEP)) * LARGEST_STEP,
+        sizes=sizes or (yield from find_sizes(objective.columns, count)),
+        is_coarse=np.zeros(count, dtype=bool) if is_coarse is None else is_coarse,
+        grid=rounding.first_grid,
+        movement=np.zeros(count),
+    )
+    spread = objective.likelihood.spread
+    progress = yield from minimise(objective, progress, Precision.of(rounding, spread))
+    estimate = Estimate(objective, progress, rounding, spread)
+    if spread is None or rounding.coarseness > 1:
+        return estimate
+    return (yield from _on_the_grid_of_its_residuals(estimate, spread))
+
+
+def _on_the_grid_of_its_residuals(estimate: Estimate, first_spread: float) -> Program[Estimate]:
+    """Go on with a fit for as long as its residuals call for a finer grid."""
+    objective = estimate.objective
+    smaller = np.ldexp(float(first_spread), -np.arange(1, MOST_HALVINGS + 1))
+    while estimate.has_converged:
+        squares, weights = _residual_sums(objective, estimate.coefficients)
+        (are_above,) = yield from reveal("fitting", squares < weights * np.square(smaller))
+        if are_above.all():
+            return evolve(estimate, progress=evolve(estimate.progress, status="exact"))
+        if not (halvings := int(are_above.sum())):
+            break
+        spread, smaller = smaller[halvings - 1], smaller[halvings:]
+        start = evolve(estimate.progress, status="moving")
+        progress = yield from minimise(objective, start, Precision.of(estimate.rounding, spread))
+        estimate = evolve(estimate, progress=progress, spread=spread)
+    return estimate
+
+
+def power_of_two_above(variance: float) -> float:
+    """The least power of two whose square is at least `variance`, give or take a few percent.
+
+    The leeway keeps a variance that is itself a power of two from hanging on its last bit.
+    """
+    return float(np.ldexp(1.0, np.frexp(sqrt(variance) * (1 - 2.0**-5))[1]))
+
+
+def _residual_sums(objective: Objective, coefficients: Array) -> tuple[Secret, Secret]:
+    """The sum of the squared residuals and the sum of the weights, whose ratio is σ²."""
+
+    def tally(site: Site) -> list[float]:
+        own = objective.likelihood.residuals(objective.patients(site), coefficients)
+        return [float(own.score @ own.score), own.weight.sum()]
+
+    sums = shared_reals(tally, 2)
+    return sums[0], sums[1]

@@ -101,7 +101,11 @@ def test_each_bundled_scenario_gives_its_plaintext_model(wardsum, scenario):
     assert status == 0
     assert "insecure keys of 512 bits" in out
     assert wardsum("run", scenario, "--out", "clear", "--plaintext")[0] == 0
-    assert Path("private/model.json").read_bytes() == Path("clear/model.json").read_bytes()
+    private, clear = (
+        {path.relative_to(run): path.read_bytes() for path in Path(run).rglob("model.json")}
+        for run in ("private", "clear")
+    )
+    assert private == clear != {}
 
 
 def test_wdbc_has_the_papers_bins(wardsum):

@@ -107,7 +107,7 @@ def test_the_page_and_the_terminal_show_each_site(model, capsys, tmp_path):
     flags = ["--set", "validation.by_site=true", "--report", "--out", "out"]
     assert main(["validate", "model", "ring.toml", *flags]) == 0
     found, page = measured("out"), read_page((tmp_path / "out" / "report.html").read_text()).text
-    assert f"{found['sites']['b']['auc']:.3f}" in capsys.readouterr().out
+    assert f"{found['sites']['b']['auc']:.2f}" in capsys.readouterr().out
     assert f"Calibration slope {found['calibration_slope']:.2f}" in page
     assert "fitted elsewhere" in page
     assert "Held-out" not in page

@@ -15,6 +15,7 @@ from wardsum.store.cloud import CloudStore, Upload
 from wardsum.store.database import from_blob, to_blob
 
 SITES = {name: patients(at + 4) for at, name in enumerate("abc")}
+GUARDED = "privacy.min_cell=5"
 
 
 @pytest.fixture
@@ -72,14 +73,11 @@ def test_another_family_or_order_of_rows_needs_no_consent(run):
 
 
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
-def test_a_category_that_becomes_a_number_needs_consent_once(run, model):
+def test_a_category_that_becomes_a_number_with_the_same_groups_needs_no_consent(run, model):
     as_a_number = FEATURES | {"dose": '{ type = "number", cuts = [1, 2, 3, 4, 5, 6, 7] }'}
     as_levels = FEATURES | {"dose": f'{{ type = "category", levels = {[*range(8)]} }}'}
-    run(SITES, features=as_levels)
-    with pytest.raises(wardsum.Refused, match="recoding of dose"):
-        run(SITES, features=as_a_number, model=model)
-    allowed = run(SITES, features=as_a_number, model=model, allow_difference=True)
-    assert run(SITES, features=as_a_number, model=model).model == allowed.model
+    first = run(SITES, GUARDED, features=as_levels).summary
+    assert run(SITES, GUARDED, features=as_a_number, model=model).summary["rows"] == first["rows"]
 
 
 def test_another_order_of_classes_or_other_decimals_need_no_consent(run):
@@ -88,16 +86,6 @@ def test_another_order_of_classes_or_other_decimals_need_no_consent(run):
     assert run(SITES, classes).summary["rows"] == first["rows"]
     again = run(SITES, classes, "features.dose.decimals=2", model="naive-bayes").summary
     assert again["baseline"] == first["baseline"]
-
-
-def test_other_knots_need_consent_unless_they_are_at_percentiles(run):
-    def with_knots(knots):
-        features = FEATURES | {"dose": f'{{ type = "number", knots = {knots} }}'}
-        return run(SITES, features=features, model="linear").summary["coefficients"]
-
-    assert with_knots([1, 3, 6]).keys() == with_knots(3).keys()
-    with pytest.raises(wardsum.Refused, match="few patients lie between the knots"):
-        with_knots([2, 3, 6])
 
 
 def test_other_approved_cohorts_need_consent(run):
@@ -111,15 +99,11 @@ def test_other_approved_cohorts_need_consent(run):
     assert approving('{colour=["red", "green"]}', allow_difference=True)["rows"] > red["rows"]
 
 
-def test_a_family_that_joins_classes_which_an_earlier_one_kept_apart(run):
-    sites = {
-        name: [("unsure", *row[1:]) if at < 5 else row for at, row in enumerate(rows)]
-        for name, rows in SITES.items()
-    }
-    classes = 'outcome.classes=["no", "unsure", "yes"]'
-    run(sites, classes, model="naive-bayes")
-    with pytest.raises(wardsum.Refused, match="other classes"):
-        run(sites, classes, model="rimarc")
+def test_two_ways_to_join_a_rare_class_to_another(run):
+    sites = SITES | {"b": [("unsure", *SITES["b"][0][1:]), *SITES["b"][1:]]}
+    run(sites, GUARDED, 'outcome.classes={ no = ["no", "unsure"], yes = ["yes"] }')
+    with pytest.raises(wardsum.Refused, match="who have another class in y"):
+        run(sites, GUARDED, 'outcome.classes={ no = ["no"], yes = ["yes", "unsure"] }')
 
 
 def test_a_run_without_a_column_does_not_forget_it(run):

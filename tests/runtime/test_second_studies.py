@@ -1,4 +1,4 @@
-"""A second study that divides the same patients in another way needs each holder's consent."""
+"""A second study that differs from the first by a few patients needs each holder's consent."""
 
 import csv
 import shutil
@@ -9,9 +9,6 @@ from openings import openings
 
 import wardsum
 from wardsum.cli import main
-from wardsum.runtime.options import RunOptions
-from wardsum.runtime.roles.table import play_role
-from wardsum.runtime.runner import attempt
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 SITES = ["michigan", "indiana", "kentucky", "case-western"]
@@ -45,6 +42,7 @@ def run(request, trial):
         scenario = wardsum.load_scenario(trial, ["validation.folds=0", *request.param, *overrides])
         return wardsum.run(scenario, state=state, **options)
 
+    run.has_a_cloud = bool(request.param)
     return run
 
 
@@ -61,7 +59,12 @@ def rewrite(trial, site, rows):
         writer.writerows(rows)
 
 
-def assert_needs_consent(run, cause, *overrides):
+UNCOMPARED = "cannot be compared row by row, since a cloud can answer one of them"
+
+
+def assert_needs_consent(run, cause, *overrides, offline=UNCOMPARED):
+    """The cause is `offline` if there is a cloud, which can answer without the owners."""
+    cause = offline if run.has_a_cloud and offline else cause
     with openings() as opened, pytest.raises(wardsum.Refused, match=cause):
         run(*overrides)
     assert not opened.numbers
@@ -75,7 +78,7 @@ def test_an_outcome_column_that_differs_in_one_patient(run, trial):
         next(row for row in rows if row["outcome"] == "0_no")["reviewed"] = "1_yes"
         rewrite(trial, site, rows)
     run()
-    cause = "another outcome, or other classes, than reviewed, for at least 1 of its patients"
+    cause = "who have another class in outcome and reviewed"
     assert_needs_consent(run, cause, "outcome.column=reviewed")
 
 
@@ -84,84 +87,70 @@ def test_classes_that_differ_in_one_patient(run, trial):
     rows[0]["outcome"] = "mild"
     rewrite(trial, "indiana", rows)
     run('outcome.classes.pancreatitis=["1_yes", "mild"]')
-    cause = "indiana .* other classes, than outcome, for at least 1 of its patients"
+    cause = "who have another class in outcome,"
     assert_needs_consent(run, cause, 'outcome.classes."no pancreatitis"=["0_no", "mild"]')
 
 
 def test_complete_cases_after_all_the_patients(run):
     run("model=naive-bayes")
-    cause = "data has changed .* for at least 1 of its patients.* left out for a missing value"
+    cause = r"who lack a value of asa\."
     assert_needs_consent(run, cause, "model=logistic", "logistic.missing=drop")
 
 
-def test_levels_in_another_order(run):
+def test_a_cut_that_is_moved_by_a_year(run):
     run()
-    levels = '["1_type 1", "0_no SOD", "2_type 2", "3_type 3"]'
-    assert_needs_consent(run, "order or recoding of type, for at", f"features.type.levels={levels}")
-
-
-def test_a_cut_that_is_moved_by_a_year(run, trial):
-    run()
-    with pytest.raises(wardsum.Refused, match=r"cuts, levels, order or recoding of age") as refusal:
-        run("features.age.cuts=[30, 46, 60]")
-    (site,) = (name for name in SITES if f"{name} must run" in str(refusal.value))
-    between = sum(float(row["age"]) == 45 for row in rows_of(trial, site))
-    assert f"for at least {between} of its patients" in str(refusal.value)
+    assert_needs_consent(run, "terms for age differ in only", "features.age.cuts=[30, 46, 60]")
 
 
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes"])
 def test_a_recoded_value(run, model):
     run(f"model={model}")
-    assert_needs_consent(run, "recoding of age", f"model={model}", "files.recode.age.90=20")
+    cause = "in age, or is read in another way"
+    assert_needs_consent(run, cause, f"model={model}", "files.recode.age.90=20", offline=None)
 
 
-def test_a_cut_that_parts_nobody_but_moves_the_middle_bin(run):
-    run()
-    assert_needs_consent(run, r"recoding of age\. The two", "features.age.cuts=[5, 30, 45, 60]")
+@pytest.mark.parametrize(
+    "change",
+    [
+        'features.type.levels=["1_type 1", "0_no SOD", "2_type 2", "3_type 3"]',
+        "features.age.cuts=[5, 30, 45, 60]",
+    ],
+    ids=["levels in another order", "a cut that parts nobody"],
+)
+def test_the_same_groups_need_consent_only_if_they_cannot_be_compared(run, change):
+    def sizes(result):
+        tables = result.summary["baseline"].values()
+        return [sorted(x["people"] for x in each["lines"] if x["people"]) for each in tables]
+
+    first = run()
+    if run.has_a_cloud:
+        assert_needs_consent(run, UNCOMPARED, change)
+    assert sizes(run(change)) == sizes(first)
+
+
+def rename_age(trial):
+    text = trial.read_text(encoding="utf-8").replace("\nage = ", "\nyears = ")
+    trial.write_text(text, encoding="utf-8")
+    return "files.rename.age=years"
 
 
 def test_a_cut_that_is_moved_in_a_renamed_column(run, trial):
     run()
-    text = trial.read_text(encoding="utf-8").replace("\nage = ", "\nyears = ")
-    trial.write_text(text, encoding="utf-8")
-    renamed = "files.rename.age=years"
-    with pytest.raises(wardsum.Refused, match="recoding of years, for at least"):
-        run(renamed, "features.years.cuts=[30, 46, 60]")
-    assert run(renamed).summary["rows"] == 602
+    moved = rename_age(trial), "features.years.cuts=[30, 46, 60]"
+    assert_needs_consent(run, "terms for age and years differ", *moved)
 
 
 def test_a_knot_that_is_moved_in_a_renamed_column(run, trial):
-    run("model=logistic", "features.age.knots=[30, 45, 60]")
-    text = trial.read_text(encoding="utf-8").replace("\nage = ", "\nyears = ")
-    trial.write_text(text, encoding="utf-8")
-    renamed = "model=logistic", "files.rename.age=years"
-    with pytest.raises(wardsum.Refused, match=r"another features\.years\.knots"):
-        run(*renamed, "features.years.knots=[30, 46, 60]")
-    assert run(*renamed, "features.years.knots=[30, 45, 60]").summary["rows"] == 602
-
-
-def test_the_other_parties_are_not_told_how_many_patients_moved(trial):
-    state = trial.parent / "state"
-    wardsum.run(wardsum.load_scenario(trial, ["validation.folds=0"]), state=state)
-    rewrite(trial, "kentucky", rows_of(trial, "kentucky")[1:])
-    told = {}
-
-    async def noting(me, scenario, local):
-        try:
-            return await play_role(me, scenario, local)
-        except wardsum.WardsumError as error:
-            told[me.name] = str(error)
-            raise
-
-    scenario = wardsum.load_scenario(trial, ["validation.folds=0"])
-    attempt(scenario, RunOptions(state=state, play=noting))
-    assert all("kentucky's data has changed" in told[name] for name in SITES)
-    assert [name for name in SITES if "at least 1 of its" in told[name]] == ["kentucky"]
+    run("model=logistic", "features.age.knots=[30, 60, 78]")
+    renamed = "model=logistic", rename_age(trial)
+    with pytest.raises(wardsum.Refused, match="between the knots that they give to age and years"):
+        run(*renamed, "features.years.knots=[30, 77, 80]")
+    assert run(*renamed, "features.years.knots=[30, 60, 78]").summary["rows"] == 602
 
 
 def test_another_threshold(run):
     run()
-    assert_needs_consent(run, "another privacy.min_cell", "privacy.min_cell=6")
+    assert_needs_consent(run, "another privacy.min_cell", "privacy.min_cell=6", offline=None)
 
 
 def test_other_folds_need_consent_only_if_they_give_other_bands(run):
@@ -170,18 +159,17 @@ def test_other_folds_need_consent_only_if_they_give_other_bands(run):
         "folds": 7
     }
     run("validation={folds=3}")
-    assert_needs_consent(run, r"another validation\.folds", "validation={folds=4}")
+    assert_needs_consent(run, r"validation\.folds", "validation={folds=4}", offline=None)
 
 
 def test_a_cap_that_changes_a_few_values(run):
     run("model=naive-bayes")
-    assert_needs_consent(run, "of age", "model=naive-bayes", "features.age.cap=85")
+    assert_needs_consent(run, "terms for age", "model=naive-bayes", "features.age.cap=85")
 
 
 def test_another_family_needs_no_consent_and_makes_nothing_forgotten(run):
     assert run().summary["rows"] == run("model=naive-bayes").summary["rows"] == 602
-    with pytest.raises(wardsum.Refused, match="recoding of age"):
-        run("features.age.cuts=[40]")
+    assert_needs_consent(run, "terms for age differ in only", "features.age.cuts=[30, 46]")
 
 
 def test_a_replacement_that_the_cloud_holds_back_is_not_had_from_another_store(trial):

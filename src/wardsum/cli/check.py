@@ -27,7 +27,7 @@ def check(
     """
     from wardsum.cli.terminal import say, show_roster_fingerprint, show_table, watching
     from wardsum.deploy.enrolment import check_enrolment, own_state
-    from wardsum.runtime.foresight import foresee
+    from wardsum.runtime.foresight import from_all_the_files, from_one_site
     from wardsum.runtime.history import history_at
     from wardsum.runtime.options import check_questions
     from wardsum.runtime.sites import open_sites
@@ -56,13 +56,12 @@ def check(
     ):
         read = list(sites.values())
         by_analysis = [[site.name, *(x.at(site).rows for x in study.analyses)] for site in read]
-        foreseen = [
-            f"{site.name}: {each}."
-            for site in read
-            for each in foresee(
-                study, site, histories.get(site.name, ()), remembering.get(site.name)
-            )
-        ]
+        foreseen: list[str] = []
+        for site in read if party else ():
+            runs = histories.get(site.name, ())
+            foreseen += from_one_site(study, site, runs, remembering.get(site.name))
+        if study.analyses and not party:
+            foreseen += from_all_the_files(study, read)
 
     roster, absent = check_enrolment(study, names, state) if party else (None, [])
 

@@ -72,6 +72,8 @@ def _open(plan: Plan, approved: Approved) -> Program[Analysis]:
     design = plan.design_of(analysis)
     privacy = Privacy.of(analysis.recipe, design.insiders)
     table = yield from open_in_groups(approved.schema, approved.grouping, privacy)
+    if analysis.sample.where and not any(table.class_counts):
+        raise Withheld("no patient meets its where; check that against the data and its units")
     table = evolve(table, omitted=approved.omitted, may_open_curves=approved.shown.has_curves)
     try:
         result = yield from analyse(table, design)

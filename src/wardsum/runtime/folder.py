@@ -45,9 +45,9 @@ def replace_run(folder: Path, files: Mapping[Path, Content], *, keep_earlier: bo
     write_files(files)
     for path in earlier - files.keys():
         path.unlink()
-        with suppress(OSError):  # unless something else is in it
-            if path.parent != folder:
-                path.parent.rmdir()
+        with suppress(OSError):  # at the first folder that holds something else
+            for emptied in path.relative_to(folder).parents[:-1]:
+                (folder / emptied).rmdir()
     return kept
 
 

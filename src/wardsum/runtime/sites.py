@@ -147,7 +147,7 @@ class _SourceReader:
             )
             for _ in source.parties
         ]
-        is_drawn_from = bool(scenario.analyses) or scenario.codebook in self._earlier
+        is_drawn_from = bool(scenario.analyses or self._earlier)
         own = self._tallies(scenario.codebook, keep_rows=is_drawn_from)
         for position, records in self._dealt(rows):
             own[position].take(list(file.by_outcome(records)) if file else [(records, Counter())])

@@ -203,6 +203,9 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
         "the survival curves, rounded": scenario.recipe.has_curves,
+        f"the events in each level of {listed(sorted(scenario.recipe.published))}, however few": (
+            scenario.recipe.published
+        ),
         "how many patients fall in each band of risk": validated and not is_a_number,
         "roughly how the estimates are correlated": scenario.folds
         and not scenario.from_table_alone,

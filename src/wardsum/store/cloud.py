@@ -77,6 +77,10 @@ class Upload:
     """What its owner agreed that it may be used for, as JSON."""
 
 
+class AnotherStudy(InputError):
+    """A store holds the uploads of another study than the one that it is opened for."""
+
+
 class CloudStore:
     """`study` is a digest of all that the ciphertexts depend on. Uploads of format 1 carry no
     terms, so they are bound to the `terms` under which they are first opened."""
@@ -98,7 +102,7 @@ class CloudStore:
         """Read the study's key, and drop any upload that was cut off."""
         if row := self._database.execute("SELECT id, key, signature FROM study").fetchone():
             if row[0] != self._study:
-                raise InputError(
+                raise AnotherStudy(
                     f"{path} holds a study with another dictionary, model, layout, bound, ε or "
                     "set of owners. Restore the scenario, or move that file away to start a new "
                     "store. Keep the owners' state, by which they know their earlier studies"

@@ -99,6 +99,10 @@ class PlannedAnalysis:
         return tuple(dict.fromkeys([*own, *self.sample.complete]))
 
     @property
+    def required_outcomes(self) -> tuple[Outcome, ...]:
+        return (self.outcome, *self.sample.other_outcomes)
+
+    @property
     def is_published(self) -> bool:
         """Whether the sites have agreed to release the results of all its features in full."""
         return all(each.name in self.recipe.published for each in self.features)
@@ -114,8 +118,7 @@ class PlannedAnalysis:
         """The same analysis of only the patients who have these features and outcomes too."""
         sample = self.sample
         new_features = (x for x in dict.fromkeys(features) if x not in self.required)
-        has = (self.outcome, *sample.other_outcomes)
-        new_outcomes = (x for x in dict.fromkeys(outcomes) if x not in has)
+        new_outcomes = (x for x in dict.fromkeys(outcomes) if x not in self.required_outcomes)
         narrower = evolve(
             sample,
             complete=(*sample.complete, *new_features),
@@ -127,6 +130,16 @@ class PlannedAnalysis:
         """A site's part of the sample. It is a site of its own, which keeps all that is worked out
         of these patients."""
         return site.once(_Drawing(self))
+
+    def rows_without(self, feature: Feature, site: Site) -> NDArray[np.intp]:
+        """The numbers of a site's rows that have this analysis's outcome, but lack a feature."""
+        dictionary, reading = _reading(site, self.outcome, self.all_features)
+        at = dictionary.position(feature.name)
+        lacking = (
+            np.asarray(each.row_numbers)[np.isnan(as_array(each.columns[at], float))]
+            for each in reading.records
+        )
+        return np.concatenate([np.empty(0, np.intp), *lacking])
 
 
 @frozen
@@ -141,7 +154,7 @@ class _Drawing:
         if recipe == site.schema.recipe and sample == Sample():
             return site
         dictionary, reading = _reading(site, analysis.outcome, analysis.all_features)
-        with_other_outcomes = [_rows_with(site, each) for each in sample.other_outcomes]
+        with_other_outcomes = [rows_with(each, site) for each in sample.other_outcomes]
         batches = []
         outside = incomplete = 0
         for records in reading.records:
@@ -177,7 +190,7 @@ def _reading(
     raise LookupError("the site has not read these columns")
 
 
-def _rows_with(site: Site, outcome: Outcome) -> NDArray[np.intp]:
+def rows_with(outcome: Outcome, site: Site) -> NDArray[np.intp]:
     """The numbers of a site's rows that have an outcome."""
     _, reading = _reading(site, outcome)
     return np.array([row for each in reading.records for row in each.row_numbers], dtype=np.intp)

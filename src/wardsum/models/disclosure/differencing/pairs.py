@@ -1,13 +1,13 @@
 """Comparing two analyses. Each test here returns a cause for which they are too close, or None."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
-from wardsum.models.data.analysis import PlannedAnalysis
-from wardsum.models.data.arrays import groups_of, measures_of, values_of
-from wardsum.models.data.dictionary import Number
+from wardsum.models.data.analysis import PlannedAnalysis, rows_with
+from wardsum.models.data.arrays import groups_of, measures_of, row_numbers_of, values_of
+from wardsum.models.data.dictionary import Feature, Number, Outcome
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import Aligned, in_just_one
@@ -15,7 +15,7 @@ from wardsum.models.disclosure.differencing.conflicts import Cause
 from wardsum.models.disclosure.differencing.terms import columns_of, nearly_equal
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.spline_stretches import stretches_of
-from wardsum.models.disclosure.threshold import any_too_few
+from wardsum.models.disclosure.threshold import Count, any_too_few, are_empty
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.together import side_by_side
 from wardsum.models.survival.round_times import MOST_POINTS
@@ -49,6 +49,28 @@ def differ_in_patients(
     return _any_too_few(by_class * sizes[0] * sizes[1] + as_a_whole, counts, first, second, privacy)
 
 
+def what_is_lacked(
+    analysis: PlannedAnalysis, other: PlannedAnalysis
+) -> Program[tuple[list[Feature], list[Outcome]]]:
+    """Of the features and outcomes that `other` requires, those that some patient of `analysis`
+    lacks. This opens a bit for each, which a baseline table of them would show as well."""
+    features = [each for each in other.required if each not in analysis.required]
+    outcomes = [each for each in other.required_outcomes if each not in analysis.required_outcomes]
+
+    def lacking(site: Site) -> list[int]:
+        rows = row_numbers_of(analysis.at(site))
+        masks = [np.isin(rows, other.rows_without(each, site)) for each in features]
+        masks += [~np.isin(rows, rows_with(each, site)) for each in outcomes]
+        return [int(each.sum()) for each in masks]
+
+    counts = list(map(Count.at, range(len(features) + len(outcomes))))
+    are_lacked = [not each for each in (yield from are_empty(counts, lacking))]
+    return (
+        list(compress(features, are_lacked)),
+        list(compress(outcomes, are_lacked[len(features) :])),
+    )
+
+
 def why_too_close(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
     """The first cause that any test finds."""
     tests = [_patients, _outcome_values]
@@ -61,14 +83,14 @@ def why_too_close(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Priv
 def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
     if not (yield from differ_in_patients(first, second, privacy)):
         return None
-    # The bit does not say why, so the cause names each way in which the two samples can differ.
+    found = yield from side_by_side([what_is_lacked(first, second), what_is_lacked(second, first)])
     causes = []
     mends = []
     if first.sample.where != second.sample.where:
         causes.append("are in just one of their subgroups")
         mends.append("change where")
-    if lacked := [x.name for x in {*first.required} ^ {*second.required}]:
-        causes.append(f"lack a value of {listed(sorted(lacked), 20, joint='or')}")
+    if lacked := [each.name for features, _ in found for each in features]:
+        causes.append(f"lack a value of {listed(lacked, 20, joint='or')}")
         mends += ["list those features in complete", 'set missing = "indicator"']
     if (
         first.outcome != second.outcome

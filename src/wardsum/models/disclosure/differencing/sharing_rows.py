@@ -11,7 +11,11 @@ import numpy as np
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.dictionary import Feature, mention
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.differencing.pairs import are_compared, differ_in_patients
+from wardsum.models.disclosure.differencing.pairs import (
+    are_compared,
+    differ_in_patients,
+    what_is_lacked,
+)
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
@@ -42,7 +46,9 @@ def share_rows(
         for i, j in compress(pairs, are_close):
             if not changed.isdisjoint([i, j]):
                 continue  # it is another pair now, and will be tested again
-            narrower = [_on_the_rows_of(analyses[x], analyses[y]) for x, y in [(i, j), (j, i)]]
+            narrower = yield from side_by_side(
+                [_on_the_rows_of(analyses[x], analyses[y]) for x, y in [(i, j), (j, i)]]
+            )
             if (yield from _cost_little([declared[i], declared[j]], narrower)):
                 changed.update(
                     at for at, x in zip([i, j], narrower, strict=True) if x != analyses[at]
@@ -86,12 +92,14 @@ def _without_the_few_in_no_subgroup(
 
 def _could_share(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
     """Whether they are of one subgroup, and differ in what their patients must have."""
-    differ = (_on_the_rows_of(first, second), _on_the_rows_of(second, first)) != (first, second)
-    return differ and are_compared(first, second) and first.sample.where == second.sample.where
+    one, other = ({*each.required, *each.required_outcomes} for each in (first, second))
+    return (
+        one != other and are_compared(first, second) and first.sample.where == second.sample.where
+    )
 
 
-def _on_the_rows_of(analysis: PlannedAnalysis, other: PlannedAnalysis) -> PlannedAnalysis:
-    return analysis.requiring(other.required, [other.outcome, *other.sample.other_outcomes])
+def _on_the_rows_of(analysis: PlannedAnalysis, other: PlannedAnalysis) -> Program[PlannedAnalysis]:
+    return analysis.requiring(*(yield from what_is_lacked(analysis, other)))
 
 
 def _cost_little(

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from audits import audit, guarded_study
+from plans import logistic, patients, plan_text, run_plan
+from regressions import assert_agrees, columns
 from studies import COHORT, cohort, dealt, hospitals, run_frames, run_rows, write_study
 
 import wardsum
@@ -26,6 +28,7 @@ def example(monkeypatch):
     for block in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
         exec(block, names)
     monkeypatch.setitem(FAMILIES, "log-log", names["LogLogFamily"]())
+    monkeypatch.setitem(FAMILIES, "misclassified", names["MisclassifiedFamily"]())
     monkeypatch.setitem(FAMILIES, "laplace", names["LaplaceFamily"]())
     return names
 
@@ -67,6 +70,54 @@ def test_a_new_likelihood_gives_the_pooled_fit_on_every_topology(topology):
     assert list(result.model.predict(frame)["risk"]) == pytest.approx(
         list(fit.predict()), abs=0.005
     )
+
+
+class ImperfectTest(sm.families.links.Logit):
+    """statsmodels' link for a test of some accuracy."""
+
+    def __init__(self, sensitivity, specificity):
+        self.floor, self.youden = 1 - specificity, sensitivity + specificity - 1
+
+    def __call__(self, q):
+        return super().__call__((q - self.floor) / self.youden)
+
+    def inverse(self, eta):
+        return self.floor + self.youden * super().inverse(eta)
+
+    def deriv(self, q):
+        return super().deriv((q - self.floor) / self.youden) / self.youden
+
+
+@pytest.mark.parametrize("site", ["ignored", "adjusted"])
+def test_each_analysis_of_a_plan_has_its_own_options(site):
+    frame = patients(1500)
+    accuracies = {"good": (0.95, 0.97), "poor": (0.8, 0.9)}
+    analyses = {
+        name: logistic("arm", "age", model="misclassified", sensitivity=x, specificity=y, site=site)
+        for name, (x, y) in accuracies.items()
+    }
+    found = run_plan(frame, analyses, private=True).summary["analyses"]
+    intercepts = pd.get_dummies(frame.site, dtype=float)
+    design = columns(frame, ["arm=T", "age"])
+    design = design.join(intercepts) if site == "adjusted" else design.assign(intercept=1.0)
+    for name, accuracy in accuracies.items():
+        family = sm.families.Binomial(ImperfectTest(*accuracy), check_link=False)
+        fit = sm.GLM(frame.died, design, family).fit(np.zeros(design.shape[1]), tol=1e-12)
+        for term in ("arm=T", "age"):
+            line = found[name]["coefficients"][term]
+            assert_agrees(line, fit.params[term], fit.bse[term], exact=False)
+
+
+def test_a_models_own_options_are_checked_and_fingerprinted():
+    def scenario(**options):
+        analyses = {"main": logistic("arm", model="misclassified", **options)}
+        return wardsum.parse_scenario(plan_text("abc", analyses))
+
+    assert scenario(sensitivity=0.9).fingerprint != scenario(sensitivity=0.8).fingerprint
+    with pytest.raises(wardsum.ScenarioError, match=r"analyses\.main\.sensitivity: .*0\.6"):
+        scenario(sensitivity=0.1)
+    with pytest.raises(wardsum.ScenarioError, match=r"sensitivty.*sensitivity"):
+        scenario(sensitivty=0.9)
 
 
 def test_a_new_likelihood_has_folds_and_a_report(tmp_path):

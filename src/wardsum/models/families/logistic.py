@@ -8,7 +8,7 @@ from attrs import frozen
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.fits.risk import expit, logit
 from wardsum.models.questions.kinds import Array
-from wardsum.models.regression.binomial import Binomial
+from wardsum.models.regression.binomial import Logit
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.response import Response
@@ -42,8 +42,8 @@ class LogisticFamily(RegressionFamily):
     def effect_title(self, *, of_a_class: bool) -> str:
         return "Odds ratio"
 
-    def likelihood(self, recipe: Recipe, response: Response) -> Binomial:
-        return Binomial(
+    def likelihood(self, recipe: Recipe, response: Response) -> Logit:
+        return Logit(
             is_stratified=recipe.adjusts_for_site,
             needed=response.needed,
             start=logit(float(response.moments.mean)),

@@ -1,4 +1,4 @@
-"""The likelihood of logistic regression."""
+"""The likelihood of an outcome that is 0 or 1, and its usual case, logistic regression."""
 
 import numpy as np
 from attrs import frozen
@@ -11,13 +11,41 @@ from wardsum.models.regression.likelihood import Mask
 _MOST_STEPS = 100
 _SETTLED = 1e-7
 """A Newton step this short leaves an error of about its square."""
+_MARGIN = 40
+"""This far from 0, η gives a risk within rounding of its limit, under any usual link."""
 
 
 @frozen(kw_only=True, repr=False, eq=False)
 class Binomial(Glm):
-    """Each patient is positive with the risk expit(η)."""
+    """Each patient is positive with a risk that rises with η. A subclass gives `derivatives`."""
 
     ratio = "odds_ratio"
+
+    def compared(self, outcomes: Array) -> Mask:
+        return np.full(len(outcomes), 0 < outcomes.sum() < len(outcomes))
+
+    def own_intercept(self, eta: Array, outcomes: Array) -> float:
+        """By Newton's method, with bisection wherever that would leave the known bounds."""
+        low = -eta.max() - _MARGIN
+        high = -eta.min() + _MARGIN
+        intercept = logit(outcomes.mean()) - eta.mean()
+        for _ in range(_MOST_STEPS):
+            score, weight = self.total_score_and_weight(eta + intercept, outcomes)
+            step = score / max(weight, _SETTLED)
+            if abs(step) < _SETTLED:
+                return float(intercept + step)
+            low, high = (intercept, high) if score > 0 else (low, intercept)
+            intercept = intercept + step if low < intercept + step < high else (low + high) / 2
+        return float(intercept)
+
+    def total_score_and_weight(self, eta: Array, outcomes: Array) -> tuple[float, float]:
+        own = self.derivatives(eta, outcomes)
+        return own.score.sum(), own.weight.sum()
+
+
+@frozen(kw_only=True, repr=False, eq=False)
+class Logit(Binomial):
+    """Each patient is positive with the risk expit(η)."""
 
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives:
         risks = expits(eta)
@@ -27,22 +55,7 @@ class Binomial(Glm):
             weight=risks * (1 - risks),
         )
 
-    def compared(self, outcomes: Array) -> Mask:
-        return np.full(len(outcomes), 0 < outcomes.sum() < len(outcomes))
-
-    def own_intercept(self, eta: Array, outcomes: Array) -> float:
-        """By Newton's method, with bisection wherever that would leave the known bounds."""
-        events = outcomes.sum()
-        log_odds = logit(events / len(outcomes))
-        low = log_odds - eta.max()
-        high = log_odds - eta.min()
-        intercept = log_odds - eta.mean()
-        for _ in range(_MOST_STEPS):
-            risks = expits(eta + intercept)
-            shortfall = events - risks.sum()
-            step = shortfall / max(risks @ (1 - risks), _SETTLED)
-            if abs(step) < _SETTLED:
-                return float(intercept + step)
-            low, high = (intercept, high) if shortfall > 0 else (low, intercept)
-            intercept = intercept + step if low < intercept + step < high else (low + high) / 2
-        return float(intercept)
+    def total_score_and_weight(self, eta: Array, outcomes: Array) -> tuple[float, float]:
+        """This skips the loss, which takes most of the time of `derivatives`."""
+        risks = expits(eta)
+        return outcomes.sum() - risks.sum(), float(risks @ (1 - risks))

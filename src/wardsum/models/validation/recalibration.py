@@ -16,7 +16,7 @@ from wardsum.models.data.site import Site
 from wardsum.models.fits.risk import Calibration, as_written, logit
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.rounding import Rounding
-from wardsum.models.regression.binomial import Binomial
+from wardsum.models.regression.binomial import Logit
 from wardsum.models.regression.fitting import fit
 from wardsum.models.regression.likelihood import Patients
 from wardsum.models.regression.objective import Objective
@@ -67,7 +67,7 @@ def fit_line(
         columns = np.vstack([np.ones(len(column)), column])
         return Patients(columns, scores(site).is_positive.astype(float))
 
-    objective = Objective(Binomial(), partial(Site.once, work=own_patients))
+    objective = Objective(Logit(), partial(Site.once, work=own_patients))
     start = [intercept, unit * is_near_calibrated]
     estimate = yield from fit(objective, start, rounding)
     error = None
@@ -96,7 +96,7 @@ def fit_intercept(
         offsets = log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
         return Patients(np.ones((1, len(offsets))), own.is_positive.astype(float), offsets)
 
-    objective = Objective(Binomial(), partial(Site.once, work=own_patients))
+    objective = Objective(Logit(), partial(Site.once, work=own_patients))
     estimate = yield from fit(objective, [0], rounding)
     if not estimate.has_converged:
         return None

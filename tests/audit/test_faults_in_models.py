@@ -201,7 +201,7 @@ def test_each_sites_events_in_a_slot_of_its_own(monkeypatch, described, min_cell
 
 def test_coefficients_on_a_grid_a_thousand_times_too_fine(monkeypatch, tmp_path):
     usual = Precision.of(Privacy(5).rounding)
-    finer = evolve(usual, last_step=usual.last_step / 1000)
+    finer = evolve(usual, finest_spacing=usual.finest_spacing / 1000)
     monkeypatch.setattr(Precision, "of", lambda *given: finer)
     result = audit(cohort_study(tmp_path, cohort(150)), checks=OPENED)
     assert "A figure for fitting on too fine a grid" in learned(result)

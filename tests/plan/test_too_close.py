@@ -95,6 +95,17 @@ def test_many_patients_in_no_subgroup_stay_in():
     assert rows_of(run_plan(lacking(patients(), "sex", slice(0, 60)), BY_SEX))["everyone"] == 800
 
 
+def test_a_subgroup_never_costs_the_other_analyses_over_a_twentieth():
+    """Many have no sex recorded, but only two of those died."""
+    frame = patients()
+    rows = [*np.flatnonzero(frame.died == 0)[:100], *np.flatnonzero(frame.died == 1)[:2]]
+    frame = lacking(frame, "sex", rows)
+    analyses = {name: each | logistic("arm") for name, each in BY_SEX.items()}
+    assert_stops(frame, analyses, "in none of the others' subgroups by sex")
+    del analyses["men"]
+    assert rows_of(run_plan(frame, analyses))["everyone"] == 800
+
+
 def test_subgroups_in_later_studies_cannot_leave_one_patient_of_everyone(tmp_path):
     frame = lacking(patients(), "sex", [7])
     for name in ("everyone", "women"):
@@ -183,6 +194,23 @@ def test_terms_that_set_a_patient_apart_only_between_two_regressions():
     result = run_plan(frame, analyses, features={"score": {"type": "number"}})
     assert list(result.analyses) == ["parts"]
     assert "set one patient apart between them" in result.withheld["whole"]
+
+
+def test_a_third_regression_with_all_their_terms_does_not_excuse_those_two():
+    frame = patients()
+    frame["score"] = (frame.age + frame.bmi + 9 * (frame.index == 11)).round(1)
+    analyses = {"parts": linear("age", "bmi"), "whole": linear("score")}
+    analyses["all"] = linear("age", "bmi", "score")
+    result = run_plan(frame, analyses, features={"score": {"type": "number"}})
+    assert list(result.analyses) == ["parts"]
+
+
+def test_two_numbers_that_are_opposites_in_all_but_two_patients():
+    frame = diagnosed_and_treated()
+    frame["untreated"] = (1 - frame.treated).mask(frame.index == 0, 1)
+    features = {name: {"type": "number"} for name in ("diagnosed", "untreated")}
+    analyses = {"one": linear("diagnosed"), "two": linear("untreated")}
+    assert_stops(frame, analyses, "diagnosed and untreated differ", features=features)
 
 
 def test_the_coefficients_of_a_series_of_studies_are_counted_together(tmp_path):

@@ -40,11 +40,11 @@ class Design:
 
     folds: int | None = None
     insiders: int = 0
-    """How many sites may come to see the totals: all of them, unless there is only one."""
+    """How many sites could subtract their own patients from the totals. It is 0 for a sole site."""
     sole: bool = False
     """One site holds all the patients."""
     has_rounds: bool = False
-    """The sites answer more than the table, and so can also say whom they left out."""
+    """The sites stay online after the table is opened, to answer further rounds of questions."""
     publishing: tuple[str, ...] = ()
     """The sites whose own figures are published, if they have enough patients."""
     given: "Given | None" = None
@@ -61,10 +61,10 @@ class Given:
 
 @frozen(kw_only=True, repr=False)
 class Analysis:
-    """One answer: a model, or as much of one as the release allows."""
+    """The result of one analysis: a model, or as much of one as its recipient may have."""
 
-    analysis: PlannedAnalysis | None = field(default=None, eq=False)
-    """As it was fitted. It is None for an answer from a cloud's store."""
+    planned: PlannedAnalysis | None = field(default=None, eq=False)
+    """Its definition, as it was fitted. It is None if a server answered from stored uploads."""
     parties: tuple[str, ...] = ()
     """Whose patients are in it."""
     empty: tuple[str, ...] = ()
@@ -76,7 +76,7 @@ class Analysis:
     fit: Fit | None = None
     validation: Validation | None = None
     calibration: Calibration | None = None
-    """Turns the model's points into a risk, unless it gives one by itself."""
+    """Turns the model's score into a risk, unless it gives one by itself."""
     exclusions: Exclusions | None = None
     additions: Additions = field(factory=Additions)
     """To the baseline table."""
@@ -100,7 +100,7 @@ class Analysis:
 
     @property
     def smallest_count(self) -> int | None:
-        """The fewest patients, short of none, in a count of the table or of the validation."""
+        """The smallest count above zero in the table or in the validation."""
         if self.table is None:
             return None
         sizes = self.table.class_counts
@@ -126,7 +126,7 @@ class Analysis:
 
 def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
     """Fit, validate and describe. Raises Withheld if the outcome is too rare, or the family has no
-    model. A study with no rounds asks only about the sites' own tables here."""
+    model. If the sites do not stay online, this asks nothing that their tables do not answer."""
     recipe = table.schema.recipe
     given = design.given
     family = FAMILIES[recipe.kind]
@@ -202,7 +202,7 @@ def _with_exclusions(result: Analysis, fit: Fit, min_cell: int) -> Program[Analy
 
 
 def _with_outcomes_compared(result: Analysis, table: PooledTable) -> Program[Analysis]:
-    """The result with a warning for each of the outcome's numbers in which some site differs."""
+    """The result with a warning if some site's times, exposures or numeric outcomes stand out."""
     comparison, differing = yield from compare_outcomes(table)
     doubts = (
         f"At least one site differs grossly from the others in {name}, and has been told so. If it "

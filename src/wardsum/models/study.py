@@ -1,8 +1,9 @@
 """The one program of a study. Every role runs it, and so does `--plaintext`.
 
 A study is a *plan* of analyses, and a scenario with no `[analyses]` is a plan of one. The program
-has two halves. `review` decides what each analysis may open, and opens only bits. `carry_out` then
-runs the analyses side by side. Between the two, each site records what it is about to answer.
+has two halves. `review` decides what each analysis may open, and reveals only yes-or-no answers.
+`carry_out` then runs the analyses side by side. Between the two, each site records what it is about
+to answer.
 """
 
 from collections.abc import Sequence
@@ -79,4 +80,4 @@ def _open(plan: Plan, approved: Approved) -> Program[Analysis]:
         result = yield from analyse(table, design)
     except Dominated as refusal:
         raise refusal.among(analysis.at) from None
-    return evolve(result, analysis=analysis, warnings=(*approved.warnings, *result.warnings))
+    return evolve(result, planned=analysis, warnings=(*approved.warnings, *result.warnings))

@@ -49,11 +49,11 @@ def own_findings(
     """
     comparisons = {}
     differing: dict[str, None] = {}
-    for result in (each for each in results if each.analysis):
-        assert result.analysis is not None
-        own = result.analysis.at(site)
+    for result in (each for each in results if each.planned):
+        assert result.planned is not None
+        own = result.planned.at(site)
         if comparison := result.comparison(own):
-            comparisons[result.analysis.name] = comparison
+            comparisons[result.planned.name] = comparison
         if scenario.holders_get_totals:
             differing |= dict.fromkeys(_differences(scenario, result, own))
     if differing:

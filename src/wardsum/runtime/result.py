@@ -153,7 +153,7 @@ class Circumstances:
     timings: Timings
 
     def answer(self, recipient: str, result: Analysis) -> Answer:
-        analysis = result.analysis
+        analysis = result.planned
         scenario = self.scenario.of(analysis) if analysis else self.scenario
         recipe, fit = scenario.recipe, result.fit
         criteria = analysis.sample.where if analysis else ()

@@ -18,7 +18,8 @@ from wardsum.models.data.transforms import capped_and_transformed
 
 Mask = NDArray[np.bool_]
 AnalysisKind = Literal["model of the table", "description", "regression"]
-"""The first cannot do without any part of its table, which the others only show."""
+"""A *model of the table*, such as RIMARC or naive Bayes, is computed from the pooled counts alone,
+so hiding any of them would change it. The other two kinds only print those counts as Table 1."""
 
 
 @frozen
@@ -68,7 +69,7 @@ class Sample:
 
 @frozen(cache_hash=True, kw_only=True)
 class PlannedAnalysis:
-    """A model, and the sample that it is fitted to. Two are equal if only their names differ."""
+    """A model, and the sample that it is fitted to. Equality ignores `name` and `label`."""
 
     name: str = field(default="", eq=False)
     """Its key under `[analyses]`. The one analysis of a scenario without those has none."""
@@ -127,9 +128,9 @@ class PlannedAnalysis:
         return evolve(self, sample=narrower)
 
     def at(self, site: Site) -> Site:
-        """A site's part of the sample. It is a site of its own, which keeps all that is worked out
-        of these patients."""
-        return site.once(_Drawing(self))
+        """One site's patients who are in this analysis. They are returned as a `Site`, which has
+        its own cache of anything that is computed from them."""
+        return site.once(_SampleAtASite(self))
 
     def rows_without(self, feature: Feature, site: Site) -> NDArray[np.intp]:
         """The numbers of a site's rows that have this analysis's outcome, but lack a feature."""
@@ -143,8 +144,8 @@ class PlannedAnalysis:
 
 
 @frozen
-class _Drawing:
-    """The work of drawing an analysis's sample at a site. Equal analyses share its result."""
+class _SampleAtASite:
+    """Selects an analysis's patients at a site. It is also the key under which they are cached."""
 
     analysis: PlannedAnalysis
 

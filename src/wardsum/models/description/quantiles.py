@@ -44,7 +44,7 @@ def are_central(
     values: Values, moments: Moments, shares: Sequence[Fraction], privacy: Privacy
 ) -> Program[list[bool]]:
     """Whether each quantile lies clear of the `min_cell` most extreme patients at both ends."""
-    margin = privacy.margin
+    margin = privacy.extreme_patients
     needed = [1 + max(1, ceil(margin / min(share, 1 - share))) for share in shares]
     if moments.is_counted:
         return [moments.count >= each for each in needed]
@@ -64,7 +64,7 @@ def quantiles(
     They are interpolated as R and numpy do. One that is not central is moved in until it is.
     `moments` are those of the same patients, whose median must be central.
     """
-    margin = privacy.margin
+    margin = privacy.extreme_patients
     count = moments.count
     if not moments.is_counted and privacy.is_exact:
         (counted,) = yield from reveal(_PURPOSE, Figure(_hidden_count(values)[0], 1))

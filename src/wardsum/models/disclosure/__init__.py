@@ -1,7 +1,8 @@
 """Every rule on what a study may open. `policy` has the settings that they all follow.
 
-No small count is opened. That is settled by blind tests before anything is decrypted, so whatever
-is later computed from the totals, or written down, needs no suppression of its own.
+No small count is opened. That is settled before anything is decrypted, by *blind tests*: protocols
+that answer yes or no to "is this pooled count too few?", without showing the count to anyone. So
+whatever is later computed from the totals, or written down, needs no suppression of its own.
 
 | `threshold`                       | Asks whether some counts are too few                        |
 | `rule`, `bin_joining`, `grouping` | Join a table's groups until none is too small, and open it  |

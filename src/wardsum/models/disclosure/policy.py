@@ -6,9 +6,10 @@ An *insider* is a party that holds data and sees totals, so that it can subtract
 A count must then be safe outside each site too. One test covers all k sites at once. Each gives its
 own count if that is under t, and otherwise a public number M > k·t. The count is *thin* if the sum
 lies in 1..2t-2 or in M+1..M+t-1. If it is not thin, every site finds outside itself either nobody
-or at least t patients.
+or at least t patients. *Too few* means thin if there are insiders, and otherwise small. A count of
+zero is neither.
 
-A cloud has each owner's counts, encrypted, but cannot ask an owner who is away for such a share.
+A cloud has each owner's counts, encrypted, but cannot ask an owner who is away for its M.
 `Privacy.gaps` gives it the same answer from the counts themselves.
 """
 
@@ -27,9 +28,10 @@ GUARDED = Rounding(
     first_grid=1 / 16,
     variance_bits=9,
     average_step=1 / 64,
-    share_step=1 / 16,
+    proportion_step=1 / 16,
 )
-"""The rounding of a regression's figures, unless `min_cell` is 1."""
+"""The rounding of a regression's figures, unless `min_cell` is 1. These steps keep an estimate
+within a twentieth of its standard error, and a standard error within 0.5%, with room to spare."""
 
 
 @frozen
@@ -38,7 +40,7 @@ class Privacy:
 
     min_cell: int
     insiders: int = 0
-    """How many sites may come to see the totals."""
+    """k, the number of sites that see the totals. It is 0 if one site holds all the patients."""
     published: frozenset[str] = frozenset()
     """The categories whose results the sites have agreed to release in full."""
 
@@ -56,7 +58,7 @@ class Privacy:
         return EXACT if self.is_exact else GUARDED
 
     @property
-    def margin(self) -> int:
+    def extreme_patients(self) -> int:
         """How many of the most extreme patients, at each end, no quantile may come from."""
         return 0 if self.is_exact else self.min_cell
 
@@ -75,19 +77,21 @@ class Privacy:
         t, m = self.min_cell, self._plenty
         return (*range(1, 2 * t - 1), *range(m + 1, m + t)) if self.insiders else (*range(1, t),)
 
-    def share(self, count: int) -> int:
+    def tested_part(self, count: int) -> int:
         """What a site gives to the test for a count of its own."""
         return self._plenty if self.insiders and count >= self.min_cell else count
 
     def gaps(self, by_site: Sequence[Any]) -> Iterator[Any]:
-        """Linear terms in each site's part of a count, of which one is zero just if the count is
-        thin. The parts may be integers or ciphertexts."""
+        """The gaps between a count and each way in which it could be thin. So the count is thin if
+        and only if some gap is zero. Each gap is linear in the sites' parts, so that it can be
+        computed on ciphertexts."""
         t = self.min_cell
         total = sum(by_site)
         for own in by_site:
             outside = total - own
             yield from (outside - few for few in range(1, t))
-        # Any other thin count is under 2t - 1, with t or more outside even its largest part.
+        # The test with M also fails a total under 2t - 1 that has t or more outside each site.
+        # Such a count is safe, but it must fail here too, so that the two tests agree.
         # One term tests the total and a part together, as two digits in base 2t.
         high_digit = total * (2 * t)
         for own in by_site:

@@ -18,7 +18,8 @@ CountsOf = Callable[[Site], Sequence[int]]
 
 
 def own_table(site: Site) -> Sequence[int]:
-    """The site's table, and then its differing patients, as `TableShape` lays them out."""
+    """The site's table and then, for each number, how many of its patients do not have the site's
+    commonest value. `TableShape` gives the layout."""
     return [*site.vector, *site.differing.counts] if site.differing else site.vector
 
 
@@ -64,13 +65,13 @@ class Requirement(NamedTuple):
     """They are of a published feature, so that only a count of zero can fail."""
 
     def failing_values(self, privacy: Privacy) -> tuple[int, ...]:
-        """The sums of the sites' shares with which a count fails."""
+        """The sums of the sites' tested parts with which a count fails."""
         return (*(() if self.may_be_zero else (0,)), *(() if self.may_be_few else privacy.too_few))
 
 
 @frozen(repr=False)
 class TestedCounts:
-    """The statistic of a test: each site's shares of some counts."""
+    """The statistic of a test: each site's tested part of some counts."""
 
     source: CountsOf
     counts: Sequence[Count]
@@ -78,7 +79,7 @@ class TestedCounts:
 
     def tally(self, site: Site) -> Sequence[int]:
         vector = self.source(site)
-        return [self.privacy.share(count.of(vector)) for count in self.counts]
+        return [self.privacy.tested_part(count.of(vector)) for count in self.counts]
 
 
 def failing(

@@ -18,8 +18,8 @@ class Rounding:
     """The significant bits of a variance, and of a test's χ²."""
     average_step: float
     """For what a category adds to the linear predictor on average."""
-    share_step: float
-    """For the share of the patients who have a level."""
+    proportion_step: float
+    """For the proportion of the patients who have a level."""
     is_exact: bool = False
     """Nothing need be hidden, so each step is as fine as the arithmetic allows."""
     coarseness: float = 1
@@ -38,6 +38,6 @@ EXACT = Rounding(
     first_grid=0,
     variance_bits=EXACT_BITS,
     average_step=2.0**-EXACT_BITS,
-    share_step=2.0**-EXACT_BITS,
+    proportion_step=2.0**-EXACT_BITS,
     is_exact=True,
 )

@@ -1,4 +1,4 @@
-"""Regression for any likelihood, fitted on shares so that no exact sum is opened.
+"""Regression for any likelihood, fitted on secret shares so that no exact sum is revealed.
 
 | `training`                       | The whole sequence, and the place to start                   |
 | `terms`, `formula`, `splines`    | The terms of a model, as a statistician writes them          |

@@ -21,7 +21,7 @@ class Binomial(Glm):
 
     ratio = "odds_ratio"
 
-    def compared(self, outcomes: Array) -> Mask:
+    def informative(self, outcomes: Array) -> Mask:
         return np.full(len(outcomes), 0 < outcomes.sum() < len(outcomes))
 
     def own_intercept(self, eta: Array, outcomes: Array) -> float:

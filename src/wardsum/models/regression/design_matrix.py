@@ -75,4 +75,4 @@ class DesignMatrix:
         return self.likelihood.patients(site, self.basis.columns(site))
 
     def _patients(self, site: Site) -> Patients:
-        return self.likelihood.fitted(self.everyone(site))
+        return self.likelihood.prepared(self.everyone(site))

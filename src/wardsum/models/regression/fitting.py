@@ -3,11 +3,12 @@
     estimate = yield from fit(Objective(likelihood, patients), start, rounding)
     errors = yield from estimate.covariance().errors(contrasts)
 
-In linear and Poisson regression the standard errors are proportional to the residuals' spread σ,
-and so must be the grid that the estimates are opened on. Since σ is not known at first, such a fit
-starts on the grid of the outcome's own spread. Each time that it converges, σ is opened to a power
-of two, and the fit goes on if that calls for a finer grid. If σ is still falling after the finest
-of those grids, the fit is *exact*, and has no standard errors.
+The standard errors of a linear regression, and the robust ones of a Poisson regression, are
+proportional to the residuals' spread σ. So must be the grid that the estimates are rounded to.
+Since σ is not known at first, such a fit starts on a grid that suits the outcome's own spread. Each
+time that it converges, σ is rounded up to a power of two and revealed, and the fit goes on if that
+calls for a finer grid. If σ is still falling after the finest of those grids, the fit is *perfect*,
+and has no standard errors.
 """
 
 # ruff: noqa: RUF001, RUF002  # the equations' own letters
@@ -25,13 +26,14 @@ from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, shared_reals
 from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.inference import Covariance
-from wardsum.models.regression.newton import LARGEST_STEP, Precision, Progress, minimise
+from wardsum.models.regression.newton import COARSEST_SPACING, Precision, Progress, minimise
 from wardsum.models.regression.objective import Objective, Sizes, find_sizes
 
 MOST_HALVINGS = 16
 """Of σ. Past this, the sums no longer have enough digits for the estimates and their errors."""
 
 _MOST_STEPS_OF_A_REFIT = 25
+"""A refit starts near its end, so one that needs more has no finite estimate."""
 
 
 @frozen(repr=False, eq=False)
@@ -94,7 +96,7 @@ def fit(
     count = len(start)
     progress = Progress(
         # On the grid, so that the estimates' last digits owe nothing to the starting point.
-        coefficients=np.rint(np.divide(start, LARGEST_STEP)) * LARGEST_STEP,
+        coefficients=np.rint(np.divide(start, COARSEST_SPACING)) * COARSEST_SPACING,
         sizes=sizes or (yield from find_sizes(objective.columns, count)),
         is_coarse=np.zeros(count, dtype=bool) if is_coarse is None else is_coarse,
         grid=rounding.first_grid,
@@ -103,6 +105,7 @@ def fit(
     spread = objective.likelihood.spread
     progress = yield from minimise(objective, progress, Precision.of(rounding, spread))
     estimate = Estimate(objective, progress, rounding, spread)
+    # A fit that was asked for only coarsely must not be refined.
     if spread is None or rounding.coarseness > 1:
         return estimate
     return (yield from _on_the_grid_of_its_residuals(estimate, spread))
@@ -116,7 +119,7 @@ def _on_the_grid_of_its_residuals(estimate: Estimate, first_spread: float) -> Pr
         squares, weights = _residual_sums(objective, estimate.coefficients)
         (are_above,) = yield from reveal("fitting", squares < weights * np.square(smaller))
         if are_above.all():
-            return evolve(estimate, progress=evolve(estimate.progress, status="exact"))
+            return evolve(estimate, progress=evolve(estimate.progress, status="perfect"))
         if not (halvings := int(are_above.sum())):
             break
         spread, smaller = smaller[halvings - 1], smaller[halvings:]
@@ -135,7 +138,10 @@ def power_of_two_above(variance: float) -> float:
 
 
 def _residual_sums(objective: Objective, coefficients: Array) -> tuple[Secret, Secret]:
-    """The sum of the squared residuals and the sum of the weights, whose ratio is σ²."""
+    """The sum of the squared residuals and the sum of the weights, whose ratio is σ².
+
+    For an intercept alone, that ratio is the robust variance over the model's own.
+    """
 
     def tally(site: Site) -> list[float]:
         own = objective.likelihood.residuals(objective.patients(site), coefficients)

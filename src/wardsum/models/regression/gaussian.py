@@ -18,7 +18,7 @@ class Gaussian(Glm):
         residuals = outcomes - eta
         return Derivatives(residuals * residuals / 2, residuals, np.ones(len(eta)))
 
-    def compared(self, outcomes: Array) -> Mask:
+    def informative(self, outcomes: Array) -> Mask:
         return np.full(len(outcomes), len(outcomes) > 1)
 
     def own_intercept(self, eta: Array, outcomes: Array) -> float:

@@ -1,4 +1,4 @@
-"""Generalised linear models, in which each patient has a part of the likelihood of their own.
+"""Generalised linear models, whose log-likelihood is a sum of independent patients' contributions.
 
 To stratify one is to give each site an intercept. The site maximises that itself, at every step,
 and gives the gradient and the Hessian that are left for the other coefficients. So no intercept of
@@ -32,9 +32,11 @@ from wardsum.models.regression.sums import (
 _LARGEST_LOSS = 2**24
 """Of a batch. Only a step that overshoots has more, and its other sums could leave their bounds."""
 _OVERSHOT = 2 ** (32 + FRACTION_BITS)
+"""The loss that a site then reports. It is above any true one, so that the step is shortened."""
 _LEAST_WEIGHT = 2.0**-32
-"""A patient with less has a score that soon rounds to 0. Their weight must go first, so that a
-separated fit finds H singular before it stops moving, and seems to have converged."""
+"""A smaller weight counts as 0. Under separation a patient's score and weight both fall towards 0.
+If the score rounded to 0 first, the fit would stop moving and seem to have converged. With this
+floor the weight goes first, so that H becomes singular and the separation is detected."""
 
 
 class Derivatives(NamedTuple):
@@ -60,7 +62,7 @@ class Glm(Likelihood):
 
     @abstractmethod
     def own_intercept(self, eta: Array, outcomes: Array) -> float:
-        """Return what to add to η so that the scores of these `compared` patients add up to 0."""
+        """Return what to add to η so that these `informative` patients' scores add up to 0."""
 
     def patients(self, site: Site, columns: Array) -> Patients:
         outcomes = (responses(site) - self.centre) * (self.loss_scale / self.unit)
@@ -98,10 +100,10 @@ class Glm(Likelihood):
     def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
         own = self.residuals(patients, coefficients)
         centres = self._centres(patients, own)
-        hessian = CrossProducts(len(coefficients))
+        products = CrossProducts(len(coefficients))
         for batch in batches(len(patients)):
-            hessian.add(patients.columns[:, batch] - centres[:, None], np.square(own.score[batch]))
-        return hessian.upper_triangle()
+            products.add(patients.columns[:, batch] - centres[:, None], np.square(own.score[batch]))
+        return products.upper_triangle()
 
     def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float | None]:
         objective = Objective(evolve(self, is_stratified=False), everyone)

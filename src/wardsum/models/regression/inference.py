@@ -1,4 +1,4 @@
-"""Standard errors and Wald's tests, worked out on shares once the fit has converged.
+"""Standard errors and Wald's tests, worked out on secret shares after the fit.
 
 The covariance is never opened. Only each variance and each χ² is, to a few significant bits.
 """
@@ -27,31 +27,35 @@ _LARGEST_STATISTIC = 2.0**40
 class Covariance:
     """The hidden covariance of a fit's coefficients.
 
-    It is the inverse of the hessian H, times any `residual_variance`. A `robust` one is Huber and
-    White's sandwich, H⁻¹·(Σ u·u')·H⁻¹, with no correction for small samples (HC0).
+    It is the inverse of the Hessian H, times any `residual_variance`. H includes any ridge penalty.
+    A `robust` one is the Huber-White sandwich, H⁻¹·(Σ u·u')·H⁻¹, where u is each patient's
+    gradient. It has no correction for small samples (HC0).
     """
 
     def __init__(
         self,
         objective: Objective,
-        fit: Progress,
+        progress: Progress,
         rounding: Rounding,
         *,
         robust: bool = False,
         residual_variance: Operand = 1,
     ) -> None:
         self._bits = rounding.variance_bits
-        scaling = np.outer(fit.sizes.scales, fit.sizes.scales)
-        hessian = objective.at(fit.coefficients).hessian * scaling
+        scaling = np.outer(progress.sizes.scales, progress.sizes.scales)
+        hessian = objective.at(progress.coefficients).hessian * scaling
         # Two of Newton's corrections take the solver's own ridge out of the inverse.
         bread = refined(hessian, refined(hessian, inverse(hessian)))
         if robust:
-            scaled = bread @ (_score_products(objective, fit.coefficients) * scaling) @ bread
+            scaled = bread @ (_score_products(objective, progress.coefficients) * scaling) @ bread
         else:
             scaled = bread * residual_variance
         self._scaled = scaled.kept()
-        self._scales = fit.sizes.scales * (1 if robust else sqrt(objective.likelihood.loss_scale))
-        self._coefficients = fit.coefficients / self._scales
+        # H carries the likelihood's `loss_scale`. In the sandwich that factor cancels.
+        self._scales = progress.sizes.scales * (
+            1 if robust else sqrt(objective.likelihood.loss_scale)
+        )
+        self._coefficients = progress.coefficients / self._scales
 
     def errors(self, contrasts: Array) -> Program[Array]:
         """Return the standard error of each row of `contrasts` times the coefficients."""
@@ -91,7 +95,7 @@ def _score_products(objective: Objective, coefficients: Array) -> Secret:
 
 
 def _orthonormal(rows: Array) -> Array:
-    """Rows that state the same hypothesis, and are well conditioned. This is Gram and Schmidt's."""
+    """Rows that state the same hypothesis, and are well conditioned, by Gram-Schmidt."""
     found: list[Array] = []
     for row in rows:
         for earlier in found:

@@ -21,7 +21,7 @@ class Patients:
     """A site's patients as a regression sees them. They lie along the last axis."""
 
     columns: Array
-    """A row for each coefficient. The entries are of about unit size."""
+    """The design matrix, transposed: `columns[j]` is coefficient j's column, scaled to about 1."""
     outcomes: Array
     offsets: Array = field()
     """What is added to each patient's linear predictor η, with no coefficient."""
@@ -78,8 +78,9 @@ class Likelihood(ABC):
     is_stratified: bool = False
     """It compares patients only within their own site, and so has no intercept."""
     needed: Mapping[bool, str] = field(factory=dict)
-    """The patients of whom a level needs `min_cell` to be shown: those with an event (True) or with
-    none (False). Each has its words, such as "in the class died"."""
+    """A level's estimate is shown only if the level has `min_cell` patients of each kind listed
+    here. The key True means patients with an event, and False means patients with none. Each value
+    names that kind in a message, as in "in the class died"."""
     start: float = 0
     """The intercept from which a fit sets out."""
     centre: float = 0
@@ -88,8 +89,8 @@ class Likelihood(ABC):
     loss_scale: float = 1
     """The `sums` are those of the log-likelihood times this, which keeps them from overflowing."""
     spread: float | None = None
-    """A power of two above the residuals' spread at the start, if the outcome is free to have any.
-    The standard errors are then about that many times those that the Hessian gives."""
+    """A power of two above the residuals' spread at the start, or None if the likelihood has no
+    dispersion to estimate. The standard errors are about that many times those of the Hessian."""
 
     @abstractmethod
     def patients(self, site: Site, columns: Array) -> Patients:
@@ -99,7 +100,7 @@ class Likelihood(ABC):
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
         """Return the loss, the gradient and the Hessian's upper triangle, as exact `sums`.
 
-        The loss is minus the log-likelihood. The patients are `fitted` ones, and may be none.
+        The loss is minus the log-likelihood. The patients come from `prepared`, and may be none.
         """
 
     @abstractmethod
@@ -112,11 +113,15 @@ class Likelihood(ABC):
 
     @abstractmethod
     def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
-        """Return each patient's u along some `directions`, with a row for each column of those."""
+        """Return each patient's gradient u, projected on some directions.
+
+        `directions` has the shape (coefficients, k), and the result has the shape (k, patients).
+        """
 
     @abstractmethod
-    def compared(self, outcomes: Array) -> Mask:
-        """Return which of a site's patients add to the gradient, if it is stratified."""
+    def informative(self, outcomes: Array) -> Mask:
+        """Return which of a site's patients tell anything of the slopes, once the site has its own
+        intercept. None does at a site with no events, for example."""
 
     @abstractmethod
     def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float | None]:
@@ -126,14 +131,15 @@ class Likelihood(ABC):
         no finite one.
         """
 
-    def fitted(self, patients: Patients) -> Patients:
-        """Return the patients as `sums` takes them, given columns of which the first is 1.
+    def prepared(self, patients: Patients) -> Patients:
+        """Return the patients as `sums` takes them. The first of their columns is the intercept's.
 
-        Within a site that column tells nothing, and the others can be centred at no cost.
+        A stratified fit drops that column and the patients who are not `informative`. It centres
+        the other columns within the site, which changes no slope and keeps the sums small.
         """
         if not self.is_stratified:
             return patients
-        own = patients.where(self.compared(patients.outcomes))
+        own = patients.where(self.informative(patients.outcomes))
         columns = own.columns[1:]
         means = columns.sum(axis=1, keepdims=True) / max(1, len(own))
         return evolve(own, columns=columns - means)

@@ -65,7 +65,7 @@ class ModelBuilder:
         found = yield from reveal(
             "finding standard errors",
             Figure(effects @ shares[: len(self.basis)], rounding.average_step),
-            Figure(shares[len(self.basis) :], rounding.share_step),
+            Figure(shares[len(self.basis) :], rounding.proportion_step),
         )
         return Averages(found[0], dict(zip(levels, found[1], strict=True)))
 

@@ -1,4 +1,4 @@
-"""Newton's method on shares. The loss, the gradient g and the Hessian H are never opened.
+"""Newton's method on secret shares. The loss, the gradient g and the Hessian H are never opened.
 
 Here g is the gradient of the log-likelihood, so each step goes from the coefficients β to
 
@@ -6,22 +6,23 @@ Here g is the gradient of the log-likelihood, so each step goes from the coeffic
 
 The sites need the new β to work out their next sums, so it is opened, rounded to a grid. The grid
 starts coarse, and is then about an eighth of the last move. Once a move is no larger than the
-rounding itself, the grid goes to its last and finest step, which is a small part of a standard
-error. A fit that has no finite estimate keeps moving, so its grid stays coarse.
+rounding itself, the grid goes to its finest spacing, which is a small part of a standard error. A
+fit that has no finite estimate keeps moving, so its grid stays coarse.
 
 A step also opens the size of each entry of H's diagonal, to a power of four, and three bits:
 
 - Did the loss rise? Then the last move overshot, and it is shortened.
 - Is H singular in the direction of the last move?
-- Is the loss level, so that another step would gain almost nothing?
+- Is the loss flat, so that another step would gain almost nothing?
 
 The last two together detect *separation*. Under separation some patients' outcomes can be predicted
 perfectly, and the likelihood has no maximum. Each step takes those patients' risks nearer to 0 or
 1, so their weight in H falls until H is singular. The test is made on H, and not on the size of the
 coefficients, since those depend on the grid.
 
-Two measures of a coefficient's size are used throughout. Its *unit* is the change that moves the
-linear predictor by about 1. Its *scale* is about its standard error with the other terms fixed.
+Two yardsticks for a coefficient are used throughout, and both are in `Sizes`. Its *unit* is the
+change that moves the linear predictor by about 1. Its *scale* is about 1/√Hⱼⱼ, which is its
+standard error with the other terms fixed. So "3 units" and "0.1 scales" are lengths of a move.
 """
 
 from math import fsum, log, sqrt
@@ -39,15 +40,17 @@ from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.objective import POWERS_OF_FOUR, Objective, Sizes
 
 MOST_STEPS = 60
+"""A separated fit is found in about 20. The rest is room for moves that must be shortened."""
 
-LARGEST_STEP = 1 / 16
-"""No grid is coarser than this, in a coefficient's unit, however large its standard error is."""
+COARSEST_SPACING = 1 / 16
+"""The widest spacing of the grid, in a coefficient's units, however large its standard error is.
+A coefficient that is withheld from the result gets twice this."""
 _LONGEST_FIRST_MOVE = 3.0
 """In units. A rare level with a high risk would throw the first move far past the fit."""
 _LOSS_ROUNDING = 2.0**-12
 """More than the rounding of the sites' sums can add to the loss."""
 _SINGULAR = 1 / 8
-"""The solver adds a tiny ridge to H. If this share of a variance is due to it, H is singular."""
+"""The solver adds a tiny ridge to H. If this fraction of a variance is due to it, H is singular."""
 _NO_INFORMATION = 2.0**12
 """The scale of a coefficient whose entry on H's diagonal is below all that can be opened."""
 _STEEP = 256
@@ -58,25 +61,26 @@ _FEW_UNCERTAIN = 5 * log(2)
 
 @frozen
 class Precision:
-    """How closely Newton's method approaches the fit. The first three are in scales."""
+    """How closely Newton's method approaches the fit."""
 
-    last_step: float
-    """The finest grid."""
+    finest_spacing: float
+    """The spacing of the last grid, in each coefficient's scales."""
     tolerance: float
-    """A move that counts as none. The method converges quadratically, so the error that is left
-    after such a move is about its square."""
+    """A move of fewer scales than this counts as none. The method converges quadratically, so the
+    error that is left after such a move is about its square."""
     noise: float
-    """A larger move that also counts as none, if it only swings back from the one before."""
+    """A move of fewer scales than this also counts as none, if it only undoes the one before."""
     first_grid: float
-    """In units."""
+    """The spacing of the first grid, in each coefficient's units."""
     is_reported: bool = True
-    """If not, the fit may end before its grid has come down to `last_step`."""
+    """If not, the fit may end before its grid has come down to `finest_spacing`."""
 
     @classmethod
     def of(cls, rounding: Rounding, spread: float | None = None) -> "Precision":
         """`spread` is that of the residuals, where the standard errors are proportional to it."""
         factor = rounding.coarseness * (spread or 1)
         step = rounding.estimate_step
+        # An eighth of a standard error is too little to matter, and more than rounding can cause.
         return cls(step * factor, sqrt(step) * factor, factor / 8, rounding.first_grid)
 
 
@@ -90,42 +94,48 @@ class Progress:
     is_coarse: NDArray[np.bool_]
     """Which coefficients stay on a coarse grid to the end."""
     grid: float
-    """The present grid, in units. At 0 it has come down to `Precision.last_step`."""
+    """The present grid, in units. At 0 it has come down to `Precision.finest_spacing`."""
     movement: Array
     """Each coefficient's last move, in its unit. It is 0 for one that has settled."""
-    status: Literal["moving", "converged", "separated", "exact"] = "moving"
-    """An exact fit leaves residuals that are too small to work with."""
+    status: Literal["moving", "converged", "separated", "perfect"] = "moving"
+    """A perfect fit leaves residuals that are too small to work with."""
 
     @property
     def longest_move(self) -> float:
         return float(np.abs(self.movement).max())
 
     def distance(self, scales: float, most_units: float) -> Array:
-        """For each coefficient, the length of so many of its scales, up to a limit in units.
+        """For each coefficient j, the length min(`scales`·scaleⱼ, `most_units`·unitⱼ).
 
-        The limit is needed under separation, where the standard errors grow without end.
+        The limit is needed under separation, where the standard errors grow without end. A coarse
+        coefficient gets twice the limit, so that it tells less of its few patients.
         """
         most = most_units * self.sizes.units
         return np.where(self.is_coarse, 2 * most, np.minimum(scales * self.sizes.scales, most))
 
 
 def minimise(
-    objective: Objective, at: Progress, precision: Precision, most_steps: int = MOST_STEPS
+    objective: Objective, progress: Progress, precision: Precision, most_steps: int = MOST_STEPS
 ) -> Program[Progress]:
-    """Step from `at` until the fit has converged or is separated, or the steps are used up."""
-    trial = at.coefficients
+    """Take steps until the fit has converged or is separated, or `most_steps` are used up."""
+    trial = progress.coefficients
     previous = trial  # the last point at which the loss fell
     highest_loss: Secret | None = None  # what the loss may be at `trial`, unless it overshot
     for number in range(most_steps):
-        scales = at.sizes.scales
-        steps = np.maximum(at.distance(precision.last_step, LARGEST_STEP), at.grid * at.sizes.units)
+        scales = progress.sizes.scales
+        spacings = np.maximum(
+            progress.distance(precision.finest_spacing, COARSEST_SPACING),
+            progress.grid * progress.sizes.units,
+        )
         loss, gradient, hessian = objective.at(trial)
         loss = loss.kept()
-        separated = evolve(at, movement=(trial - previous) / at.sizes.units, status="separated")
-        if (yield from _is_all_but_perfect(objective, trial, at.sizes, loss)):
+        separated = evolve(
+            progress, movement=(trial - previous) / progress.sizes.units, status="separated"
+        )
+        if (yield from _is_all_but_perfect(objective, trial, progress.sizes, loss)):
             return separated
         rose = loss > (loss if highest_loss is None else highest_loss)
-        # Nothing else is told of a point at which the loss rose, so `fell` blanks each output.
+        # An overshoot can single out extreme patients, so `fell` blanks each output below there.
         fell = 1 - rose
 
         # Measured in scales, H has a diagonal of about 1. That keeps it well conditioned when a
@@ -136,39 +146,40 @@ def minimise(
         move, solved = _solve_both(scaled_hessian, scaled_gradient, direction)
         # Let u be the direction of the last move, ε the solver's ridge, and z = (H + ε)⁻¹·u. The
         # variance in that direction is u'z. The data account for z'Hz of it, and ε for the rest.
-        # So this is above zero if ε accounts for more than the share `_SINGULAR`.
+        # So this is above zero if ε accounts for more than the fraction `_SINGULAR`.
         from_the_ridge = ((1 - _SINGULAR) * Secret.of(direction) - scaled_hessian @ solved) @ solved
-        # g'·H⁻¹·g is twice what the next step promises to take off the loss.
+        # g'·H⁻¹·g is twice what the next step promises to take off the loss. It is also that step's
+        # squared length in standard errors. So under 1, the loss counts as flat.
         promised = scaled_gradient @ move
-        overshot, moved, diagonal, is_singular, is_level = yield from reveal(
+        overshot, moved, diagonal, is_singular, is_flat = yield from reveal(
             "fitting",
             rose,
-            Figure(fell * (trial + move * scales), steps),
+            Figure(fell * (trial + move * scales), spacings),
             POWERS_OF_FOUR.below(fell * hessian.diagonal()),
             fell * from_the_ridge > 0,
-            fell * promised < 1 + _rounding_loss(steps, scales),
+            fell * promised < 1 + _rounding_loss(spacings, scales),
         )
 
         if overshot:
             # Where H is nearly singular, a move can be too long by a factor of millions. Taking the
             # root of its length mends that in a few tries, where halving would use up the steps.
-            length = np.abs((trial - previous) / at.sizes.units).max()
+            length = np.abs((trial - previous) / progress.sizes.units).max()
             trial = previous + (trial - previous) / max(2, sqrt(length))
             continue
-        sizes = evolve(at.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
-        # H is also singular after a move far past the fit. But there the loss is not level.
-        if is_level and (is_singular or sizes.scales.max() >= _NO_INFORMATION):
+        sizes = evolve(progress.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
+        # H is also singular after a move far past the fit. But there the loss is not flat.
+        if is_flat and (is_singular or sizes.scales.max() >= _NO_INFORMATION):
             return separated
-        at = _after_a_move(evolve(at, sizes=sizes), trial, moved, steps, precision)
-        if at.status == "converged":
+        progress = _after_a_move(evolve(progress, sizes=sizes), trial, moved, spacings, precision)
+        if progress.status == "converged":
             break
         # Even a good step can raise the loss a little, since its end was rounded to the grid.
-        highest_loss = loss + (_rounding_loss(steps, sizes.scales) + _LOSS_ROUNDING)
+        highest_loss = loss + (_rounding_loss(spacings, sizes.scales) + _LOSS_ROUNDING)
         previous = trial
         trial = moved
-        if number == 0 and at.longest_move > _LONGEST_FIRST_MOVE:
-            trial = previous + (moved - previous) * (_LONGEST_FIRST_MOVE / at.longest_move)
-    return at
+        if number == 0 and progress.longest_move > _LONGEST_FIRST_MOVE:
+            trial = previous + (moved - previous) * (_LONGEST_FIRST_MOVE / progress.longest_move)
+    return progress
 
 
 def _solve_both(matrix: Secret, first: Secret, second: Array) -> tuple[Secret, Secret]:
@@ -182,12 +193,13 @@ def _normalised(vector: Array) -> Array:
     return np.asarray(vector / (np.abs(vector).max() or 1))
 
 
-def _rounding_loss(steps: Array, scales: Array) -> float:
-    """A bound on what rounding the coefficients to these steps adds to the loss.
+def _rounding_loss(spacings: Array, scales: Array) -> float:
+    """A generous allowance for what rounding the coefficients to the grid adds to the loss.
 
-    Near the fit the loss is quadratic, so an error of d scales adds about d²/2.
+    Near the fit the loss is quadratic, so an error of d scales adds about d²/2, and d is at most
+    half a spacing. This allows eight times that, since the errors of correlated terms can add up.
     """
-    return float(np.square(steps / scales).sum())
+    return float(np.square(spacings / scales).sum())
 
 
 def _is_all_but_perfect(
@@ -198,40 +210,42 @@ def _is_all_but_perfect(
     Only the few patients next to that line are then uncertain, so further steps would do nothing
     but find their values to ever more digits. Such a fit counts as separated.
     """
-    is_of_a_number = objective.likelihood.spread is not None
-    if is_of_a_number or np.abs(coefficients / sizes.units).max() <= _STEEP:
+    has_a_dispersion = objective.likelihood.spread is not None
+    if has_a_dispersion or np.abs(coefficients / sizes.units).max() <= _STEEP:
         return False
     (is_tiny,) = yield from reveal("fitting", loss < _FEW_UNCERTAIN * len(coefficients))
     return bool(is_tiny)
 
 
 def _after_a_move(
-    at: Progress, start: Array, end: Array, steps: Array, precision: Precision
+    progress: Progress, start: Array, end: Array, spacings: Array, precision: Precision
 ) -> Progress:
-    """Return the progress after a move from `start` to `end`, which was rounded to `steps`.
+    """Return the progress after a move from `start` to `end`, which was rounded to `spacings`.
 
     This decides whether the fit has converged and, if not, the next grid.
     """
     move = end - start
-    is_moving = np.abs(move) > at.distance(precision.tolerance, 2 * LARGEST_STEP)
-    movement = np.where(is_moving, move / at.sizes.units, 0)
+    is_moving = np.abs(move) > progress.distance(precision.tolerance, 2 * COARSEST_SPACING)
+    movement = np.where(is_moving, move / progress.sizes.units, 0)
     longest = np.abs(movement).max()
 
     # Nearly collinear terms magnify any rounding, so that a fit can swing to and fro for ever. A
     # finer grid stops that, unless it is the sums' own rounding. So a small move that swings back,
     # and is no less than half the one before, also ends the fit. A separated fit never swings back.
-    swings_back = fsum(movement * at.movement) < 0
-    is_small = (np.abs(move) <= at.distance(precision.noise, 2 * LARGEST_STEP)).all()
-    is_noise = swings_back and is_small and longest > at.longest_move / 2
-    is_finest = (steps <= 2 * at.distance(precision.last_step, LARGEST_STEP)).all()
+    swings_back = fsum(movement * progress.movement) < 0
+    is_small = (np.abs(move) <= progress.distance(precision.noise, 2 * COARSEST_SPACING)).all()
+    is_noise = swings_back and is_small and longest > progress.longest_move / 2
+    is_finest = (
+        spacings <= 2 * progress.distance(precision.finest_spacing, COARSEST_SPACING)
+    ).all()
     has_ended = (is_noise or not longest) and (is_finest or not precision.is_reported)
 
-    # The grid never grows. A move of two steps or less may be nothing but rounding, and then the
+    # The grid never grows. A move of two spacings or less may be nothing but rounding, and then the
     # grid goes straight to its finest.
-    coarsest = at.grid / 2 if swings_back else at.grid
-    beyond_rounding = longest if longest > 2 * at.grid else 0
+    coarsest = progress.grid / 2 if swings_back else progress.grid
+    beyond_rounding = longest if longest > 2 * progress.grid else 0
     return evolve(
-        at,
+        progress,
         coefficients=end,
         movement=movement,
         grid=min(coarsest, _power_of_two_under(beyond_rounding / 8)),

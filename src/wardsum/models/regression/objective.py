@@ -1,4 +1,4 @@
-"""What Newton's method minimises: a pooled loss and its penalty, all on shares."""
+"""What Newton's method minimises: a pooled loss and its penalty, all on secret shares."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from wardsum.models.regression.likelihood import Likelihood, PatientsOf
 from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
 
 POWERS_OF_FOUR = Powers(range(-24, 49, 2))
+"""From 2⁻²⁴ to 2⁴⁸, which covers any entry on H's diagonal. Their roots are powers of two."""
 
 
 class HiddenSums(NamedTuple):
@@ -34,9 +35,11 @@ class Objective:
     penalty: Secret | None = None
     """A matrix, with a row and a column for each coefficient."""
     free: Secret | None = None
-    """1 for each coefficient that may move, and 0 for one that may not. By default all may."""
+    """1 for each coefficient that may move, and 0 for one that is held. By default all may move. A
+    refit without a site holds the terms that too few of the remaining patients have."""
     held_sizes: Array | float = 1
-    """H's diagonal for those that may not. Their own entries would tell of their few patients."""
+    """What stands on H's diagonal for a held coefficient. The diagonal's sizes are revealed, and
+    the true entry would show how few patients have that term."""
 
     def columns(self, site: Site) -> Array:
         return self.patients(site).columns

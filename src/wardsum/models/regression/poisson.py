@@ -22,7 +22,7 @@ class Poisson(Glm):
         means = np.exp(eta) * self.loss_scale
         return Derivatives(means - outcomes * eta, outcomes - means, means)
 
-    def compared(self, outcomes: Array) -> Mask:
+    def informative(self, outcomes: Array) -> Mask:
         return np.full(len(outcomes), len(outcomes) > 1 and outcomes.any())
 
     def own_intercept(self, eta: Array, outcomes: Array) -> float:

@@ -112,7 +112,7 @@ class _Regression:
 
     def _fit(self, formula: Formula) -> Program[tuple[DesignMatrix, Estimate]]:
         recipe = self.recipe
-        self.selection.require_no_disguised_table(formula, self.likelihood)
+        self.selection.refuse_a_saturated_model(formula, self.likelihood)
         design, sizes = yield from screened(
             DesignMatrix(self.likelihood, Basis(formula.terms)),
             self.patients,

@@ -41,7 +41,7 @@ def dependent_terms(formula: Formula, design: DesignMatrix) -> Iterator[str]:
 
 
 def no_estimate(design: DesignMatrix, last: Progress, table_name: str) -> str:
-    if last.status == "exact":
+    if last.status == "perfect":
         return (
             "the outcome is almost exactly a function of the features, so there are no standard "
             f"errors: the residuals' spread is under 1/{2**MOST_HALVINGS:,} of its own. Leave out "

@@ -44,13 +44,13 @@ class Efron(Likelihood):
     def patients(self, site: Site, columns: Array) -> Patients:
         return Patients(columns, np.vstack(follow_up(site)))
 
-    def compared(self, outcomes: Array) -> Mask:
+    def informative(self, outcomes: Array) -> Mask:
         times, events = outcomes
         at_first_event = times >= times[events > 0].min(initial=np.inf)
         return np.asarray(at_first_event & (at_first_event.sum() > 1))
 
-    def fitted(self, patients: Patients) -> Patients:
-        rows = np.flatnonzero(self.compared(patients.outcomes))
+    def prepared(self, patients: Patients) -> Patients:
+        rows = np.flatnonzero(self.informative(patients.outcomes))
         times, events = patients.outcomes[:, rows]
         rows = rows[np.lexsort([events, -times])]
         columns = patients.columns[1:].take(rows, axis=1)

@@ -143,7 +143,7 @@ def _slope(
 
     def own_patients(site: Site) -> Patients:
         columns = np.vstack([np.ones(site.rows), scores(site)])
-        return likelihood.fitted(likelihood.patients(site, columns))
+        return likelihood.prepared(likelihood.patients(site, columns))
 
     objective = Objective(likelihood, partial(Site.once, work=own_patients))
     sizes = yield from find_sizes(objective.columns, 1)

@@ -1,12 +1,12 @@
 """Screening the terms of all the regressions of one outcome together.
 
-Each fit tells roughly a sum of the outcome for each of its terms. Several fits tell as much as one
-with all their terms would. So the two rules for one regression apply to those terms together: no
-one patient may decide an estimate, and there must be `min_cell` patients for each coefficient.
-That also bounds how much a series of studies can ask about one outcome.
+A fit's estimates tell roughly X'y, the sum of the outcome for each term. Several fits tell as much
+as one with all their terms would. So the two rules for one regression apply to those terms
+together: no patient may have a leverage near 1, and there must be `min_cell` patients for each
+coefficient. That also bounds how much a series of studies can ask about one outcome.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
 from math import ldexp
@@ -31,59 +31,74 @@ from wardsum.text import listed
 _PURPOSE = "comparing the analyses"
 _SIZES = Powers(range(-60, 132, 4))
 """Every sum of squares that a column can have lies among these."""
-_CAPS = 16
+_LIMITS = 16
+"""How many limits `_too_few_patients` tries. More would refuse slightly fewer borderline plans."""
 
 
 def unsafe_together(
     analyses: Sequence[PlannedAnalysis], privacy: Privacy
 ) -> Program[dict[PlannedAnalysis, str]]:
     """Return the regressions of one outcome that are not safe beside those before them, each with
-    the reason. One that is not safe even alone is left to its own screening."""
-    most = most_terms([each.recipe for each in analyses])
-    if any(most_terms([each.recipe]) == most for each in analyses):
-        return {}  # one of them has all the terms, and is screened anyway
-    if (yield from _flaw(analyses, privacy)) is None:
+    the reason. One that breaks a rule even alone is left to its own screening for that rule."""
+    if _are_nested(analyses):
+        return {}  # the largest one that has a result has all the terms, and is screened anyway
+    tests = [_breaking(rule, analyses, privacy) for rule in (_lone_patient, _too_few_patients)]
+    with_a_lone_patient, with_too_few = yield from side_by_side(tests)
+    return with_a_lone_patient | with_too_few
+
+
+def _are_nested(analyses: Sequence[PlannedAnalysis]) -> bool:
+    """Whether each has all the terms of every smaller one."""
+    recipes = sorted((each.recipe for each in analyses), key=lambda each: most_terms([each]))
+    return all(most_terms(recipes[: at + 1]) == most_terms([x]) for at, x in enumerate(recipes))
+
+
+_Rule = Callable[[Sequence[PlannedAnalysis], Privacy], Program[str | None]]
+"""Says how some regressions together break a rule, or gives None if they do not."""
+
+
+def _breaking(
+    rule: _Rule, analyses: Sequence[PlannedAnalysis], privacy: Privacy
+) -> Program[dict[PlannedAnalysis, str]]:
+    """Add the regressions one by one, and return those with which the rule is broken."""
+    if (yield from rule(analyses, privacy)) is None:
         return {}
     safe: list[PlannedAnalysis] = []
     reasons = {}
     for analysis in analyses:
-        flaw = yield from _flaw([*safe, analysis], privacy)
-        if flaw is None:
+        reason = yield from rule([*safe, analysis], privacy)
+        if reason is None:
             safe.append(analysis)
-        elif safe and (yield from _flaw([analysis], privacy)) is None:
-            reasons[analysis] = flaw
+        elif safe and (yield from rule([analysis], privacy)) is None:
+            reasons[analysis] = reason
     return reasons
 
 
-def _flaw(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Program[str | None]:
+def _too_few_patients(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Program[str | None]:
+    """The rule of `min_cell` patients for each coefficient, outside the largest site.
+
+    Their number is not a sum over the sites, so it is bounded by sums. Let site i have nᵢ patients.
+    For any limit c, at least Σ min(nᵢ, c) - c lie outside the largest site, and exactly that many
+    if c is the size of the second largest. So several limits are tried.
+    """
     coefficients = 1 + most_terms([each.recipe for each in analyses])
     too_many = f"they have {coefficients} coefficients between them"
     if coefficients > 1 + MAX_TERMS:
         return f"{too_many}, past the limit of {MAX_TERMS} terms"
-    tests = [_too_few_patients(analyses, coefficients, privacy), _lone_patient(analyses, privacy)]
-    too_few, lone = yield from side_by_side(tests)
-    return f"{too_many}, {too_few}" if too_few else lone
-
-
-def _too_few_patients(
-    analyses: Sequence[PlannedAnalysis], coefficients: int, privacy: Privacy
-) -> Program[str | None]:
-    """Whether there are too few patients outside the largest site, in words.
-
-    No sum gives their number. But for any cap c it is at least Σ min(nᵢ, c) - c, and it is just
-    that if c is the size of the second largest site. So several caps are tried.
-    """
     needed = privacy.min_cell * coefficients
-    caps = np.array([needed * (at + 1) // _CAPS for at in range(_CAPS)])
-    capped = shared(lambda site: np.minimum(Aligned(site, analyses).size, caps), _CAPS)
-    are_enough = capped - caps * bool(privacy.insiders) > needed - 0.5
+    limits = np.array([needed * (at + 1) // _LIMITS for at in range(_LIMITS)])
+    limited = shared(lambda site: np.minimum(Aligned(site, analyses).size, limits), _LIMITS)
+    are_enough = limited - limits * bool(privacy.insiders) > needed - 0.5
     (has_enough,) = yield from reveal(_PURPOSE, are_enough.sum() > 0.5)
     where = " outside any one site" if privacy.insiders else ""
-    return None if has_enough else f"which need {needed} patients{where}"
+    return None if has_enough else f"{too_many}, which need {needed} patients{where}"
 
 
 def _lone_patient(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Program[str | None]:
-    """Each site centres the columns on its own means, so that no pooled mean need be opened."""
+    """The rule on leverage, for the main effects of all the regressions in one design matrix.
+
+    Each site centres the columns on its own means, so that no pooled mean need be opened.
+    """
     columns = yield from _usable_columns(analyses, privacy)
     if not columns:
         return None
@@ -115,7 +130,8 @@ def _lone_patient(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Prog
 def _usable_columns(
     analyses: Sequence[PlannedAnalysis], privacy: Privacy
 ) -> Program[list[TermColumn]]:
-    """Those in which enough patients differ to have a term, less a reference for each category."""
+    """The columns that a regression could fit: `min_cell` patients must not have their site's
+    commonest value. Each category's first level is its reference, and is left out."""
     columns = list(dict.fromkeys(x for each in analyses for x in columns_of(each)))
 
     def differing(site: Site) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wardsum.models.data.analysis import PlannedAnalysis, rows_with
 from wardsum.models.data.arrays import groups_of, measures_of, row_numbers_of, values_of
-from wardsum.models.data.dictionary import Feature, Number, Outcome
+from wardsum.models.data.dictionary import Feature, Number, Outcome, column_of
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import Aligned, in_just_one
@@ -33,7 +33,8 @@ def are_compared(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
 def differ_in_patients(
     first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy
 ) -> Program[bool]:
-    """Whether too few patients are in just one of the two, or in just one of two classes."""
+    """Whether two samples differ by too few patients. Each class of the one is also compared with
+    each class of the other: "died in the first" must not be nearly "died in the second"."""
     sizes = (len(first.recipe.classes), len(second.recipe.classes))
     by_class = bool(first.outcome.classes and second.outcome.classes)
     are_tables = "regression" not in (first.kind, second.kind)
@@ -108,13 +109,13 @@ def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
 
 def _outcome_values(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
     """Two numeric outcomes, times or exposures that are the same for all but a few patients."""
-    shared = min(len(first.outcome.measures), len(second.outcome.measures))
-    if not shared or first.outcome == second.outcome:
+    in_common = min(len(first.outcome.measures), len(second.outcome.measures))
+    if not in_common or first.outcome == second.outcome:
         return None
 
     def counts(aligned: Aligned) -> Iterator[int]:
         in_both = aligned.members(0) & aligned.members(1)
-        for at in range(shared):
+        for at in range(in_common):
             one, other = (
                 aligned.spread(side, measures_of(own)[at], np.nan)
                 for side, own in enumerate(aligned.sites)
@@ -123,9 +124,11 @@ def _outcome_values(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Pr
             # A copy of an outcome has another name, and may lack a few of its values.
             yield int((one != other).sum())
 
-    if not (yield from _any_too_few(2 * shared, counts, first, second, privacy)):
+    if not (yield from _any_too_few(2 * in_common, counts, first, second, privacy)):
         return None
-    columns = {x.number.name: 0 for each in (first, second) for x in each.outcome.measures[:shared]}
+    columns = {
+        x.number.name: 0 for each in (first, second) for x in each.outcome.measures[:in_common]
+    }
     return Cause(
         f"their values of {listed([*columns])} differ in only a few patients",
         "Give both one outcome, with the same cap and decimals",
@@ -162,8 +165,9 @@ def _knots(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) ->
         in_both = aligned.members(0) & aligned.members(1)
         for pair, own in zip(pairs, stretches, strict=True):
             one, other = (_numbers(aligned, at, x)[in_both] for at, x in enumerate(pair))
-            # By their values, since one number can go by two names.
-            is_one_number = np.array_equal(one, other, equal_nan=True)
+            # One number can go by two names, so equal values count too.
+            is_one_number = len({(column_of(x), x.transform) for x in pair}) == 1
+            is_one_number |= np.array_equal(one, other, equal_nan=True)
             yield from (is_one_number * int(((x < one) & (one < y)).sum()) for x, y in own)
 
     size = sum(map(len, stretches))
@@ -195,7 +199,8 @@ def _horizons(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
         for times, is_event in map(follow_up, aligned.sites):
             yield int((is_event & (float(earlier) < times) & (times <= float(later))).sum())
 
-    # Even a test of a short interval would tell a large site when the others' events were.
+    # A short interval is not even tested. To a large site, which knows its own events, the answer
+    # would show that another site had an event within those few days. Curves have the same limit.
     is_short = (later - earlier) * MOST_POINTS < later
     if not (is_short or (yield from _any_too_few(2, counts, first, second, privacy))):
         return None
@@ -206,8 +211,8 @@ def _horizons(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
 
 
 def _folds(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
-    """Other folds give a model of the table other bands of score, which differ by a few patients.
-    A regression's bands do not depend on its folds."""
+    """With a different number of folds, RIMARC and naive Bayes put a few patients in different risk
+    groups, whose counts could be subtracted. A regression's risk groups do not depend on folds."""
     yield from ()
     are_refitted = (
         first.kind == second.kind == "model of the table" and first.folds and second.folds

@@ -1,7 +1,7 @@
-"""Deciding what a study may open, before it opens anything. Only bits come out of this.
+"""Deciding what a study may open, before it opens anything. It reveals only yes or no.
 
-An analysis that the sites have answered before is a *repeat*. It shows just what it showed then,
-and so needs no test against the others.
+An analysis that the sites have answered before is a *repeat*. It shows what it showed then, and so
+needs no test against the others. Only curves that it had to do without are tested again.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -104,7 +104,8 @@ class Review:
         return verdicts
 
     def _schema_of(self, analysis: PlannedAnalysis) -> Schema:
-        """A sole owner's table may have bins of its own, which a plan's tables never have."""
+        """The layout of an analysis's table. The one analysis of a scenario with no `[analyses]`
+        has no name. It keeps the sites' own layout, whose bins a sole site may have chosen."""
         return Schema(analysis.recipe) if analysis.name else self._schema
 
     def _is_new(self, analysis: PlannedAnalysis) -> bool:
@@ -172,14 +173,15 @@ class Review:
         schema, privacy = self._schema_of(analysis), self._privacy
         recipe = schema.recipe
         grouping = yield from rule.find_groups(schema.shape, privacy, stored=recipe.stores_moments)
-        # A model of the table uses every count, and shows nothing of the features that it lacks.
-        only_shows_it = analysis.kind != "model of the table" and not privacy.is_exact
-        if only_shows_it:
+        # RIMARC and naive Bayes are computed from these counts, so none can be hidden from them.
+        is_a_baseline_table = analysis.kind != "model of the table" and not privacy.is_exact
+        if is_a_baseline_table:
+            # Among all the patients: a later subgroup must not show what the whole could not.
             copies = yield from near_copies(evolve(analysis, sample=Sample()), privacy)
             grouping = grouping.without(set(map(recipe.dictionary.position, copies)))
         by_class = grouping.widen(schema)
         groups = dict(_shown_groups(by_class, by_class=True))
-        if only_shows_it:
+        if is_a_baseline_table:
             together = dict(
                 _shown_groups((yield from groups_together(by_class, privacy)), by_class=False)
             )
@@ -188,7 +190,8 @@ class Review:
         return Approved(Shown(analysis, groups, recipe.has_curves), schema, grouping)
 
     def _compare_tables(self, approved: Sequence[Approved]) -> Program[list[Approved]]:
-        """A regression's table gives way to any other. Otherwise the later one gives way."""
+        """Of two tables that are too close, the later one hides the feature. A regression's table
+        counts as later than any other, since it is only an addition to that analysis's result."""
         new = [each for each in approved if self._is_new(each.analysis)]
         order = ["model of the table", "description", "regression"]
         new.sort(key=lambda each: order.index(each.analysis.kind))

@@ -24,7 +24,8 @@ from wardsum.models.questions.together import side_by_side
 from wardsum.text import listed
 
 _PATIENTS_FOR_EACH_LOST = 20
-"""No analysis loses more than 5% of its patients in this way."""
+"""No analysis loses more than 5% of its patients in this way. A larger loss could bias it, and so
+is left for the user to choose."""
 
 
 def share_rows(
@@ -71,8 +72,9 @@ def narrowing_warning(declared: PlannedAnalysis, settled: PlannedAnalysis) -> tu
 def _without_the_few_in_no_subgroup(
     analyses: Sequence[PlannedAnalysis], privacy: Privacy
 ) -> Program[list[PlannedAnalysis]]:
-    """Everyone, less the men and the women, is the patients with no sex recorded. So if few of a
-    class lack a feature that any `where` uses, they are left out of every analysis."""
+    """Everyone minus the men and the women is the patients with no sex recorded. So if few of a
+    class lack a feature that any `where` uses, they are left out of every analysis. If that would
+    cost too many patients, they stay in, and `subgroups` tests whether that is safe."""
     features = dict.fromkeys(x.feature for each in analyses for x in each.sample.where)
     asked = [(x, feature) for x in analyses for feature in features if not x.is_published]
 
@@ -86,8 +88,12 @@ def _without_the_few_in_no_subgroup(
         return any_too_few(len(analysis.recipe.classes), counts, privacy)
 
     are_few = yield from side_by_side([few_lack(*each) for each in asked])
-    lacked = [feature for _, feature in compress(asked, are_few)]
-    return [each if each.is_published else each.requiring(lacked) for each in analyses]
+    settled = list(analyses)
+    for feature in dict.fromkeys(feature for _, feature in compress(asked, are_few)):
+        narrower = [each if each.is_published else each.requiring([feature]) for each in settled]
+        if (yield from _cost_little(analyses, narrower)):
+            settled = narrower
+    return settled
 
 
 def _could_share(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:

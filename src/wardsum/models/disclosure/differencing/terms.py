@@ -32,8 +32,10 @@ class TermColumn(NamedTuple):
 
     feature: Feature
     bounds: tuple[float, float] | None = None
-    """If it is 1 for a level or a bin, and else 0: the least value in that, and the least above."""
+    """For the indicator of a level or a bin: it is 1 for the values in [low, high)."""
     is_for_no_value: bool = False
+    is_reversed: bool = False
+    """It is 1 minus a number, since a 0/1 number may be another one's opposite."""
 
     @property
     def is_flag(self) -> bool:
@@ -46,7 +48,8 @@ class TermColumn(NamedTuple):
         if self.bounds is not None:
             return np.asarray((self.bounds[0] <= values) & (values < self.bounds[1]), dtype=float)
         assert isinstance(self.feature, Number)
-        return np.asarray(np.nan_to_num(values) / float(self.feature.scale))
+        number = np.nan_to_num(values) / float(self.feature.scale)
+        return np.asarray(1 - number if self.is_reversed else number)
 
 
 def columns_of(analysis: PlannedAnalysis) -> list[TermColumn]:
@@ -72,6 +75,9 @@ def nearly_equal(
 ) -> Program[list[tuple[Feature, Feature]]]:
     """Return the features of those pairs of columns that differ in too few of the patients whom
     the two analyses share. Each pair has a column of the first and a column of the second."""
+    numbers = [(x, y) for x, y in pairs if not (x.is_flag or y.is_flag)]
+    opposites = {id(y): y._replace(is_reversed=True) for _, y in numbers}
+    pairs = [*pairs, *((x, opposites[id(y)]) for x, y in numbers)]
 
     def counts(site: Site, pairs: Pairs, test: _Test) -> list[int]:
         return list(_count(site, (first, second), pairs, test, privacy.min_cell).tolist())
@@ -82,7 +88,7 @@ def nearly_equal(
 
     # Any two rare flags differ in few patients, as do any two that nearly everyone has. But such a
     # level is joined to another, and has no estimate. So the two must also share enough patients.
-    def shared(site: Site) -> list[int]:
+    def in_common(site: Site) -> list[int]:
         ones = counts(site, near, lambda x, y: (x != 0) & (y != 0))
         return ones + counts(site, near, lambda x, y: (x == 0) & (y == 0))
 
@@ -90,7 +96,7 @@ def nearly_equal(
     for at, (one, other) in enumerate(near):
         slots = [at, at + len(near)] if one.is_flag or other.is_flag else [at]
         requirements.append(Requirement(tuple(map(Count.at, slots)), may_be_zero=False))
-    are_rare = yield from failing(requirements, shared, privacy.pooled)
+    are_rare = yield from failing(requirements, in_common, privacy.pooled)
     found = (
         (x.feature, y.feature) for (x, y), rare in zip(near, are_rare, strict=True) if not rare
     )

@@ -84,7 +84,7 @@ class Margin:
 
     def _adds_to_the_gradient(self, site: Site) -> NDArray[np.bool_]:
         patients = self.likelihood.patients(site, np.zeros((0, site.rows)))
-        return self.likelihood.compared(patients.outcomes)
+        return self.likelihood.informative(patients.outcomes)
 
     def _at(self, cells: Iterable[int], slots: Sequence[int]) -> Count:
         return Count.at(*(self.first + _SLOTS * cell + slot for cell in cells for slot in slots))

@@ -109,7 +109,7 @@ class RegressionRefits:
         slight = _SLIGHT_RIDGE * np.diag([bool(term.factors) for term in self.design.terms])
         objective = Objective(
             likelihood,
-            lambda site: likelihood.fitted(sample(site)),
+            lambda site: likelihood.prepared(sample(site)),
             Secret.of(slight) if penalty is None else penalty + slight,
             free,
             held_sizes=1 / np.square(self.estimate.scales),

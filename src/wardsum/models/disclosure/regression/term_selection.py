@@ -34,11 +34,12 @@ class Selection:
     with_small_counts: Set[int]
     """The features that have a level, or a cell of an interaction, with few patients of a class."""
 
-    def require_no_disguised_table(self, formula: Formula, likelihood: Likelihood) -> None:
-        """Raises Withheld if this formula, or a part of it, would give a small count away.
+    def refuse_a_saturated_model(self, formula: Formula, likelihood: Likelihood) -> None:
+        """Raises Withheld if this formula, which may be a crude one, gives a small count away.
 
         A saturated model fits each cell of a table exactly. Its intercept and its other estimates
-        give the events in the cells that are shown, and the total then gives the rest.
+        give the events in the cells that are shown, and the total then gives the rest. A
+        stratified fit shows no intercept, so its estimates do not fix any cell.
         """
         used = {factor.feature for term in formula.terms for factor in term.factors}
         features = [formula.dictionary.features[at] for at in sorted(used & self.with_small_counts)]
@@ -118,6 +119,7 @@ class _Selector:
                 self._warnings.append(f"{name} was left out, as one of its features was.")
                 continue
             crossing = Crossing(main.level_counts, main.joining, first, second)
+            # The sites that publish a category publish its subgroups too.
             is_published = any(main.is_published(axis.feature) for axis in (first, second))
             if not (yield from crossing.settle(is_published=is_published)):
                 self._warnings.append(f"{name} was left out, as too few patients lie in a cell.")
@@ -159,7 +161,8 @@ class _Selector:
         )
 
     def _withhold_run(self, interaction: str, at: int, run: Cells) -> None:
-        """Withhold the levels whose own terms would stand for an interaction's withheld cell."""
+        """Withhold the main effects of a run of neighbouring levels. Beside an interaction, a main
+        effect is the estimate for one cell, and that cell has too few patients."""
         main = self._main
         axis = self._axis(at)
         for cells in axis.levels if axis and at not in main.absorbed else ():
@@ -200,7 +203,8 @@ class _Selector:
         return Term((factor,), (factor.feature, cells) in self._withheld, self._headcounts(*counts))
 
     def _number_terms(self, at: int) -> list[Term]:
-        """A 0/1 number is withheld as a category is, and is then fitted from its other value."""
+        """A number that is only ever 0 or 1 is treated as a category. If its 0s have too few events
+        to be shown, its 1s become the reference."""
         zeros, ones, slope = ((at, x) in self._withheld for x in (*FLAG, ANY_VALUE))
         base = NOT_ZERO if zeros and not ones else ZERO
         self._references[at] = (base,)
@@ -220,7 +224,11 @@ class _Selector:
         ]
 
     def _in_own_terms(self, at: int, cells: Cells) -> dict[tuple[Factor, ...], float]:
-        """Levels that include the reference are 1, less all the category's other terms."""
+        """The indicator of some levels, as a weighted sum of the category's dummy variables.
+
+        The reference has no dummy. So a set of levels that includes it is written as 1 minus the
+        dummies of all the levels outside the set.
+        """
         factors = (term.factors[0] for term in self._terms(at))
         is_among = {(x,): isinstance(x, Levels) and x.members[0] in cells for x in factors}
         if self._references[at][0] not in cells:

@@ -84,7 +84,7 @@ def test_the_files_the_terminal_and_the_page_agree_on_joined_groups(wardsum, tmp
     feature, _, terminal, _ = run("naive-bayes")
     chances = [Fraction(each["yes"]) for each in feature["probabilities"].values()]
     assert chances == [Fraction(9 + 1, 23 + 2)] * 2 + [Fraction(14 + 1, 23 + 2)]
-    assert "red or green or missing 75.0% 39.1% blue 25.0% 60.9%" in terminal
+    assert "red or green, or missing 36 (61%) 27 (75%) 9 (39%) blue 23 (39%)" in terminal
 
 
 @pytest.mark.parametrize(

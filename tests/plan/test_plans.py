@@ -1,11 +1,14 @@
 """A plan gives each analysis the result that statsmodels gives on that analysis's own patients."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from plans import describe, lacking, linear, logistic, patients, plan_text, rows_of, run_plan
 from regressions import assert_agrees, oracle
+from studies import dealt
 
 import wardsum
 from wardsum.tables.reader import DataFile
@@ -62,6 +65,17 @@ def test_each_analysis_is_the_pooled_fit_of_its_own_sample(frame, exact):
         alone = oracle(weighed, "logistic", "died", ["intercept", *terms])
         for term in terms:
             assert_agrees(crude[term], alone.params[term], alone.bse[term], exact=exact)
+
+
+def test_the_plan_of_the_manual_runs(frame):
+    page = (Path(__file__).parents[2] / "docs" / "plans.md").read_text(encoding="utf-8")
+    scenario = wardsum.parse_scenario(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    names = {"P": "placebo", "T": "drug", "F": "female", "M": "male", 0: "no", 1: "yes"}
+    rows = frame.assign(
+        rx=frame.arm.map(names), sex=frame.sex.map(names), died=frame.died.map(names)
+    )
+    result = wardsum.run(scenario, data=dealt(rows, scenario.holders), plaintext=True)
+    assert list(rows_of(result).values()) == [900, 900, 900, (frame.sex == "F").sum()]
 
 
 def test_a_range_is_in_the_columns_own_unit_whatever_its_transform(frame):

@@ -31,7 +31,10 @@ def load(folder, rows=ROWS, more=""):
 
 def tallies(study):
     with open_sites(study, study.holders, Observer(), histories={}) as sites:
-        return {name: (x.rows, x.vector, x.left_out, x.columns) for name, x in sites.items()}
+        return {
+            name: (x.rows, x.vector, x.left_out, x.digests[study.codebook])
+            for name, x in sites.items()
+        }
 
 
 def sizes(study):

@@ -42,8 +42,8 @@ AllowDifference = Annotated[
     bool,
     Parameter(
         name="--allow-difference",
-        help="Consent to a second result on changed data, with other sites, or with the patients "
-        "divided in another way. Whoever has both results can "
+        help="Consent to analyses that are too close, or to a second result on changed data or "
+        "with other sites. Whoever has both results can "
         "subtract them, and read the patients by whom they differ.",
     ),
 ]

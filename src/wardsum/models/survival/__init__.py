@@ -4,6 +4,7 @@ Risk sets never cross sites, so each site sums its own for Cox regression (`efro
 `proportional` hazards, for the `log_rank` test and for Harrell's `concordance`.
 
 A Kaplan-Meier curve does need the pooled counts at each time, and those are single patients. So
-they are shared on a public `timeline` and multiplied on shares (`product_limit`). `strata` says
-whose curves there are, and `curves` opens each precisely at a few times, and roughly between.
+they are shared on a public `timeline` and multiplied on shares (`product_limit`). `curves` opens
+each precisely at a few times, and roughly between. The rules on whose curves there are, and at
+which times, are in `disclosure.survival`.
 """

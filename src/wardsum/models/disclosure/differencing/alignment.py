@@ -1,7 +1,6 @@
 """Setting the patients of several analyses side by side, by their rows in a site's file."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,9 +23,14 @@ class Aligned:
         self.sites = [each.at(site) for each in analyses]
         """The site as each analysis has it."""
         numbers = list(map(row_numbers_of, self.sites))
-        everyone = reduce(np.union1d, numbers)
+        # Each list is in order already. So to merge them is far quicker than `np.union1d`.
+        merged = np.sort(np.concatenate(numbers), kind="stable")
+        everyone = merged[np.diff(merged, prepend=-1) > 0]
         self.size = len(everyone)
-        self.places = [np.searchsorted(everyone, each) for each in numbers]
+        self.places = [
+            np.arange(self.size) if len(each) == self.size else np.searchsorted(everyone, each)
+            for each in numbers
+        ]
         """For each analysis, the position of each of its patients among all of them."""
 
     def spread(self, analysis: int, values: NDArray[Any], absent: float = ABSENT) -> NDArray[Any]:

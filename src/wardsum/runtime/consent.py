@@ -15,7 +15,7 @@ from wardsum.scenario.settings import Scenario
 from wardsum.store.holder import CommittedRun, HolderStore
 
 
-class Consent:
+class SiteConsent:
     """The steps of a run, in their order: `check`, `bind`, `earlier` and `remember`."""
 
     def __init__(

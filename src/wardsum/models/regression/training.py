@@ -14,7 +14,7 @@ from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.dominance import require_no_dominant_patient
 from wardsum.models.disclosure.regression.refits import RegressionRefits
 from wardsum.models.disclosure.regression.screening import screened
-from wardsum.models.disclosure.regression.term_selection import Selection, select_terms
+from wardsum.models.disclosure.regression.term_selection import TermSelection, select_terms
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.fits.coefficients import Coefficient, Findings
 from wardsum.models.fits.family import Fit
@@ -59,7 +59,7 @@ class _Regression:
     """The fits of one analysis. They all have the same patients, levels and knots."""
 
     likelihood: Likelihood
-    selection: Selection
+    selection: TermSelection
     recipe: Recipe
     patients: int
     privacy: Privacy

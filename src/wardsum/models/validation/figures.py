@@ -23,7 +23,7 @@ from wardsum.models.questions.revealing import (
     shared_reals,
 )
 from wardsum.models.validation.intervals import ratio_error
-from wardsum.models.validation.metrics import Estimate, Step
+from wardsum.models.validation.metrics import HeldOutAuc, Step
 from wardsum.models.validation.scores import Integers, Scores
 
 _PURPOSE = "validating"
@@ -59,7 +59,7 @@ class Figures:
 
     def auc(
         self, shown: Banded, final: Banded, held_out: Callable[[Site], Scores]
-    ) -> Program[Estimate | None]:
+    ) -> Program[HeldOutAuc | None]:
         """Return the final model's pooled AUC, less its optimism. None if no site has both classes.
 
         The optimism is how much better the final model ranks within the sites' parts than the
@@ -82,7 +82,7 @@ class Figures:
         both = stack([pooled - (within[0] - within[1]), within[1]])
         (found,) = yield from reveal(_PURPOSE, Figure(both, self.step(error)))
         auc, within_sites = map(as_decimal, found.clip(0, 1))
-        return Estimate(auc, within_sites, variance)
+        return HeldOutAuc(auc, within_sites, variance)
 
     def mean(self, losses: Callable[[Site], Array]) -> Program[float]:
         """Return the mean of each patient's loss, such as the squared error of their risk."""

@@ -26,7 +26,7 @@ class Step:
 
 
 @frozen
-class Estimate:
+class HeldOutAuc:
     """The AUC to expect on new patients: of all the sites together, and within one site."""
 
     auc: float
@@ -222,7 +222,7 @@ class Validation:
 
 
 def rank(
-    steps: Sequence[Step], mean_scores: Sequence[float], brier: float, estimate: Estimate | None
+    steps: Sequence[Step], mean_scores: Sequence[float], brier: float, estimate: HeldOutAuc | None
 ) -> Ranking:
     """The figures that need no risk. `steps` rise in score, and `mean_scores` are their tenths'."""
     groups = [step.people for step in reversed(steps)]
@@ -300,7 +300,7 @@ def tenths(steps: Sequence[Step]) -> list[Step]:
     return list(map(_joined, bands.values()))
 
 
-def _auc_interval(estimate: Estimate, smaller_class: int) -> Interval:
+def _auc_interval(estimate: HeldOutAuc, smaller_class: int) -> Interval:
     spread = estimate.auc * (1 - estimate.auc)
     error = sqrt(estimate.variance) / spread if spread and estimate.variance else None
     return intervals.auc_interval(estimate.auc, error, smaller_class)

@@ -31,7 +31,7 @@ _LARGEST_ERROR = 2**10
 
 
 @frozen
-class Line:
+class CalibrationLine:
     """log-odds = intercept + slope · points."""
 
     intercept: float
@@ -54,7 +54,7 @@ def fit_line(
     are_log_odds: bool,
     is_near_calibrated: bool,
     with_error: bool,
-) -> Program[Line]:
+) -> Program[CalibrationLine]:
     """Return the line. If the points tell the classes apart, a ridge keeps its slope finite.
 
     A fit that `is_near_calibrated` starts from a slope of 1, which saves steps.
@@ -81,7 +81,7 @@ def fit_line(
         (found,) = yield from estimate.covariance().errors(np.array([[0.0, 1.0]]))
         error = float(found) / unit if found < _LARGEST_ERROR * estimate.scales[1] else None
     slope = float(estimate.coefficients[1]) / unit
-    return Line(float(estimate.coefficients[0]) - slope * centre, slope, error)
+    return CalibrationLine(float(estimate.coefficients[0]) - slope * centre, slope, error)
 
 
 def fit_intercept(

@@ -23,7 +23,7 @@ from wardsum.models.validation.by_site import publish
 from wardsum.models.validation.confusion import confusion
 from wardsum.models.validation.figures import Banded, Figures
 from wardsum.models.validation.held_out import Folds
-from wardsum.models.validation.recalibration import Line, fit_intercept, fit_line
+from wardsum.models.validation.recalibration import CalibrationLine, fit_intercept, fit_line
 from wardsum.models.validation.scores import Integers, Scores, applied
 from wardsum.models.validation.survival import measure_prognosis
 
@@ -169,7 +169,7 @@ def _banded(folds: Folds, steps: Runs, privacy: Privacy) -> Program[_BandedScore
 
 def _fit_line(
     folds: Folds, held_out: Callable[[Site], Scores], *, with_error: bool
-) -> Program[Line]:
+) -> Program[CalibrationLine]:
     return fit_line(
         held_out,
         folds.sizes[1] / sum(folds.sizes),
@@ -235,7 +235,7 @@ def _ranking(
     ranking = metrics.with_risks(ranking, steps, low_risks, found["risks"], lost)
     if not is_given:
         return ranking
-    line: Line = found["line"]
+    line: CalibrationLine = found["line"]
     slope = None
     if line.slope_error and calibration.slope:
         slope = line.slope / float(calibration.slope), line.slope_error / float(calibration.slope)

@@ -11,7 +11,7 @@ from wardsum.actors.party import Party
 from wardsum.errors import InputError
 from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
 from wardsum.runtime.answerers import AmongSites
-from wardsum.runtime.consent import Consent
+from wardsum.runtime.consent import SiteConsent
 from wardsum.runtime.driver import run_study
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.sites import ReadSite
@@ -29,7 +29,7 @@ async def hospital(me: Party, scenario: Scenario, local: Local) -> PartyResult:
     with closing(HolderStore(local.store)) as store:
         store.noisy_answers.encrypt_old_noise(partial(_seal_noise, me))
         site = with_noise(me, scenario, local.site, store.noisy_answers)
-        consent = Consent(me, scenario, site, store)
+        consent = SiteConsent(me, scenario, site, store)
         # Under noise, not even this may be told: it could depend on one patient.
         has_patients = site.rows > 0 or scenario.noise is not None
         sums = await SecureSum.committed(

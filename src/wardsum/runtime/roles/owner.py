@@ -22,7 +22,7 @@ from wardsum.protocols.sum.secure_sum import SecureSum, SumPlan
 from wardsum.runtime.answerers import AmongSites, Pooled, Transcribed
 from wardsum.runtime.cloud.contribution import contribution, stored_site
 from wardsum.runtime.cloud.plan import cloud_plan
-from wardsum.runtime.consent import Consent
+from wardsum.runtime.consent import SiteConsent
 from wardsum.runtime.driver import run_study
 from wardsum.runtime.history import write_earlier
 from wardsum.runtime.local import Local, PartyResult, Permissions
@@ -47,7 +47,7 @@ class _Owner:
     scenario: Scenario
     site: ReadSite
     store: HolderStore
-    consent: Consent = field(init=False)
+    consent: SiteConsent = field(init=False)
     """It is known once the cloud has given the key of its store."""
 
     async def play(self, allowed: Permissions) -> PartyResult:
@@ -58,7 +58,7 @@ class _Owner:
         )
 
         async def commit(key: PublicKey) -> m.SealedTranscript | None:
-            self.consent = Consent(me, scenario, site, self.store, key.id)
+            self.consent = SiteConsent(me, scenario, site, self.store, key.id)
             self.consent.check_differences(scenario.holders)
             self.consent.bind(scenario.holders)
             is_alone = scenario.coordinator and scenario.design.sole
@@ -127,7 +127,7 @@ def _transcript(
 class _GivenWithTheUpload:
     """An owner's consent to the rounds. Their roster is the store's, and cannot change."""
 
-    consent: Consent
+    consent: SiteConsent
 
     def answered(self, roster: Sequence[str]) -> tuple[bytes, ...]:
         return self.consent.answered(roster)

@@ -12,7 +12,7 @@ from wardsum.text import listed
 _MOST_NAMED = 50
 
 
-class Cause(NamedTuple):
+class WhyTooClose(NamedTuple):
     """Why some analyses are too close, and what the user can do about it."""
 
     what: str
@@ -23,7 +23,7 @@ class Conflict(NamedTuple):
     """Some analyses whose results together would give a few patients away."""
 
     analyses: tuple[PlannedAnalysis, ...]
-    cause: Cause
+    cause: WhyTooClose
 
 
 def title(analysis: PlannedAnalysis, earlier: Sequence[PlannedAnalysis]) -> str:

@@ -11,7 +11,7 @@ from wardsum.models.data.dictionary import Feature, Number, Outcome, column_of
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import Aligned, in_just_one
-from wardsum.models.disclosure.differencing.conflicts import Cause
+from wardsum.models.disclosure.differencing.conflicts import WhyTooClose
 from wardsum.models.disclosure.differencing.terms import columns_of, nearly_equal
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.spline_stretches import stretches_of
@@ -22,7 +22,7 @@ from wardsum.models.survival.round_times import MOST_POINTS
 from wardsum.models.survival.timeline import follow_up
 from wardsum.text import listed
 
-Test = Program[Cause | None]
+Test = Program[WhyTooClose | None]
 
 
 def are_compared(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
@@ -101,7 +101,7 @@ def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
         columns = dict.fromkeys([first.outcome.column, second.outcome.column])
         causes.append(f"have another class in {listed([*columns])}, or only one of the outcomes")
         mends.append("give both one outcome, with the same classes")
-    return Cause(
+    return WhyTooClose(
         f"they differ by a few patients, who {', or '.join(causes)}",
         f"To mend it, {listed(mends, joint='or')}",
     )
@@ -129,7 +129,7 @@ def _outcome_values(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Pr
     columns = {
         x.number.name: 0 for each in (first, second) for x in each.outcome.measures[:in_common]
     }
-    return Cause(
+    return WhyTooClose(
         f"their values of {listed([*columns])} differ in only a few patients",
         "Give both one outcome, with the same cap and decimals",
     )
@@ -146,7 +146,7 @@ def _terms(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) ->
     if not found:
         return None
     names = [x.name if x.name == y.name else f"{x.name} and {y.name}" for x, y in found]
-    return Cause(
+    return WhyTooClose(
         f"their terms for {'; '.join(names[:20])} differ in only a few patients",
         "Give both the same feature, with the same levels, cuts and cap",
     )
@@ -174,7 +174,7 @@ def _knots(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) ->
     if not (yield from _any_too_few(size, counts, first, second, privacy)):
         return None
     names = dict.fromkeys(each.name for pair in pairs for each in pair)
-    return Cause(
+    return WhyTooClose(
         f"few patients lie between the knots that they give to {listed([*names], 20)}",
         "Give both the same knots",
     )
@@ -204,7 +204,7 @@ def _horizons(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
     is_short = (later - earlier) * MOST_POINTS < later
     if not (is_short or (yield from _any_too_few(2, counts, first, second, privacy))):
         return None
-    return Cause(
+    return WhyTooClose(
         "their horizons are less than a tenth apart, or have few events between them",
         "Give both one horizon",
     )
@@ -219,7 +219,7 @@ def _folds(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) ->
     )
     if not are_refitted or first.recipe.kind != second.recipe.kind or first.folds == second.folds:
         return None
-    return Cause(
+    return WhyTooClose(
         "they validate one kind of model with other folds", "Give both the same validation.folds"
     )
 

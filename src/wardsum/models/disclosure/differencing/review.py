@@ -16,8 +16,8 @@ from wardsum.models.data.schema import Schema
 from wardsum.models.description.together import groups_together
 from wardsum.models.disclosure import rule
 from wardsum.models.disclosure.differencing.conflicts import (
-    Cause,
     Conflict,
+    WhyTooClose,
     all_sites_consent,
     require_consent,
     title,
@@ -250,7 +250,7 @@ def _conflicts_of_a_model(
     """A model of the table cannot do without a feature, or it would be another model."""
     for other in dict.fromkeys(close.values()):
         features = [mention(x) for x in analysis.features if close.get(x.name) is other]
-        cause = Cause(
+        cause = WhyTooClose(
             f"their tables of {listed(features, 20)} differ by a few patients",
             "Give both the same patients, levels and cuts",
         )

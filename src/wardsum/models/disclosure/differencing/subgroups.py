@@ -14,7 +14,7 @@ from wardsum.models.data.arrays import groups_of
 from wardsum.models.data.dictionary import column_of, fold_text
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import Aligned
-from wardsum.models.disclosure.differencing.conflicts import Cause, Conflict
+from wardsum.models.disclosure.differencing.conflicts import Conflict, WhyTooClose
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
@@ -61,7 +61,7 @@ def _remainder(
 
     if not (yield from any_too_few(classes, counts, privacy)):
         return None
-    cause = Cause(
+    cause = WhyTooClose(
         f"a few patients of the first are in none of the others' subgroups by {listed(columns)}, "
         "or in two of them",
         "Change where, so that each patient is in one subgroup, or leave one subgroup out",

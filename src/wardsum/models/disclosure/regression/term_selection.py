@@ -24,7 +24,7 @@ from wardsum.text import listed
 
 
 @frozen(repr=False)
-class Selection:
+class TermSelection:
     """The formula that may be fitted, and how it differs from the one that the scenario gives."""
 
     formula: Formula
@@ -55,7 +55,7 @@ class Selection:
 
 def select_terms(
     table: PooledTable, privacy: Privacy, likelihood: Likelihood
-) -> Program[Selection]:
+) -> Program[TermSelection]:
     """Settle each feature's own terms, then the interactions, and then the reference levels."""
     main = MainEffects(table, privacy, likelihood)
     yield from main.find()
@@ -73,7 +73,7 @@ class _Selector:
         self._withheld = set(main.withheld)
         self._warnings = list(main.warnings)
 
-    def select(self) -> Program[Selection]:
+    def select(self) -> Program[TermSelection]:
         main = self._main
         crossings = yield from self._cross()
         yield from require_patients_at_the_knots(main, crossings.values())
@@ -106,7 +106,7 @@ class _Selector:
         in_cells = {
             axis.feature for x in crossings.values() if x.has_small_counts for axis in x.axes
         }
-        return Selection(formula, self._warnings, of_sites, main.with_small_counts | in_cells)
+        return TermSelection(formula, self._warnings, of_sites, main.with_small_counts | in_cells)
 
     def _cross(self) -> Program[dict[str, Crossing]]:
         """Return the interactions that can be fitted, by name."""

@@ -60,7 +60,7 @@ def test_check_with_every_file_says_what_the_run_will_do(command, frame, tmp_pat
     assert "primary will say: Any patients who lack a value of bmi were left out" in said
     _, said = command("check", write_plan(tmp_path, frame, TOO_CLOSE))
     assert "the run will stop" in said
-    assert "all and most: they differ by a few patients" in said
+    assert "site: all and most: they differ by a few patients" in said
 
 
 def test_check_at_one_site_says_what_that_site_can_know(command, frame, tmp_path):
@@ -78,6 +78,7 @@ def test_check_at_one_site_compares_with_its_earlier_studies(command, frame, tmp
     assert command("run", write_plan(tmp_path, frame, first), "--state", "state")[0] == 0
     assert "too close" not in check(frame, first)
     assert "all in the earlier study" in check(frame, {"most": TOO_CLOSE["most"]})
+    assert "the run will stop" in command("check", "plan.toml", "--state", "state")[1]
     assert "b's data has changed" in check(frame.assign(died=1 - frame.died), first)
 
 

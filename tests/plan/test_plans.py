@@ -5,8 +5,19 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from plans import describe, lacking, linear, logistic, patients, plan_text, rows_of, run_plan
+from plans import (
+    describe,
+    lacking,
+    linear,
+    logistic,
+    patients,
+    plan_text,
+    rows_of,
+    run_plan,
+    write_plan,
+)
 from regressions import assert_agrees, oracle
 from studies import dealt
 
@@ -93,6 +104,40 @@ def test_each_outcome_has_its_own_patients():
     assert rows_of(result) == {"death": 700, "weight": 600}
     lines = result.summary["analyses"]["weight"]["coefficients"]
     assert_fits(lines, frame.dropna(subset="weight"), "linear", "weight", exact=False)
+
+
+@pytest.mark.parametrize("repeats", ["first", "last"])
+def test_each_outcome_keeps_its_own_row_of_a_patient_who_repeats(repeats, tmp_path):
+    visits = [patients(400, seed).assign(id=range(400), site=patients(400).site) for seed in (1, 2)]
+    visits = [lacking(x, y, slice(0, 150)) for x, y in zip(visits, ["died", "weight"], strict=True)]
+    frame = pd.concat(visits, ignore_index=True).astype({"died": "Int64"})
+    analyses = {"died": logistic("arm"), "weight": linear("arm")}
+    plan = write_plan(tmp_path, frame, analyses, files={"id": "id", "repeats": repeats})
+    found = wardsum.run(plan, plaintext=True).summary["analyses"]
+    for name, analysis in analyses.items():
+        own = frame.dropna(subset=name).drop_duplicates("id", keep=repeats).astype({name: float})
+        assert found[name]["rows"] == 400
+        assert [found[name]["left_out"][x] for x in ("no_outcome", "repeated")] == [150, 250]
+        assert_fits(found[name]["coefficients"], own, analysis["model"], name, exact=False)
+
+
+def test_a_level_that_where_leaves_out_is_no_level_of_that_analysis(frame):
+    analyses = {"late": logistic("stage", where={"stage": ["II", "III"]}), "all": logistic("stage")}
+    result = run_plan(frame, analyses)
+    found = result.summary["analyses"]["late"]
+    assert [x["label"] for x in found["baseline"]["stage"]["lines"] if x["label"]] == ["II", "III"]
+    assert (list(found["coefficients"]), found["departures"]) == (["intercept", "stage=III"], [])
+    assert_fits(found["coefficients"], frame[frame.stage != "I"], "logistic", "died", exact=False)
+    risks = result.analyses["late"].model.predict({"stage": ["II", "III"]})["risk"]
+    assert risks == pytest.approx(list(frame.groupby("stage").died.mean()[1:]), abs=0.002)
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_an_analysis_of_two_sites_patients_is_withheld(frame, private):
+    frame = frame.assign(sex=frame.sex.where(frame.site.isin(["a", "b"]), "M"))
+    result = run_plan(frame, {x: PAPER[x] for x in ("primary", "women")}, private=private)
+    assert list(result.analyses) == ["primary"]
+    assert "fewer than three sites" in result.withheld["women"]
 
 
 SHORT = {name: PAPER[name] for name in ("baseline", "primary", "middle-aged")}
@@ -195,6 +240,7 @@ def test_the_models_own_table_gives_each_analysis_its_defaults(frame):
         ({"a": logistic("arm", curves="arm")}, {}, r"analyses\.a\.curves"),
         ({"a": logistic("arm", interactions=[["arm", "sex"]])}, {}, r"interactions.*sex"),
         ({"a": logistic("arm", where={"sex": ["X"]})}, {}, r"where.*X"),
+        ({"a": logistic("arm", where={"sex": {"from": 1}})}, {}, 'a category.*"F" and "M"'),
         ({"a": logistic("arm", where={"sex": []})}, {}, "where"),
         ({"a": logistic("arm", where={"age": {}})}, {}, "where"),
         ({"a": logistic("arm", where={"age": {"to": 5}})}, {}, "below"),

@@ -2,7 +2,18 @@
 
 import pandas as pd
 import pytest
-from plans import FEATURES, OUTCOMES, describe, lacking, linear, logistic, patients, run_plan, toml
+from plans import (
+    FEATURES,
+    OUTCOMES,
+    describe,
+    lacking,
+    linear,
+    logistic,
+    patients,
+    rows_of,
+    run_plan,
+    toml,
+)
 from regressions import by_site
 from studies import SMALL_KEYS
 
@@ -58,6 +69,15 @@ def test_adding_a_feature_that_a_few_patients_lack_needs_consent(tmp_path):
     with pytest.raises(wardsum.Refused, match=r"earlier study .* who lack a value of bmi\."):
         run_alone(frame, tmp_path, "logistic", "died", ["arm", "age", "bmi"])
     assert run_alone(frame, tmp_path, "logistic", "died", ["arm", "age"]).summary["rows"] == 800
+
+
+def test_a_subgroup_that_is_added_to_a_plan_takes_no_patient_from_what_was_answered(tmp_path):
+    frame = lacking(patients(), "bmi", [3])
+    run_plan(frame, SERIES[1], state=tmp_path)
+    longer = SERIES[1] | {"heavy": logistic("arm", where={"bmi": {"from": 28}})}
+    for _ in range(2):
+        result = run_plan(frame, longer, state=tmp_path)
+        assert rows_of(result) == {"primary": 800, "heavy": (frame.bmi >= 28).sum()}
 
 
 def test_a_study_that_was_refused_is_not_held_against_the_next(tmp_path):

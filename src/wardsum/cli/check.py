@@ -23,11 +23,11 @@ def check(
         Read only this party's file, as at its own site. Check any certificates, and compare the
         study with that party's earlier ones.
     state
-        As given to enrol. By default, .wardsum beside the scenario.
+        As given to enrol or to run. With --party it is by default .wardsum beside the scenario.
     """
     from wardsum.cli.terminal import say, show_roster_fingerprint, show_table, watching
     from wardsum.deploy.enrolment import check_enrolment, own_state
-    from wardsum.runtime.foresight import from_all_the_files, from_one_site
+    from wardsum.runtime.foresight import foresee
     from wardsum.runtime.history import history_at
     from wardsum.runtime.options import check_questions
     from wardsum.runtime.sites import open_sites
@@ -45,9 +45,8 @@ def check(
             f"{scenario} has no party {party}{did_you_mean(party or '', study.parties)}"
         )
     check_questions(study)
-    folders = {
-        name: own_state(study, name, state) for name in names if party and name in study.holders
-    }
+    holders = [name for name in names if name in study.holders] if party or state else []
+    folders = {name: own_state(study, name, state) for name in holders}
     remembering = {name: each for name, each in folders.items() if each.store.exists()}
     histories = {name: history_at(x.store, x.identity()) for name, x in remembering.items()}
     with (
@@ -56,12 +55,7 @@ def check(
     ):
         read = list(sites.values())
         by_analysis = [[site.name, *(x.at(site).rows for x in study.analyses)] for site in read]
-        foreseen: list[str] = []
-        for site in read if party else ():
-            runs = histories.get(site.name, ())
-            foreseen += from_one_site(study, site, runs, remembering.get(site.name))
-        if study.analyses and not party:
-            foreseen += from_all_the_files(study, read)
+        foreseen = list(foresee(study, read, histories, remembering))
 
     roster, absent = check_enrolment(study, names, state) if party else (None, [])
 
@@ -70,7 +64,8 @@ def check(
     doubts += (f"{each}." for each in absent)
     doubts += foreseen
     found = f"No problem was found in the scenario{' or the data' if read else ''}"
-    say(f"{'The study can run, but look at these first' if doubts else found}. Nothing was sent.")
+    found = "The study can run, but look at these first" if doubts else found
+    say(f"{'Read these before you run the study' if foreseen else found}. Nothing was sent.")
     for doubt in doubts:
         say(f"  {doubt}")
     say(f"Fingerprint of the settings, which wardsum compares itself: {study.fingerprint.hex()}")

@@ -73,11 +73,21 @@ def _open(plan: Plan, approved: Approved) -> Program[Analysis]:
     design = plan.design_of(analysis)
     privacy = Privacy.of(analysis.recipe, design.insiders)
     table = yield from open_in_groups(approved.schema, approved.grouping, privacy)
-    if analysis.sample.where and not any(table.class_counts):
-        raise Withheld("no patient meets its where; check that against the data and its units")
+    if analysis.sample.where:
+        _require_something_to_compare(analysis, table.class_counts)
     table = evolve(table, omitted=approved.omitted, may_open_curves=approved.shown.has_curves)
     try:
         result = yield from analyse(table, design)
     except Dominated as refusal:
         raise refusal.among(analysis.at) from None
     return evolve(result, planned=analysis, warnings=(*approved.warnings, *result.warnings))
+
+
+def _require_something_to_compare(analysis: PlannedAnalysis, sizes: Sequence[int]) -> None:
+    """The outcome's own refusal would blame its classes, when the cause is the subgroup."""
+    if not any(sizes):
+        raise Withheld("no patient meets its where; check that against the data and its units")
+    try:
+        analysis.outcome.require_enough(sizes)
+    except Withheld:
+        raise Withheld("the patients who meet its where all have the same outcome") from None

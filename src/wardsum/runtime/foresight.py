@@ -1,53 +1,72 @@
 """What `wardsum check` can tell of a study's refusals, before anything is sent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, product
 
 from wardsum.errors import TooClose, Withheld
+from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.conflicts import title
 from wardsum.models.disclosure.differencing.pairs import are_compared, why_too_close
 from wardsum.models.disclosure.differencing.sharing_rows import share_rows
+from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.running import InTheClear, run_alone
 from wardsum.models.study import review
-from wardsum.runtime.history import PastRun
 from wardsum.runtime.second_runs import Objections
-from wardsum.runtime.sites import ReadSite
+from wardsum.runtime.sites import Histories, ReadSite
 from wardsum.runtime.state import State
 from wardsum.scenario.settings import Scenario
 from wardsum.text import listed
 
 
-def from_all_the_files(scenario: Scenario, sites: Sequence[Site]) -> Iterator[str]:
-    """What the review of a plan will find, for someone who has every site's file."""
+def foresee(
+    scenario: Scenario,
+    sites: Sequence[ReadSite],
+    histories: Histories,
+    states: Mapping[str, State],
+) -> Iterator[str]:
+    """Lines for whoever has these sites' files. Only a site with a store is in `states`."""
+    answered: list[dict[bytes, Shown]] = []
+    for site in sites:
+        runs = histories.get(site.name, ())
+        if site.name in states:
+            objections = Objections(scenario, site, runs, states[site.name].identity())
+            if refusal := objections.in_words(objections.topics(None)):
+                yield f"{refusal}."
+        answered.append(objections.comparable(None) if site.name in states else {})
+        for past in runs[-1:]:
+            if names := sorted(set(past.stored.roster) ^ set(scenario.holders)):
+                yield f"{site.name} must consent: its last run's sites differ in {listed(names)}."
+    if len(sites) < len(scenario.holders):
+        for site, own in zip(sites, answered, strict=True):
+            yield from _from_one_site(scenario, site, [each.analysis for each in own.values()])
+    elif scenario.analyses or any(answered):
+        common = sorted(key for key in answered[0] if all(key in own for own in answered))
+        yield from _from_all_the_files(scenario, sites, [answered[0][key] for key in common])
+
+
+def _from_all_the_files(
+    scenario: Scenario, sites: Sequence[Site], earlier: Sequence[Shown]
+) -> Iterator[str]:
+    """What the study's review will find, since it can be made here in the clear."""
     try:
-        verdicts = InTheClear(sites).run(review(sites[0].schema, scenario.plan, ()))
+        verdicts = InTheClear(sites).run(review(sites[0].schema, scenario.plan, earlier))
     except TooClose as refusal:
-        yield f"Unless every site consents, the run will stop and say that {refusal}."
+        yield from f"Unless every site consents, the run will stop and say: {refusal}.".split("\n")
         return
-    for name, verdict in verdicts.items():
+    for key, verdict in verdicts.items():
+        name = key or "The study"
         if isinstance(verdict, Withheld):
             yield f"{name} will be withheld: {verdict}."
         else:
             yield from (f"{name} will say: {warning}" for warning in verdict.warnings)
 
 
-def from_one_site(
-    scenario: Scenario, site: ReadSite, runs: Sequence[PastRun], state: State | None
+def _from_one_site(
+    scenario: Scenario, site: Site, earlier: Sequence[PlannedAnalysis]
 ) -> Iterator[str]:
-    """What a site's own file and store show. `state` is None if the site has no store yet."""
-    earlier = []
-    if state:
-        objections = Objections(scenario, site, runs, state.identity())
-        if refusal := objections.in_words(objections.topics(None)):
-            yield f"{refusal}."
-        for past in runs[-1:]:
-            if names := sorted(set(past.stored.roster) ^ set(scenario.holders)):
-                yield f"{site.name} must consent: its last run's sites differ in {listed(names)}."
-        earlier = [each.analysis for each in objections.comparable(None).values()]
-
-    # A count that is small here need not be small once the other sites have added theirs.
+    """A count that is small here need not be small once the other sites have added theirs."""
     privacy = Privacy.of(scenario.recipe)
     if privacy.is_exact:
         return

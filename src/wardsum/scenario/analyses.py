@@ -95,6 +95,8 @@ class Analyses:
         place.allow_only([*_KEYS, *option_keys(family)])
 
         features = features or tuple(x for x in known.values() if not _clashes(x, outcome))
+        narrowed = {each.feature: each.within for each in sample.where}
+        features = tuple(narrowed.get(each, each) for each in features)
         if clashing := [each.name for each in features if _clashes(each, outcome)]:
             place.report("features", f"{listed(clashing)} is a column of its own outcome")
         elif not features or len(set(features)) < len(features):

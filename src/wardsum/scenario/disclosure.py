@@ -156,7 +156,9 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
     """What remains possible from the study's other figures. An audit repeats these."""
     if scenario.analyses:
         of_each = (beyond_the_table(scenario.of(each)) for each in scenario.analyses)
-        return list(dict.fromkeys(risk for risks in of_each for risk in risks))
+        found = dict.fromkeys(risk for risks in of_each for risk in risks)
+        # Cox regression's risk begins with the one that every regression has.
+        return [x for x in found if not any(x != y and y.startswith(x) for y in found)]
     risks = {
         "A mean and a spread can show that one value is extreme, and a median or a quartile is "
         "some patient's value.": _shows_moments(scenario),

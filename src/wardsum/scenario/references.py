@@ -19,6 +19,7 @@ from wardsum.models.data.strata import Cohort
 from wardsum.models.data.transforms import TRANSFORMS
 from wardsum.scenario import values
 from wardsum.scenario.values import Invalid, Reader, shown
+from wardsum.text import listed
 
 
 def level_of(levels: Sequence[Level]) -> Reader[int]:
@@ -101,6 +102,9 @@ def criteria_of(features: Mapping[str, Feature]) -> Reader[tuple[Criterion, ...]
 
 def _criterion(feature: Feature, kept: Any) -> Criterion:
     if isinstance(feature, Category):
+        if isinstance(kept, dict):
+            names = listed([shown(level.name) for level in feature.levels])
+            raise Invalid(f"it is a category, and has no range. List some of its levels: {names}")
         positions = values.one_or_more(level_of(feature.levels))(kept)
         return Criterion(feature, levels=tuple(sorted(set(positions))))
     if not (isinstance(kept, dict) and kept and kept.keys() <= {"from", "below"}):

@@ -70,6 +70,7 @@ class DataFile:
         else:
             self._outcome = OutcomeColumns(wanted.outcome, options)
             dictionary = wanted
+        self._outcomes = range(len(wanted.outcomes) if isinstance(wanted, Codebook) else 1)
         self._dictionary = dictionary
         self._features = [feature_cells(each, options) for each in dictionary.features]
         self._sites = SiteCells(options.split, options) if options.split else None
@@ -126,15 +127,16 @@ class DataFile:
         check = SiteCheck(self._dictionary, self._options)
         with reporting(self.origin) as problems:
             source = self._source = self._source or self._open()
-            repeats = Repeats(self._options, self._all_ids(source))
+            repeats = [Repeats(self._options, self._all_ids(source, at)) for at in self._outcomes]
             watch = RepeatWatch(source.likely_id, self._options)
             for block in source.blocks(problems):
                 read += len(block.rows)
                 block, others = self._outcome.parted(source, block, problems)
                 if ids := self._ids(source, block, source.likely_id):
                     watch.add(ids)
-                if ids := self._ids(source, block, self._options.id):
-                    is_kept = repeats.keep(ids, problems)
+                if unrepeated := self._unrepeated(source, block, repeats, problems):
+                    used = {row for each in unrepeated for row in each.rows}
+                    is_kept = [row in used for row in block.rows]
                     others["repeated"] = block.where([not each for each in is_kept])
                     block = block.where(is_kept)
                 for cause, dropped in others.items():
@@ -142,7 +144,10 @@ class DataFile:
                     for site in self._sites_of(source, dropped, Problems()):
                         left_out[site or 0][cause] += 1
                 sites = self._sites_of(source, block, problems)
-                columns = self._outcome.read(source, block, problems)
+                if isinstance(self._outcome, SeveralOutcomes):
+                    columns = self._outcome.read(source, block, problems, unrepeated)
+                else:
+                    columns = self._outcome.read(source, block, problems)
                 for parser in self._features:
                     if (cells := source.cells(block, parser.name)) is not None:
                         columns.append(parser.read(cells, block.rows, problems))
@@ -190,8 +195,30 @@ class DataFile:
         sites = self._sites_of(source, block, Problems()) if self._options.split else None
         return Ids(columns, block.rows, sites)
 
-    def _all_ids(self, source: Source) -> Iterator[Ids]:
+    def _with_each_outcome(self, source: Source, block: Block) -> list[Block]:
+        """Of some rows that have any outcome, those that have each."""
+        if isinstance(self._outcome, SeveralOutcomes):
+            return self._outcome.with_each(source, block)
+        return [block]
+
+    def _unrepeated(
+        self, source: Source, block: Block, repeats: Sequence[Repeats], problems: Problems
+    ) -> list[Block]:
+        """For each outcome, the one row that stands for each patient. It is chosen among the rows
+        with that outcome, as in a study of that alone. With no `files.id`, the list is empty."""
+        if not self._ids(source, block, self._options.id):
+            return []
+        kept: list[Block] = []
+        for own, seen in zip(self._with_each_outcome(source, block), repeats, strict=True):
+            ids = self._ids(source, own, self._options.id)
+            # One outcome's errors are enough, or each row would be named once for every outcome.
+            own_problems = Problems() if problems and kept else problems
+            kept.append(own.where(seen.keep(ids, own_problems)) if ids else own)
+        return kept
+
+    def _all_ids(self, source: Source, outcome: int) -> Iterator[Ids]:
         for block in source.blocks(Problems()):
-            with_outcome, _ = self._outcome.parted(source, block, Problems())
-            if ids := self._ids(source, with_outcome, self._options.id):
+            with_any, _ = self._outcome.parted(source, block, Problems())
+            own = self._with_each_outcome(source, with_any)[outcome]
+            if ids := self._ids(source, own, self._options.id):
                 yield ids

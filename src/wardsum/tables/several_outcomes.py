@@ -21,7 +21,7 @@ from wardsum.tables.problems import Problems
 from wardsum.tables.rows import Block
 from wardsum.tables.source import Source
 
-_CAUSES = ("", "no_outcome", "other_class", "no_time", "no_exposure")
+_CAUSES = ("", "no_outcome", "other_class", "no_time", "no_exposure", "repeated")
 """Why a row lacks an outcome, as fields of `LeftOut`. The first is for a row that has it."""
 
 
@@ -47,11 +47,25 @@ class SeveralOutcomes:
         }
         return block.where(np.asarray(~has_none).tolist()), others
 
-    def read(self, source: Source, block: Block, problems: Problems) -> list[Sequence[Any]]:
-        """For each outcome: its values, and then each row's position in `_CAUSES`."""
+    def with_each(self, source: Source, block: Block) -> list[Block]:
+        """For each outcome, the rows that have it."""
+        return [each.parted(source, block, Problems())[0] for each in self._each]
+
+    def read(
+        self, source: Source, block: Block, problems: Problems, kept: Sequence[Block] = ()
+    ) -> list[Sequence[Any]]:
+        """For each outcome: its values, and then each row's position in `_CAUSES`.
+
+        If patients repeat, `kept` has the rows that stand for them in each outcome.
+        """
         columns: list[Sequence[Any]] = []
-        for each in self._each:
+        for at, each in enumerate(self._each):
             own, others = each.parted(source, block, Problems())
+            if kept:
+                others["repeated"] = own.where(
+                    np.isin(own.rows, kept[at].rows, invert=True).tolist()
+                )
+                own = kept[at]
             causes = _causes(block, others)
             columns += (_placed(x, causes == 0) for x in each.read(source, own, problems))
             columns.append(Encoded(range(len(_CAUSES)), causes))

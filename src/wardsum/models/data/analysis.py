@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
-from wardsum.models.data.columns import Encoded, as_array
+from wardsum.models.data.columns import Encoded, as_array, mapped
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Outcome, fold_text
 from wardsum.models.data.exact import exact_text
 from wardsum.models.data.recipe import Recipe
@@ -45,6 +45,15 @@ class Criterion:
                 (scaled,) = capped_and_transformed(read, self.feature)
                 is_met &= (values >= scaled) == is_lower
         return np.asarray(is_met)
+
+    @property
+    def within(self) -> Feature:
+        """The feature as an analysis of these patients has it. A category keeps only the levels
+        that meet the criterion, so that two arms of a trial of three are compared as two."""
+        feature = self.feature
+        if not isinstance(feature, Category) or feature.cuts is not None or len(self.levels) < 2:
+            return feature
+        return evolve(feature, levels=tuple(feature.levels[at] for at in self.levels))
 
     @property
     def values_in_words(self) -> list[str]:
@@ -90,13 +99,19 @@ class PlannedAnalysis:
 
     @property
     def all_features(self) -> tuple[Feature, ...]:
-        """Its own features, and those that only choose its patients."""
-        return (*self.features, *self.sample.complete, *(x.feature for x in self.sample.where))
+        """Its own features and those that only choose its patients, as the files are read."""
+        return (*self._as_read, *self.sample.complete, *(x.feature for x in self.sample.where))
+
+    @property
+    def _as_read(self) -> tuple[Feature, ...]:
+        """Its own features, with any levels that `where` has taken from them."""
+        in_where = {each.feature.name: each.feature for each in self.sample.where}
+        return tuple(in_where.get(each.name, each) for each in self.features)
 
     @property
     def required(self) -> tuple[Feature, ...]:
         """Every feature that its patients must have a value of."""
-        own = self.features if self.recipe.complete_cases else ()
+        own = self._as_read if self.recipe.complete_cases else ()
         return tuple(dict.fromkeys([*own, *self.sample.complete]))
 
     @property
@@ -170,6 +185,9 @@ class _SampleAtASite:
                 is_kept &= np.isin(records.row_numbers, rows)
             outside += int((~is_inside).sum())
             incomplete += int((is_inside & ~is_kept).sum())
+            for each in (x for x in sample.where if x.within != x.feature):
+                positions: dict[Value, int] = {old: new for new, old in enumerate(each.levels)}
+                columns[each.feature.name] = mapped(positions.get, columns[each.feature.name])
             own = evolve(records, columns=[columns[each.name] for each in analysis.features])
             if is_kept.any():
                 batches.append(own if is_kept.all() else _only(own, is_kept))

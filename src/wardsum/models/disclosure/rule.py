@@ -112,6 +112,18 @@ def check_study(schema: Schema, privacy: Privacy) -> Program[None]:
         raise Withheld(reasons[schema.recipe.dictionary.outcome.kind](privacy))
 
 
+def check_sites(privacy: Privacy) -> Program[None]:
+    """Raises Withheld if just one or two of the sites that see the totals have patients. This
+    opens one bit, and does not say which sites they are."""
+    if privacy.is_exact or not privacy.insiders:
+        return
+    if (yield from any_too_few(1, lambda site: [int(site.rows > 0)], Privacy(min_cell=3))):
+        raise Withheld(
+            "fewer than three sites have patients in this analysis. With two, each could subtract "
+            "its own and read the other's"
+        )
+
+
 def has_too_few(counts: int, privacy: Privacy) -> Program[bool]:
     """Whether any of a table's first counts, which are its class totals, is too few."""
     return any_too_few(counts, own_table, privacy)

@@ -13,6 +13,8 @@ from wardsum.text import counted, listed
 
 _MOST_ROWS_BEFORE_THE_MODEL = 20
 _MOST_NOTES = 12
+_STUDY_OF = "a study of "
+"""A plan does not tell which of its sites have patients in each analysis."""
 _MOST_PARTIES = 6
 
 
@@ -38,6 +40,7 @@ def in_brief(run: Summary) -> Iterator[str]:
     """Who is in an analysis, for a place that has no room for the table of patients."""
     parties = run.parties
     source = ", ".join(parties) if len(parties) <= _MOST_PARTIES else f"{len(parties)} parties"
+    source = _STUDY_OF + source if run.analysis else source
     if len(run.sizes) == 1:
         yield f"{run.rows:,} patients from {source}."
     elif run.classes:
@@ -81,7 +84,7 @@ def _cohort(run: Summary) -> str:
 
 def _origin(files: RunFiles) -> Iterator[str]:
     run = files.run
-    yield f"The patients come from {listed(run.parties)}."
+    yield f"The patients come from {_STUDY_OF if run.analysis else ''}{listed(run.parties)}."
     if run.where:
         yield f"They are those {_cohort(run)}."
     for each in files.model.fitted.dictionary.outcome.classes if files.model else ():
@@ -125,7 +128,8 @@ def _headlines(run: Summary) -> Iterator[Headline]:
 def _methods(run: Summary) -> Iterator[str]:
     people = counted(sum(run.sizes), "patient") if run.classes else "patients"
     cohort = f" {_cohort(run)}," if run.where else ""
-    yield f"The analysis included {people}{cohort} from {counted(len(run.parties), 'site')}."
+    sites = (_STUDY_OF if run.analysis else "") + counted(len(run.parties), "site")
+    yield f"The analysis included {people}{cohort} from {sites}."
     if run.dropped:
         yield f"Of the {len(run.holders)} sites that began, {len(run.dropped)} dropped out."
     if run.left_out:

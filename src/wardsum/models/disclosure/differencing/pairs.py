@@ -92,7 +92,11 @@ def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
         mends.append("change where")
     if lacked := [each.name for features, _ in found for each in features]:
         causes.append(f"lack a value of {listed(lacked, 20, joint='or')}")
-        mends += ["list those features in complete", 'set missing = "indicator"']
+        mends += [
+            "list those features in complete (which is done unasked only within one plan, and if "
+            "it costs no analysis over 5% of its patients)",
+            'set missing = "indicator"',
+        ]
     if (
         first.outcome != second.outcome
         or first.recipe.classes != second.recipe.classes

@@ -25,7 +25,11 @@ from wardsum.models.disclosure.differencing.conflicts import (
 from wardsum.models.disclosure.differencing.curves import curves_too_close
 from wardsum.models.disclosure.differencing.joint_terms import unsafe_together
 from wardsum.models.disclosure.differencing.pairs import are_compared, why_too_close
-from wardsum.models.disclosure.differencing.sharing_rows import narrowing_warning, share_rows
+from wardsum.models.disclosure.differencing.sharing_rows import (
+    as_answered,
+    narrowing_warning,
+    share_rows,
+)
 from wardsum.models.disclosure.differencing.shown import Shown, ShownGroups
 from wardsum.models.disclosure.differencing.subgroups import remainder_tests
 from wardsum.models.disclosure.differencing.tables import features_too_close, near_copies
@@ -114,19 +118,27 @@ class Review:
     def _with_enough_patients(
         self, analyses: Sequence[PlannedAnalysis]
     ) -> Program[list[PlannedAnalysis]]:
-        """Set aside each analysis that has too few patients in a class."""
-        tests = [
-            on_sample(x, rule.check_study(self._schema_of(x), self._privacy)) for x in analyses
-        ]
+        """Set aside each analysis that has too few patients in a class, or too few sites."""
+
+        def test(analysis: PlannedAnalysis) -> Program[list[None]]:
+            checks = [rule.check_study(self._schema_of(analysis), self._privacy)]
+            # The sites have checked this for the study, but a plan's analysis has only part of it.
+            checks += [rule.check_sites(self._privacy)] if analysis.name else []
+            return side_by_side([on_sample(analysis, each) for each in checks])
+
+        tests = list(map(test, analyses))
         found = yield from side_by_side(list(map(or_withheld, tests)))
-        self._withheld |= {x.name: why for x, why in zip(analyses, found, strict=True) if why}
+        self._withheld |= {
+            x.name: why for x, why in zip(analyses, found, strict=True) if isinstance(why, Withheld)
+        }
         return [each for each in analyses if each.name not in self._withheld]
 
     def _settle_samples(
         self, analyses: Sequence[PlannedAnalysis]
     ) -> Program[list[PlannedAnalysis]]:
-        """Earlier studies play no part in this, so a plan always has the same samples."""
-        settled = yield from share_rows(analyses, self._privacy)
+        """Leave out the few patients by whom some analyses would otherwise differ."""
+        shared = yield from share_rows(analyses, self._privacy)
+        settled = [as_answered(x, y, self._earlier) for x, y in zip(analyses, shared, strict=True)]
         narrowed = [new for old, new in zip(analyses, settled, strict=True) if new != old]
         yield from self._with_enough_patients(narrowed)
         return [each for each in settled if each.name not in self._withheld]

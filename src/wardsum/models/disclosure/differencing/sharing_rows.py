@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import combinations, compress
 
 import numpy as np
+from attrs import evolve
 
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.dictionary import Feature, mention
@@ -56,6 +57,23 @@ def share_rows(
                 )
                 analyses[i], analyses[j] = narrower
     return analyses
+
+
+def as_answered(
+    declared: PlannedAnalysis, settled: PlannedAnalysis, earlier: Sequence[PlannedAnalysis]
+) -> PlannedAnalysis:
+    """An analysis keeps the patients with whom it was answered before, even if a new analysis
+    beside it would now take a few away. Otherwise it would be too close to its own earlier run."""
+    if settled in earlier:
+        return settled
+    for each in earlier:
+        needs = {*each.required, *each.required_outcomes}
+        is_this_one = each == evolve(declared, sample=each.sample)
+        if is_this_one and each.sample.where == declared.sample.where:
+            least, most = ({*x.required, *x.required_outcomes} for x in (declared, settled))
+            if least <= needs <= most:
+                return evolve(declared, sample=each.sample)
+    return settled
 
 
 def narrowing_warning(declared: PlannedAnalysis, settled: PlannedAnalysis) -> tuple[str, ...]:

@@ -55,6 +55,7 @@ class TermColumn(NamedTuple):
 def columns_of(analysis: PlannedAnalysis) -> list[TermColumn]:
     """A column for each level, bin and number, and for each feature's having no value."""
     recipe = analysis.recipe
+    required = {each.name for each in analysis.required}
     columns = []
     for feature in analysis.features:
         if recipe.is_binned(feature) and feature not in recipe.without_public_bins:
@@ -62,7 +63,7 @@ def columns_of(analysis: PlannedAnalysis) -> list[TermColumn]:
             columns += [TermColumn(feature, pair) for pair in pairwise(edges)]
         else:
             columns.append(TermColumn(feature))
-        if feature not in analysis.required:
+        if feature.name not in required:
             columns.append(TermColumn(feature, is_for_no_value=True))
     return columns
 

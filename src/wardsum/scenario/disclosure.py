@@ -97,7 +97,7 @@ def what_is_published(scenario: Scenario) -> str:
         "effects, its subgroups and its curves. A count among these can be of a single patient. An "
         "analysis of only these features is not compared with any other. So beside another one, "
         "it can show that a few patients of a level lacked a value or fell outside a subgroup, and "
-        "how many of them had the event."
+        "what their outcomes were."
     )
 
 

@@ -188,7 +188,7 @@ class Review:
         # RIMARC and naive Bayes are computed from these counts, so none can be hidden from them.
         is_a_baseline_table = analysis.kind != "model of the table" and not privacy.is_exact
         if is_a_baseline_table:
-            # Among all the patients: a later subgroup must not show what the whole could not.
+            # This program already runs on the analysis's sample, so none is selected again.
             copies = yield from near_copies(evolve(analysis, sample=Sample()), privacy)
             grouping = grouping.without(set(map(recipe.dictionary.position, copies)))
         by_class = grouping.widen(schema)

@@ -20,7 +20,7 @@ from wardsum.protocols.sum import commit, encrypted, secure_sum
 from wardsum.protocols.sum.keys import KeyExchange, Session
 from wardsum.protocols.sum.roster import Dropout
 from wardsum.protocols.sum.secure_sum import SecureSum
-from wardsum.runtime.consent import Consent
+from wardsum.runtime.consent import SiteConsent
 from wardsum.runtime.roles import hospital
 
 FOLDS = "validation.folds=2"
@@ -214,7 +214,7 @@ def test_a_roster_that_changes_after_the_commit(monkeypatch, star):
 
 
 def test_a_roster_that_changes_between_runs(monkeypatch, ring):
-    monkeypatch.setattr(Consent, "check_differences", lambda *given: None)
+    monkeypatch.setattr(SiteConsent, "check_differences", lambda *given: None)
     result = audit(ring, checks=["Repeats"])
     assert leaking(result) == {"a", "b", "c", "ab", "ac", "bc"}
     assert result.leaks[0].learns == "If the study is run again without d: the table of d alone."

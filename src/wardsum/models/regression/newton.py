@@ -135,7 +135,7 @@ def minimise(
         if (yield from _is_all_but_perfect(objective, trial, progress.sizes, loss)):
             return separated
         rose = loss > (loss if highest_loss is None else highest_loss)
-        # An overshoot can single out extreme patients, so `fell` blanks each output below there.
+        # A point that overshot is of no use, so nothing more is revealed of it: `fell` is then 0.
         fell = 1 - rose
 
         # Measured in scales, H has a diagonal of about 1. That keeps it well conditioned when a

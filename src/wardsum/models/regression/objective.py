@@ -36,7 +36,7 @@ class Objective:
     """A matrix, with a row and a column for each coefficient."""
     free: Secret | None = None
     """1 for each coefficient that may move, and 0 for one that is held. By default all may move. A
-    refit without a site holds each term that only a few patients have, at that site or outside it."""
+    refit without a site holds each term that few patients have, at that site or outside it."""
     held_sizes: Array | float = 1
     """What stands on H's diagonal for a held coefficient. The diagonal's sizes are revealed, and
     the true entry would show how few patients have that term."""

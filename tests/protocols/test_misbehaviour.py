@@ -138,7 +138,8 @@ LATER_ROUNDS = [
     ("star", "b", "BlindedSlots", changed(values=longer), "b broke .* does not fit the test"),
     ("ring", "a", "Verdicts", changed(hits=shorter), "a broke .* verdicts do not fit"),
     ("star", "d", "Verdicts", changed(hits=longer), "d broke .* verdicts do not fit"),
-    ("star", "d", "Verdicts", twice, "d broke .* it sent Verdicts where"),
+    # Whichever hospital notices first may be waiting for the next test's verdicts.
+    ("star", "d", "Verdicts", twice, "d broke .* (it sent Verdicts where|verdicts do not fit)"),
     ("ring", "b", "MaskedPart", changed(blocks=longer), "b broke .* does not fit the sum"),
     ("star", "a", "MaskedPart", changed(blocks=shorter), "a broke .* does not fit the sum"),
     ("star", "a", "MaskedPart", changed(blocks=under_another_key), "a broke the protocol"),

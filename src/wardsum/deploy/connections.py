@@ -7,7 +7,8 @@ from attrs import frozen
 
 from wardsum.crypto.identity import Identity
 from wardsum.errors import InputError
-from wardsum.scenario.settings import Scenario, digest_json
+from wardsum.scenario.agreement import agreed_settings, digest_json
+from wardsum.scenario.settings import Scenario
 from wardsum.transports.tls.certificates import Certificate
 from wardsum.transports.tls.dialling import Address, explain, show_address
 from wardsum.transports.tls.greeting import Greeting
@@ -48,7 +49,7 @@ def open_link(
     *,
     standing: bool,
 ) -> TlsLink:
-    settings = scenario.agreed_settings | {
+    settings = agreed_settings(scenario) | {
         f"the certificate of {peer}": each.fingerprint
         for peer, each in contacts.certificates.items()
     }

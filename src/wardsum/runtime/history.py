@@ -21,7 +21,7 @@ from wardsum.models.data.dictionary import Codebook
 from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.model_format import converter
 from wardsum.runtime.digests import Digests
-from wardsum.scenario.settings import digest_json
+from wardsum.scenario.agreement import digest_json
 from wardsum.store.holder import CommittedRun, HolderStore
 from wardsum.tables.options import FileOptions
 

@@ -23,6 +23,7 @@ from wardsum.models.survival.round_times import MOST_POINTS, quoted_times
 from wardsum.models.survival.timeline import time_outcome
 from wardsum.runtime.history import PastRun, digest_of
 from wardsum.runtime.sites import ReadSite
+from wardsum.scenario.agreement import round_settings
 from wardsum.scenario.settings import Scenario
 from wardsum.text import listed
 
@@ -245,7 +246,7 @@ def settings_of(scenario: Scenario) -> dict[str, str]:
         "validation.folds": scenario.from_table_alone and scenario.folds,
         "cloud.strata": sorted(map(fold_text, scenario.strata)),
         "cloud.approved": scenario.approved_as_text,
-        "model to validate": scenario.round_settings["the model to validate"],
+        "model to validate": round_settings(scenario)["the model to validate"],
     }
     categories = [each for each in scenario.codebook.features if isinstance(each, Category)]
     published = {column_of(each) for each in categories if each.name in recipe.published}

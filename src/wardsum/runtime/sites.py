@@ -24,7 +24,8 @@ from wardsum.models.disclosure.rounding import with_rounded_values
 from wardsum.runtime.digests import Digests
 from wardsum.runtime.history import PastRun, Record
 from wardsum.runtime.tallies import CodebookTally, Spool, TableTally
-from wardsum.scenario.settings import DataSource, Scenario, digest_json
+from wardsum.scenario.agreement import digest_json, plan_settings
+from wardsum.scenario.settings import DataSource, Scenario
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile, FileSummary
@@ -231,7 +232,7 @@ class _SourceReader:
             readings = {**readings, **each[position].readings(left_out), **readings}
         digest = table.digest
         if scenario.analyses:
-            digest = digest_json([scenario.plan_settings, digests[scenario.codebook]])
+            digest = digest_json([plan_settings(scenario), digests[scenario.codebook]])
         return ReadSite(
             site.name,
             site.schema,

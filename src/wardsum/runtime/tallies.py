@@ -16,7 +16,7 @@ from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut, Reading, Site
 from wardsum.models.model_format import converter
 from wardsum.runtime.digests import ColumnDigests, Digests
-from wardsum.scenario.settings import digest_json
+from wardsum.scenario.agreement import digest_json
 
 
 class Spool:

@@ -1,30 +1,28 @@
 """A study as its scenario file describes it, once that has been checked."""
 
-import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from attrs import asdict, evolve, field, fields_dict, frozen
+from attrs import evolve, field, frozen
 
 from wardsum.crypto.noise import Noise
 from wardsum.models.analysing import Design, Given
 from wardsum.models.data.analysis import PlannedAnalysis
-from wardsum.models.data.dictionary import Codebook, Dictionary, fold_text
-from wardsum.models.data.options import RegressionOptions
+from wardsum.models.data.dictionary import Codebook, Dictionary
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.strata import Cohort
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Family, TableFamily
-from wardsum.models.model_format import StudyFiles, converter
-from wardsum.models.regression.family import RegressionFamily
+from wardsum.models.model_format import StudyFiles
 from wardsum.models.study import Plan
 from wardsum.protocols.cloud.plan import Layout
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
+from wardsum.scenario.agreement import agreed_settings, digest_json
 from wardsum.tables.options import FileOptions
 from wardsum.transports.simulated import Conditions, Fault
 
@@ -281,98 +279,10 @@ class Scenario:
         return self.max_rows + (self.noise.cap if self.noise else 0)
 
     @property
-    def stored_settings(self) -> dict[str, Any]:
-        """All that an upload depends on. A cloud's store is bound to these for good."""
-        return {
-            "model": self._model_settings,
-            "outcome": converter.unstructure(self.dictionary.outcome),
-            "features": [converter.unstructure(each) for each in self.dictionary.features],
-            "key_bits": self.key_bits,
-            "max_rows": self.max_rows,
-            "data holders": [self.holders, self.dealer],
-            "privacy.epsilon": str(self.epsilon),
-            "cloud.layout": self.layout.name,
-            "cloud.strata": self.strata,
-            **self.plan_settings,
-        }
-
-    @property
-    def plan_settings(self) -> dict[str, Any]:
-        """Each analysis under its own key, so that a party can be told which one differs."""
-        settings: dict[str, Any] = {
-            f"analyses.{each.name}": [
-                converter.unstructure(evolve(each, label="")),
-                self.of(each).round_settings,
-            ]
-            for each in self.analyses
-        }
-        return settings and settings | {"analyses": [each.name for each in self.analyses]}
-
-    @property
-    def _model_settings(self) -> object:
-        if self.given:
-            return [self.recipe.kind, "validated"]
-        return (
-            [self.recipe.kind, "complete cases"] if self.recipe.complete_cases else self.recipe.kind
-        )
-
-    @property
-    def _regression_settings(self) -> dict[str, Any]:
-        """A study that sets none of the later ones keeps the fingerprint that it always had."""
-        recipe = self.recipe
-        table = recipe.kind if isinstance(self.family, RegressionFamily) else "logistic"
-        later: dict[str, Any] = {
-            f"{table}.interactions": recipe.interactions,
-            f"{table}.site": recipe.adjusts_for_site,
-            f"{table}.se": recipe.robust_errors,
-            f"{table}.crude": recipe.crude,
-            "outcome.times": list(map(str, recipe.times)),
-            "privacy.publish": sorted(recipe.published),
-        }
-        # Any options that the family has added, such as `curves`.
-        usual = (
-            fields_dict(RegressionOptions) if isinstance(recipe.options, RegressionOptions) else ()
-        )
-        for key, value in asdict(recipe.options).items() if recipe.options else ():
-            if key not in usual and value is not None:
-                later[f"{recipe.kind}.{key}"] = str(value)
-        return {f"{table}.ridge": str(recipe.ridge)} | {key: x for key, x in later.items() if x}
-
-    @property
-    def round_settings(self) -> dict[str, Any]:
-        """What the further rounds depend on, besides the uploads."""
-        given = self.given and converter.unstructure([self.given.model, self.given.calibration])
-        return {
-            "validation.folds": self.folds,
-            "validation.by_site": self.by_site,
-            **self._regression_settings,
-            "the model to validate": given and digest_json(given).hex(),
-        }
-
-    @property
     def approved_as_text(self) -> list[str]:
         """The approved cohorts, each once and in one order, to compare with an earlier list."""
         return sorted({json.dumps(each, sort_keys=True) for each in self.approved})
 
     @property
-    def agreed_settings(self) -> dict[str, Any]:
-        """All that the parties must agree on: no path, address or other matter of one site."""
-        return self.stored_settings | {
-            "name": fold_text(self.name),
-            "topology": self.topology.name,
-            "variant": [self.variant, self.mask_bound],
-            "parties": [[x.name, x.role, x.release.name] for x in self.parties.values()],
-            **({"min_hospitals": self.needed} if self.needed < len(self.holders) else {}),
-            "privacy.min_cell": self.recipe.min_cell,
-            "privacy.budget": str(self.budget),
-            **self.round_settings,
-            "cloud.approved": self.approved,
-        }
-
-    @property
     def fingerprint(self) -> bytes:
-        return digest_json(self.agreed_settings)
-
-
-def digest_json(value: object) -> bytes:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+        return digest_json(agreed_settings(self))

@@ -6,7 +6,8 @@ from wardsum.models.data.strata import Cohort, Strata
 from wardsum.models.disclosure.own_bins import OwnBins
 from wardsum.protocols.cloud.plan import CloudPlan, Condition, Where
 from wardsum.releases.release import StoredForm
-from wardsum.scenario.settings import Scenario, digest_json
+from wardsum.scenario.agreement import digest_json, round_settings, stored_settings
+from wardsum.scenario.settings import Scenario
 from wardsum.version import RELEASE
 
 
@@ -18,14 +19,14 @@ def cloud_plan(scenario: Scenario) -> CloudPlan:
         owners=scenario.holders,
         researchers=scenario.named("researcher"),
         key_bits=scenario.key_bits,
-        study=digest_json(scenario.stored_settings),
+        study=digest_json(stored_settings(scenario)),
         max_rows=scenario.max_rows,
         layout=scenario.layout,
         strata=dict(zip(strata.features, strata.levels, strict=True)),
         approved=frozenset(map(where, scenario.approved)),
         noisy=scenario.noise is not None,
         coordinator=scenario.coordinator,
-        rounds=f"rounds of {RELEASE} {digest_json(scenario.round_settings).hex()}",
+        rounds=f"rounds of {RELEASE} {digest_json(round_settings(scenario)).hex()}",
     )
 
 

@@ -15,7 +15,8 @@ from wardsum.runtime.consent import SiteConsent
 from wardsum.runtime.driver import run_study
 from wardsum.runtime.local import Local, PartyResult
 from wardsum.runtime.sites import ReadSite
-from wardsum.scenario.settings import Scenario, digest_json
+from wardsum.scenario.agreement import digest_json
+from wardsum.scenario.settings import Scenario
 from wardsum.scenario.topologies import AmongHospitals
 from wardsum.store.answers import NoisyAnswers
 from wardsum.store.database import from_blob, to_blob

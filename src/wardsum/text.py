@@ -53,15 +53,6 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:,.1f} hours"
 
 
-def with_interval(
-    value: float | None, interval: tuple[float, float] | None, places: int, label: str = ""
-) -> str:
-    """As in "0.63 (0.56 to 0.70)". It is empty if there is no value."""
-    if value is None or interval is None:
-        return "" if value is None else f"{value:.{places}f}"
-    return f"{value:.{places}f} ({label}{interval[0]:.{places}f} to {interval[1]:.{places}f})"
-
-
 class Advice(str):
     """A note for the study's author on what to change. The report's readers are spared it."""
 

@@ -1,13 +1,12 @@
 """What `wardsum check` can tell of a study's refusals, before anything is sent."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, product
 
 from wardsum.errors import TooClose, Withheld
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.conflicts import title
-from wardsum.models.disclosure.differencing.pairs import are_compared, why_too_close
+from wardsum.models.disclosure.differencing.pairs import pairs_to_compare, why_too_close
 from wardsum.models.disclosure.differencing.sharing_rows import share_rows
 from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.disclosure.policy import Privacy
@@ -75,10 +74,8 @@ def _from_one_site(
     # An earlier run of an analysis may have left out a few more rows than this site alone would.
     answered = {(each.recipe, each.sample.where) for each in earlier}
     new = [x for x in dict.fromkeys(settled) if (x.recipe, x.sample.where) not in answered]
-    for first, second in [*product(earlier, new), *combinations(new, 2)]:
-        if are_compared(first, second) and (
-            cause := run_alone(why_too_close(first, second, privacy), site)
-        ):
+    for first, second in pairs_to_compare(earlier, new):
+        if cause := run_alone(why_too_close(first, second, privacy), site):
             yield (
                 f"At {site.name} alone, {title(first, earlier)} and {title(second, earlier)} are "
                 f"too close: {cause.what}. The run will stop unless the other sites have enough "

@@ -17,6 +17,7 @@ from wardsum.actors.trace import Recorder, Trace
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
 from wardsum.errors import WardsumError
+from wardsum.models.data.arrays import row_numbers_in
 from wardsum.models.data.records import Batches
 from wardsum.models.model_format import converter
 from wardsum.runtime.failures import first_cause, parting_reason, sole_cause
@@ -199,13 +200,13 @@ def _declare_secrets(me: Party, local: Local) -> None:
         me.holds("rows", _written(site.table))
         me.holds("consents", site.consents)
         for dictionary, (records, left_out) in site.readings.items():
-            numbers = [row for each in records for row in each.row_numbers]
+            numbers = row_numbers_in(records).tolist()
             me.holds(
                 "reading",
                 [converter.unstructure(dictionary), _written(records), numbers, list(left_out)],
             )
         if site.readings:
-            me.holds("row numbers", [row for each in site.table for row in each.row_numbers])
+            me.holds("row numbers", row_numbers_in(site.table).tolist())
 
 
 def _written(records: Batches) -> list[list[str | None]]:

@@ -8,6 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
+from wardsum.models.data.arrays import row_numbers_in
 from wardsum.models.data.columns import Encoded, as_array, mapped
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Outcome, fold_text
 from wardsum.models.data.exact import exact_text
@@ -212,4 +213,4 @@ def _reading(
 def rows_with(outcome: Outcome, site: Site) -> NDArray[np.intp]:
     """The numbers of a site's rows that have an outcome."""
     _, reading = _reading(site, outcome)
-    return np.array([row for each in reading.records for row in each.row_numbers], dtype=np.intp)
+    return row_numbers_in(reading.records)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardsum.models.data.columns import as_array
+from wardsum.models.data.records import Batches
 from wardsum.models.data.site import Site
 
 
@@ -27,6 +28,12 @@ def row_numbers_of(site: Site) -> NDArray[np.intp]:
     return site.once(_row_numbers)
 
 
+def row_numbers_in(batches: Batches) -> NDArray[np.intp]:
+    """The numbers that some rows have in their file. There are none if they came from no file."""
+    numbers = (as_array(each.row_numbers, int) for each in batches)
+    return np.concatenate([np.zeros(0, np.intp), *numbers])
+
+
 def differs(values: NDArray[np.float64], few: int) -> NDArray[np.bool_]:
     """Which values differ from the commonest. If under `few` do, the first rows show its value."""
     is_known = ~np.isnan(values)
@@ -35,8 +42,7 @@ def differs(values: NDArray[np.float64], few: int) -> NDArray[np.bool_]:
 
 
 def _row_numbers(site: Site) -> NDArray[np.intp]:
-    batches = (as_array(each.row_numbers, int) for each in site.table)
-    numbers = np.concatenate([np.zeros(0, np.intp), *batches])
+    numbers = row_numbers_in(site.table)
     return numbers if len(numbers) else np.arange(1, site.rows + 1)  # these came from no file
 
 

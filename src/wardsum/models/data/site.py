@@ -1,7 +1,6 @@
 """One data holder's patients, as a program's questions see them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from attrs import field, frozen
@@ -82,11 +81,6 @@ class Site:
     @property
     def rows(self) -> int:
         return sum(self.class_counts)
-
-    def row_number(self, position: int) -> int:
-        """The number that one of its patients has in its file, or else their position from 1."""
-        numbers = (number for batch in self.table for number in batch.row_numbers)
-        return next(islice(numbers, position, None), position + 1)
 
     def once(self, work: Callable[["Site"], T]) -> T:
         """The result of `work` on this site, kept so that several questions can share it."""

@@ -22,7 +22,7 @@ def cohort_table(
     """The whole study's groups are joined until they suit every part of the cohort's partition.
     Raises Withheld if a class has too few patients in one."""
     schema = sites[0].schema
-    privacy = Privacy(scenario.recipe.min_cell, scenario.design.insiders)
+    privacy = Privacy.of(scenario.recipe, scenario.design.insiders)
     by_site = [_parts(scenario, site, cohort) for site in sites]
 
     def run(program: Program[T], slots: slice) -> T:

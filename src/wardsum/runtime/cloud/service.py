@@ -60,7 +60,7 @@ class StudyService:
 
         with decoding():
             form = stored_form(scenario, own_bins)
-        privacy = Privacy(min_cell, scenario.design.insiders)
+        privacy = Privacy.of(scenario.recipe, scenario.design.insiders)
         tables = StoredTables(pair, plan, store, form, where, privacy)
         groups = b""
         noise = self._charge(researcher, where)

@@ -1,7 +1,7 @@
 """Comparing two analyses. Each test here returns a cause for which they are too close, or None."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import compress, product
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations, compress, product
 
 import numpy as np
 
@@ -28,6 +28,13 @@ Test = Program[WhyTooClose | None]
 def are_compared(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
     """An analysis that the sites publish in full is compared with no other."""
     return not (first.is_published or second.is_published)
+
+
+def pairs_to_compare(
+    earlier: Sequence[PlannedAnalysis], new: Sequence[PlannedAnalysis]
+) -> list[tuple[PlannedAnalysis, PlannedAnalysis]]:
+    """Each new analysis with each earlier one, and with each other new one."""
+    return [pair for pair in (*product(earlier, new), *combinations(new, 2)) if are_compared(*pair)]
 
 
 def differ_in_patients(

@@ -5,7 +5,7 @@ needs no test against the others. Only curves that it had to do without are test
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, compress, product
+from itertools import compress
 
 from attrs import evolve, frozen
 
@@ -24,7 +24,7 @@ from wardsum.models.disclosure.differencing.conflicts import (
 )
 from wardsum.models.disclosure.differencing.curves import curves_too_close
 from wardsum.models.disclosure.differencing.joint_terms import unsafe_together
-from wardsum.models.disclosure.differencing.pairs import are_compared, why_too_close
+from wardsum.models.disclosure.differencing.pairs import pairs_to_compare, why_too_close
 from wardsum.models.disclosure.differencing.sharing_rows import (
     as_answered,
     narrowing_warning,
@@ -146,15 +146,12 @@ class Review:
     def _conflicts(self, analyses: Sequence[PlannedAnalysis]) -> Program[list[Conflict]]:
         """Compare each new analysis with the other new ones, and with all that were answered."""
         new = list(dict.fromkeys(filter(self._is_new, analyses)))
-        pairs = [
-            x for x in (*product(self._earlier, new), *combinations(new, 2)) if are_compared(*x)
-        ]
 
         def of_a_pair(first: PlannedAnalysis, second: PlannedAnalysis) -> Program[Conflict | None]:
             cause = yield from why_too_close(first, second, self._privacy)
             return cause and Conflict((first, second), cause)
 
-        tests = [of_a_pair(*pair) for pair in pairs]
+        tests = [of_a_pair(*pair) for pair in pairs_to_compare(self._earlier, new)]
         tests += remainder_tests([*self._earlier, *new], self._privacy) if new else []
         found = yield from side_by_side(tests)
         return [each for each in found if each and any(map(self._is_new, each.analyses))]

@@ -10,7 +10,7 @@ import numpy as np
 from attrs import evolve
 
 from wardsum.models.data.analysis import PlannedAnalysis
-from wardsum.models.data.dictionary import Feature, mention
+from wardsum.models.data.dictionary import Feature, Outcome, mention
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.pairs import (
     are_compared,
@@ -67,12 +67,10 @@ def as_answered(
     if settled in earlier:
         return settled
     for each in earlier:
-        needs = {*each.required, *each.required_outcomes}
-        is_this_one = each == evolve(declared, sample=each.sample)
-        if is_this_one and each.sample.where == declared.sample.where:
-            least, most = ({*x.required, *x.required_outcomes} for x in (declared, settled))
-            if least <= needs <= most:
-                return evolve(declared, sample=each.sample)
+        as_then = evolve(declared, sample=each.sample)
+        is_this_one = each == as_then and each.sample.where == declared.sample.where
+        if is_this_one and _needs(declared) <= _needs(each) <= _needs(settled):
+            return as_then
     return settled
 
 
@@ -114,12 +112,15 @@ def _without_the_few_in_no_subgroup(
     return settled
 
 
+def _needs(analysis: PlannedAnalysis) -> set[Feature | Outcome]:
+    """All that a patient must have a value of, to be in an analysis."""
+    return {*analysis.required, *analysis.required_outcomes}
+
+
 def _could_share(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
     """Whether they are of one subgroup, and differ in what their patients must have."""
-    one, other = ({*each.required, *each.required_outcomes} for each in (first, second))
-    return (
-        one != other and are_compared(first, second) and first.sample.where == second.sample.where
-    )
+    differ = _needs(first) != _needs(second)
+    return differ and are_compared(first, second) and first.sample.where == second.sample.where
 
 
 def _on_the_rows_of(analysis: PlannedAnalysis, other: PlannedAnalysis) -> Program[PlannedAnalysis]:

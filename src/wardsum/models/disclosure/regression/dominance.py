@@ -13,6 +13,7 @@ import numpy as np
 
 from wardsum.circuits.secret import Secret
 from wardsum.errors import Dominated
+from wardsum.models.data.arrays import row_numbers_of
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.notes import NEEDS_CONSENT
@@ -82,7 +83,7 @@ def _refusal(design: DesignMatrix, squares: Callable[[Site], Array], most: float
         own = squares(site)
         if own.max(initial=0) <= most:
             return None
-        row = site.row_number(int(design.patients(site).rows[own.argmax()]))
+        row = int(row_numbers_of(site)[design.patients(site).rows[own.argmax()]])
         return f"row {row} lies too far from the fit, which stops the study. Check its values"
 
     advice = (

@@ -83,6 +83,7 @@ class Objections:
         self._identity = identity
         self._cloud = cloud
         self._settings = settings_of(scenario)
+        self._columns = set(map(fold_text, scenario.codebook.columns))
 
     def topics(self, keys: Keys | None, common: Set[bytes] | None = None) -> list[Topic]:
         """The topics in which the study differs from an earlier run.
@@ -138,7 +139,7 @@ class Objections:
         if is_a_replacement:
             return
         changed = self._changed(past) or {}
-        for column in filter(self._uses, changed):
+        for column in (each for each in changed if fold_text(each) in self._columns):
             yield Topic("data", fold_text(column), [column] if changed[column] else [])
         if why and not self._is_a_repeat():
             yield Topic("uncompared", number, [why])
@@ -149,9 +150,6 @@ class Objections:
         if setting in past.settings:
             return True
         return past.record is None and (setting != "outcome.times" or "cox.curves" in past.settings)
-
-    def _uses(self, column: str) -> bool:
-        return fold_text(column) in map(fold_text, self._scenario.codebook.columns)
 
     def _changed(self, past: PastRun) -> dict[str, bool] | None:
         """Whether each column of an earlier run has changed. None if that cannot be told."""

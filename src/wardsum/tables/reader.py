@@ -206,7 +206,7 @@ class DataFile:
     ) -> list[Block]:
         """For each outcome, the one row that stands for each patient. It is chosen among the rows
         with that outcome, as in a study of that alone. With no `files.id`, the list is empty."""
-        if not self._ids(source, block, self._options.id):
+        if not self._options.id:
             return []
         kept: list[Block] = []
         for own, seen in zip(self._with_each_outcome(source, block), repeats, strict=True):

@@ -4,6 +4,7 @@ This states the rule a second time, from the rows of the analyses that were real
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import combinations, product
 
 from wardsum.audit.checks.exact_sums import small, thin
@@ -34,10 +35,11 @@ def too_close(
     t = sites[0].schema.recipe.min_cell
     new = [each for each in opened if each not in earlier]
     pairs = [x for x in (*product(earlier, new), *combinations(new, 2)) if t > 1]
+    rows_of = cache(partial(_Rows, sites=sites))
     for first, second in pairs:
         if first.is_published or second.is_published or not first.shares_an_outcome(second):
             continue
-        one, other = _Rows(first, sites), _Rows(second, sites)
+        one, other = rows_of(first), rows_of(second)
         differences = {"patients": one.everyone ^ other.everyone}
         for (x, own), (y, theirs) in product(one.classes.items(), other.classes.items()):
             differences[f"patients of {x} and of {y}"] = own ^ theirs

@@ -13,7 +13,7 @@ from benchmarks.jobs import JOBS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"all, or some of: {', '.join(JOBS)}")
-parser.add_argument("--data", type=Path, help="a folder with adult/, heart/ and gusto/ in it")
+parser.add_argument("--data", type=Path, help="a folder with adult/, heart/, gusto/ and medpar.csv")
 parser.add_argument("--repeats", type=int, default=3, help="turns that each contender takes")
 parser.add_argument("--tiny", action="store_true", help="only check that the jobs work")
 arguments = parser.parse_args()

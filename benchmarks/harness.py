@@ -106,7 +106,7 @@ class Bench:
     scratch: Path
     repeats: int
     data: Path | None
-    """A folder with the public data that is not bundled, in adult/, heart/ and gusto/."""
+    """A folder with the public data that is not bundled: adult/, heart/, gusto/, medpar.csv."""
     tiny: bool = False
     """A tiny run makes every check, on little data and short keys. Its figures mean nothing."""
 

@@ -2,6 +2,7 @@
 
 from benchmarks import (
     adult,
+    clusters,
     noise,
     paillier,
     regression,
@@ -38,6 +39,9 @@ JOBS = {
     "risks": regression.risks_on_new_patients,
     "regression": regression.million_rows,
     "sites": regression.many_sites,
+    "sham": clusters.sham_trials,
+    "random": clusters.random_intercepts,
+    "visits": clusters.many_visits,
     "cox": survival.million_rows,
     "adult": adult.statistics,
     "adult-error": adult.error_rate,

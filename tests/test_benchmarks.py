@@ -1,7 +1,7 @@
 """Every benchmark runs at a tiny size, with its own checks. No timing is looked at.
 
-The files here that stand in for Adult, heart and GUSTO are made up. They have the layout of the
-public files, and none of their patients.
+The files here that stand in for Adult, heart, GUSTO and medpar are made up. They have the layout of
+the public files, and none of their patients.
 """
 
 import numpy as np
@@ -95,6 +95,8 @@ def data(tmp_path_factory):
     for name, write in {"adult": write_adult, "heart": write_heart, "gusto": write_gusto}.items():
         (folder / name).mkdir()
         write(folder / name)
+    columns = {"hmo": (0, 1), "hospital": range(7), "days": range(1, 12)}
+    made_up(columns, "died", (0, 1), 200, 0).to_csv(folder / "medpar.csv", index=False)
     return folder
 
 

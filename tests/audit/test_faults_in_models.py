@@ -10,7 +10,7 @@ from wardsum.audit.findings import READER
 from wardsum.models.data import mad2c
 from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.exact import DEFAULT_DECIMALS
-from wardsum.models.disclosure import numbers
+from wardsum.models.disclosure import numbers, publishing
 from wardsum.models.disclosure.opening import open_counts
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.threshold import Count, Requirement
@@ -41,14 +41,7 @@ def test_an_empty_site_that_counts_towards_three(monkeypatch, tmp_path):
 
 
 def test_a_site_with_two_events_that_publishes_its_figures(monkeypatch, tmp_path):
-    publish = by_site.published_figures
-
-    def unguarded(folds, *given):
-        schema = folds.table.schema
-        exact = type(schema)(evolve(schema.recipe, min_cell=1))
-        return publish(evolve(folds, table=evolve(folds.table, schema=exact)), *given)
-
-    monkeypatch.setattr(by_site, "published_figures", unguarded)
+    monkeypatch.setattr(publishing, "has_enough_to_publish", lambda site: True)
     frame = cohort(200)
     few = frame[frame["y"] == 0].index[:20].union(frame[frame["y"] == 1].index[:2])
     sites = dealt(frame.drop(few), "ab") | {"c": frame.loc[few]}

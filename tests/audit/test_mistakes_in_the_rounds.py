@@ -72,7 +72,7 @@ def test_a_regression_that_never_looks_for_a_lone_patient(monkeypatch, tmp_path)
 
 
 def test_moments_that_count_every_patient_as_differing(monkeypatch, tmp_path):
-    monkeypatch.setattr(numbers, "differs", lambda values, min_cell: ~np.isnan(values))
+    monkeypatch.setattr(numbers, "differs", lambda values, *_: ~np.isnan(values))
     frame = cohort(150)
     frame["rare"] = 17 * (frame.index == 4)
     result = audit(cohort_study(tmp_path, frame, features=COHORT | {"rare": NUMBER}), checks=OPENED)

@@ -16,19 +16,21 @@ PATIENTS = [
 
 
 @pytest.mark.parametrize(
-    ("name", "output", "expected"),
+    ("name", "version", "output", "expected"),
     [
-        ("logistic", "risk", [0.4641433797, 0.4244146114]),
-        ("linear", "expected", [3195.322287, 3062.154228]),
-        ("poisson", "expected", [2 * 1.65552992, 1.515716254]),
-        ("cox", "risk", [0.899359293, 0.9009320106]),
+        ("logistic", 2, "risk", [0.4641433797, 0.4244146114]),
+        ("linear", 2, "expected", [3195.322287, 3062.154228]),
+        ("poisson", 2, "expected", [2 * 1.65552992, 1.515716254]),
+        ("cox", 2, "risk", [0.899359293, 0.9009320106]),
+        ("ordinal", 3, "p_3", [0.286039292, 0.229621577]),
+        ("random", 3, "risk", [0.372274205, 0.423129208]),
     ],
 )
-def test_a_stored_model_scores_as_it_did(name, output, expected):
+def test_a_stored_model_scores_as_it_did(name, version, output, expected):
     model = wardsum.load_model(STORED / f"{name}.json")
     assert [each[output] for each in model.predict(PATIENTS)] == pytest.approx(expected)
     assert model.to_json() == (STORED / f"{name}.json").read_text()
-    assert json.loads(model.to_json())["format"] == 2
+    assert json.loads(model.to_json())["format"] == version
 
 
 def test_a_stored_model_still_caps_and_transforms():

@@ -35,7 +35,7 @@ def lines_of(cells, missing, min_cell, *, number=False):
     by_value = [*enumerate(cells), (None, missing)]
     rows = [(y, x) for x, cell in by_value for y, people in enumerate(cell) for _ in range(people)]
     found = analyse_alone(Site.of("pooled", recipe, table(rows)))
-    entry = baseline.baseline(found.table, found.fit.totals, found.additions).get("x")
+    entry = found.baseline.entries.get("x")
     return entry and entry.lines
 
 

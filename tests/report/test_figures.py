@@ -74,6 +74,14 @@ def check_sites(axes, table):
     check_forest(axes, table, "AUC", "AUC's 95% interval")
 
 
+def check_funnel(axes, tables):
+    dots = line(axes, marker="o")
+    assert dots[:, 1] == pytest.approx(tables["profiles"]["Observed over expected"].to_numpy())
+    inner_band = axes.collections[0].get_paths()[0]
+    is_within = tables["profiles"]["Place in the funnel"].str.startswith("within")
+    assert list(inner_band.contains_points(dots)) == list(is_within)
+
+
 def check_roc(axes, tables):
     dots = line(axes, marker="o")
     for each in tables["thresholds"].itertuples():
@@ -123,6 +131,7 @@ WITH_A_TABLE_OF_ITS_NAME = {
 }
 CHECKS = {
     "roc": check_roc,
+    "funnel": check_funnel,
     "calibration": check_calibration,
     "net-benefit": check_net_benefit,
 }

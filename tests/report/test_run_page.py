@@ -342,7 +342,7 @@ def test_each_table_and_figure_is_a_file_that_opens_and_runs_nothing(tmp_path):
     html = write_report(tmp_path).read_text(encoding="utf-8")
     tables, figures = (sorted(tmp_path.glob(f"report/*.{kind}")) for kind in ("csv", "svg"))
     assert len(tables) == html.count('class="caption of-table"') > 10
-    assert len(figures) == html.count("<svg") == 7
+    assert len(figures) == html.count("<svg") == 8
     for figure in figures:
         root = fromstring(figure.read_bytes())
         assert root.tag == "{http://www.w3.org/2000/svg}svg"

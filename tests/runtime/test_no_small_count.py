@@ -53,7 +53,9 @@ def assert_bits_and_figures(opened):
         # These studies are so small that a figure has at most a few digits. A constant has further
         # zeros, since its mean is found before it is known to have no spread.
         digits = (abs(value) for value in values if value % 10**5)
-        assert max(digits, default=0) < (2**13 if isinstance(output, Figure) else 2)
+        # A log-likelihood is one number, whose size is mostly that of the outcome's unit.
+        most = 2 if not isinstance(output, Figure) else 2**13 if output.value.shape else 2**15
+        assert max(digits, default=0) < most
 
 
 def counts_in(vector, shape):

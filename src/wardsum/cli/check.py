@@ -27,6 +27,7 @@ def check(
     """
     from wardsum.cli.terminal import say, show_roster_fingerprint, show_table, watching
     from wardsum.deploy.enrolment import check_enrolment, own_state
+    from wardsum.models.data.patients import headcount
     from wardsum.runtime.foresight import foresee
     from wardsum.runtime.history import history_at
     from wardsum.runtime.options import check_questions
@@ -55,6 +56,7 @@ def check(
     ):
         read = list(sites.values())
         by_analysis = [[site.name, *(x.at(site).rows for x in study.analyses)] for site in read]
+        patients = list(map(headcount, read)) if study.recipe.patient and not study.analyses else []
         foreseen = list(foresee(study, read, histories, remembering))
 
     roster, absent = check_enrolment(study, names, state) if party else (None, [])
@@ -74,7 +76,9 @@ def check(
     elif read:
         classes = study.recipe.classes if study.dictionary.outcome.classes else ()
         rows = [[site.name, site.rows, *site.class_counts[: len(classes)]] for site in read]
-        show_table(["Party", "Rows used", *classes], rows)
+        if patients:
+            rows = [[*row, count] for row, count in zip(rows, patients, strict=True)]
+        show_table(["Party", "Rows used", *classes, *(["Patients"] if patients else [])], rows)
     for analysis in study.plan.analyses:
         sentence, released = analysis_in_words(study, analysis)
         heading = analysis.name + (f": {analysis.label}" if analysis.label != analysis.name else "")

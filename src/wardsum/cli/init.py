@@ -29,7 +29,7 @@ def init(
     outcome
         The column to predict. For survival, it is the status that says how follow-up ended.
     model
-        The model, such as logistic, linear, poisson or cox. By default it is guessed.
+        The model, such as logistic, linear, poisson, ordinal or cox. By default it is guessed.
     time
         The column of follow-up, for Cox regression or a count's exposure. "" says there is none.
     site

@@ -108,7 +108,7 @@ def draft_scenario(
         else [],
         party_lines(path, split, recode, skips_classes=bool(target.skipped)),
         ["[validation]", "folds = 5  # to measure the model on patients that it has not seen"]
-        if FAMILIES[target.model].model_type
+        if FAMILIES[target.model].can_be_validated
         else [],
     ]
     return Draft("\n\n".join("\n".join(lines) for lines in sections if lines) + "\n", cautions)

@@ -66,6 +66,8 @@ def guess_outcome(profile: Profile, hints: Hints) -> OutcomeGuess:
 
     values = column.levels()
     _check_classes(column.name, values)
+    if hints.model == "ordinal":
+        return _ordered(values)
     cautions = []
     if values.rare_rows:
         # An undeclared class would stop the run, and so would a declared one this small.
@@ -116,6 +118,17 @@ def _number(profile: Profile, model: str | None, exposure: Column | None) -> Out
         return found
     lines.append(entry("exposure", exposure.name))
     return evolve(found, model="poisson", other_models="", lines=lines, time=exposure.position)
+
+
+def _ordered(values: Values) -> OutcomeGuess:
+    """A small class is declared like any other, since the model joins it to its neighbour."""
+    lines = [f"{entry('classes', [*values.shared])}  # check that they run from lowest to highest"]
+    # To leave these out would choose patients by their outcome, and the draft must not name them.
+    caution = (
+        f"Fewer than {FEW} patients share the outcome in {values.where}, so the draft does not "
+        "name it, and will not run until you add it to outcome.classes in its place."
+    )
+    return OutcomeGuess("ordinal", "", lines, [caution] if values.rare_rows else [])
 
 
 def _class(classes: Classes, model: str | None) -> OutcomeGuess:

@@ -38,7 +38,8 @@ def with_a_row_for_each_patient(
     caution = (
         f"{name} repeats{' within a site' if site else ''}, so some patients seem to have several "
         "rows. files.repeats keeps the first of each that has an outcome, and leaves out the rest. "
-        "Check that it is the right one."
+        "Check that it is the right one. To analyse all the rows by a regression, delete id and "
+        f"repeats from [files], and put patient = {name} at the top."
     )
     if not site:
         caution += " If the identifiers start again in each centre, name its column with --site."

@@ -9,29 +9,40 @@ from attrs import evolve, field, frozen
 
 from wardsum.models.data import roc
 from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.recipe import SITES
 from wardsum.models.data.roc import FeatureRank
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.strata import Cohort
-from wardsum.models.data.totals import Counts
-from wardsum.models.description.baseline import Additions, find_additions
+from wardsum.models.data.totals import Counts, Totals
+from wardsum.models.description.baseline import Additions, Entry, baseline, find_additions
 from wardsum.models.description.differences import OutcomeComparison, compare_outcomes
 from wardsum.models.description.exclusions import Exclusions, count_exclusions
 from wardsum.models.disclosure.notes import NEEDS_CONSENT, baseline_note, joining_notes
 from wardsum.models.disclosure.numbers import with_moments
 from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.publishing import Publishing, sites_that_publish
+from wardsum.models.disclosure.regression.refits import RegressionRefits
+from wardsum.models.disclosure.regression.response import open_response
 from wardsum.models.disclosure.rule import PooledTable, open_table
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Fit, Model, ScoringModel, TableFamily
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.running import run_alone
+from wardsum.models.regression.model import RegressionModel
 from wardsum.models.validation.by_site import Comparison, compare
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.metrics import Validation
+from wardsum.models.validation.profiling import (
+    Profiler,
+    SiteProfile,
+    can_be_profiled,
+    units_within_sites,
+)
 from wardsum.models.validation.refitting import TableRefits
 from wardsum.models.validation.validating import validate
-from wardsum.text import Advice, listed
+from wardsum.text import Advice, applicable, listed
 
 
 @frozen
@@ -59,6 +70,20 @@ class Given:
     calibration: Calibration | None
 
 
+@frozen(repr=False, eq=False)
+class Baseline:
+    """What was opened for the table that describes the patients."""
+
+    table: PooledTable
+    totals: Totals
+    """Of the features that are shown by class."""
+    additions: Additions
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        return baseline(self.table, self.totals, self.additions)
+
+
 @frozen(kw_only=True, repr=False)
 class Analysis:
     """The result of one analysis: a model, or as much of one as its recipient may have."""
@@ -78,14 +103,17 @@ class Analysis:
     calibration: Calibration | None = None
     """Turns the model's score into a risk, unless it gives one by itself."""
     exclusions: Exclusions | None = None
-    additions: Additions = field(factory=Additions)
-    """To the baseline table."""
+    baseline: Baseline | None = field(default=None, eq=False)
     warnings: tuple[str, ...] = ()
     """How the model differs from the one that the scenario asks for."""
     doubts: tuple[str, ...] = ()
     """Warnings that the sites' data may be wrong."""
     notes: tuple[str, ...] = ()
     outcomes: OutcomeComparison | None = field(default=None, eq=False)
+    profiles: Mapping[str, SiteProfile] = field(factory=dict)
+    sites_not_shown: int | None = None
+    """With `by_site`: the published profiles, and how many sites are not among them."""
+    profiler: Profiler | None = field(default=None, eq=False)
     folds: Folds | None = field(default=None, eq=False)
     table: PooledTable | None = field(default=None, eq=False)
 
@@ -101,16 +129,16 @@ class Analysis:
     @property
     def smallest_count(self) -> int | None:
         """The smallest count above zero in the table or in the validation."""
-        if self.table is None:
+        if self.baseline is None:
             return None
-        sizes = self.table.class_counts
-        counts = list(sizes)
-        for each in self.table.totals().features.values():
+        sizes = self.baseline.table.class_counts
+        counts = [*sizes, *(self.class_counts or ())]
+        for each in self.baseline.table.totals().features.values():
             if isinstance(each, Counts):
                 counts += chain(*each.cells, map(sub, sizes, roc.pool(each.cells)))
             else:
                 counts += (moments.count for moments in each if moments.is_counted)
-        for pooled in self.additions.together.values():
+        for pooled in self.baseline.additions.together.values():
             if isinstance(pooled, Counts):
                 counts += (*pooled.sizes, sum(sizes) - sum(pooled.sizes))
         if self.validation:
@@ -118,15 +146,30 @@ class Analysis:
         return min(filter(None, counts))
 
     def comparison(self, site: Site) -> Comparison | None:
-        """For one site's own eyes: how the pooled model does there."""
+        """For one site's own eyes: how the pooled model does there, and how that site does."""
+        profile = self.profiler.profile(site) if self.profiler else None
         if self.folds is None or self.folds.recipe.dictionary.outcome.kind != "class":
-            return None
-        return compare(self.folds, _known_calibration(self.folds, self.calibration), site)
+            return Comparison(rows=site.rows, profile=profile) if profile else None
+        found = compare(self.folds, _known_calibration(self.folds, self.calibration), site)
+        return evolve(found, profile=profile)
 
 
-def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
-    """Fit, validate and describe. Raises Withheld if the outcome is too rare, or the family has no
-    model. If the sites do not stay online, this asks nothing that their tables do not answer."""
+def describe_first_rows(table: PooledTable, privacy: Privacy) -> Program[Baseline]:
+    """The baseline table of patients who may have several rows, from the table of their first."""
+    table = yield from with_moments(table, privacy, has_rows=True, of_the_outcome=False)
+    totals = table.totals()
+    additions = yield from find_additions(table, totals, privacy, has_rows=True)
+    return Baseline(table, totals, additions)
+
+
+def analyse(
+    table: PooledTable, design: Design, described: Baseline | None = None
+) -> Program[Analysis]:
+    """Fit, validate and, unless the patients are `described` already, describe.
+
+    Raises Withheld if the outcome is too rare, or the family has no model. If the sites do not stay
+    online, this asks nothing that their tables do not answer.
+    """
     recipe = table.schema.recipe
     given = design.given
     family = FAMILIES[recipe.kind]
@@ -149,6 +192,12 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
         warnings=fit.warnings,
         notes=(*joining_notes(table.groups), *fit.notes) if is_the_model else fit.notes,
     )
+    publishing = None
+    if design.publishing:
+        publishing = yield from sites_that_publish(design.publishing, recipe, privacy)
+        result = _with_sites_counted(result, publishing, len(design.publishing), privacy)
+    if not design.sole and (design.publishing or recipe.random == SITES):
+        result = yield from _profiled(result, fit, table, publishing or Publishing(), privacy)
     if design.folds or given:
         refits = fit.refits
         if isinstance(family, TableFamily) and not given:
@@ -156,27 +205,73 @@ def analyse(table: PooledTable, design: Design) -> Program[Analysis]:
         folds = Folds(
             family, table, cast("ScoringModel", fit.model), refits, design.folds or 0, privacy
         )
-        result = yield from _validated(result, folds, privacy, design)
-    additions = yield from find_additions(table, fit.totals, privacy, has_rows=design.has_rounds)
-    result = evolve(result, additions=additions)
+        result = yield from _validated(result, folds, privacy, design, publishing)
+    if described is None:
+        found = yield from find_additions(table, fit.totals, privacy, has_rows=design.has_rounds)
+        described = Baseline(table, fit.totals, found)
+    result = evolve(result, baseline=described)
     if design.has_rounds:
         result = yield from _with_exclusions(result, fit, recipe.min_cell)
     if design.has_rounds and design.insiders and recipe.dictionary.outcome.measures:
         result = yield from _with_outcomes_compared(result, table)
     if is_the_model:
         return result
-    note = baseline_note(
-        table.groups, result.additions.together, table.omitted, has_model=bool(fit.model)
-    )
+    shown, together = described.table, described.additions.together
+    note = baseline_note(shown.groups, together, shown.omitted, has_model=bool(fit.model))
     return evolve(result, notes=(*note, *result.notes))
 
 
+def _with_sites_counted(
+    result: Analysis, publishing: Publishing, sites: int, privacy: Privacy
+) -> Analysis:
+    """The result with the number of sites that publish no figures of their own."""
+    hidden = sites - len(publishing.names)
+    coarse = publishing.coarsely_rounded
+    notes = {
+        f"{hidden} of the {sites} sites are not shown, as their figures would tell of too few "
+        f"patients. A site needs at least {max(2, privacy.min_cell)} patients with each outcome, "
+        "and a larger one may be left out to hide a tiny one.": hidden,
+        f"The observed outcomes of {listed(coarse)} are rounded coarsely, since the "
+        "sites' totals would otherwise give a tiny site's away.": coarse,
+    }
+    return evolve(result, sites_not_shown=hidden, notes=(*result.notes, *applicable(notes)))
+
+
+def _profiled(
+    result: Analysis, fit: Fit, table: PooledTable, publishing: Publishing, privacy: Privacy
+) -> Program[Analysis]:
+    """The result with the means for each site to profile itself, if its model is a regression."""
+    recipe = table.schema.recipe
+    if not (isinstance(fit.model, RegressionModel) and can_be_profiled(recipe)):
+        return result
+    own_effect = None
+    if recipe.random == SITES and isinstance(fit.refits, RegressionRefits):
+        own_effect = fit.refits.own_effect
+    response = yield from open_response(table)
+    errors = fit.findings.errors
+    profiler = Profiler(
+        fit.model,
+        own_effect,
+        fit.findings.random if own_effect else None,
+        units=units_within_sites(recipe, fit.findings, len(table.sites)),
+        distrusts_the_model=bool(errors and errors.clusters),
+    )
+    profiler = yield from profiler.with_dispersion(recipe, response, privacy.rounding)
+    note = Advice("Each site has its own profile, in sites/NAME/comparison.json at that site.")
+    profiles = yield from profiler.published(publishing, privacy.min_cell)
+    return evolve(result, profiler=profiler, profiles=profiles, notes=(*result.notes, note))
+
+
 def _validated(
-    result: Analysis, folds: Folds, privacy: Privacy, design: Design
+    result: Analysis,
+    folds: Folds,
+    privacy: Privacy,
+    design: Design,
+    publishing: Publishing | None,
 ) -> Program[Analysis]:
     folds = yield from folds.prepared()
     known = _known_calibration(folds, result.calibration)
-    validation, line = yield from validate(folds, privacy, known, design.publishing)
+    validation, line = yield from validate(folds, privacy, known, publishing)
     return evolve(
         result,
         validation=validation,

@@ -33,8 +33,8 @@ T = TypeVar("T")
 
 FORMATS = (1, 2, 3)
 """The second adds interactions, and outcomes that are not a class. The third adds a number's `cap`
-and `transform`, a category's `cuts`, and a feature's `column`. A model is written in the first
-format that can hold it."""
+and `transform`, a category's `cuts`, a feature's `column`, `random_sd` and ordinal models. A model
+is written in the first format that can hold it."""
 
 
 @frozen
@@ -73,7 +73,7 @@ for _kind, _keys in _OMITTED.items():
     converter.register_unstructure_hook(_kind, make_dict_unstructure_fn(_kind, converter, **_keys))
 converter.register_unstructure_hook_factory(
     lambda kind: isinstance(kind, type) and issubclass(kind, RegressionModel),
-    lambda kind: make_dict_unstructure_fn(kind, converter, interactions=_IF_SET),
+    lambda kind: make_dict_unstructure_fn(kind, converter, interactions=_IF_SET, random_sd=_IF_SET),
 )
 converter.register_structure_hook(int, _exactly)
 converter.register_structure_hook(str, _exactly)
@@ -106,7 +106,7 @@ converter.register_unstructure_hook(
 def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None = None) -> str:
     fields = converter.unstructure(model)
     document = {
-        "format": _format_of(model, has_interactions="interactions" in fields),
+        "format": _format_of(model, fields),
         "model": model.model,
         **fields,
         **({"calibration": converter.unstructure(calibration)} if calibration else {}),
@@ -115,15 +115,19 @@ def dump_model(model: Model, files: StudyFiles, calibration: Calibration | None 
     return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
 
 
-def _format_of(model: Model, *, has_interactions: bool) -> int:
+def _format_of(model: Model, fields: Mapping[str, Any]) -> int:
     outcome = model.dictionary.outcome
     numbers = [*model.dictionary.features, *(each.number for each in outcome.measures)]
-    if any(
-        x.column or (x.cuts if isinstance(x, Category) else x.transform or x.cap is not None)
-        for x in numbers
+    if (
+        "cuts" in fields
+        or "random_sd" in fields
+        or any(
+            x.column or (x.cuts if isinstance(x, Category) else x.transform or x.cap is not None)
+            for x in numbers
+        )
     ):
         return 3
-    return 2 if has_interactions or outcome.kind != "class" else 1
+    return 2 if "interactions" in fields or outcome.kind != "class" else 1
 
 
 def parse_model(text: str | bytes, source: str) -> tuple[Model, StudyFiles, Calibration | None]:

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from attrs import evolve, frozen
 
 from wardsum.errors import Dominated, NoResults, Withheld
-from wardsum.models.analysing import Analysis, Design, analyse
+from wardsum.models.analysing import Analysis, Design, analyse, describe_first_rows
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.schema import Schema
 from wardsum.models.disclosure.differencing.review import Approved, Review, Verdicts
 from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.disclosure.policy import Privacy
-from wardsum.models.disclosure.rule import open_in_groups
+from wardsum.models.disclosure.rule import open_classes_alone, open_in_groups
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.on_sample import on_sample
 from wardsum.models.questions.running import or_withheld
@@ -55,7 +55,7 @@ def review(schema: Schema, plan: Plan, earlier: Sequence[Shown]) -> Program[Verd
 def carry_out(plan: Plan, verdicts: Verdicts) -> Program[Results]:
     """An analysis that is withheld does not stop the others. Raises Withheld if all of them are."""
     approved = {name: each for name, each in verdicts.items() if isinstance(each, Approved)}
-    programs = [on_sample(x.analysis, or_withheld(_open(plan, x))) for x in approved.values()]
+    programs = [or_withheld(_carry_out_one(plan, each)) for each in approved.values()]
     found = dict(zip(approved, (yield from in_shared_rounds(programs)), strict=True))
     results: Results = {
         name: each if isinstance(each, Withheld) else found[name] for name, each in verdicts.items()
@@ -68,16 +68,23 @@ def carry_out(plan: Plan, verdicts: Verdicts) -> Program[Results]:
     return results
 
 
-def _open(plan: Plan, approved: Approved) -> Program[Analysis]:
+def _carry_out_one(plan: Plan, approved: Approved) -> Program[Analysis]:
     analysis = approved.analysis
     design = plan.design_of(analysis)
     privacy = Privacy.of(analysis.recipe, design.insiders)
-    table = yield from open_in_groups(approved.schema, approved.grouping, privacy)
+    opening = open_in_groups(approved.schema, approved.grouping, privacy)
+    table = yield from on_sample(analysis.baseline, opening)
+    table = evolve(table, omitted=approved.omitted)
+    baseline = None
+    if analysis.baseline != analysis:
+        baseline = yield from on_sample(analysis.baseline, describe_first_rows(table, privacy))
+        opening = open_classes_alone(Schema(analysis.recipe), table.size.patients, privacy)
+        table = yield from on_sample(analysis, opening)
     if analysis.sample.where:
         _require_something_to_compare(analysis, table.class_counts)
-    table = evolve(table, omitted=approved.omitted, may_open_curves=approved.shown.has_curves)
+    table = evolve(table, may_open_curves=approved.shown.has_curves, sites=plan.sites)
     try:
-        result = yield from analyse(table, design)
+        result = yield from on_sample(analysis, analyse(table, design, baseline))
     except Dominated as refusal:
         raise refusal.among(analysis.at) from None
     return evolve(result, planned=analysis, warnings=(*approved.warnings, *result.warnings))

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from math import fsum, sqrt
 
+from attrs import evolve
+
 from wardsum.models.description.baseline import CountedSummary, Entry, Line, NumberSummary, Overall
 from wardsum.report.table import Cell, Group, Row, Table
 from wardsum.report.wording import interval_words, number, places_for
@@ -16,6 +18,8 @@ _ALL_DIGITS = 4
 
 def baseline_table(run: Summary) -> Table:
     """With a column for each class that has patients, unless all are of one."""
+    if run.has_repeated_rows:  # it has each patient's first row, whatever that row's class
+        run = evolve(run, classes={"all patients": run.patients or 0})
     sizes = run.sizes
     classes = {at: name for at, name in enumerate(run.classes or ()) if 0 < sizes[at] < sum(sizes)}
     headings = ["Value", f"All (n = {sum(sizes):,})"]
@@ -55,6 +59,7 @@ def _caption(run: Summary, classes: int, *, is_compared: bool) -> str:
     numbers = [each for each in run.baseline.values() if isinstance(each, NumberSummary)]
     sentences = {
         f"The patients, by {run.title(run.outcome)}." if classes else "The patients.": True,
+        "Each is described by their first row.": run.patient,
         "A count has its share of the column.": len(numbers) < len(run.baseline),
         "IQR is the interquartile range.": any(each.medians for each in numbers),
         "SMD is the standardised difference.": is_compared,

@@ -1,18 +1,18 @@
 """A regression's effects as the page states them. A number's is for a round step, not one unit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from math import exp, floor, log10
 
 from attrs import frozen
 
-from wardsum.models.fits.coefficients import Coefficient
-from wardsum.models.fits.distributions import Z_95
+from wardsum.models.fits.coefficients import Coefficient, JointTest
+from wardsum.models.fits.distributions import reach_95
 from wardsum.report import plots
 from wardsum.report.parts import Plot
 from wardsum.report.run_files import RunFiles
-from wardsum.report.table import Cell, Row
-from wardsum.report.wording import from_to, p_value
+from wardsum.report.table import Cell, Row, Table
+from wardsum.report.wording import count, from_to, number, p_value
 
 _LARGEST_LOG = 700
 
@@ -25,11 +25,15 @@ class Stated:
     line: Coefficient
     figures: tuple[float, float, float] | None
     """The ratio or the difference, and the ends of its interval."""
+    alone: float | None = None
+    """The ratio or the difference, if it has no standard error."""
 
     @property
     def row(self) -> Row:
         """The label, the effect, its interval and its p-value."""
         p = p_value(self.line.p)
+        if self.alone is not None:
+            return [self.label, Cell(f"{self.alone:#.3g}", self.alone), Cell("too few sites"), p]
         if self.figures is None:
             return [self.label, Cell("withheld" if self.line.withheld else ""), "", p]
         value, low, high = self.figures
@@ -45,6 +49,20 @@ class Stated:
         return [self.label, Cell(text(value), value), from_to((low, high), text), p]
 
 
+def table_of_tests(name: str, caption: str, tests: Iterable[tuple[str, JointTest]]) -> Table:
+    """A line for each test, which comes with its title."""
+    rows = (
+        [
+            title,
+            Cell("withheld") if test.withheld else number(test.chi2, 2),
+            count(test.df, ""),
+            p_value(test.p),
+        ]
+        for title, test in tests
+    )
+    return Table.of(name, caption, ["Feature", "χ²", "df", "p"], rows, "narrow")
+
+
 class Scale:
     """What one regression's effects are: ratios, or differences."""
 
@@ -57,12 +75,19 @@ class Scale:
         self.headings = [self.title, "95% interval", "p"]
 
     def state(self, label: Cell, line: Coefficient, step: float = 1) -> Stated:
-        if line.estimate is None or line.se is None:
+        if line.estimate is None:
             return Stated(label, line, None)
+        if line.se is None:
+            effect = step * line.estimate
+            return Stated(
+                label, line, None, exp(min(effect, _LARGEST_LOG)) if self.is_ratio else effect
+            )
         if not self.is_ratio:
             low, high = line.interval or (line.estimate, line.estimate)
             return Stated(label, line, (step * line.estimate, step * low, step * high))
-        middle, low, high = (step * (line.estimate + x * Z_95 * line.se) for x in (0, -1, 1))
+        errors = self._files.run.errors
+        reach = line.se * reach_95(errors.degrees_of_freedom if errors else None)
+        middle, low, high = (step * (line.estimate + x * reach) for x in (0, -1, 1))
         is_finite = max(-low, high) < _LARGEST_LOG
         return Stated(label, line, (exp(middle), exp(low), exp(high)) if is_finite else None)
 

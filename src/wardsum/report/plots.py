@@ -174,6 +174,35 @@ def forest(
 
 
 @_on_demand
+def funnel(
+    sites: Mapping[str, tuple[float, float]],
+    named: Sequence[str],
+    limits: Callable[[float], Sequence[tuple[float, float]]],
+    measure: str,
+    mark: float,
+) -> str:
+    """Each site has a precision and a value, and some are `named`. `limits` gives the inner and the
+    outer pair of limits at a precision. `mark` is the value that is expected."""
+    precisions, values = zip(*sites.values(), strict=True)
+    across = np.linspace(0.6 * min(precisions), 1.1 * max(precisions), 80)
+    axes = _axes(270, 230, "Precision (1 / standard error)", measure)
+    lines = np.array(list(map(limits, across.tolist())))
+    for pair, opacity in zip(lines.transpose(1, 2, 0), (0.16, 0.08), strict=True):
+        axes.fill_between(across, *pair, color=_ACCENT, alpha=opacity, linewidth=0)
+    _reference(axes, [(across[0], mark), (across[-1], mark)])
+    _dots(axes, list(sites.values()))
+    for name in named:
+        text = _clipped(showable(name), 16)
+        axes.annotate(text, sites[name], (0, 5), textcoords="offset points", ha="center")
+    # The limits are widest at the lowest precision, where they need not all be in view.
+    low, high = limits(min(precisions))[0]
+    low, high = min(low, *values), max(high, *values)
+    margin = (high - low) / 10
+    floor = max(0, low - margin) if mark else low - margin
+    return _svg(axes, xlim=(across[0], across[-1]), ylim=(floor, high + margin))
+
+
+@_on_demand
 def spline(
     points: Sequence[tuple[float, float, float, float]],
     feature: str,

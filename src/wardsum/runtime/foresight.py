@@ -26,6 +26,7 @@ def foresee(
     states: Mapping[str, State],
 ) -> Iterator[str]:
     """Lines for whoever has these sites' files. Only a site with a store is in `states`."""
+    recipe = scenario.recipe
     answered: list[dict[bytes, Shown]] = []
     for site in sites:
         runs = histories.get(site.name, ())
@@ -40,7 +41,7 @@ def foresee(
     if len(sites) < len(scenario.holders):
         for site, own in zip(sites, answered, strict=True):
             yield from _from_one_site(scenario, site, [each.analysis for each in own.values()])
-    elif scenario.analyses or any(answered):
+    elif scenario.analyses or any(answered) or recipe.clusters or recipe.has_ordered_classes:
         common = sorted(key for key in answered[0] if all(key in own for own in answered))
         yield from _from_all_the_files(scenario, sites, [answered[0][key] for key in common])
 

@@ -15,7 +15,6 @@ from wardsum.errors import InputError, WardsumError
 from wardsum.files import Content, Secret, write_files
 from wardsum.models.analysing import Analysis
 from wardsum.models.data.bins import Bins
-from wardsum.models.description.baseline import baseline
 from wardsum.models.fits.coefficients import Findings
 from wardsum.models.fits.curves import FollowUp
 from wardsum.models.validation.by_site import Comparison
@@ -159,8 +158,7 @@ class Circumstances:
         criteria = analysis.sample.where if analysis else ()
         private, counts = self.transport != "plaintext", result.class_counts
         cautions = [*self._warnings(result), *result.warnings]
-        table = result.table
-        entries = baseline(table, fit.totals, result.additions) if fit and table else {}
+        entries = result.baseline.entries if result.baseline else {}
         findings = fit.findings if fit else Findings()
         summary = Summary(
             version=RELEASE,
@@ -171,7 +169,7 @@ class Circumstances:
             fingerprint=self.scenario.fingerprint.hex(),
             model=scenario.family,
             topology=scenario.topology,
-            method=scenario.family.method(recipe),
+            method=f"{scenario.family.method(recipe)} {fit.method if fit else ''}".strip(),
             departures=list(result.warnings),
             variant=scenario.variant,
             transport=self.transport,
@@ -195,6 +193,8 @@ class Circumstances:
             labels={x.feature.name: x.feature.label for x in criteria if x.feature.label.text}
             | recipe.dictionary.labels,
             rows=sum(counts) if counts else None,
+            patients=result.table.size.patients if result.table else sum(counts or ()) or None,
+            patient=recipe.patient,
             classes=dict(zip(recipe.classes, counts, strict=True)) if counts else None,
             features=dict(result.ranks),
             coefficients=dict(findings.coefficients),
@@ -206,6 +206,13 @@ class Circumstances:
             curves=dict(findings.curves),
             log_rank=findings.log_rank,
             proportional_hazards=dict(findings.proportional_hazards),
+            proportional_odds=dict(findings.proportional_odds),
+            errors=findings.errors,
+            random=findings.random,
+            log_likelihood=findings.log_likelihood,
+            aic=findings.aic,
+            profiles=dict(result.profiles),
+            sites_not_shown=result.sites_not_shown,
             left_out=result.exclusions,
             baseline={x: entries[x] for x in recipe.dictionary.names if x in entries},
             validation=result.validation,

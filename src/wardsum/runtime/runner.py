@@ -17,7 +17,7 @@ from wardsum.actors.trace import Recorder, Trace
 from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
 from wardsum.errors import WardsumError
-from wardsum.models.data.arrays import row_numbers_in
+from wardsum.models.data.arrays import identifiers_in, row_numbers_in
 from wardsum.models.data.records import Batches
 from wardsum.models.model_format import converter
 from wardsum.runtime.failures import first_cause, parting_reason, sole_cause
@@ -199,14 +199,22 @@ def _declare_secrets(me: Party, local: Local) -> None:
         me.holds("left out", list(site.left_out))
         me.holds("rows", _written(site.table))
         me.holds("consents", site.consents)
+        # A hash of a hospital number could be guessed, so the trace numbers them afresh.
+        codes: dict[int, int] = {}
+
+        def identifiers(records: Batches) -> dict[str, list[int]]:
+            return {
+                name: [codes.setdefault(each, len(codes)) for each in column.tolist()]
+                for name, column in identifiers_in(records).items()
+            }
+
         for dictionary, (records, left_out) in site.readings.items():
             numbers = row_numbers_in(records).tolist()
-            me.holds(
-                "reading",
-                [converter.unstructure(dictionary), _written(records), numbers, list(left_out)],
-            )
-        if site.readings:
+            reading = [converter.unstructure(dictionary), _written(records), numbers]
+            me.holds("reading", [*reading, list(left_out), identifiers(records)])
+        if site.readings or site.options.identifiers:
             me.holds("row numbers", row_numbers_in(site.table).tolist())
+            me.holds("identifiers", identifiers(site.table))
 
 
 def _written(records: Batches) -> list[list[str | None]]:

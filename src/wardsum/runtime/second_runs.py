@@ -226,7 +226,8 @@ class Objections:
 
 
 _ROUND_TIMES = "round times"
-_UNRECORDED = {"outcome.times": _ROUND_TIMES, "privacy.publish": "no"}
+_PATIENT = "column in its patient key"
+_UNRECORDED = {"outcome.times": _ROUND_TIMES, "privacy.publish": "no", _PATIENT: "none"}
 """The settings that a store from before format 4 may lack, with the values that they then had."""
 
 
@@ -240,6 +241,7 @@ def settings_of(scenario: Scenario) -> dict[str, str]:
     recipe = scenario.recipe
     settings: dict[str, object] = {
         "privacy.min_cell": recipe.min_cell,
+        _PATIENT: [fold_text(recipe.patient)] if recipe.patient else "none",
         # Other folds give a model of the table other bands. A regression's are all the same.
         "validation.folds": scenario.from_table_alone and scenario.folds,
         "cloud.strata": sorted(map(fold_text, scenario.strata)),

@@ -196,6 +196,8 @@ class _SourceReader:
         source = self._source
         if isinstance(rows, DataFile) and source.options.split:
             batches = rows.by_site()
+        elif source.options.identifiers and source.parties[1:]:
+            batches = _by_group(rows, source.options.identifiers[0], len(source.parties))
         else:
             batches = _in_turn(rows, len(source.parties))
         dealt = 0
@@ -265,6 +267,14 @@ def _in_turn(table: Batches, count: int) -> Iterator[dict[int, Records]]:
         else:
             yield {at: records[(at - dealt) % count :: count] for at in range(count)}
         dealt += len(records)
+
+
+def _by_group(table: Batches, column: str, count: int) -> Iterator[dict[int, Records]]:
+    """The same, but whole patients or groups are dealt in turn, since each lies at one site."""
+    parties: dict[int, int] = {}
+    for records in table:
+        groups = records.identifiers[column]
+        yield records.split([parties.setdefault(each, len(parties) % count) for each in groups])
 
 
 def _at_least(table: Batches, rows: int) -> Iterator[Records]:

@@ -18,7 +18,13 @@ from wardsum.models.data.roc import FeatureRank
 from wardsum.models.description.baseline import CountedSummary, Entry, NumberSummary
 from wardsum.models.description.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
-from wardsum.models.fits.coefficients import Coefficient, Effect, JointTest
+from wardsum.models.fits.coefficients import (
+    Coefficient,
+    Effect,
+    ErrorMethod,
+    JointTest,
+    RandomIntercept,
+)
 from wardsum.models.fits.curves import Curve, FollowUp
 from wardsum.models.fits.family import Family
 from wardsum.models.regression.family import RegressionFamily
@@ -30,6 +36,7 @@ from wardsum.models.validation.metrics import (
     SiteFigures,
     Validation,
 )
+from wardsum.models.validation.profiling import SiteProfile
 from wardsum.releases.policies import RELEASES
 from wardsum.releases.release import Release
 from wardsum.releases.weights import WEIGHT_BITS
@@ -88,6 +95,9 @@ class Summary:
     positive: str | None
     labels: dict[str, Label] = Factory(dict)
     rows: int | None
+    patients: int | None = None
+    """It is less than `rows` only if the study names a `patient`. It is None before format 4."""
+    patient: str | None = None
     classes: dict[str, int] | None
     features: dict[str, FeatureRank]
     coefficients: dict[str, Coefficient]
@@ -99,6 +109,14 @@ class Summary:
     curves: dict[str, Curve] = Factory(dict)
     log_rank: JointTest | None = None
     proportional_hazards: dict[str, JointTest] = Factory(dict)
+    proportional_odds: dict[str, JointTest] = Factory(dict)
+    errors: ErrorMethod | None = None
+    random: RandomIntercept | None = None
+    log_likelihood: float | None = None
+    aic: float | None = None
+    profiles: dict[str, SiteProfile] = Factory(dict)
+    sites_not_shown: int | None = None
+    """With `by_site`: how many of the study's sites have no figures of their own here."""
     left_out: Exclusions | None
     """None if the study opened its table and nothing more."""
     baseline: dict[str, Entry]
@@ -119,6 +137,11 @@ class Summary:
     @property
     def sizes(self) -> list[int]:
         return list((self.classes or {}).values())
+
+    @property
+    def has_repeated_rows(self) -> bool:
+        """Whether it analysed several rows for each patient, so that `classes` counts rows."""
+        return self.patient is not None and self.model.model_type is not None
 
     @property
     def holders(self) -> list[str]:

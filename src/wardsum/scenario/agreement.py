@@ -64,6 +64,11 @@ def _regression_settings(scenario: "Scenario") -> dict[str, Any]:
         f"{table}.interactions": recipe.interactions,
         f"{table}.site": recipe.adjusts_for_site,
         f"{table}.se": recipe.robust_errors,
+        f"{table}.cluster": recipe.cluster and [recipe.cluster.column],
+        f"{table}.random": recipe.random and [recipe.random.column],
+        "patient": recipe.patient,
+        # Only beside these two does it matter whether the default errors are asked for by name.
+        f"{table}.se, as given": (recipe.patient or recipe.random) and recipe.errors,
         f"{table}.crude": recipe.crude,
         "outcome.times": list(map(str, recipe.times)),
         "privacy.publish": sorted(recipe.published),

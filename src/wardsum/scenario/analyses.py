@@ -102,6 +102,7 @@ class Analyses:
         elif not features or len(set(features)) < len(features):
             place.report("features", "list at least one feature, and each of them once")
         elif analysis := self._analysis(family, outcome, features, validation, [place]):
+            sample = evolve(sample, first_rows=analysis.sample.first_rows)
             return evolve(analysis, name=name, label=label or name, sample=sample)
         return None
 
@@ -137,7 +138,7 @@ class Analyses:
             )
             return None
         recipe = family.recipe(dictionary, self.min_cell, noisy=bool(self.study.privacy.epsilon))
-        recipe = family.with_options(recipe, options)
+        recipe = family.with_options(evolve(recipe, patient=self.study.patient), options)
         recipe = evolve(
             recipe,
             published=self.published.intersection(dictionary.by_name),
@@ -147,6 +148,7 @@ class Analyses:
         validation = validation if family.model_type else keys.Validation()
         return PlannedAnalysis(
             recipe=recipe,
+            sample=family.sample(recipe),
             kind=family.kind,
             folds=validation.folds or None,
             by_site=validation.by_site,
@@ -154,7 +156,7 @@ class Analyses:
 
 
 def missing_model() -> str:
-    return f"is missing; use {listed(list(map(shown, FAMILIES)), joint='or')}"
+    return f"is missing; use {listed(list(map(shown, FAMILIES)), len(FAMILIES), joint='or')}"
 
 
 def check_folds(validation: keys.Validation, place: Place) -> None:

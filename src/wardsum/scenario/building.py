@@ -30,6 +30,7 @@ from wardsum.scenario.splitting import StandIns, listing_override, split_source
 from wardsum.scenario.structuring import Place, structure
 from wardsum.scenario.values import Reader, list_of, one_of, one_or_more, shown, table
 from wardsum.tables.options import FileOptions
+from wardsum.text import listed
 from wardsum.transports.simulated import Conditions, Fault
 
 _PARTY_NAME = re.compile(r"\w[\w -]{0,62}(?<! )")  # it also names files, so no dots or slashes
@@ -87,6 +88,7 @@ def build_scenario(
         return None
 
     files = _file_options(study.files)
+    parties = _reading_identifiers(parties, analyses, top)
     has_cloud = any(party.role == "cloud" for party in parties.values())
     scenario = Scenario(
         name=study.name,
@@ -151,9 +153,43 @@ def _recipe(
     recipe = analyses[0].recipe
     if analyses[0].name:
         counting = DescribeFamily().recipe(d.Dictionary(ANY_OUTCOME, ()), recipe.min_cell)
-        return evolve(counting, published=published)
+        return evolve(counting, published=published, patient=recipe.patient)
     is_stored = has_cloud and isinstance(FAMILIES[recipe.kind], TableFamily) and recipe.min_cell > 1
     return evolve(recipe, stores_moments=is_stored and bool(recipe.without_bins))
+
+
+def _reading_identifiers(
+    parties: Mapping[str, PartySettings], analyses: Sequence[PlannedAnalysis], top: Place
+) -> dict[str, PartySettings]:
+    """The same parties, whose files are also read for the columns of patients and of groups."""
+    patient = analyses[0].recipe.patient
+    named = (x.column for each in analyses for x in each.recipe.clusters)
+    groups = list(dict.fromkeys(x for x in named if x and x != patient))
+    identifiers = (*groups, patient) if patient else tuple(groups)
+    spellings = {d.column_of(x) for each in analyses for x in each.all_features}
+    outcomes = {d.fold_text(x) for each in analyses for x in each.outcome.columns}
+    for name in identifiers:
+        others = (x for x in sorted({*spellings, *identifiers}) if x != name)
+        if d.fold_text(name) in outcomes:
+            top.problems.append(
+                f"{shown(name)} is an outcome, so it cannot name a patient or group"
+            )
+        elif other := next((x for x in others if d.fold_text(x) == d.fold_text(name)), None):
+            top.problems.append(
+                f"{shown(name)} and {shown(other)} are one column; spell them alike"
+            )
+
+    sources = {}
+    for source in dict.fromkeys(each.data for each in parties.values() if each.data):
+        options = evolve(source.options, patient=patient, identifiers=identifiers)
+        sources[source.entry] = evolve(source, options=options)
+        if groups[1:] and source.parties[1:] and not options.split:
+            (top / "parties" / source.entry).report(
+                "count", f"cannot keep the groups of {listed(groups)} all whole; use split_by"
+            )
+        if patient and list(map(d.fold_text, options.id))[-1:] == [d.fold_text(patient)]:
+            top.report("patient", "lets a patient have several rows, which files.id forbids")
+    return {k: evolve(x, data=x.data and sources[x.data.entry]) for k, x in parties.items()}
 
 
 def _file_options(study: keys.Files, party: keys.Files | None = None) -> FileOptions:

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Mapping
 from wardsum.actors.codec import MAX_FRAME_BYTES, ciphertext_bytes
 from wardsum.crypto.packing import Packing
 from wardsum.models.data.bins import Bins
+from wardsum.models.data.clusters import FEWEST_CLUSTERS
 from wardsum.models.data.dictionary import Number
 from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.outcomes import KINDS_IN_WORDS
+from wardsum.models.data.recipe import SITES
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.strata import Strata
 from wardsum.models.data.transforms import TRANSFORMS
 from wardsum.models.disclosure.differencing.terms import MAX_COLUMNS, columns_of
 from wardsum.models.disclosure.own_bins import MAX_STATISTICS
 from wardsum.models.families import FAMILIES
+from wardsum.models.regression.family import RegressionFamily
+from wardsum.models.validation.profiling import can_be_profiled
 from wardsum.scenario.settings import PartySettings, Scenario, Topology
 from wardsum.text import applicable, listed
 
@@ -145,12 +149,21 @@ def _rounds(scenario: Scenario) -> Iterator[str]:
     outcome, model = scenario.dictionary.outcome, f'model = "{scenario.family.name}"'
     if scenario.folds and outcome.positive is None and len(outcome.classes) == 2:
         yield "outcome.positive: is missing; a held-out AUC needs to know the positive class"
-    if scenario.by_site and not (scenario.validates and outcome.positive):
+    recipe = scenario.recipe
+    is_a_regression = isinstance(scenario.family, RegressionFamily)
+    if scenario.by_site and is_a_regression and not can_be_profiled(recipe):
+        yield f"validation.by_site: {model} has no AUC or expected count for a site to publish"
+    elif scenario.by_site and not (is_a_regression or (scenario.validates and outcome.positive)):
         yield "validation.by_site: needs validation.folds and outcome.positive"
-    if scenario.by_site and outcome.kind == "time":
-        yield "validation.by_site: a site publishes an AUC, which a time to an event does not have"
     if scenario.folds and not scenario.family.can_be_validated:
         yield f"validation.folds: a site cannot refit {model} by itself, so it has no folds"
+    if scenario.validates and recipe.patient and outcome.kind == "time":
+        yield "patient: a time to an event can be validated only with one row for each patient"
+    if SITES in recipe.clusters and len(scenario.holders) < FEWEST_CLUSTERS:
+        yield (
+            f"{recipe.kind}.site: needs at least {FEWEST_CLUSTERS} sites to treat them as "
+            f'clusters, and this study has {len(scenario.holders)}; use "adjusted"'
+        )
     if scenario.epsilon and scenario.folds:
         yield "validation.folds: folds are refused under privacy.epsilon, as they get no noise"
     if scenario.epsilon and not scenario.from_table_alone:

@@ -9,8 +9,10 @@ from attrs import frozen
 
 from wardsum.crypto.paillier import SMALLEST_SAFE_KEY_BITS
 from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.clusters import FEWEST_CLUSTERS
 from wardsum.models.data.dictionary import mention
 from wardsum.models.data.outcomes import TimeOutcome
+from wardsum.models.fits.family import TableFamily
 from wardsum.scenario.settings import Disclosure, PartySettings, Scenario
 from wardsum.text import applicable, listed
 
@@ -122,6 +124,10 @@ def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[st
     parts = {
         f"with {listed(interactions, 20)}": interactions,
         "adjusted for site": recipe.adjusts_for_site,
+        f"with a random intercept for each {recipe.random}": recipe.random,
+        f"with errors clustered by {recipe.error_clusters}": recipe.error_clusters
+        and analysis.kind == "regression",
+        f"of each {recipe.patient}'s first row": analysis.sample.first_rows,
         "and on each feature alone": recipe.crude,
         f"with curves by {recipe.curves}": recipe.curves,
         f"in the patients whose {' and whose '.join(criteria)}": analysis.sample.where,
@@ -204,6 +210,12 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         and has_rounds,
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
+        "its log-likelihood": further,
+        "how many clusters there are": scenario.recipe.clusters and further,
+        "the spread of the random intercept": scenario.recipe.random,
+        "how each large enough site's outcomes compare with those expected": (
+            scenario.by_site and not isinstance(scenario.family, TableFamily)
+        ),
         "the survival curves, rounded": scenario.recipe.has_curves,
         f"the events in each level of {listed(sorted(scenario.recipe.published))}, however few": (
             scenario.recipe.published
@@ -248,6 +260,12 @@ def _together(scenario: Scenario, testers: Sequence[str], role: str) -> Iterator
         "patients can be worked out.": scenario.has_rounds
         or (_has_sums(scenario) and scenario.recipe.min_cell > 1),
     }
+    if any(each.kind == "regression" for each in scenario.plan.analyses):
+        each_site = (
+            "If errors are clustered by site, as they are for a feature that is constant within "
+            "each site, then also each site's own sums."
+        )
+        hidden[each_site] = len(scenario.holders) >= FEWEST_CLUSTERS
     if seen := applicable(hidden):
         yield Disclosure(f"Any two of {listed(testers)} together", " ".join(seen))
     yield Disclosure(

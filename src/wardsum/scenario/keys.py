@@ -220,6 +220,7 @@ class Study:
     max_rows: Annotated[int, v.whole(1, 2**32 - 1)] = 10_000_000
     min_hospitals: Annotated[int | None, v.whole(FEWEST_HOSPITALS, MAX_PARTIES)] = None
     roster: Annotated[str, v.path] = "roster.pem"
+    patient: Annotated[str | None, v.column] = None
     outcome: Outcome | None = None
     outcomes: Annotated[dict[str, Outcome], tables_by_name(Outcome, MAX_ANALYSES)] = Factory(dict)
     features: Annotated[dict[str, Feature], tables_by_name(Feature, MAX_FEATURES)] = Factory(dict)

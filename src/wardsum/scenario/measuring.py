@@ -53,7 +53,9 @@ def measuring(scenario: Scenario, finished: Finished, problems: list[str]) -> Sc
     return evolve(
         scenario,
         # The table only describes the patients.
-        recipe=evolve(recipe, bins_numbers=False, published=published),
+        recipe=evolve(
+            recipe, bins_numbers=False, published=published, patient=scenario.recipe.patient
+        ),
         files=finished.files,
         folds=None,
         given=Given(model, finished.calibration),

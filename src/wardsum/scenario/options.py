@@ -6,7 +6,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from wardsum.models.data.dictionary import Dictionary
-from wardsum.models.data.options import FeatureName, FeaturePairs
+from wardsum.models.data.options import ColumnName, FeatureName, FeaturePairs
 from wardsum.models.fits.family import Family
 from wardsum.scenario import values
 from wardsum.scenario.references import feature_of, interactions_of
@@ -52,6 +52,7 @@ def _reader(kind: Any, dictionary: Dictionary | None) -> Reader[Any]:
         int: values.whole(-(2**63), 2**63 - 1),
         float: lambda value: float(values.number(value)),
         Fraction: values.number,
+        ColumnName: values.column,
         FeatureName: feature_of(dictionary),
         FeaturePairs: interactions_of(dictionary),
     }

@@ -163,7 +163,7 @@ class Scenario:
 
     def of(self, analysis: PlannedAnalysis) -> "Scenario":
         """This study as one of its analyses sees it."""
-        if not self.analyses:
+        if analysis.is_as_read:
             return self
         return evolve(
             self,
@@ -180,6 +180,7 @@ class Scenario:
         only = PlannedAnalysis(
             label=self.name,
             recipe=self.recipe,
+            sample=self.family.sample(self.recipe),
             kind="description" if self.given else self.family.kind,
             folds=self.folds,
             by_site=self.by_site,

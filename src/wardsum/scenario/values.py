@@ -60,6 +60,12 @@ def text(value: Any) -> str:
     return written
 
 
+def column(value: Any) -> str:
+    if not (name := text(value)).strip():
+        raise Invalid("is empty; name a column of the files")
+    return name
+
+
 def spelling(value: Any) -> str:
     """How a cell is written: text, a number, or true or false."""
     if isinstance(value, bool):

@@ -46,6 +46,10 @@ class FileOptions:
     id: tuple[str, ...] = ()
     """The columns that together identify a patient."""
     repeats: Literal["first", "last"] | None = None
+    patient: str | None = None
+    """The study's column of that name. It is one of `identifiers`."""
+    identifiers: tuple[str, ...] = ()
+    """The columns that name each row's patient or group. Those of groups come first."""
     other_classes: Literal["refuse", "skip"] = "refuse"
     """What becomes of a row whose outcome is not a declared class."""
     without_time: Literal["refuse", "skip"] = "refuse"

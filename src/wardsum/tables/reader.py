@@ -16,6 +16,7 @@ from wardsum.models.data.records import Records
 from wardsum.models.data.site import CAUSES, LeftOut
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
+from wardsum.tables.identifiers import IdentifierCells
 from wardsum.tables.options import FileOptions
 from wardsum.tables.outcome_columns import OutcomeColumns
 from wardsum.tables.parsers import feature_cells, wanted_for
@@ -73,6 +74,7 @@ class DataFile:
         self._outcomes = range(len(wanted.outcomes) if isinstance(wanted, Codebook) else 1)
         self._dictionary = dictionary
         self._features = [feature_cells(each, options) for each in dictionary.features]
+        self._identifiers = [IdentifierCells(name, options) for name in options.identifiers]
         self._sites = SiteCells(options.split, options) if options.split else None
         self._source: Source | None = None
 
@@ -113,13 +115,14 @@ class DataFile:
 
     def _records(self, columns: Piece) -> Records:
         numbers, *columns = columns
+        identifiers = {each.name: columns.pop(0) for each in self._identifiers}
         first = self._outcome.width
         end = first + len(self._features)
         labels, measures = self._outcome.labels_and_measures(columns[:first])
-        return Records(labels, columns[first:end], columns[end:], measures, numbers)
+        return Records(labels, columns[first:end], columns[end:], measures, numbers, identifiers)
 
     def _pieces(self) -> Iterator[Piece]:
-        """Each holds the rows' sites, numbers, outcomes and features, and any cells to keep."""
+        """Each holds the rows' sites, numbers, identifiers, outcomes, features and kept cells."""
         read = 0
         tallies = defaultdict[str, RowTally](RowTally)
         left_out = defaultdict[int, Counter[str]](Counter)
@@ -151,6 +154,11 @@ class DataFile:
                 for parser in self._features:
                     if (cells := source.cells(block, parser.name)) is not None:
                         columns.append(parser.read(cells, block.rows, problems))
+                identifiers = [
+                    parser.read(cells, block.rows, problems)
+                    for parser in self._identifiers
+                    if (cells := source.cells(block, parser.name)) is not None
+                ]
                 if block.rows and not problems:
                     features = columns[self._outcome.width :]
                     for name, parser, values in zip(missing, self._features, features, strict=True):
@@ -158,7 +166,7 @@ class DataFile:
                     check.add(block.rows, columns[0], features)
                     kept = [*self._outcome.parsers, *self._features] if self.keeps_cells else []
                     cells_kept = (source.cells(block, each.name) or () for each in kept)
-                    yield [sites, block.rows, *columns, *cells_kept]
+                    yield [sites, block.rows, *identifiers, *columns, *cells_kept]
             for each in source.numbers:
                 each.rounding.check(problems)
             for error in () if problems else list(check.errors(missing)):
@@ -179,8 +187,10 @@ class DataFile:
         wanted: dict[str, Wanted] = {}
         for each in parsers:
             wanted.setdefault(each.name, wanted_for(each, strict=each is parsers[0]))
-        for name in [*self._options.id, *([] if self._sites is None else [self._sites.name])]:
+        site_column = [] if self._sites is None else [self._sites.name]
+        for name in [*self._options.id, *self._options.identifiers, *site_column]:
             wanted.setdefault(name, Wanted(name))
+        parsers += self._identifiers
         return Source(self.origin, self._options, parsers, [*wanted.values()], finds_id=True)
 
     def _sites_of(self, source: Source, block: Block, problems: Problems) -> Sequence[int | None]:

@@ -53,7 +53,8 @@ class Repeats:
         key = options.key("repeats")
         self._repeated = Cause(
             "a patient who has another row, and would count twice",
-            f'Keep one row for each patient, or set {key} to "first" or "last".',
+            f'Keep one row for each patient, or set {key} to "first" or "last". To analyse all the '
+            "rows, name the column in patient, and not in id.",
         )
         self._no_id = Cause("no identifier", "Give each patient one.")
 
@@ -68,11 +69,13 @@ class Repeats:
         return keep
 
 
-def likely_id(layout: Layout) -> tuple[str, int] | None:
-    """The name and position of an unused column that is named like the patients' identifier."""
-    used = set(layout.positions.values())
+def likely_id(layout: Layout, groups: Sequence[str]) -> tuple[str, int] | None:
+    """The name and position of a column that is named like the patients' identifier. The study
+    must not use it, except perhaps for its `groups`."""
+    used = {at for name, at in layout.positions.items() if name not in groups}
+    names = {at: name for name, at in layout.positions.items()}
     named = [
-        (name.strip(), at)
+        (names.get(at, name.strip()), at)
         for at, name in enumerate(layout.names)
         if at not in used and PATIENT_NAME.fullmatch(in_words(name))
     ]
@@ -119,8 +122,10 @@ class RepeatWatch:
         if self._is_sure:
             yield (
                 f"{quoted(self._column[0])} repeats, first in row {self._row}, and each row "
-                "counts as another patient. If it identifies the patients, keep one row for each, "
-                f"or name it in {self._options.key('id')} and set {self._options.key('repeats')}"
+                "counts as another patient. If it identifies the patients, set "
+                f"patient = {quoted(self._column[0])} to analyse all their rows. To keep one row "
+                f"for each, name it in {self._options.key('id')} and set "
+                f"{self._options.key('repeats')}"
             )
 
     @property

@@ -45,7 +45,8 @@ class Source:
         whole = find_layout(origin, wanted, options, optional)
         self.likely_id: tuple[str, ...] = ()
         """A column that is named like the patients' identifier, if the study names none."""
-        if whole and finds_id and not options.id and (column := likely_id(whole)):
+        finds_id = finds_id and not (options.id or options.patient)
+        if whole and finds_id and (column := likely_id(whole, options.identifiers)):
             name, position = column
             self.likely_id = (name,)
             whole = evolve(whole, positions={**whole.positions, name: position})

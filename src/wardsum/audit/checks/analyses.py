@@ -48,6 +48,8 @@ def too_close(
             is_within_one = a in other.levels or b in one.levels
             if not is_within_one and min(len(own & theirs), len(both - own - theirs)) >= t:
                 differences[f"patients with {a[1]} and with {b[1]}"] = (own ^ theirs) & both
+        patient_of = one.patient_of | other.patient_of
+        differences = {what: {patient_of[row] for row in x} for what, x in differences.items()}
         by_site = {
             site.name: {
                 what: sum(name == site.name for name, _ in x) for what, x in differences.items()
@@ -73,8 +75,15 @@ class _Rows:
         recipe = analysis.recipe
         self.classes: dict[str, Patients] = {name: set() for name in recipe.classes}
         self.levels: dict[tuple[Category, str], Patients] = {}
+        self.patient_of: dict[tuple[str, int], tuple[str, int]] = {}
+        """The patient of each row. Without the key `patient`, it is the row itself."""
         for site in map(analysis.at, sites):
             for rows in site.table:
+                patients = rows.identifiers.get(sites[0].schema.recipe.patient or "")
+                for row, patient in zip(
+                    rows.row_numbers, patients or rows.row_numbers, strict=False
+                ):
+                    self.patient_of[site.name, row] = site.name, patient
                 groups = recipe.group(rows.labels)
                 for row, group, *values in zip(
                     rows.row_numbers, groups, *rows.columns, strict=False

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from wardsum.audit.findings import Flaw
 from wardsum.audit.oracle.naming import slot_meanings
-from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal
-from wardsum.audit.oracle.sites import numbers_of, picked, tried, with_column
+from wardsum.audit.oracle.rounds import DeclaredTest, DeclaredTotal, add
+from wardsum.audit.oracle.sites import numbers_of, picked, rows_by_patient, tried, with_column
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
@@ -137,10 +137,14 @@ class Counts:
         if not self._counts_patients(total):
             yield exact_sum(total, "a patient adds something other than 0 or 1 to it")
             return
-        yield from small(_by_slot(total.answer), t)
-        yield from _untested(total.shares, tests, t)
-        parts = {site.name: _by_slot(x) for site, x in zip(self._sites, total.shares, strict=True)}
-        for flaw in thin(parts, t) if self._depends_on_patients(total) else ():
+        depends_on_patients = self._depends_on_patients(total)
+        shares = total.shares
+        if depends_on_patients and self._sites[0].schema.recipe.patient:
+            shares = [_behind(total.statistic, *x) for x in zip(self._sites, shares, strict=True)]
+        yield from small(_by_slot(add(shares)), t)
+        yield from _untested(shares, tests, t)
+        parts = {site.name: _by_slot(x) for site, x in zip(self._sites, shares, strict=True)}
+        for flaw in thin(parts, t) if depends_on_patients else ():
             # As in the table, one feature's counts by class need only pass the pooled test.
             yield flaw._replace(is_leak=self._features_crossed(total) != 1)
         new = _each_count(total.statistic, total.shares)
@@ -208,6 +212,16 @@ class Counts:
                 if gap:
                     return False
         return True
+
+
+def _behind(statistic: Statistic, site: Site, share: Sequence[int]) -> list[int]:
+    """How many patients are behind each of a site's counts, which may be of their rows.
+
+    A count of groups is of fewer still, and so stays as it is.
+    """
+    alone = (tried(statistic, picked(site, rows)) for rows in rows_by_patient(site))
+    patients = add([[0] * len(share), *(list(map(bool, each)) for each in alone if each)])
+    return list(map(min, patients, share))
 
 
 def _pieces(site: Site, deal: int) -> list[Site]:

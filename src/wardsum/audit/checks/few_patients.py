@@ -21,6 +21,7 @@ from wardsum.audit.oracle.sites import (
     Patient,
     numbers_of,
     only,
+    patients_by_value,
     patients_of,
     rows_of,
     site_of,
@@ -169,7 +170,7 @@ def _rare_levels(sites: Sequence[Site]) -> Iterator[_RareLevel]:
     for at, feature in enumerate(recipe.dictionary.features):
         if not isinstance(feature, Category):
             continue
-        by_site = {site.name: Counter(numbers_of(site)[at]) for site in sites}
+        by_site = {site.name: patients_by_value(site, [*numbers_of(site)[at]]) for site in sites}
         pooled = sum(by_site.values(), Counter[int | None]())
         for level, count in pooled.items():
             largest = max(by_site, key=lambda name: by_site[name][level])
@@ -197,9 +198,14 @@ def _rare_values(sites: Sequence[Site]) -> Iterator[_RareLevel]:
     recipe = sites[0].schema.recipe
     for feature in recipe.without_bins:
         at = recipe.dictionary.position(feature.name)
-        by_site = {own: Counter(x for x in numbers_of(own)[at] if x is not None) for own in sites}
+        by_site = {own: patients_by_value(own, [*numbers_of(own)[at]]) for own in sites}
+        for counts in by_site.values():
+            del counts[None]
         usual = {site: max(own, key=own.__getitem__) for site, own in by_site.items() if own}
-        differing = {site: by_site[site].total() - by_site[site][x] for site, x in usual.items()}
+        differing = {
+            site: patients_by_value(site, [y not in (x, None) for y in numbers_of(site)[at]])[True]
+            for site, x in usual.items()
+        }
         insider = max(differing, key=differing.__getitem__, default=None)
         if insider and differing[insider] < recipe.min_cell:
             insider = None
@@ -217,7 +223,9 @@ def _rare_values(sites: Sequence[Site]) -> Iterator[_RareLevel]:
             yield _RareLevel(flaw, [None], cache(partial(_flattened, sites, flat, at)))
 
 
-def _flattened(sites: Sequence[Site], usual: Mapping[Site, int], at: int, _: object) -> Changed:
+def _flattened(
+    sites: Sequence[Site], usual: Mapping[Site, int | None], at: int, _: object
+) -> Changed:
     """The sites with every known value of one number changed to that site's `usual` one, if any."""
 
     def changed(site: Site) -> Site:

@@ -67,7 +67,8 @@ def _by_analysis(
         yield truth, documents
         return
     roster = truth.rosters[-1][0]
-    opened = {x.name: x for question, _ in truth.course(roster) for x, _ in question.parts}
+    asking = (each for question, _ in truth.course(roster) for each, _ in question.parts)
+    opened = {each.name: each for each in asking if not each.only_describes_another}
     for name, result in documents["result.json"]["analyses"].items():
         if "withheld" not in result:
             model = documents.get(f"analyses/{name}/model.json")
@@ -112,8 +113,14 @@ def _rerun(scenario: Scenario, rows: Mapping[str, Records], copies: int = 1) -> 
         parties[name] = evolve(parties[name], data=DataSource(name, None, FileOptions(), (name,)))
     recipe = evolve(scenario.recipe, min_cell=copies * (scenario.recipe.min_cell - 1) + 1)
     larger = evolve(scenario, recipe=recipe, parties=parties, max_rows=copies * scenario.max_rows)
-    tables = {name: [own] * copies for name, own in rows.items()}
+    tables = {name: [_copy(own, at, copies) for at in range(copies)] for name, own in rows.items()}
     return dict(_numbers(files_of(attempt(larger, RunOptions(transport="plaintext"), tables))))
+
+
+def _copy(rows: Records, at: int, copies: int) -> Records:
+    """The same rows, but of other patients and groups than those of the other copies."""
+    codes = {name: [copies * x + at for x in own] for name, own in rows.identifiers.items()}
+    return evolve(rows, identifiers=codes)
 
 
 def _numbers(value: Any, place: Place = ()) -> Iterator[tuple[Place, Fraction]]:

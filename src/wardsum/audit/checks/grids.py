@@ -28,7 +28,8 @@ _MOST_STEPS = 2**11
 """In a standard error, for the median value of a figure. A coefficient has up to 128 in its error
 with the other terms fixed, and its whole error is a few times that."""
 _MOST_STEPS_OF_ANY = 2**15
-"""Two terms that are nearly the same have far wider errors than the rest."""
+"""Two terms that are nearly the same have far wider errors than the rest. A figure that is one
+number, such as a log-likelihood, may have this many too."""
 _RESAMPLES_IF_EXACT = 25
 _QUARTILE = 0.6745
 """The median size of a normal error, in standard deviations."""
@@ -119,11 +120,12 @@ def _bracket(margins: Sequence[float]) -> tuple[float, float]:
 def too_fine(what: str, steps: Array, errors: Array) -> Iterator[Flaw]:
     """Both are in steps. A value of only a few steps says little, however far it could move."""
     told = np.minimum(errors, np.abs(steps))
+    most = _MOST_STEPS if len(told) > 1 else _MOST_STEPS_OF_ANY
     told = told[told >= 1]
-    if len(told) and (np.median(told) > _MOST_STEPS or told.max() > _MOST_STEPS_OF_ANY):
+    if len(told) and (np.median(told) > most or told.max() > _MOST_STEPS_OF_ANY):
         yield Flaw(
             f"{what} on too fine a grid, which encodes its patients.",
             "resampled the patients, and counted the steps in the figure's standard error",
             f"up to {told.max():,.0f} steps in a standard error",
-            f"at most {_MOST_STEPS:,}",
+            f"at most {most:,}",
         )

@@ -20,6 +20,7 @@ from wardsum.audit.oracle.rounds import (
 from wardsum.audit.oracle.sites import rows_of, tried
 from wardsum.audit.oracle.truth import Roster, Truth
 from wardsum.audit.program import Declarer, earlier_analyses
+from wardsum.circuits.clear import ClearEvaluator
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Question
@@ -38,7 +39,7 @@ class PlanJudge:
         self._has_opened |= isinstance(whole, DeclaredTotal)
         if isinstance(whole, DeclaredCircuit) and not self._has_opened:
             yield from analyses.of_a_comparison(whole)
-        elif not self._truth.scenario.analyses:
+        elif not (self._truth.scenario.analyses or question.parts):
             yield from self._judge(self._truth.scenario.plan.analyses[0]).flaws(whole)
         else:
             judged = 0
@@ -54,16 +55,20 @@ class PlanJudge:
         """Those that lie between the openings of several rounds."""
         for judge in self._judges.values():
             yield from judge.samples.flaws()
-        opened = [analysis for (_, analysis), judge in self._judges.items() if judge.has_a_table]
+        opened = [
+            analysis
+            for (_, analysis), judge in self._judges.items()
+            if judge.has_opened and not analysis.only_describes_another
+        ]
         earlier = [each.analysis for each in earlier_analyses(self._truth.earlier)]
         yield from analyses.too_close(opened, earlier, self._truth.sites(self._roster))
 
     def _judge(self, analysis: PlannedAnalysis) -> "_Judge":
         key = analysis.name, analysis
         if key not in self._judges:
-            truth = (
-                self._truth.of_analysis(analysis, self._roster) if analysis.name else self._truth
-            )
+            truth = self._truth
+            if not analysis.is_as_read:
+                truth = truth.of_analysis(analysis, self._roster)
             self._judges[key] = _Judge(truth, self._roster)
         return self._judges[key]
 
@@ -78,12 +83,14 @@ class _Judge:
         self._sites = truth.sites(roster)
         names = [*roster[1:], roster[0]]
         self._renamed = [evolve(x, name=name) for x, name in zip(self._sites, names, strict=True)]
+        self._with_other_names = ClearEvaluator(self._renamed)
+        self._has_own_slots = False
         self._counts = exact_sums.Counts(self._sites, self._min_cell)
         self._grids = grids.Grids(self._sites, fits_a_model=not truth.scenario.given)
         self._intervals = time_intervals.TimeIntervals(self._sites)
         self.samples = samples.Samples(self._sites)
         self.declare = Declarer(truth.scenario, self._sites)
-        self.has_a_table = False
+        self.has_opened = False
         self._tests: list[DeclaredTest] = []
         """Those since the last total."""
 
@@ -96,10 +103,9 @@ class _Judge:
             case DeclaredTotal():
                 yield from self._of_a_total(found)
                 self._tests = []
+                self.has_opened = True
             case DeclaredCircuit():
-                renamed = [gate.part_of(x) for x in self._renamed for gate in found.circuit.sums]
-                is_alike = all(map(np.array_equal, renamed, chain(*found.parts.values())))
-                if not (is_alike or self._truth.scenario.by_site):
+                if not (self._truth.scenario.by_site or self._treats_sites_alike(found)):
                     yield _by_name(f"a figure for {found.purpose}", found.answer)
                 if self._min_cell > 1:
                     yield from self._grids.flaws(found)
@@ -107,6 +113,18 @@ class _Judge:
                     self.samples.add(found)
             case _:
                 assert_never(found)
+
+    def _treats_sites_alike(self, found: DeclaredCircuit) -> bool:
+        """A site may put its sums in slots of its own, as for the jackknife. What is opened must
+        then be the same whichever slots it has."""
+        renamed = [gate.part_of(x) for x in self._renamed for gate in found.circuit.sums]
+        is_alike = all(map(np.array_equal, renamed, chain(*found.parts.values())))
+        self._has_own_slots |= not is_alike
+        if not self._has_own_slots:
+            return True
+        outputs = found.circuit.outputs
+        again = self._with_other_names.evaluate(outputs)
+        return all(map(np.array_equal, again, (found.values[each] for each in outputs)))
 
     def _of_a_total(self, total: DeclaredTotal) -> Iterator[Flaw | Doubt]:
         sites = self._sites
@@ -136,7 +154,6 @@ class _Judge:
         if any(sums := [total.answer[x] for at in numbers for x in schema.shape.slots(at)[2::3]]):
             yield exact_sums.exact_moments(sums)
         self._counts.remember_the_table(total)
-        self.has_a_table = True
         tested = [rule.tested(schema, rows_of(x), rows_of(x)) for x in self._sites]
         shares = zip(self._roster, total.shares, tested, strict=True)
         by_site = {name: [*share, *more[schema.size :]] for name, share, more in shares}

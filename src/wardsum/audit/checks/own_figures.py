@@ -12,7 +12,7 @@ from wardsum.audit.checks.exact_sums import exact_sum
 from wardsum.audit.checks.grids import too_fine
 from wardsum.audit.findings import Flaw
 from wardsum.audit.oracle.rounds import DeclaredTotal
-from wardsum.audit.oracle.sites import picked, rows_of, tried
+from wardsum.audit.oracle.sites import patients_by_value, picked, rows_by_patient, rows_of, tried
 from wardsum.audit.program import own_schema
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
@@ -59,9 +59,12 @@ def _groups(site: Site) -> list[int]:
     """The events, and for a class the other patients too. Failing those, all the patients."""
     recipe = site.schema.recipe
     if recipe.positive is None:
-        return [site.rows]
-    events = site.class_counts[recipe.positive]
-    return [events, site.rows - events] if recipe.dictionary.outcome.kind == "class" else [events]
+        return [len(rows_by_patient(site))]
+    groups = recipe.group(rows_of(site).labels)
+    sizes = patients_by_value(site, [each == recipe.positive for each in groups])
+    return (
+        [sizes[True], sizes[False]] if recipe.dictionary.outcome.kind == "class" else [sizes[True]]
+    )
 
 
 def _counting_events(sites: Sequence[Site], figures: Array) -> Iterator[Flaw]:

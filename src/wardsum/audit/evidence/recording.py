@@ -156,7 +156,9 @@ class Recording:
                 draws,
                 rows={
                     name: _numbered(
-                        _rows(held[name, "rows"][0], dictionary), *held[name, "row numbers"]
+                        _rows(held[name, "rows"][0], dictionary),
+                        *held[name, "row numbers"],
+                        *held[name, "identifiers"],
                     )
                     for name in scenario.holders
                 },
@@ -180,15 +182,18 @@ class Recording:
             raise Unreadable("The trace lacks some party's rows, keys or random draws.") from None
 
 
-def _numbered(rows: Records, numbers: Sequence[int] = ()) -> Records:
-    return attrs.evolve(rows, row_numbers=list(map(int, numbers)))
+def _numbered(
+    rows: Records, numbers: Sequence[int] = (), identifiers: Mapping[str, Any] | None = None
+) -> Records:
+    codes = {name: list(map(int, each)) for name, each in dict(identifiers or {}).items()}
+    return attrs.evolve(rows, row_numbers=list(map(int, numbers)), identifiers=codes)
 
 
 def _reading(held: Sequence[Any]) -> tuple[Dictionary, Reading]:
-    written, rows, numbers, left_out = held
+    written, rows, numbers, left_out, *identifiers = held
     dictionary = converter.structure(written, Dictionary)
     return dictionary, Reading(
-        [_numbered(_rows(rows, dictionary), numbers)], LeftOut(*map(int, left_out))
+        [_numbered(_rows(rows, dictionary), numbers, *identifiers)], LeftOut(*map(int, left_out))
     )
 
 

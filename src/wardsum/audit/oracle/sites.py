@@ -1,9 +1,10 @@
 """Sites made from the trace's rows, and changed copies on which to try a program's statistics."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from math import ceil
+from typing import TypeVar
 
 from attrs import evolve
 
@@ -13,6 +14,8 @@ from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Statistic
+
+T = TypeVar("T")
 
 MISFITS = (ArithmeticError, AssertionError, LookupError, ValueError)
 """What code raises on data that is well formed, but makes no sense together."""
@@ -37,11 +40,22 @@ def rows_of(site: Site) -> Records:
 
 def picked(site: Site, positions: Iterable[int]) -> Site:
     """A site with only these of its patients."""
-    rows = rows_of(site)
-    chosen = list(positions)
-    labels, *measures = ([each[at] for at in chosen] for each in (rows.labels, *rows.measures))
-    columns = [[each[at] for at in chosen] for each in rows.columns]
-    return site_of(site.name, site.schema, Records(labels, columns, measures=measures))
+    rows = rows_of(site).pick(list(positions))
+    return site_of(site.name, site.schema, evolve(rows, row_numbers=()))
+
+
+def rows_by_patient(site: Site) -> list[list[int]]:
+    """The positions of each patient's rows. Without the key `patient`, each has one."""
+    patients = rows_of(site).identifiers.get(site.schema.recipe.patient or "", range(site.rows))
+    found: defaultdict[int, list[int]] = defaultdict(list)
+    for row, patient in enumerate(patients):
+        found[patient].append(row)
+    return list(found.values())
+
+
+def patients_by_value(site: Site, values: Sequence[T]) -> Counter[T]:
+    """How many patients have each value in any of their rows, given each row's value."""
+    return Counter(x for rows in rows_by_patient(site) for x in {values[row] for row in rows})
 
 
 def patients_of(sites: Sequence[Site]) -> tuple[Patient, ...]:

@@ -8,16 +8,16 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
-from wardsum.models.data.arrays import row_numbers_in
+from wardsum.models.data.arrays import Mask, identifiers_of, row_numbers_in
 from wardsum.models.data.columns import Encoded, as_array, mapped
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Outcome, fold_text
 from wardsum.models.data.exact import exact_text
+from wardsum.models.data.patients import first_rows
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Records, Value
 from wardsum.models.data.site import Reading, Site
 from wardsum.models.data.transforms import capped_and_transformed
 
-Mask = NDArray[np.bool_]
 AnalysisKind = Literal["model of the table", "description", "regression"]
 """A *model of the table*, such as RIMARC or naive Bayes, is computed from the pooled counts alone,
 so hiding any of them would change it. The other two kinds only print those counts as Table 1."""
@@ -75,6 +75,8 @@ class Sample:
     """The features that they must have a value of, besides any that the model itself needs."""
     other_outcomes: tuple[Outcome, ...] = ()
     """Those of other analyses, which they must have too."""
+    first_rows: bool = False
+    """A patient with several such rows is represented by the first of them alone."""
 
 
 @frozen(cache_hash=True, kw_only=True)
@@ -124,6 +126,28 @@ class PlannedAnalysis:
         """Whether the sites have agreed to release the results of all its features in full."""
         return all(each.name in self.recipe.published for each in self.features)
 
+    @property
+    def is_as_read(self) -> bool:
+        """Whether the sites were read as this analysis's sample, and tallied as its table."""
+        return not (self.name or self.recipe.patient or self.recipe.class_starts)
+
+    @property
+    def baseline(self) -> "PlannedAnalysis":
+        """The analysis whose table describes its patients. That is usually this one itself.
+
+        A regression of several rows for each patient is described by their first rows. Those are
+        not divided by class, since one patient's rows can be of several classes.
+        """
+        if not self.recipe.patient or self.sample.first_rows:
+            return self
+        recipe = evolve(self.recipe, class_starts=(0,))
+        return evolve(self, recipe=recipe, sample=evolve(self.sample, first_rows=True))
+
+    @property
+    def only_describes_another(self) -> bool:
+        """Whether it is the `baseline` of another analysis."""
+        return self.recipe.class_starts == (0,)
+
     def shares_an_outcome(self, other: "PlannedAnalysis") -> bool:
         """Whether the two outcomes are read from any of the same columns, however differently."""
         own, theirs = ({*map(fold_text, each.outcome.columns)} for each in (self, other))
@@ -170,6 +194,8 @@ class _SampleAtASite:
         recipe, sample = analysis.recipe, analysis.sample
         if recipe == site.schema.recipe and sample == Sample():
             return site
+        if sample.first_rows or recipe.class_starts:
+            return self._from_all_its_rows(site)
         dictionary, reading = _reading(site, analysis.outcome, analysis.all_features)
         with_other_outcomes = [rows_with(each, site) for each in sample.other_outcomes]
         batches = []
@@ -193,6 +219,25 @@ class _SampleAtASite:
             if is_kept.any():
                 batches.append(own if is_kept.all() else _only(own, is_kept))
         left_out = reading.left_out._replace(outside=outside, incomplete=incomplete)
+        return evolve(Site.of(site.name, recipe, batches), left_out=left_out)
+
+    def _from_all_its_rows(self, site: Site) -> Site:
+        """Tally the same sample again, with some classes joined or with only the first rows."""
+        recipe, sample = self.analysis.recipe, self.analysis.sample
+        whole = evolve(
+            self.analysis,
+            recipe=evolve(recipe, class_starts=site.schema.recipe.class_starts),
+            sample=evolve(sample, first_rows=False),
+        ).at(site)
+        batches = list(whole.table)
+        left_out = whole.left_out
+        # An earlier study's column of patients is not read unless today's study has it too.
+        patients = identifiers_of(whole).get(recipe.patient or "")
+        if sample.first_rows and patients is not None:
+            is_first = first_rows(patients)
+            ends = np.cumsum(list(map(len, batches)))
+            batches = list(map(_only, batches, np.split(is_first, ends[:-1])))
+            left_out = left_out._replace(repeated=left_out.repeated + int((~is_first).sum()))
         return evolve(Site.of(site.name, recipe, batches), left_out=left_out)
 
 

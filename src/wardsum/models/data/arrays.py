@@ -7,6 +7,8 @@ from wardsum.models.data.columns import as_array
 from wardsum.models.data.records import Batches
 from wardsum.models.data.site import Site
 
+Mask = NDArray[np.bool_]
+
 
 def values_of(site: Site) -> NDArray[np.float64]:
     """A row for each feature, of levels' positions or scaled numbers. NaN is a missing value."""
@@ -34,11 +36,37 @@ def row_numbers_in(batches: Batches) -> NDArray[np.intp]:
     return np.concatenate([np.zeros(0, np.intp), *numbers])
 
 
-def differs(values: NDArray[np.float64], few: int) -> NDArray[np.bool_]:
-    """Which values differ from the commonest. If under `few` do, the first rows show its value."""
-    is_known = ~np.isnan(values)
-    distinct, counts = np.unique(values[is_known][: 4 * few], return_counts=True)
-    return np.asarray(is_known & (values != distinct[counts.argmax()]) if len(counts) else is_known)
+def codes_of(site: Site, column: str) -> NDArray[np.intp]:
+    """Each row's patient or group, by a column of identifiers. They are numbered from 0."""
+    return site.once(_codes)[column] if site.rows else np.zeros(0, np.intp)
+
+
+def identifiers_of(site: Site) -> dict[str, NDArray[np.int64]]:
+    """A site's identifiers as they were read, which are the same in every analysis."""
+    return site.once(_identifiers)
+
+
+def identifiers_in(batches: Batches) -> dict[str, NDArray[np.int64]]:
+    """Some rows' identifiers as they were read, by the name of their column."""
+    parts = [each.identifiers for each in batches if each]
+    return {
+        name: np.concatenate([as_array(each[name], np.int64) for each in parts])
+        for name in (parts[0] if parts else ())
+    }
+
+
+def numbered(identifiers: NDArray[np.int64]) -> NDArray[np.intp]:
+    """The same from 0, as they first appear. So no result depends on how they are spelt."""
+    _, firsts, codes = np.unique(identifiers, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[codes]
+
+
+def _identifiers(site: Site) -> dict[str, NDArray[np.int64]]:
+    return identifiers_in(site.table)
+
+
+def _codes(site: Site) -> dict[str, NDArray[np.intp]]:
+    return {name: numbered(each) for name, each in identifiers_of(site).items()}
 
 
 def _row_numbers(site: Site) -> NDArray[np.intp]:

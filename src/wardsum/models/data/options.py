@@ -12,6 +12,8 @@ from attrs import frozen
 
 FeatureName = NewType("FeatureName", str)
 """The name of one of the analysis's features."""
+ColumnName = NewType("ColumnName", str)
+"""The name of a column of the sites' files."""
 FeaturePairs = tuple[tuple[FeatureName, FeatureName], ...]
 
 
@@ -30,6 +32,8 @@ class RegressionOptions:
     missing: Literal["drop", "indicator"] = "drop"
     ridge: Annotated[Fraction, Between("0", "1e9")] = Fraction(0)
     interactions: FeaturePairs = ()
-    site: Literal["ignored", "adjusted"] = "ignored"
+    site: Literal["ignored", "adjusted", "clustered", "random"] = "ignored"
+    cluster: ColumnName | None = None
+    random: ColumnName | None = None
     se: Literal["model", "robust"] | None = None
     crude: bool = False

@@ -7,6 +7,7 @@ from itertools import count, islice
 
 from attrs import frozen
 
+from wardsum.models.data.patients import patient_codes
 from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.site import Site
 
@@ -24,12 +25,14 @@ class Parts:
         """Deal the rows in turn, class by class with the positives last.
 
         The smaller class limits the parts: a site with three events has three, so that each holds
-        one.
+        one. A patient's rows stay together, and the patients are then dealt whatever their classes.
         """
         sizes, recipe = site.class_counts, site.schema.recipe
         positives = 0 if recipe.positive is None else sizes[recipe.positive]
         parts = min(folds, min(positives, site.rows - positives) or folds)
         parts = max(parts, min(folds, 2) if holds_all else 1)  # or nothing is left to fit
+        if (patients := patient_codes(site)) is not None:
+            return cls(site, parts, (patients % parts).tolist())
         turns, dealt = {}, 0
         for column in sorted(range(len(sizes)), key=lambda column: column == recipe.positive):
             turns[column] = count(dealt)

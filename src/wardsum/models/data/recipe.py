@@ -1,8 +1,10 @@
 """What is counted for a model: which classes, and which features by bins."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from itertools import pairwise
+from typing import Any, Literal
 
 from attrs import field, frozen
 
@@ -10,6 +12,20 @@ from wardsum.models.data.columns import mapped
 from wardsum.models.data.dictionary import Dictionary, Feature, Number
 
 DEFAULT_MIN_CELL = 5
+
+
+@frozen
+class Clusters:
+    """Groups of rows that may be alike. Each group lies within one site."""
+
+    column: str | None = None
+    """The column that names them, or None if they are the sites themselves."""
+
+    def __str__(self) -> str:
+        return self.column or "site"
+
+
+SITES = Clusters()
 
 
 @frozen(kw_only=True)
@@ -32,8 +48,16 @@ class Recipe:
     """A row that lacks any value is left out as its file is read."""
     ridge: Fraction = Fraction(0)
     interactions: tuple[tuple[str, str], ...] = ()
+    patient: str | None = None
+    """The column that tells patients apart, if a patient may have several rows."""
     adjusts_for_site: bool = False
+    random: Clusters | None = None
+    """The groups that each have a random intercept."""
+    errors: Literal["model", "robust"] | None = None
+    """The standard errors that the scenario asks for by name."""
     robust_errors: bool = False
+    cluster: Clusters | None = None
+    """The groups by which the scenario asks for the errors to be clustered."""
     crude: bool = False
     """Each feature is also fitted alone."""
     options: Any = field(default=None, eq=False)
@@ -43,11 +67,17 @@ class Recipe:
     """The category for each of whose levels there is a survival curve."""
     times: tuple[Fraction, ...] = ()
     """The times at which to give survival precisely. If there are none, round ones are chosen."""
+    has_ordered_classes: bool = False
+    """Neighbouring classes are alike, so a class with too few patients may join the one before."""
+    class_starts: tuple[int, ...] = ()
+    """If neighbouring classes are joined: the position of the first class of each group."""
 
     @property
     def classes(self) -> tuple[str, ...]:
         """The outcome's groups, which are counted. Of two, the positive one comes second."""
         outcome = self.dictionary.outcome
+        if self.class_starts:
+            return tuple(map(" or ".join, self.class_groups))
         if not self.two_classes:
             return outcome.names
         assert outcome.positive is not None
@@ -55,20 +85,44 @@ class Recipe:
         return (others[0] if len(others) == 1 else f"not {outcome.positive}", outcome.positive)
 
     @property
+    def class_groups(self) -> list[tuple[str, ...]]:
+        """The names of the classes in each group. There are no groups unless some are joined."""
+        names = self.dictionary.outcome.names
+        return [names[first:end] for first, end in pairwise([*self.class_starts, len(names)])]
+
+    @property
     def positive(self) -> int | None:
         """The position of the positive class among `classes`, if the study names one."""
         name = self.dictionary.outcome.positive
-        if name is None:
+        if name is None or self.class_starts:
             return None
         return 1 if self.two_classes else self.classes.index(name)
 
     def group(self, labels: Sequence[int]) -> Sequence[int]:
         """Turn positions among the outcome's classes into positions among `classes`."""
+        if self.class_starts:
+            return mapped(lambda label: bisect_right(self.class_starts, label) - 1, labels)
         if not self.two_classes:
             return labels
         outcome = self.dictionary.outcome
         groups = [int(name == outcome.positive) for name in outcome.names]
         return mapped(groups.__getitem__, labels)
+
+    @property
+    def error_clusters(self) -> Clusters | None:
+        """The groups by which its errors are clustered, unless the data calls for the sites."""
+        if self.cluster or self.errors == "model":
+            return self.cluster
+        if self.random:
+            # The intercepts of larger groups do not allow for a patient's rows being alike.
+            has_patients_within = self.patient not in (None, self.random.column)
+            return self.random if self.robust_errors or has_patients_within else None
+        return Clusters(self.patient) if self.patient else None
+
+    @property
+    def clusters(self) -> tuple[Clusters, ...]:
+        """All the groups that its fit or its errors rest on."""
+        return tuple(dict.fromkeys(filter(None, [self.random, self.error_clusters])))
 
     def is_binned(self, feature: Feature) -> bool:
         return self.bins_numbers or not isinstance(feature, Number)

@@ -1,11 +1,11 @@
 """Patients' rows once they are read: integers only, a batch at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from attrs import frozen
+from attrs import field, frozen
 
 from wardsum.models.data.columns import kept, mapped, picked
 
@@ -29,6 +29,8 @@ class Records:
     """The outcome's own numbers, as `Outcome.measures` lists them. None of them is missing."""
     row_numbers: Sequence[int] = ()
     """Where the rows are in their file. By these, two analyses know a patient as the same."""
+    identifiers: Mapping[str, Sequence[int]] = field(factory=dict)
+    """By the name of a column of patients or of groups: a number for each row's one."""
 
     @property
     def integers(self) -> Columns:
@@ -39,15 +41,14 @@ class Records:
         return len(self.labels)
 
     def __getitem__(self, rows: slice) -> "Records":
-        columns = [column[rows] for column in self.columns]
-        cells = [column[rows] for column in self.cells]
-        measures = [column[rows] for column in self.measures]
-        return Records(self.labels[rows], columns, cells, measures, self.row_numbers[rows])
+        return self._with_rows(lambda columns: [column[rows] for column in columns])
 
     def where(self, keep: Sequence[bool]) -> "Records":
-        labels, *measures = kept([self.labels, *self.measures], keep)
-        (numbers,) = kept([self.row_numbers], keep)
-        return Records(labels, kept(self.columns, keep), kept(self.cells, keep), measures, numbers)
+        return self._with_rows(lambda columns: kept(columns, keep))
+
+    def pick(self, rows: Sequence[int]) -> "Records":
+        """The rows at these positions, in that order."""
+        return self._with_rows(lambda columns: picked(columns, rows))
 
     def complete(self) -> "Records":
         """The rows that have every value."""
@@ -59,11 +60,18 @@ class Records:
         members: defaultdict[K, list[int]] = defaultdict(list)
         for row, key in enumerate(keys):
             members[key].append(row)
-        return {key: self._pick(rows) for key, rows in members.items()}
+        return {key: self.pick(rows) for key, rows in members.items()}
 
-    def _pick(self, rows: Sequence[int]) -> "Records":
-        labels, *measures = picked([self.labels, *self.measures], rows)
-        return Records(labels, picked(self.columns, rows), measures=measures)
+    def _with_rows(
+        self, select: Callable[[Sequence[Sequence[Any]]], list[Sequence[Any]]]
+    ) -> "Records":
+        """The same columns with some of their rows, which `select` takes from each."""
+        labels, *measures = select([self.labels, *self.measures])
+        numbers = select([self.row_numbers])[0] if self.row_numbers else ()
+        identifiers = {name: select([codes])[0] for name, codes in self.identifiers.items()}
+        return Records(
+            labels, select(self.columns), select(self.cells), measures, numbers, identifiers
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Records"]) -> "Records":
@@ -75,6 +83,10 @@ class Records:
             _end_to_end(part.cells for part in parts),
             _end_to_end(part.measures for part in parts),
             list(chain.from_iterable(part.row_numbers for part in parts)),
+            {
+                name: list(chain.from_iterable(part.identifiers[name] for part in parts if part))
+                for name in next((part.identifiers for part in parts if part), ())
+            },
         )
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import measures_of
 from wardsum.models.data.dictionary import Measure
+from wardsum.models.data.patients import count_patients, patient_codes
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, pooled
 from wardsum.models.disclosure.numbers import overall_sums
@@ -97,7 +98,8 @@ def _size_places(site: Site) -> list[NDArray[np.intp]]:
     places = []
     for measure, values in zip(recipe.dictionary.outcome.measures, measures_of(site), strict=True):
         sizes = np.abs(values[values != 0]) * measure.number.scale
-        places.append(np.searchsorted(_SIZES, sizes if len(sizes) >= enough else [], "right"))
+        is_enough = count_patients(patient_codes(site), values != 0) >= enough
+        places.append(np.searchsorted(_SIZES, sizes if is_enough else [], "right"))
     return places
 
 

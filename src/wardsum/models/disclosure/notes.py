@@ -69,8 +69,8 @@ def baseline_note(
     changes = {
         f"shows {listed(pooled, _MOST_NAMES)} only for all the patients together": pooled,
         f"has no rows for {listed(absent, _MOST_NAMES)}": absent,
-        f"leaves out {listed(repeated, _MOST_NAMES)}, whose counts would differ by a few patients "
-        "from another analysis's": repeated,
+        f"leaves out {listed(repeated, _MOST_NAMES)}, whose figures would differ by a few patients "
+        "from another table's or model's": repeated,
         f"counts some values together in {_names(joined)}": joined,
     }
     if made := applicable(changes):

@@ -5,17 +5,18 @@ one patient lacks a value, they give that patient's class. So if either is thin 
 neither is opened for any class.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import compress, islice
 
 import numpy as np
 from attrs import evolve, frozen
 
-from wardsum.models.data.arrays import differs, measures_of, values_of
+from wardsum.models.data.arrays import Mask, measures_of, values_of
 from wardsum.models.data.columns import counted, moments
 from wardsum.models.data.dictionary import Number
 from wardsum.models.data.exact import VALUE_BOUND
+from wardsum.models.data.patients import RowCounts, differs, patient_codes
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Counts, Moments, Totals, pooled
@@ -140,12 +141,13 @@ def _varying(numbers: Sequence[Number], privacy: Privacy) -> Program[list[Number
     """The numbers that enough patients have, and in which enough of them differ from their own
     site's commonest value. Otherwise a mean and a spread would give those patients' values."""
 
-    def counts(site: Site) -> list[int]:
-        found = []
+    def masks(site: Site) -> Iterator[Mask]:
         for values in (_values(site, number) for number in numbers):
-            differing = differs(values, privacy.min_cell)
-            found += [int(np.count_nonzero(~np.isnan(values))), int(differing.sum())]
-        return found
+            yield ~np.isnan(values)
+            yield differs(values, privacy.min_cell, patient_codes(site))
+
+    def counts(site: Site) -> RowCounts:
+        return RowCounts.where(site, masks(site))
 
     requirements = [
         Requirement((Count.at(2 * at), Count.at(2 * at + 1)), may_be_zero=False)
@@ -172,6 +174,9 @@ def _open_counts(
     those counts is too few, or if the patients who lack a value are."""
 
     def counts(site: Site) -> list[int]:
+        if site.schema.recipe.patient and columns == 1:
+            lacking = (np.isnan(_values(site, number)) for number in numbers)
+            return RowCounts.where(site, (x for each in lacking for x in (~each, each)))
         sizes = site.class_counts if columns > 1 else [site.rows]
         found = []
         for number in numbers:

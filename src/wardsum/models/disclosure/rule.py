@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from operator import sub
+from typing import NamedTuple
 
 from attrs import evolve, field, frozen
 
 from wardsum.errors import Refused, Withheld
+from wardsum.models.data.arrays import groups_of
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
 from wardsum.models.data.table_shape import TableShape
@@ -20,10 +23,18 @@ from wardsum.models.disclosure.bin_joining import (
 )
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.notes import NEEDS_CONSENT
+from wardsum.models.disclosure.opening import open_counts
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.threshold import Count, Requirement, any_too_few, failing, own_table
 from wardsum.models.questions.kinds import Openable, Program, Total
 from wardsum.models.questions.running import run_alone
+
+
+class SampleSize(NamedTuple):
+    """How large an analysis is. The two differ only if a patient may have several rows."""
+
+    rows: int
+    patients: int
 
 
 @frozen(repr=False)
@@ -43,6 +54,10 @@ class PooledTable:
     """The features that it may not show at all, as another table shows nearly the same counts."""
     may_open_curves: bool = True
     """False if another analysis has survival curves of nearly the same events."""
+    sites: tuple[str, ...] = ()
+    """The names of the study's sites."""
+    patients: int | None = None
+    """How many patients have its rows, if that is not the number of rows."""
 
     @classmethod
     def unjoined(cls, schema: Schema, vector: Sequence[int]) -> "PooledTable":
@@ -61,6 +76,11 @@ class PooledTable:
     @property
     def class_counts(self) -> Sequence[int]:
         return self.vector[: self.schema.shape.columns]
+
+    @property
+    def size(self) -> SampleSize:
+        rows = sum(self.class_counts)
+        return SampleSize(rows, self.patients or rows)
 
     def totals(self) -> Totals:
         found = self.groups.read(self.grouping.compact(self.vector))
@@ -105,9 +125,27 @@ def open_in_groups(schema: Schema, grouping: Grouping, privacy: Privacy) -> Prog
     return PooledTable(schema, grouping, (yield Total(JoinedTable(opened))))
 
 
+def rows_by_class(site: Site) -> RowCounts:
+    """A patient counts in each class that any of their rows has."""
+    return RowCounts.by_cell(site, groups_of(site), site.schema.shape.columns)
+
+
+def open_classes_alone(schema: Schema, patients: int, privacy: Privacy) -> Program[PooledTable]:
+    """Open only the number of rows in each class, for a regression of several rows for each
+    patient. No feature is counted by rows, since the table of first rows describes the patients."""
+    shape = schema.shape
+    classes = Requirement(tuple(map(Count.at, range(shape.columns))))
+    (sizes,) = yield from open_counts([classes], rows_by_class, privacy)
+    assert sizes is not None, "`check_study` has passed"
+    grouping = Grouping.finest(shape).without(range(len(shape.features)))
+    vector = [*sizes, *[0] * (shape.size - shape.columns)]
+    return PooledTable(schema, grouping, vector, patients=patients)
+
+
 def check_study(schema: Schema, privacy: Privacy) -> Program[None]:
     """Raises Withheld if a class has too few patients."""
-    if (yield from has_too_few(schema.shape.columns, privacy)):
+    classes = rows_by_class if schema.recipe.patient else own_table
+    if (yield from any_too_few(schema.shape.columns, classes, privacy)):
         reasons = {"class": too_few_in_a_class, "number": _too_few_in_all, "time": _too_few_ends}
         raise Withheld(reasons[schema.recipe.dictionary.outcome.kind](privacy))
 

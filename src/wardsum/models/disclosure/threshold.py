@@ -5,16 +5,20 @@ study's `Privacy` says which counts are too few.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 from attrs import frozen
 
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import BlindTest, Check, Program
+from wardsum.models.questions.revealing import reveal, shared
 
 CountsOf = Callable[[Site], Sequence[int]]
-"""A site's own vector of counts."""
+"""A site's own vector of counts. Those of rows must be `RowCounts`, which know their patients."""
 
 
 def own_table(site: Site) -> Sequence[int]:
@@ -46,6 +50,13 @@ class Count(NamedTuple):
         for slots in self.minus:
             found -= sum(vector[slots.start : slots.stop : slots.step])
         return found
+
+    def patients(self, vector: Sequence[int]) -> int:
+        """What a rule tests: the patients behind its value, which may be a number of rows."""
+        if isinstance(vector, RowCounts):
+            assert not self.minus, "patients cannot be subtracted, as they may have other rows"
+            return vector.patients_in(chain(*self.plus))
+        return int(self.of(vector))
 
     def moved(self, offset: int) -> "Count":
         """The same count in a table that starts `offset` slots further on."""
@@ -79,7 +90,7 @@ class TestedCounts:
 
     def tally(self, site: Site) -> Sequence[int]:
         vector = self.source(site)
-        return [self.privacy.tested_part(count.of(vector)) for count in self.counts]
+        return [self.privacy.tested_part(count.patients(vector)) for count in self.counts]
 
 
 def failing(
@@ -91,6 +102,26 @@ def failing(
     counts = [count for each in requirements for count in each.counts]
     checks = [Check(len(each.counts), each.failing_values(privacy)) for each in requirements]
     bits = yield BlindTest(TestedCounts(source, counts, privacy), checks)
+    return list(map(bool, bits))
+
+
+def all_failing(
+    choices: Sequence[Sequence[Requirement]], source: CountsOf, privacy: Privacy
+) -> Program[list[bool]]:
+    """For each list of requirements, whether all of them fail. The lists are of one length, and
+    their counts are held to the pooled test, in which zero fails too.
+
+    A blind test would tell which of a list had failed, so several are compared on shares instead.
+    """
+    if privacy.is_exact or all(len(each) == 1 for each in choices):
+        return (yield from failing([each[0] for each in choices], source, privacy.pooled))
+    asked = list(chain(*choices))
+    counts = [count for each in asked for count in each.counts]
+    least = [1 if each.may_be_few else privacy.min_cell for each in asked for _ in each.counts]
+    pooled = shared(TestedCounts(source, counts, privacy.pooled).tally, len(counts))
+    shortfalls = (pooled < np.array(least) - 0.5).reshape(len(choices), len(choices[0]), -1)
+    passing = (shortfalls.sum(axis=2) < 0.5).sum(axis=1)
+    (bits,) = yield from reveal("choosing the terms", passing < 0.5)
     return list(map(bool, bits))
 
 

@@ -5,6 +5,7 @@ from wardsum.models.families.describe import DescribeFamily
 from wardsum.models.families.linear import LinearFamily
 from wardsum.models.families.logistic import LogisticFamily
 from wardsum.models.families.naive_bayes.family import NaiveBayesFamily
+from wardsum.models.families.ordinal import OrdinalFamily
 from wardsum.models.families.poisson import PoissonFamily
 from wardsum.models.families.rimarc.family import RimarcFamily
 from wardsum.models.fits.family import Family
@@ -17,6 +18,7 @@ FAMILIES: dict[str, Family] = {
         LogisticFamily(),
         LinearFamily(),
         PoissonFamily(),
+        OrdinalFamily(),
         CoxFamily(),
         DescribeFamily(),
     )

@@ -40,6 +40,10 @@ from wardsum.text import listed
 MAX_CURVES = 12
 
 _LARGEST_ETA = 30
+_WITH_SEVERAL_ROWS = (
+    "There are no curves and no test of proportional hazards, as those need one row for each "
+    "patient."
+)
 
 
 @frozen(kw_only=True)
@@ -58,7 +62,7 @@ class ProportionalHazards(RegressionModel):
 class CoxOptions(RegressionOptions):
     """`[cox]`."""
 
-    site: Literal["adjusted"] = "adjusted"
+    site: Literal["adjusted", "clustered"] = "adjusted"
     curves: FeatureName | None = None
 
 
@@ -85,10 +89,16 @@ class CoxFamily(RegressionFamily):
     def with_options(self, recipe: Recipe, options: RegressionOptions) -> Recipe:
         assert isinstance(options, CoxOptions)
         recipe = super().with_options(recipe, options)
-        return evolve(recipe, adjusts_for_site=False, has_curves=True, curves=options.curves)
+        return evolve(
+            recipe, adjusts_for_site=False, has_curves=not recipe.patient, curves=options.curves
+        )
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
         yield from super().problems(recipe)
+        if recipe.random:
+            yield "cox.random: Cox regression has no random intercept; use cox.cluster"
+        if recipe.patient and recipe.curves:
+            yield "cox.curves: a curve needs one row for each patient, and patient allows several"
         feature = recipe.dictionary.by_name.get(recipe.curves or "")
         if feature and not (isinstance(feature, Category) and len(feature.levels) <= MAX_CURVES):
             yield f"cox.curves: {feature.name} must be a category, of at most {MAX_CURVES} levels"
@@ -109,10 +119,13 @@ class CoxFamily(RegressionFamily):
         response = yield from open_response(table)
         timeline = yield from settled_timeline(table, privacy)
         likelihood = evolve(self.likelihood(table.schema.recipe, response), timeline=timeline)
+        if table.schema.recipe.patient:  # the curves and the other tests take rows as independent
+            fit = yield from training.train(likelihood, response, self.model_type, table, privacy)
+            return evolve(fit, notes=(*fit.notes, _WITH_SEVERAL_ROWS))
         grouped = yield from choose_curve_groups(table, timeline, privacy)
         test = (yield from log_rank(grouped.groups, privacy)) if grouped.names[1:] else None
         try:
-            fit = yield from training.train(likelihood, self.model_type, table, privacy)
+            fit = yield from training.train(likelihood, response, self.model_type, table, privacy)
         except Withheld as refusal:
             if test is None or test.chi2 is None:
                 raise

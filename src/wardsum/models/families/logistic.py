@@ -26,7 +26,7 @@ class Logistic(RegressionModel):
         return np.array(list(map(expit, eta.tolist())))
 
     def log_odds(self, eta: Array) -> Array:
-        return eta
+        return super().log_odds(eta) if self.random_sd else eta
 
 
 class LogisticFamily(RegressionFamily):

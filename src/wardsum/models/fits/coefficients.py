@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from attrs import evolve, field, frozen
 
 from wardsum.models.fits.curves import Curve
-from wardsum.models.fits.distributions import chi_squared_tail, reach_95, two_sided_p
+from wardsum.models.fits.distributions import chi_squared_tail, f_tail, reach_95, two_sided_p
 
 Ratio = Literal["odds_ratio", "rate_ratio", "hazard_ratio"]
 
@@ -20,6 +20,7 @@ class Coefficient:
 
     estimate: float | None = None
     se: float | None = None
+    """Beside an estimate, it is None if too few sites bear on that to give it an error."""
     odds_ratio: float | None = None
     rate_ratio: float | None = None
     hazard_ratio: float | None = None
@@ -46,26 +47,33 @@ class Coefficient:
         return next((each for each in ratios if each is not None), None)
 
     def with_figures(
-        self, estimate: float, se: float, ratio: Ratio | None, degrees_of_freedom: int | None = None
+        self,
+        estimate: float,
+        se: float | None,
+        ratio: Ratio | None,
+        degrees_of_freedom: int | None = None,
     ) -> Self:
         """The same line with an estimate. The degrees of freedom are for Student's t, if any."""
         estimate = float(estimate)
-        line = evolve(self, estimate=estimate, se=float(se))
+        line = evolve(self, estimate=estimate, se=None if se is None else float(se))
         reach = 0.0
         if se:
             line = evolve(line, p=two_sided_p(float(estimate / se), degrees_of_freedom))
             reach = reach_95(degrees_of_freedom) * float(se)
-        if ratio is None:
-            return evolve(line, interval=(estimate - reach, estimate + reach))
-        if estimate + reach > _LARGEST_LOG:
-            return line
-        named: dict[str, Any] = {ratio: exp(estimate)}
-        return evolve(line, interval=(exp(estimate - reach), exp(estimate + reach)), **named)
+        interval = (estimate - reach, estimate + reach)
+        if ratio is not None:
+            if estimate + reach > _LARGEST_LOG:
+                return line
+            named: dict[str, Any] = {ratio: exp(estimate)}
+            line, interval = evolve(line, **named), (exp(interval[0]), exp(interval[1]))
+        return line if se is None else evolve(line, interval=interval)
 
     def texts(self) -> list[str]:
         """The estimate, standard error, ratio, interval and p-value, for a table."""
-        if self.estimate is None or self.se is None:
+        if self.estimate is None:
             return ["withheld", "", "", "", ""]
+        if self.se is None:
+            return [f"{self.estimate:#.4g}", "", f"{self.ratio:#.3g}" if self.ratio else "", "", ""]
         ratio = ""
         interval = ""
         if self.interval and self.se:
@@ -107,16 +115,56 @@ class JointTest:
     """How many of its terms are. The test is of the others."""
 
     @classmethod
-    def of(cls, chi2: float | None, shown: int, terms: int) -> "JointTest":
+    def of(
+        cls, chi2: float | None, shown: int, terms: int, denominator: int | None = None
+    ) -> "JointTest":
+        """With clustered errors, χ²/df is an F whose `denominator` has that many degrees."""
         if chi2 is None:
             return cls(withheld=not shown, withheld_terms=terms - shown)
-        return cls(float(chi2), shown, chi_squared_tail(chi2, shown), False, terms - shown)
+        if denominator is None:
+            p = chi_squared_tail(chi2, shown)
+        else:
+            p = f_tail(chi2 / shown, shown, denominator)
+        return cls(float(chi2), shown, p, False, terms - shown)
 
     def texts(self) -> list[str]:
         """The statistic, its degrees of freedom and the p-value, for a table."""
         if self.chi2 is None:
             return ["withheld" if self.withheld else "", "", ""]
         return [f"{self.chi2:.2f}", str(self.df), _p_text(self.p)]
+
+
+@frozen
+class ErrorMethod:
+    """How a regression's standard errors were worked out."""
+
+    method: Literal["model", "robust", "clustered", "jackknife"]
+    column: str | None = None
+    """The column whose groups are the clusters. The jackknife's are the sites."""
+    clusters: int | None = None
+    """How many there are."""
+
+    @property
+    def degrees_of_freedom(self) -> int | None:
+        """Those of its intervals and tests, if it has clusters."""
+        return self.clusters - 1 if self.clusters else None
+
+
+@frozen(kw_only=True)
+class RandomIntercept:
+    """How much the groups differ, beyond what their patients' features explain."""
+
+    column: str | None
+    """The column that names the groups, or None if they are the sites."""
+    groups: int
+    sd: float
+    """The standard deviation of their intercepts, on the scale of the estimates."""
+    icc: float | None
+    """The intraclass correlation: the share of the unexplained variance that lies between them."""
+    residual_sd: float | None = None
+    median_odds_ratio: float | None = None
+    median_rate_ratio: float | None = None
+    """The median ratio between two like patients of different groups, the higher over the lower."""
 
 
 @frozen
@@ -134,6 +182,11 @@ class Findings:
     curves: Mapping[str, Curve] = field(factory=dict)
     log_rank: JointTest | None = None
     proportional_hazards: Mapping[str, JointTest] = field(factory=dict)
+    proportional_odds: Mapping[str, JointTest] = field(factory=dict)
+    errors: ErrorMethod | None = None
+    random: RandomIntercept | None = None
+    log_likelihood: float | None = None
+    aic: float | None = None
 
 
 def _p_text(p: float | None) -> str:

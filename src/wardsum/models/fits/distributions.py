@@ -1,4 +1,4 @@
-"""The tails of the χ² and t distributions, for whole degrees of freedom.
+"""The tails of the χ², t and F distributions, for whole degrees of freedom.
 
 They follow Abramowitz and Stegun: 26.4.4 and 26.4.5 for χ², and 26.7.1 with 26.5.8 for t.
 """
@@ -26,10 +26,17 @@ def two_sided_p(ratio: float, degrees_of_freedom: int | None) -> float:
     """The chance of a larger estimate over its error: by Student's t or, for None, the normal."""
     if degrees_of_freedom is None or not ratio:
         return erfc(abs(ratio) / sqrt(2))
-    odds = ratio * ratio / degrees_of_freedom
-    if ratio * ratio > 3 * degrees_of_freedom / (degrees_of_freedom + 2):
-        return _incomplete_beta(degrees_of_freedom / 2, 1 / 2, 1 / odds)
-    return 1 - _incomplete_beta(1 / 2, degrees_of_freedom / 2, odds)
+    return f_tail(ratio * ratio, 1, degrees_of_freedom)
+
+
+def f_tail(statistic: float, numerator: int, denominator: int) -> float:
+    """The chance of an F above `statistic`, with these two degrees of freedom."""
+    if statistic <= 0:
+        return 1.0
+    odds = statistic * numerator / denominator
+    if odds > (numerator + 2) / (denominator + 2):
+        return _incomplete_beta(denominator / 2, numerator / 2, 1 / odds)
+    return 1 - _incomplete_beta(numerator / 2, denominator / 2, odds)
 
 
 @cache

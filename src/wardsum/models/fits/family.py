@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 from attrs import evolve, field, frozen
 
-from wardsum.models.data.analysis import AnalysisKind
+from wardsum.models.data.analysis import AnalysisKind, Sample
 from wardsum.models.data.dictionary import Dictionary, Number, OutcomeKind
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
@@ -64,6 +64,8 @@ class Fit:
     """The features that it has no term for."""
     of_sites: tuple[str, ...] = ()
     """The features that were found to be constant within each site."""
+    method: str = ""
+    """What the data decided of how it was fitted, to follow the family's own `method`."""
     refits: "Refits | None" = None
     """Set by a family that can be validated, unless it is a `TableFamily`."""
 
@@ -121,6 +123,10 @@ class Family(ABC):
     def with_options(self, recipe: Recipe, options: Any) -> Recipe:
         """The recipe under the scenario's options, which are an instance of `options`."""
         return evolve(recipe, options=options)
+
+    def sample(self, recipe: Recipe) -> Sample:
+        """Which rows it takes, before a plan narrows them. A table has one for each patient."""
+        return Sample(first_rows=bool(recipe.patient) and self.model_type is None)
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
         """Why it cannot fit these features."""
@@ -197,6 +203,13 @@ class TableFamily(Family):
     @abstractmethod
     def fit(self, recipe: Recipe, totals: Totals) -> Fit:
         """The model is a `ScoringModel`. There is at least one patient, but perhaps one class."""
+
+    def problems(self, recipe: Recipe) -> Iterator[str]:
+        if recipe.patient:
+            yield (
+                f"patient: {self.title} counts each row as a patient. Use a regression, or keep "
+                "one row for each patient with files.id and files.repeats"
+            )
 
     def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
         yield from ()

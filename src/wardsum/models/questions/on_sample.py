@@ -39,7 +39,7 @@ sums by gate, so a gate must keep the same copy for as long as the program can u
 
 def on_sample(analysis: PlannedAnalysis, program: Program[T]) -> Program[T]:
     """Run a program on the patients of one analysis."""
-    if not analysis.name:  # it is its scenario's only one, so the sites were read as its sample
+    if analysis.is_as_read:
         return (yield from program)
     copies = _Copies()
     answer = None

@@ -55,6 +55,10 @@ class Logit(Binomial):
             weight=risks * (1 - risks),
         )
 
+    def latent_variance(self, mean: float) -> float:
+        """That of the logistic distribution."""
+        return np.pi**2 / 3
+
     def total_score_and_weight(self, eta: Array, outcomes: Array) -> tuple[float, float]:
         """This skips the loss, which takes most of the time of `derivatives`."""
         risks = expits(eta)

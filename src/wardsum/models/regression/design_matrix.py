@@ -1,10 +1,12 @@
 """A likelihood and a basis together: the patients and the columns that are fitted."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from attrs import evolve, frozen
 
+from wardsum.models.data.patients import Codes, patient_codes
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
@@ -50,8 +52,14 @@ class DesignMatrix:
     def columns(self, site: Site) -> Array:
         return self.patients(site).columns
 
+    def patient_codes(self, site: Site) -> Codes | None:
+        """The patient of each row that is fitted, or None if each is a patient of its own."""
+        codes = patient_codes(site)
+        return None if codes is None else codes[self.patients(site).rows]
+
     def with_zero_intercept(self, fitted: Array) -> Array:
         """Return all the basis's coefficients, with 0 for the intercept if it was not fitted."""
+        fitted = fitted[: len(self.terms)]
         return np.append(0, fitted) if self.likelihood.is_stratified else fitted
 
     def with_intercept(
@@ -60,7 +68,7 @@ class DesignMatrix:
         """Return all the basis's coefficients. A stratified fit gets one intercept for `everyone`,
         or for a `sample` of them. The result is None if that intercept is not finite."""
         if not self.likelihood.is_stratified:
-            return fitted
+            return self.with_zero_intercept(fitted)
         coefficients = self.basis.rounded(self.with_zero_intercept(fitted))
 
         def scored(site: Site) -> Patients:
@@ -68,8 +76,10 @@ class DesignMatrix:
             eta = linear_predictor(own.columns, coefficients)
             return Patients(own.columns[:1], own.outcomes, own.offsets + eta)
 
-        intercept = yield from self.likelihood.pooled_intercept(lambda x: x.once(scored), rounding)
-        return None if intercept is None else np.append(intercept, fitted)
+        slopes, extras = np.split(fitted, [len(self.terms)])
+        everyone = partial(Site.once, work=scored)
+        intercept = yield from self.likelihood.pooled_intercept(everyone, extras, rounding)
+        return None if intercept is None else np.append(intercept, slopes)
 
     def _everyone(self, site: Site) -> Patients:
         return self.likelihood.patients(site, self.basis.columns(site))

@@ -4,7 +4,7 @@ Each is a *contrast*, a weighted sum of the coefficients. One that involves a wi
 withheld too, and its variance is not opened.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import chain, islice, pairwise, product
 from math import fsum
 from typing import Any, NamedTuple
@@ -43,6 +43,8 @@ class _Line(NamedTuple):
     description: Any
     contrast: Array
     """Of the basis's columns."""
+    terms: Sequence[Term]
+    """Those whose coefficients are in it."""
 
 
 @frozen(repr=False, eq=False)
@@ -57,18 +59,26 @@ class Effects:
     covariance: Covariance
     degrees_of_freedom: int | None
     """The degrees of freedom of Student's t, if that takes the normal distribution's place."""
+    is_clustered: bool = False
+    """Joint tests then have those degrees of freedom too."""
+    without_errors: Set[int] = frozenset()
+    """The features whose own terms get no standard error."""
 
     def find(self) -> Program[Findings]:
         first = int(self.likelihood.is_stratified)
         terms = dict(zip(self.basis.terms[first:], self.basis.weights[first:], strict=True))
         subgroups = {x.name: list(self._subgroups(x)) for x in self.formula.interactions}
         splines = dict(self._splines())
-        lines = [_Line(describe_term(self.formula, term), row) for term, row in terms.items()]
+        lines = [_Line(describe_term(self.formula, x), row, [x]) for x, row in terms.items()]
         lines += chain(*subgroups.values(), *splines.values())
         hypotheses = dict(self._hypotheses(list(terms)))
         shown = {k: [x for x in own if self._is_shown(terms[x])] for k, own in hypotheses.items()}
+        denominator = self.degrees_of_freedom if self.is_clustered else None
         joint = {
-            k: np.array([terms[x][first:] for x in own]) for k, own in shown.items() if own[1:]
+            name: np.array([terms[each][first:] for each in own])
+            for name, own in shown.items()
+            # The clusters' covariance has no more dimensions than it has degrees of freedom.
+            if 1 < len(own) <= (denominator or len(own)) and self._has_an_error(own)
         }
 
         programs: list[Program[Any]] = [
@@ -82,10 +92,12 @@ class Effects:
         for name, own in shown.items():
             if len(own) == 1 and table[own[0].name].se:
                 statistics[name] = (table[own[0].name].estimate / table[own[0].name].se) ** 2
+            elif any(table[each.name].se is None for each in own):
+                statistics.pop(name, None)
         return Findings(
             coefficients=table,
             tests={
-                name: JointTest.of(statistics.get(name), len(shown[name]), len(own))
+                name: JointTest.of(statistics.get(name), len(shown[name]), len(own), denominator)
                 for name, own in hypotheses.items()
             },
             subgroups={name: tuple(islice(rest, len(own))) for name, own in subgroups.items()},
@@ -97,7 +109,7 @@ class Effects:
         terms = self.basis.terms[1:]
         rows = zip(terms, self.basis.weights[1:], strict=True)
         filled = yield from self._filled(
-            [_Line(describe_term(self.formula, x), y) for x, y in rows]
+            [_Line(describe_term(self.formula, x), y, [x]) for x, y in rows]
         )
         return {term.name: line for term, line in zip(terms, filled, strict=True)}
 
@@ -105,16 +117,18 @@ class Effects:
         likelihood = self.likelihood
         first = int(likelihood.is_stratified)
         shown = [at for at, line in enumerate(lines) if self._is_shown(line.contrast)]
-        errors = yield from self.covariance.errors(
-            np.array([lines[at].contrast[first:] for at in shown])
+        asked = [at for at in shown if self._has_an_error(lines[at].terms)]
+        found = yield from self.covariance.errors(
+            np.array([lines[at].contrast[first:] for at in asked])
         )
+        errors = {at: likelihood.unit * x for at, x in zip(asked, found, strict=True) if x >= 0}
         filled = [evolve(line.description, withheld=True) for line in lines]
-        for at, error in zip(shown, errors, strict=True):
-            description, contrast = lines[at]
+        for at in shown:
+            description, contrast, _ = lines[at]
             estimate = likelihood.unit * fsum(contrast * self.coefficients)
             filled[at] = description.with_figures(
                 estimate + likelihood.centre * contrast[0],
-                likelihood.unit * error,
+                errors.get(at),
                 likelihood.ratio,
                 self.degrees_of_freedom,
             )
@@ -122,6 +136,10 @@ class Effects:
 
     def _is_shown(self, contrast: Array) -> bool:
         return not contrast[self.basis.withheld].any()
+
+    def _has_an_error(self, terms: Sequence[Term]) -> bool:
+        alone = (each.factors[0].feature for each in terms if len(each.factors) == 1)
+        return self.without_errors.isdisjoint(alone)
 
     def _hypotheses(self, terms: Sequence[Term]) -> Iterator[tuple[str, list[Term]]]:
         """The terms of each feature, of each spline's curvature, and of each interaction."""
@@ -186,9 +204,9 @@ class Effects:
         fitted = np.array([weights.pop(term) for term in self.basis.terms])
         if any(weights.values()) or not fitted.any():
             return None
-        used = np.flatnonzero(fitted)
+        used = np.flatnonzero(fitted).tolist()
         parts = self.basis.weights[used].T * fitted[used]
-        return _Line(effect, np.array(list(map(fsum, parts))))
+        return _Line(effect, np.array(list(map(fsum, parts))), [self.basis.terms[x] for x in used])
 
     def _patient(self, given: dict[int, float]) -> Array:
         """A patient's values as a site holds them. The rest are the references and the means."""

@@ -8,9 +8,9 @@ from typing import ClassVar
 from attrs import evolve
 
 from wardsum.models.data.analysis import AnalysisKind
-from wardsum.models.data.dictionary import Feature, Number
+from wardsum.models.data.dictionary import Feature, Number, fold_text
 from wardsum.models.data.options import RegressionOptions
-from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.recipe import SITES, Clusters, Recipe
 from wardsum.models.data.records import Value
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.response import open_response
@@ -24,6 +24,7 @@ from wardsum.models.regression.effects import NONLINEAR
 from wardsum.models.regression.formula import MAX_TERMS, most_terms
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.model import LevelsFeature, NumberFeature, RegressionModel
+from wardsum.models.regression.quadrature import NODES
 from wardsum.models.regression.response import Response
 from wardsum.text import applicable, listed
 
@@ -61,18 +62,31 @@ class RegressionFamily(Family):
 
     def with_options(self, recipe: Recipe, options: RegressionOptions) -> Recipe:
         robust = options.se == "robust" if options.se else self.is_robust_by_default(recipe)
+        # A random intercept is there to model the variance, so a count's errors then rest on it.
+        if (options.random or options.site == "random") and not recipe.dictionary.outcome.classes:
+            robust = options.se == "robust"
+
+        def clusters(column: str | None, of_sites: str) -> Clusters | None:
+            if column is None:
+                return SITES if options.site == of_sites else None
+            return Clusters(recipe.patient if _is_patient(column, recipe) else column)
+
         return evolve(
             recipe,
             complete_cases=options.missing == "drop",
             ridge=options.ridge,
             interactions=options.interactions,
             adjusts_for_site=options.site == "adjusted",
+            random=clusters(options.random, "random"),
+            errors=options.se,
             robust_errors=robust,
+            cluster=clusters(options.cluster, "clustered"),
             crude=options.crude,
             options=options,
         )
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
+        yield from _contradictions(recipe)
         own = recipe.dictionary.by_name
         terms = most_terms([recipe])
         if terms > MAX_TERMS:
@@ -98,14 +112,17 @@ class RegressionFamily(Family):
             for pair in recipe.interactions
         ]
         exposures = [x.number.name for x in recipe.dictionary.outcome.measures[1:]]
+        group = f"value of {x}" if (x := recipe.random and recipe.random.column) else "site"
+        how = f"by adaptive Gauss-Hermite quadrature with at least {NODES} points"
+        how = "exactly" if recipe.kind == "linear" else how
         sentences = {
             "The coefficients are maximum-likelihood estimates, with Wald's 95% intervals.": True,
             "They were rounded to under a fiftieth of a standard error.": not Privacy.of(
                 recipe
             ).is_exact,
             f"They were shrunk by a ridge penalty of {float(recipe.ridge):g}.": recipe.ridge,
-            "Their standard errors are robust (HC0).": recipe.robust_errors,
             "Each site had an intercept of its own.": recipe.adjusts_for_site,
+            f"Each {group} had a random intercept, which was integrated out {how}.": recipe.random,
             f"The logarithm of {listed(exposures)} was an offset.": exposures,
             f"Restricted cubic splines were used for {listed(curved, 20)}.": curved,
             f"Interaction terms were included for {listed(crossed, 20)}.": crossed,
@@ -116,7 +133,7 @@ class RegressionFamily(Family):
 
     def additive(self, model: Model) -> Additive | None:
         assert isinstance(model, RegressionModel)
-        if model.scale not in LINKS or model.interactions:
+        if model.scale not in LINKS or model.interactions or model.random_sd:
             return None
         declared = model.dictionary.by_name
         unknown = model.intercept + sum(each.missing for each in model.features)
@@ -126,7 +143,35 @@ class RegressionFamily(Family):
     def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
         response = yield from open_response(table)
         likelihood = self.likelihood(table.schema.recipe, response)
-        return (yield from training.train(likelihood, self.model_type, table, privacy))
+        return (yield from training.train(likelihood, response, self.model_type, table, privacy))
+
+
+def _is_patient(column: str, recipe: Recipe) -> bool:
+    return recipe.patient is not None and fold_text(column) == fold_text(recipe.patient)
+
+
+def _contradictions(recipe: Recipe) -> Iterator[str]:
+    """The options about clusters that cannot both hold."""
+    options, table = recipe.options, recipe.kind
+    if not isinstance(options, RegressionOptions):  # a finished model is only validated
+        return
+    site = f'site = "{options.site}"'
+    found = {
+        f"{table}.cluster: {site} already clusters the errors; choose one": options.cluster
+        and options.site == "clustered",
+        f"{table}.random: {site} already gives a random intercept, and a model has only one": (
+            options.random and options.site == "random"
+        ),
+        f"{table}.random: cannot be fitted with {site}; make the site's column a feature instead": (
+            options.random and options.site == "adjusted"
+        ),
+        f"{table}.cluster: cannot be used with a random intercept. To cluster the errors by the "
+        'same groups, set se = "robust"': options.cluster and recipe.random,
+        f'{table}.se: "model" ignores clusters, and other keys ask for them; remove one': (
+            options.se == "model" and recipe.cluster
+        ),
+    }
+    yield from applicable(found)
 
 
 def _contribution(fitted: LevelsFeature | NumberFeature, feature: Feature) -> Contribution:

@@ -28,6 +28,8 @@ from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.inference import Covariance
 from wardsum.models.regression.newton import COARSEST_SPACING, Precision, Progress, minimise
 from wardsum.models.regression.objective import Objective, Sizes, find_sizes
+from wardsum.models.regression.optimum import Optimum
+from wardsum.models.regression.sandwich import MODEL_ERRORS, StandardErrors
 
 MOST_HALVINGS = 16
 """Of σ. Past this, the sums no longer have enough digits for the estimates and their errors."""
@@ -51,6 +53,11 @@ class Estimate:
         return self.progress.coefficients
 
     @property
+    def extras(self) -> Array:
+        """The last of `coefficients`, which are the likelihood's extra parameters."""
+        return self.coefficients[len(self.coefficients) - len(self.objective.likelihood.extras) :]
+
+    @property
     def scales(self) -> Array:
         """Powers of two that bring the Hessian's diagonal to about 1."""
         return self.progress.sizes.scales
@@ -60,16 +67,30 @@ class Estimate:
         return self.progress.status == "converged"
 
     def covariance(
-        self, *, robust: bool = False, degrees_of_freedom: int | None = None
+        self, errors: StandardErrors = MODEL_ERRORS, residual_degrees: int | None = None
     ) -> Covariance:
-        """The model's own covariance, or the sandwich. Given the residuals' `degrees_of_freedom`,
-        the model's own is multiplied by the estimate of σ², as least squares needs."""
+        """Given the residuals' degrees of freedom, the model's own covariance is multiplied by the
+        estimate of σ², as least squares needs."""
         variance: Secret | float = 1
-        if degrees_of_freedom:
-            variance = _residual_sums(self.objective, self.coefficients)[0] / degrees_of_freedom
-        return Covariance(
-            self.objective, self.progress, self.rounding, robust=robust, residual_variance=variance
-        )
+        if residual_degrees:
+            variance = self.residual_sums()[0] / residual_degrees
+        held = self.objective.likelihood.held_in_errors(is_robust=errors.method != "model")
+        optimum = Optimum(self.objective, self.progress, held)
+        return Covariance(optimum, self.rounding, errors, variance)
+
+    def residual_sums(self) -> tuple[Secret, Secret]:
+        """The sum of the squared residuals and the sum of the weights, whose ratio is σ².
+
+        For an intercept alone, that ratio is the robust variance over the model's own.
+        """
+        objective = self.objective
+
+        def tally(site: Site) -> list[float]:
+            own = objective.likelihood.residuals(objective.patients(site), self.coefficients)
+            return [float(own.score @ own.score), own.weight.sum()]
+
+        sums = shared_reals(tally, 2)
+        return sums[0], sums[1]
 
     def refit(self, objective: Objective, rounding: Rounding) -> Program["Estimate"]:
         """Fit a similar objective, starting from this estimate. The new one is only for scoring
@@ -91,19 +112,29 @@ def fit(
     """Minimise an objective, from the coefficients `start`. Check `has_converged` on the result.
 
     `sizes` are those of the patients' columns, if the caller has them already. `is_coarse` marks
-    the coefficients that are to be opened only roughly.
+    the coefficients that are to be opened only roughly. The likelihood's extra parameters are added
+    to all three, and so follow the coefficients in the result.
     """
-    count = len(start)
+    extras = objective.likelihood.extras
+    sizes = sizes or (yield from find_sizes(objective.columns, len(start)))
+    is_coarse = np.zeros(len(start), dtype=bool) if is_coarse is None else is_coarse
+    units = [each.unit for each in extras]
+    start = np.append(start, [each.start for each in extras])
     progress = Progress(
         # On the grid, so that the estimates' last digits owe nothing to the starting point.
         coefficients=np.rint(np.divide(start, COARSEST_SPACING)) * COARSEST_SPACING,
-        sizes=sizes or (yield from find_sizes(objective.columns, count)),
-        is_coarse=np.zeros(count, dtype=bool) if is_coarse is None else is_coarse,
+        sizes=Sizes(np.append(sizes.units, units), np.append(sizes.scales, units)),
+        is_coarse=np.pad(is_coarse, (0, len(extras))),
         grid=rounding.first_grid,
-        movement=np.zeros(count),
+        movement=np.zeros(len(start)),
     )
     spread = objective.likelihood.spread
     progress = yield from minimise(objective, progress, Precision.of(rounding, spread))
+    finer = objective.likelihood.more_exact(progress.coefficients)
+    if finer and progress.status == "converged":
+        objective = evolve(objective, likelihood=finer)
+        start_again = evolve(progress, status="moving")
+        progress = yield from minimise(objective, start_again, Precision.of(rounding, spread))
     estimate = Estimate(objective, progress, rounding, spread)
     # A fit that was asked for only coarsely must not be refined.
     if spread is None or rounding.coarseness > 1:
@@ -116,7 +147,7 @@ def _on_the_grid_of_its_residuals(estimate: Estimate, first_spread: float) -> Pr
     objective = estimate.objective
     smaller = np.ldexp(float(first_spread), -np.arange(1, MOST_HALVINGS + 1))
     while estimate.has_converged:
-        squares, weights = _residual_sums(objective, estimate.coefficients)
+        squares, weights = estimate.residual_sums()
         (are_above,) = yield from reveal("fitting", squares < weights * np.square(smaller))
         if are_above.all():
             return evolve(estimate, progress=evolve(estimate.progress, status="perfect"))
@@ -135,17 +166,3 @@ def power_of_two_above(variance: float) -> float:
     The leeway keeps a variance that is itself a power of two from hanging on its last bit.
     """
     return float(np.ldexp(1.0, np.frexp(sqrt(variance) * (1 - 2.0**-5))[1]))
-
-
-def _residual_sums(objective: Objective, coefficients: Array) -> tuple[Secret, Secret]:
-    """The sum of the squared residuals and the sum of the weights, whose ratio is σ².
-
-    For an intercept alone, that ratio is the robust variance over the model's own.
-    """
-
-    def tally(site: Site) -> list[float]:
-        own = objective.likelihood.residuals(objective.patients(site), coefficients)
-        return [float(own.score @ own.score), own.weight.sum()]
-
-    sums = shared_reals(tally, 2)
-    return sums[0], sums[1]

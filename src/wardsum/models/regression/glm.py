@@ -6,7 +6,8 @@ a site is ever shared, and a site whose intercept would be infinite simply adds 
 """
 
 from abc import abstractmethod
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
@@ -54,9 +55,6 @@ class Derivatives(NamedTuple):
 class Glm(Likelihood):
     """A likelihood that is a sum of `derivatives`."""
 
-    estimates_variance: ClassVar[bool] = False
-    """The model's own standard errors are proportional to the residuals' spread."""
-
     @abstractmethod
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives: ...
 
@@ -78,34 +76,17 @@ class Glm(Likelihood):
         return np.asarray((directions.T @ patients.columns - centres[:, None]) * own.score)
 
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
-        size = len(coefficients)
         eta = self._eta(patients, coefficients)
-        loss = 0
-        gradient = np.zeros(size + self.is_stratified, dtype=object)
-        hessian = CrossProducts(len(gradient))
-        for batch in batches(len(patients)):
-            own = self.derivatives(eta[batch], patients.outcomes[batch])
-            if own.loss.sum() > _LARGEST_LOSS:
-                return [_OVERSHOT] + [0] * (size + triangle_size(size))
-            columns = patients.columns[:, batch]
-            if self.is_stratified:
-                columns = np.vstack([np.ones(columns.shape[1]), columns])
-            loss += exact_sum(own.loss)
-            gradient += weighted_sums(columns, own.score)
-            hessian.add(columns, own.weight * (own.weight > _LEAST_WEIGHT))
-        if self.is_stratified:
-            return [loss, *gradient[1:], *without_first(hessian.upper_triangle(), len(gradient))]
-        return [loss, *gradient, *hessian.upper_triangle()]
+        return exact_sums(self.derivatives, patients, eta, has_own_intercept=self.is_stratified)
 
-    def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
-        own = self.residuals(patients, coefficients)
-        centres = self._centres(patients, own)
-        products = CrossProducts(len(coefficients))
-        for batch in batches(len(patients)):
-            products.add(patients.columns[:, batch] - centres[:, None], np.square(own.score[batch]))
-        return products.upper_triangle()
+    def latent_variance(self, mean: float) -> float | None:
+        """Return a row's own variance on the scale of η, given the outcome's mean, if it has one.
+        The intraclass correlation sets a random intercept's variance against this."""
+        return None
 
-    def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float | None]:
+    def pooled_intercept(
+        self, everyone: PatientsOf, extras: Array, rounding: Rounding
+    ) -> Program[float | None]:
         objective = Objective(evolve(self, is_stratified=False), everyone)
         estimate = yield from fit(objective, [self.start], rounding)
         return float(estimate.coefficients[0]) if estimate.has_converged else None
@@ -121,3 +102,30 @@ class Glm(Likelihood):
         if self.is_stratified and len(patients):
             eta += self.own_intercept(eta, patients.outcomes)
         return eta
+
+
+def exact_sums(
+    derivatives: Callable[[Array, Array], Derivatives],
+    patients: Patients,
+    eta: Array,
+    *,
+    has_own_intercept: bool = False,
+) -> list[int]:
+    """The `sums` of a likelihood that has these derivatives, given each patient's η."""
+    size = len(patients.columns)
+    loss = 0
+    gradient = np.zeros(size + has_own_intercept, dtype=object)
+    hessian = CrossProducts(len(gradient))
+    for batch in batches(len(patients)):
+        own = derivatives(eta[batch], patients.outcomes[batch])
+        if own.loss.sum() > _LARGEST_LOSS:
+            return [_OVERSHOT] + [0] * (size + triangle_size(size))
+        columns = patients.columns[:, batch]
+        if has_own_intercept:
+            columns = np.vstack([np.ones(columns.shape[1]), columns])
+        loss += exact_sum(own.loss)
+        gradient += weighted_sums(columns, own.score)
+        hessian.add(columns, own.weight * (own.weight > _LEAST_WEIGHT))
+    if has_own_intercept:
+        return [loss, *gradient[1:], *without_first(hessian.upper_triangle(), len(gradient))]
+    return [loss, *gradient, *hessian.upper_triangle()]

@@ -7,6 +7,8 @@ V = H⁻¹, that step changes their linear predictor η to
 
     η - x'·V·u / (1 - h),    where h = w·x'·V·x is their leverage.
 
+A patient with several rows leaves with all of them, so u and h are then their sums over those rows.
+
 A site can work that out by itself if it has V. But an exact V encodes the patients, and V with its
 entries rounded is useless if the features are correlated. So the sites open a square root Z of V,
 in very coarse steps, and Z·Z' stands for V. That changes a leverage by only a small share of
@@ -25,6 +27,7 @@ import numpy as np
 
 from wardsum.circuits.algebra import divide, inverse_square_root
 from wardsum.circuits.secret import Secret
+from wardsum.models.data.patients import sums_by
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal, reveal_significant
@@ -47,8 +50,10 @@ _LARGEST_LEVERAGE = 3 / 4
 
 def held_out_shifts(design: DesignMatrix, estimate: Estimate) -> Program[Shifts]:
     """Open Z, and return how far each patient's η moves when they are left out."""
-    objective, scales = estimate.objective, estimate.scales
-    hessian = (objective.at(estimate.coefficients).hessian * np.outer(scales, scales)).kept()
+    size = len(design.terms)  # a random intercept's variance is taken as known
+    objective, scales = estimate.objective, estimate.scales[:size]
+    hessian = objective.at(estimate.coefficients).hessian[:size, :size]
+    hessian = (hessian * np.outer(scales, scales)).kept()
     slopes = len(scales) - (not objective.likelihood.is_stratified)
     # The errors of a row of Z add up, so a model with more terms needs a finer step. With this one
     # they add at most a fiftieth to a leverage, on average.
@@ -105,7 +110,10 @@ def _shifts(design: DesignMatrix, coefficients: Array, root: Array, site: Site) 
     if likelihood.is_stratified and weights.any():  # the site's own level plays the intercept
         features -= (features @ weights / weights.sum())[:, None]
     gradients = likelihood.gradients(own, coefficients, root)
-    leverages = np.minimum(weights * np.square(features).sum(axis=0), _LARGEST_LEVERAGE)
+    leverages = weights * np.square(features).sum(axis=0)
+    if (patients := design.patient_codes(site)) is not None:
+        gradients, leverages = (sums_by(patients, x)[..., patients] for x in (gradients, leverages))
+    leverages = np.minimum(leverages, _LARGEST_LEVERAGE)
     shifts = np.zeros(site.rows)  # a patient who adds nothing to the fit is held out already
     shifts[own.rows] = -(features * gradients).sum(axis=0) / (1 - leverages)
     return likelihood.unit * shifts

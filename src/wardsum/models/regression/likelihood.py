@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from math import inf
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -18,7 +19,10 @@ Mask = NDArray[np.bool_]
 
 @frozen(repr=False, eq=False)
 class Patients:
-    """A site's patients as a regression sees them. They lie along the last axis."""
+    """A site's patients as a regression sees them. They lie along the last axis.
+
+    A patient who has several rows stands here once for each.
+    """
 
     columns: Array
     """The design matrix, transposed: `columns[j]` is coefficient j's column, scaled to about 1."""
@@ -39,7 +43,7 @@ class Patients:
     def __len__(self) -> int:
         return int(self.columns.shape[1])
 
-    def __getitem__(self, rows: slice) -> "Patients":
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Patients":
         return Patients(
             self.columns[:, rows], self.outcomes[..., rows], self.offsets[rows], self.rows[rows]
         )
@@ -64,6 +68,18 @@ class Residuals(NamedTuple):
     """The patient's weight in the Hessian."""
 
 
+class Extra(NamedTuple):
+    """A parameter that no column has, such as a variance. These follow the coefficients."""
+
+    name: str
+    """What a message calls it."""
+    start: float
+    unit: float = 1 / 2
+    """A change in it that counts as large. It is a power of two."""
+    limits: tuple[float, float] = (-inf, inf)
+    """A fit that goes past one of these has no finite estimate."""
+
+
 PatientsOf = Callable[[Site], Patients]
 """The patients that each site gives to a fit."""
 
@@ -75,6 +91,15 @@ class Likelihood(ABC):
     ratio: ClassVar[Ratio | None] = None
     """What the exponential of a coefficient is, if anything."""
 
+    estimates_variance: ClassVar[bool] = False
+    """The model's own standard errors are proportional to the residuals' spread."""
+    ends_in_a_variance: ClassVar[bool] = False
+    """The last of its `extras` cannot be negative, and the loss need not be convex in that one."""
+    corrects_for_few_clusters: ClassVar[bool] = True
+    """Its clustered covariance is multiplied by G/(G - 1)."""
+
+    classes: int = 2
+    """How many ordered classes its outcome has. A count has two: no event, and any."""
     is_stratified: bool = False
     """It compares patients only within their own site, and so has no intercept."""
     needed: Mapping[bool, str] = field(factory=dict)
@@ -92,6 +117,10 @@ class Likelihood(ABC):
     """A power of two above the residuals' spread at the start, or None if the likelihood has no
     dispersion to estimate. The standard errors are about that many times those of the Hessian."""
 
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return ()
+
     @abstractmethod
     def patients(self, site: Site, columns: Array) -> Patients:
         """Return all of a site's patients, with these columns."""
@@ -102,10 +131,6 @@ class Likelihood(ABC):
 
         The loss is minus the log-likelihood. The patients come from `prepared`, and may be none.
         """
-
-    @abstractmethod
-    def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
-        """Return the upper triangle of Σ u·u', where u is a patient's part of the gradient."""
 
     @abstractmethod
     def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
@@ -124,12 +149,26 @@ class Likelihood(ABC):
         intercept. None does at a site with no events, for example."""
 
     @abstractmethod
-    def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float | None]:
+    def pooled_intercept(
+        self, everyone: PatientsOf, extras: Array, rounding: Rounding
+    ) -> Program[float | None]:
         """Return the one intercept by which a stratified model scores new patients.
 
-        Each patient's offset includes their η, and their only column is 1. It is None if there is
-        no finite one.
+        Each patient's offset includes their η, and their only column is 1. `extras` are as they
+        were fitted. The intercept is None if there is no finite one.
         """
+
+    def constant(self, site: Site) -> float:
+        """Return the part of a site's log-likelihood that `sums` leaves out, as no fit moves it."""
+        return 0
+
+    def more_exact(self, coefficients: Array) -> "Likelihood | None":
+        """Return a costlier form of it, if this one is too rough an approximation at a fit."""
+        return None
+
+    def held_in_errors(self, *, is_robust: bool) -> int:
+        """Return how many of the last `extras` the standard errors treat as known."""
+        return 0
 
     def prepared(self, patients: Patients) -> Patients:
         """Return the patients as `sums` takes them. The first of their columns is the intercept's.

@@ -20,6 +20,10 @@ from wardsum.models.regression.splines import spline_term
 _LARGEST = 2**200
 _LEAST_RISK = 1e-4
 """A linear or log-linear model can give a risk past 0 or 1, which has no log-odds."""
+_LARGEST_SD = 16
+_GRID_STEP = 2.0**-9
+_DEVIATES = np.linspace(-10, 10, 101)
+"""The points of the trapezium rule, by which a normal random intercept is averaged out."""
 
 
 @frozen(kw_only=True)
@@ -116,15 +120,34 @@ class RegressionModel(ABC):
     intercept: Fraction
     features: tuple[LevelsFeature | NumberFeature, ...]
     interactions: tuple[Product, ...] = ()
+    random_sd: Fraction = Fraction(0)
+    """That of any random intercept, unless the mean is linear in η."""
     dictionary: Dictionary
 
     @abstractmethod
     def mean(self, eta: Array) -> Array:
         """The expected outcome at each η. For a class it need not lie between 0 and 1."""
 
+    def population_mean(self, eta: Array) -> Array:
+        """The same for a new patient, whose group's random intercept is not known.
+
+        It is the mean over all the groups. That of the average group would understate a small risk.
+        """
+        if not self.random_sd:
+            return self.mean(eta)
+        # The integral is taken on a fixed grid, so that many patients cost little more than a few.
+        below = np.floor(eta / _GRID_STEP)
+        grid = np.unique([below, below + 1]) * _GRID_STEP
+        weights = np.exp(-np.square(_DEVIATES) / 2)
+        means = (
+            x * self.mean(grid + float(self.random_sd) * z)
+            for x, z in zip(weights, _DEVIATES, strict=True)
+        )
+        return np.interp(eta, grid, sum(means) / weights.sum()) if len(eta) else eta
+
     def log_odds(self, eta: Array) -> Array:
         """The positive class's log-odds at each η."""
-        risks = self.mean(eta).clip(_LEAST_RISK, 1 - _LEAST_RISK)
+        risks = self.population_mean(eta).clip(_LEAST_RISK, 1 - _LEAST_RISK)
         return np.asarray(np.log(risks / (1 - risks)))
 
     def linear_predictor(self, size: int, columns: Columns) -> Array:
@@ -142,7 +165,8 @@ class RegressionModel(ABC):
     def predict(self, size: int, columns: Columns, *, explain: bool) -> list[Output]:
         offsets = self._offsets(columns)
         eta = self.linear_predictor(size, columns) + sum(offsets.values())
-        means = self.mean(eta).clip(0, 1) if self.dictionary.outcome.classes else self.mean(eta)
+        means = self.population_mean(eta)
+        means = means.clip(0, 1) if self.dictionary.outcome.classes else means
         if not explain:
             return [means.tolist()]
         averages = self._averages()
@@ -171,6 +195,8 @@ class RegressionModel(ABC):
             yield "positive"
         if not _are_modest(self.intercept):
             yield "intercept"
+        if not 0 <= self.random_sd <= _LARGEST_SD:
+            yield "random_sd"
         yield from (x.name for x in self.interactions if not _are_modest(x.coefficient))
         factors = (each for x in self.interactions for each in (x.first, x.second))
         for each in (*self.features, *factors):

@@ -46,6 +46,7 @@ class ModelBuilder:
     """It has those of the chosen terms that could be fitted."""
     likelihood: Likelihood
     model_type: type[RegressionModel]
+    random_sd: float = 0
 
     def averages(self, coefficients: Array, patients: int, rounding: Rounding) -> Program[Averages]:
         features = self.formula.dictionary.features
@@ -89,6 +90,7 @@ class ModelBuilder:
                 for at, own in by_feature.items()
             ),
             interactions=tuple(products),
+            random_sd=as_written(self.random_sd),
             dictionary=self.formula.dictionary,
         )
 

@@ -127,7 +127,7 @@ def minimise(
             progress.distance(precision.finest_spacing, COARSEST_SPACING),
             progress.grid * progress.sizes.units,
         )
-        loss, gradient, hessian = objective.at(trial)
+        loss, gradient, hessian = objective.for_a_step(trial, scales)
         loss = loss.kept()
         separated = evolve(
             progress, movement=(trial - previous) / progress.sizes.units, status="separated"
@@ -169,6 +169,9 @@ def minimise(
         sizes = evolve(progress.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
         # H is also singular after a move far past the fit. But there the loss is not flat.
         if is_flat and (is_singular or sizes.scales.max() >= _NO_INFORMATION):
+            return separated
+        extras = zip(reversed(objective.likelihood.extras), reversed(trial), strict=False)
+        if any(not extra.limits[0] < value < extra.limits[1] for extra, value in extras):
             return separated
         progress = _after_a_move(evolve(progress, sizes=sizes), trial, moved, spacings, precision)
         if progress.status == "converged":

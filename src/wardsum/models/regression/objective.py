@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
-from wardsum.circuits.secret import Secret
+from wardsum.circuits.algebra import solve
+from wardsum.circuits.secret import Secret, stack
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import Powers, reveal, shared, shared_reals
@@ -15,6 +16,9 @@ from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_si
 
 POWERS_OF_FOUR = Powers(range(-24, 49, 2))
 """From 2⁻²⁴ to 2⁴⁸, which covers any entry on H's diagonal. Their roots are powers of two."""
+_LONGEST_VARIANCE_MOVE = 1.5
+_LEAST_CURVATURE = 2.0**-16
+"""In scales. It outweighs the solver's errors, so that the raised Hessian is positive definite."""
 
 
 class HiddenSums(NamedTuple):
@@ -33,7 +37,7 @@ class Objective:
     likelihood: Likelihood
     patients: PatientsOf
     penalty: Secret | None = None
-    """A matrix, with a row and a column for each coefficient."""
+    """A matrix, with a row and a column for each coefficient of a column."""
     free: Secret | None = None
     """1 for each coefficient that may move, and 0 for one that is held. By default all may move. A
     refit without a site holds each term that few patients have, at that site or outside it."""
@@ -47,7 +51,7 @@ class Objective:
     def at(self, coefficients: Array) -> HiddenSums:
         """The loss and its derivatives at some coefficients. Each site tallies its own part."""
         size = len(coefficients)
-        penalty = Secret.of(np.zeros((size, size))) if self.penalty is None else self.penalty
+        penalty = self._penalty(size)
 
         def tally(site: Site) -> list[int]:
             return self.likelihood.sums(self.patients(site), coefficients)
@@ -63,6 +67,53 @@ class Objective:
             held = (1 - self.free) * (self.held_sizes * np.eye(size))
             hessian = hessian * (self.free[:, None] * self.free) + held
         return HiddenSums(sums[0] + pull @ coefficients / 2, gradient, hessian)
+
+    def for_a_step(self, coefficients: Array, scales: Array) -> HiddenSums:
+        """The same, but with a Hessian from which Newton's method can safely take a step."""
+        sums = self.at(coefficients)
+        if not self.likelihood.ends_in_a_variance:
+            return sums
+        return _with_a_bounded_variance(sums, coefficients[-1], scales)
+
+    def penalty_at(self, coefficients: Array) -> Secret:
+        return self._penalty(len(coefficients)) @ coefficients @ coefficients / 2
+
+    def _penalty(self, size: int) -> Secret:
+        """The matrix, with zeros for the likelihood's extra parameters."""
+        if self.penalty is None:
+            return Secret.of(np.zeros((size, size)))
+        placing = np.eye(size, len(self.penalty), dtype=int)
+        return self.penalty if size == len(self.penalty) else placing @ self.penalty @ placing.T
+
+
+def _with_a_bounded_variance(sums: HiddenSums, variance: float, scales: Array) -> HiddenSums:
+    """Change the last entry of H, so that the last parameter moves downhill and stays above 0.
+
+    Once the other parameters have been solved for, that one has some gradient g and curvature s
+    left, and would move by g/s. Far from the fit s can be tiny or negative. So it is raised, if
+    need be, until the move is no longer than allowed. Near the fit, g is tiny and nothing changes.
+    At 0, with g still pointing down, the parameter is held.
+    """
+    scale = scales[-1]
+    gradient, hessian = sums.gradient * scales, sums.hessian * np.outer(scales, scales)
+    explained = hessian[-1, :-1] @ solve(
+        hessian[:-1, :-1], stack([gradient[:-1], hessian[-1, :-1]]).T
+    )
+    slope, curvature = gradient[-1] - explained[0], hessian[-1, -1] - explained[1]
+    rises = slope > 0
+    longest_fall = variance if 0 < variance < _LONGEST_VARIANCE_MOVE else _LONGEST_VARIANCE_MOVE
+    least = slope * np.array([scale / _LONGEST_VARIANCE_MOVE, -scale / longest_fall])
+    shortfalls = least + _LEAST_CURVATURE - curvature
+    added = (stack([rises, 1 - rises]) * shortfalls) @ (shortfalls > 0)
+
+    is_last = np.eye(len(scales), dtype=int)[-1]
+    corner = np.diag(is_last)
+    raised = sums.hessian + added / (scale * scale) * corner
+    if variance > 0:
+        return HiddenSums(sums.loss, sums.gradient, raised)
+    free = 1 - (1 - rises) * is_last
+    held = raised * (free[:, None] * free) + (1 - rises) * corner
+    return HiddenSums(sums.loss, sums.gradient * free, held)
 
 
 @frozen(repr=False, eq=False)

@@ -1,11 +1,15 @@
 """The likelihood of Poisson regression."""
 
+from math import fsum, lgamma, log, log1p
+
 import numpy as np
 from attrs import frozen
 
+from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.glm import Derivatives, Glm
 from wardsum.models.regression.likelihood import Mask
+from wardsum.models.regression.response import responses
 
 _LARGEST_ETA = 64
 """Far above the logarithm of any count. It keeps the loss finite after a step that overshoots."""
@@ -24,6 +28,19 @@ class Poisson(Glm):
 
     def informative(self, outcomes: Array) -> Mask:
         return np.full(len(outcomes), len(outcomes) > 1 and outcomes.any())
+
+    def constant(self, site: Site) -> float:
+        """It is -Σ log y!. A site's own intercept also fits a lone patient exactly, and `sums`
+        leaves that patient out."""
+        counts, rows = np.unique(responses(site), return_counts=True)
+        constant = -fsum(n * lgamma(count + 1) for count, n in zip(counts, rows, strict=True))
+        if self.is_stratified and site.rows == 1 and counts[0]:
+            constant += counts[0] * (log(counts[0]) - 1)
+        return constant
+
+    def latent_variance(self, mean: float) -> float:
+        """By Nakagawa and Schielzeth's log-normal approximation."""
+        return log1p(1 / mean)
 
     def own_intercept(self, eta: Array, outcomes: Array) -> float:
         highest = eta.max()

@@ -1,16 +1,16 @@
 """A study's outcome as one number for each patient: its value, or 1 for the positive class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import sqrt
 
 import numpy as np
 from attrs import frozen
+from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import groups_of, measures_of
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
 from wardsum.models.questions.kinds import Array
-from wardsum.models.regression.likelihood import Mask
 
 WITH_AN_EVENT = {True: "with an event"}
 
@@ -20,8 +20,10 @@ def responses(site: Site) -> Array:
     return groups_of(site).astype(float) if is_class else np.asarray(measures_of(site)[0])
 
 
-def has_event(site: Site) -> Mask:
-    return np.asarray(responses(site) != 0)
+def classes_of(site: Site) -> NDArray[np.intp]:
+    """Each row's class. For a number, it is 1 if that is not zero, which a count's event is."""
+    is_class = site.schema.recipe.dictionary.outcome.classes
+    return groups_of(site) if is_class else (responses(site) != 0).astype(np.intp)
 
 
 def log_exposures(site: Site) -> Array:
@@ -41,6 +43,7 @@ class Response:
     """As a `Likelihood` has it. A number needs nothing, unless it is only ever 0 or 1."""
     exposure: float = 1
     """Roughly, the mean."""
+    class_sizes: Sequence[int] = ()
 
     @property
     def deviation(self) -> float:

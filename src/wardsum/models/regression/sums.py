@@ -7,6 +7,7 @@ products has no negative eigenvalue.
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
+from math import ldexp
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,6 +85,12 @@ class CrossProducts:
             mixed = (sums[rows, columns + size] + sums[rows + size, columns]).astype(object)
             total += (highs * _LOW_PART + mixed) * _LOW_PART + lows
         return list(total)
+
+
+def as_integers(*parts: Array | Sequence[float]) -> list[int]:
+    """Some vectors of floats in a row, as sums are shared. This suits sums over groups of patients
+    that lie within a site, since no other split of those patients need give the same."""
+    return [round(ldexp(each, FRACTION_BITS)) for each in np.concatenate(parts)]
 
 
 def without_first(upper_triangle: Sequence[int], size: int) -> list[int]:

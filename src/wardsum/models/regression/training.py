@@ -9,43 +9,61 @@ from typing import Any
 from attrs import evolve, frozen
 
 from wardsum.errors import Withheld
-from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.recipe import SITES, Clusters, Recipe
+from wardsum.models.disclosure.clusters import count_clusters, divide_a_patient
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.dominance import require_no_dominant_patient
 from wardsum.models.disclosure.regression.refits import RegressionRefits
 from wardsum.models.disclosure.regression.screening import screened
+from wardsum.models.disclosure.regression.small_cells import hides_small_counts
 from wardsum.models.disclosure.regression.term_selection import TermSelection, select_terms
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.fits.coefficients import Coefficient, Findings
+from wardsum.models.fits.coefficients import Coefficient, ErrorMethod, Findings
 from wardsum.models.fits.family import Fit
-from wardsum.models.questions.kinds import Array, Figure, Program
-from wardsum.models.questions.revealing import reveal, shared
+from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression import wording
 from wardsum.models.regression.basis import Basis
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.effects import Effects, describe_term
+from wardsum.models.regression.error_choice import ErrorChoice
 from wardsum.models.regression.fitting import Estimate, fit
 from wardsum.models.regression.formula import Formula
 from wardsum.models.regression.glm import Glm
 from wardsum.models.regression.likelihood import Likelihood
+from wardsum.models.regression.log_likelihood import log_likelihood
+from wardsum.models.regression.mixed_models import with_random_intercepts
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.model_building import ModelBuilder
 from wardsum.models.regression.objective import Objective
 from wardsum.models.regression.penalty import penalty
+from wardsum.models.regression.quadrature import Quadrature
+from wardsum.models.regression.random_intercepts import RandomIntercepts
+from wardsum.models.regression.response import Response
+from wardsum.models.regression.sandwich import StandardErrors
 
 
 def train(
-    likelihood: Likelihood, model_type: type[RegressionModel], table: PooledTable, privacy: Privacy
+    likelihood: Likelihood,
+    response: Response,
+    model_type: type[RegressionModel],
+    table: PooledTable,
+    privacy: Privacy,
 ) -> Program[Fit]:
     """Raises Withheld if the patients are too few, if one of them decides an estimate, or if there
-    is no finite estimate. Of the table, it uses only the number of patients and the moments."""
+    is no finite estimate. The fit uses none of the table's counts by feature."""
     recipe = table.schema.recipe
     selection = yield from select_terms(table, privacy, likelihood)
-    regression = _Regression(likelihood, selection, recipe, sum(table.class_counts), privacy)
+    # The sites are also counted if each has an intercept, or if a feature is constant within each.
+    needs_sites = recipe.adjusts_for_site or selection.site_level
+    kinds = list(dict.fromkeys([*recipe.clusters, *([SITES] if needs_sites else [])]))
+    counts = yield from side_by_side([_count(each, table, privacy) for each in kinds])
+    clusters = dict(zip(kinds, counts, strict=True))
+    choice = ErrorChoice(recipe, selection.site_level, clusters, table.size.rows, table.sites)
+    regression = _Regression(likelihood, response, selection, table, choice, privacy)
     features = range(len(recipe.dictionary.features)) if recipe.crude else ()
     programs: list[Program[Any]] = [
-        regression.adjusted(model_type, table),
+        regression.adjusted(model_type),
         *map(regression.crude, features),
     ]
     found, *by_feature = yield from side_by_side(programs)
@@ -54,44 +72,78 @@ def train(
     return result
 
 
+def _count(clusters: Clusters, table: PooledTable, privacy: Privacy) -> Program[int]:
+    if clusters.column is not None and clusters.column == table.schema.recipe.patient:
+        return table.size.patients
+    return (yield from count_clusters(clusters, privacy))
+
+
 @frozen(repr=False, eq=False)
 class _Regression:
     """The fits of one analysis. They all have the same patients, levels and knots."""
 
     likelihood: Likelihood
+    """Without any random intercept."""
+    response: Response
     selection: TermSelection
-    recipe: Recipe
-    patients: int
+    table: PooledTable
+    error_choice: ErrorChoice
     privacy: Privacy
 
-    def adjusted(self, model_type: type[RegressionModel], table: PooledTable) -> Program[Fit]:
+    @property
+    def recipe(self) -> Recipe:
+        return self.table.schema.recipe
+
+    def adjusted(self, model_type: type[RegressionModel]) -> Program[Fit]:
         """Fit all the terms together."""
-        formula = self.selection.formula
+        recipe, formula = self.recipe, self.selection.formula
         rounding = self.privacy.rounding
         design, estimate = yield from self._fit(formula)
         coefficients = yield from design.with_intercept(estimate.coefficients, rounding)
         if coefficients is None:
             raise Withheld(wording.not_converged("an intercept for all the sites"))
-        effects = yield from self._effects(formula, design, estimate, coefficients)
+        errors = yield from self.error_choice.of(estimate)
+        effects = self._effects(formula, design, estimate, coefficients, errors)
         builder = ModelBuilder(formula, design.basis, self.likelihood, model_type)
+        random = None
+        if isinstance(mixed := design.likelihood, RandomIntercepts):
+            count = self.error_choice.counts[mixed.groups]
+            random = mixed.described(estimate.coefficients, count, is_exact=rounding.is_exact)
+            if isinstance(mixed, Quadrature):  # a linear model's mean does not depend on it
+                builder = evolve(builder, random_sd=float(f"{random.sd:.9g}"))
         finishing: list[Program[Any]] = [
             effects.find(),
-            builder.averages(coefficients, self.patients, rounding),
+            builder.averages(coefficients, self.table.size.rows, rounding),
+            self._log_likelihood(design, estimate, effects),
         ]
         findings: Findings
-        findings, averages = yield from side_by_side(finishing)
+        findings, averages, (fitted, aic) = yield from side_by_side(finishing)
+        method = ErrorMethod(
+            errors.method, errors.clusters.column if errors.clusters else None, errors.count or None
+        )
+        findings = evolve(findings, errors=method, random=random, log_likelihood=fitted, aic=aic)
+
         model_of = partial(builder.model, averages=averages)
         used = {factor.feature for term in design.terms for factor in term.factors}
-        names = self.recipe.dictionary.by_name
+        has_own_intercepts = self.likelihood.is_stratified or recipe.random == SITES
+        notes = [*wording.notes(recipe, () if has_own_intercepts else self.selection.of_sites)]
+        notes += [wording.NO_LOG_LIKELIHOOD] if fitted is None else []
+        warnings = [*self.selection.warnings, *wording.dependent_terms(formula, design)]
+        groups = errors.clusters or SITES
+        if recipe.patient and groups.column not in (None, recipe.patient):
+            is_divided = yield from divide_a_patient(groups)
+            warnings += [wording.divided_patients(groups)] if is_divided else []
+        fixed = evolve(design, likelihood=self.likelihood) if recipe.random else design
         return Fit(
             model_of(coefficients),
-            table.totals(),
-            notes=tuple(wording.notes(self.recipe, design, self.selection.of_sites)),
+            self.table.totals(),
+            notes=tuple(notes),
             of_sites=tuple(feature.name for feature in self.selection.of_sites),
-            warnings=(*self.selection.warnings, *wording.dependent_terms(formula, design)),
-            unused=tuple(name for at, name in enumerate(names) if at not in used),
+            warnings=(*warnings, *self.error_choice.warnings(errors, findings)),
+            unused=tuple(x for at, x in enumerate(recipe.dictionary.by_name) if at not in used),
             findings=findings,
-            refits=RegressionRefits(design, estimate, model_of, self.recipe),
+            method=wording.errors_in_words(method),
+            refits=RegressionRefits(design, fixed, estimate, errors, model_of, recipe),
         )
 
     def crude(self, feature: int) -> Program[dict[str, Coefficient]]:
@@ -105,7 +157,8 @@ class _Regression:
             design, estimate = yield from self._fit(formula)
             # No intercept is shown, so a stratified fit need not find one.
             coefficients = design.with_zero_intercept(estimate.coefficients)
-            effects = yield from self._effects(formula, design, estimate, coefficients)
+            errors = yield from self.error_choice.of(estimate)
+            effects = self._effects(formula, design, estimate, coefficients, errors)
         except Withheld:
             return lines
         return lines | (yield from effects.slopes())
@@ -113,16 +166,24 @@ class _Regression:
     def _fit(self, formula: Formula) -> Program[tuple[DesignMatrix, Estimate]]:
         recipe = self.recipe
         self.selection.refuse_a_saturated_model(formula, self.likelihood)
-        design, sizes = yield from screened(
+        fixed, sizes = yield from screened(
             DesignMatrix(self.likelihood, Basis(formula.terms)),
-            self.patients,
+            self.table.size,
             self.privacy,
             has_ridge=bool(recipe.ridge),
         )
+        design = fixed
+        if recipe.random:
+            assert isinstance(self.likelihood, Glm)
+            in_a_group = self.table.size.rows / self.error_choice.counts[recipe.random]
+            mixed = with_random_intercepts(
+                self.likelihood, self.response, recipe.random, in_a_group
+            )
+            design = evolve(fixed, likelihood=mixed)
         free = design.free
-        prior = penalty(design.basis, float(recipe.ridge), self.patients)[free, free]
+        prior = penalty(design.basis, float(recipe.ridge), self.table.size.rows)[free, free]
         estimate = yield from fit(
-            Objective(self.likelihood, design.patients, prior * self.likelihood.loss_scale),
+            Objective(design.likelihood, design.patients, prior * design.likelihood.loss_scale),
             design.start,
             self.privacy.rounding,
             sizes=sizes,
@@ -130,32 +191,53 @@ class _Regression:
         )
         if not estimate.has_converged:
             raise Withheld(wording.no_estimate(design, estimate.progress, recipe.kind))
-        yield from require_no_dominant_patient(design, estimate.coefficients, recipe)
+        checks = [require_no_dominant_patient(design, estimate.coefficients, recipe)]
+        if recipe.random:
+            # An extreme patient can hide in their own intercept, and so decide the spread of those.
+            coefficients = estimate.coefficients[: len(fixed.terms)]
+            checks.append(require_no_dominant_patient(fixed, coefficients, recipe))
+        yield from side_by_side(checks)
         return design, estimate
 
     def _effects(
-        self, formula: Formula, design: DesignMatrix, estimate: Estimate, coefficients: Array
-    ) -> Program[Effects]:
-        degrees_of_freedom = yield from self._degrees_of_freedom(design)
-        covariance = estimate.covariance(
-            robust=self.recipe.robust_errors, degrees_of_freedom=degrees_of_freedom
-        )
+        self,
+        formula: Formula,
+        design: DesignMatrix,
+        estimate: Estimate,
+        coefficients: Array,
+        errors: StandardErrors,
+    ) -> Effects:
+        residual_degrees = None
+        if errors.method == "model" and design.likelihood.estimates_variance:
+            residual_degrees = self.table.size.rows - self._parameters(design)
+            if residual_degrees < 1:
+                raise Withheld(wording.NO_RESIDUALS)
         return Effects(
-            formula, design.basis, self.likelihood, coefficients, covariance, degrees_of_freedom
+            formula,
+            design.basis,
+            self.likelihood,
+            coefficients,
+            estimate.covariance(errors, residual_degrees),
+            residual_degrees or errors.degrees_of_freedom,
+            is_clustered=errors.clusters is not None,
+            without_errors=self.error_choice.without_errors,
         )
 
-    def _degrees_of_freedom(self, design: DesignMatrix) -> Program[int | None]:
-        """Those of the residuals, if the standard errors rest on an estimate of their variance."""
-        likelihood = self.likelihood
-        is_least_squares = isinstance(likelihood, Glm) and likelihood.estimates_variance
-        if self.recipe.robust_errors or not is_least_squares:
-            return None
-        left = self.patients - len(design.terms)
-        if likelihood.is_stratified:
-            # Every party knows which sites have patients, but a program is not told.
-            sites = shared(lambda site: [site.rows > 0], 1)
-            (intercepts,) = yield from reveal("finding standard errors", Figure(sites[0], 1))
-            left -= int(intercepts)
-        if left < 1:
-            raise Withheld(wording.NO_RESIDUALS)
-        return left
+    def _parameters(self, design: DesignMatrix) -> int:
+        """How many were fitted, with any sites' own intercepts."""
+        intercepts = self.error_choice.counts[SITES] if self.recipe.adjusts_for_site else 0
+        return len(design.terms) + len(design.likelihood.extras) + intercepts
+
+    def _log_likelihood(
+        self, design: DesignMatrix, estimate: Estimate, effects: Effects
+    ) -> Program[tuple[float | None, float | None]]:
+        """Return it and the AIC. A penalised fit has no AIC, as its parameters are not all free."""
+        if (yield from hides_small_counts(self.selection.formula, design, self.privacy)):
+            return None, None
+        likelihood = design.likelihood
+        dispersion = (estimate.spread or 1) ** 2 / likelihood.loss_scale
+        found = yield from log_likelihood(
+            effects.covariance.optimum, self.table.size.rows, estimate.rounding, dispersion
+        )
+        parameters = self._parameters(design) + likelihood.estimates_variance
+        return found, None if self.recipe.ridge else round(2 * (parameters - found), 1)

@@ -4,17 +4,27 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from wardsum.models.data.clusters import FEWEST_CLUSTERS
 from wardsum.models.data.dictionary import Feature, mention
-from wardsum.models.data.recipe import Recipe
+from wardsum.models.data.recipe import Clusters, Recipe
+from wardsum.models.fits.coefficients import ErrorMethod, Findings
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.fitting import MOST_HALVINGS
 from wardsum.models.regression.formula import Formula
 from wardsum.models.regression.newton import MOST_STEPS, Progress
+from wardsum.models.regression.terms import INTERCEPT
 from wardsum.text import Advice, listed
 
 _TO_BLAME = 0.3
 """The share of the largest last move from which a term is named."""
 
+OVERDISPERSED = (
+    "The counts vary more within each group than a Poisson model allows, so its own standard "
+    'errors would be too small. They were clustered by those groups. Set se = "model" for its own.'
+)
+NO_LOG_LIKELIHOOD = (
+    "There is no log-likelihood or AIC, as those would give away a count of too few patients."
+)
 NO_RESIDUALS = "the model fits every patient by construction, so it has no standard errors"
 
 
@@ -23,14 +33,54 @@ def not_converged(what: str) -> str:
     return f"the fit of {what} did not converge. Check the data for extreme values"
 
 
-def notes(recipe: Recipe, design: DesignMatrix, of_sites: Sequence[Feature]) -> Iterator[str]:
+def notes(recipe: Recipe, of_sites: Sequence[Feature]) -> Iterator[str]:
     if recipe.ridge:
         yield "The ridge penalty shrinks the estimates, so their intervals and p-values are rough."
-    for feature in () if design.likelihood.is_stratified else of_sites:
+    for feature in of_sites:
         yield Advice(
-            f"{mention(feature)} is constant within each site. To adjust for the sites, remove it "
-            f'and set {recipe.kind}.site = "adjusted", which suits small sites too.'
+            f"If {mention(feature)} is there only to adjust for the sites, remove it and set "
+            f'{recipe.kind}.site = "adjusted", which suits small sites too.'
         )
+
+
+def site_level_warning(features: Sequence[Feature], sites: int) -> str:
+    """Why the errors are not those that the scenario asks for."""
+    names = listed(list(map(mention, features)), 20)
+    are, they = ("are", "they have") if features[1:] else ("is", "it has")
+    cause = f"{names} {are} constant within each site, so the evidence is that of {sites} sites"
+    if sites >= FEWEST_CLUSTERS:
+        return f"{cause}, and not of their patients. All standard errors were clustered by site."
+    return (
+        f"{cause}, and not of their patients. That needs errors that are clustered by site, which "
+        f"takes at least {FEWEST_CLUSTERS} sites. So {they} no standard error or p-value."
+    )
+
+
+def one_site_warning(findings: Findings) -> Iterator[str]:
+    lines = findings.coefficients.items()
+    if names := [name for name, line in lines if line.se is None and not line.withheld]:
+        yield (
+            f"There is no standard error or p-value for {listed(names, 20)}. Errors are clustered "
+            "by site, and without one of the sites there would be no estimate at all."
+        )
+
+
+def divided_patients(groups: Clusters) -> str:
+    return (
+        f"Some patients have rows with different values of {groups}. Errors that are clustered by "
+        "it take such rows as independent, and so may be too small."
+    )
+
+
+def errors_in_words(errors: ErrorMethod) -> str:
+    """A sentence for a manuscript's methods. The model's own errors need none."""
+    freedom = f"with Student's t on {errors.degrees_of_freedom or 0:,} degrees of freedom"
+    return {
+        "model": "",
+        "robust": "The standard errors are robust (HC0).",
+        "clustered": f"The standard errors were clustered by {errors.column}, {freedom}.",
+        "jackknife": f"The standard errors were clustered by site, by the jackknife, {freedom}.",
+    }[errors.method]
 
 
 def dependent_terms(formula: Formula, design: DesignMatrix) -> Iterator[str]:
@@ -47,9 +97,16 @@ def no_estimate(design: DesignMatrix, last: Progress, table_name: str) -> str:
             f"errors: the residuals' spread is under 1/{2**MOST_HALVINGS:,} of its own. Leave out "
             "any feature from which it was worked out, or subtract that feature's part from it"
         )
-    moves = zip(design.terms, np.abs(last.movement), strict=True)
-    moved = {term.name: move for term, move in moves if term.factors}
+    names = [*(term.name for term in design.terms), *(x.name for x in design.likelihood.extras)]
+    moved = {k: x for k, x in zip(names, np.abs(last.movement), strict=True) if k != INTERCEPT}
     blamed = [name for name, move in moved.items() if move >= _TO_BLAME * max(moved.values())]
+    variances = design.likelihood.extras if design.likelihood.ends_in_a_variance else ()
+    if any(each.name in blamed for each in variances):
+        return (
+            "there is no finite estimate for the random intercept: the rows of a group hardly "
+            "differ in their outcome, once the features are allowed for. Keep one row for each "
+            f"group, or use {table_name}.cluster in place of the random intercept"
+        )
     cause = (
         "some patients' outcomes are predicted perfectly, or nearly so"
         if last.status == "separated"

@@ -11,7 +11,6 @@ need give the same.
 """
 
 from collections.abc import Sequence
-from math import ldexp
 
 import numpy as np
 from attrs import frozen
@@ -20,7 +19,7 @@ from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.likelihood import Likelihood, Mask, Patients, PatientsOf, Residuals
-from wardsum.models.regression.sums import FRACTION_BITS, batches
+from wardsum.models.regression.sums import as_integers, batches
 from wardsum.models.survival.product_limit import log_baseline
 from wardsum.models.survival.timeline import Timeline, follow_up
 
@@ -35,6 +34,7 @@ class Efron(Likelihood):
     """The likelihood of Cox regression. A patient's outcomes are a time, and 1 for an event."""
 
     ratio = "hazard_ratio"
+    corrects_for_few_clusters = False  # as in R's coxph
 
     is_stratified: bool = True
     timeline: Timeline
@@ -61,10 +61,6 @@ class Efron(Likelihood):
         risk_sets = RiskSets(patients, coefficients)
         return as_integers([risk_sets.loss], *risk_sets.derivatives(np.ones(len(risk_sets.times))))
 
-    def score_products(self, patients: Patients, coefficients: Array) -> list[int]:
-        residuals = RiskSets(patients, coefficients).score_residuals()
-        return as_integers(_cross_products(residuals, np.ones(len(patients))))
-
     def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
         """Martingale residuals: each patient's event, less the events that they were due."""
         due = RiskSets(patients, coefficients).expected_events()
@@ -73,7 +69,9 @@ class Efron(Likelihood):
     def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
         return np.asarray(directions.T @ RiskSets(patients, coefficients).score_residuals())
 
-    def pooled_intercept(self, everyone: PatientsOf, rounding: Rounding) -> Program[float]:
+    def pooled_intercept(
+        self, everyone: PatientsOf, extras: Array, rounding: Rounding
+    ) -> Program[float]:
         return log_baseline(
             lambda site: everyone(site).offsets, self.timeline, self.sizes, rounding
         )
@@ -160,11 +158,6 @@ class RiskSets:
         sums = np.repeat(self._by_time(rates)[::-1].cumsum()[::-1], self._added)
         sums[self._events] -= self._by_time(self._fractions * rates)[self._tie]
         return np.asarray(self._risks * sums)
-
-
-def as_integers(*parts: Array | Sequence[float]) -> list[int]:
-    """Some vectors in a row, as sums are shared."""
-    return [round(ldexp(each, FRACTION_BITS)) for each in np.concatenate(parts)]
 
 
 def _within_range(eta: Array) -> Array:

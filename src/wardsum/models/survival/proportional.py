@@ -17,8 +17,8 @@ from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.revealing import reveal_significant, shared
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.fitting import Estimate
-from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
-from wardsum.models.survival.efron import RiskSets, as_integers
+from wardsum.models.regression.sums import FRACTION_BITS, as_integers, symmetric, triangle_size
+from wardsum.models.survival.efron import RiskSets
 from wardsum.models.survival.timeline import time_outcome
 
 _LEAST_VARIANCE = 2.0**-36

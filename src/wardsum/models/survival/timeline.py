@@ -19,7 +19,7 @@ from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, round_step, shared
 from wardsum.models.regression.likelihood import Mask
-from wardsum.models.regression.response import has_event
+from wardsum.models.regression.response import classes_of
 
 Integers = NDArray[np.intp]
 
@@ -29,7 +29,7 @@ _MOST_STEPS_TO_SPLIT = 2000
 
 def follow_up(site: Site) -> tuple[Array, Mask]:
     """Each patient's time, and whether it ended in the event."""
-    return measures_of(site)[0], site.once(has_event)
+    return measures_of(site)[0], site.once(classes_of) != 0
 
 
 def time_outcome(recipe: Recipe) -> TimeOutcome:

@@ -15,9 +15,12 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
+from wardsum.models.data.patients import patient_codes, sums_by
+from wardsum.models.data.recipe import Clusters
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.response import open_response
+from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, shared_reals
 from wardsum.models.questions.rounding import Rounding
@@ -28,6 +31,7 @@ from wardsum.models.regression.likelihood import Likelihood, Patients
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.objective import Objective
 from wardsum.models.regression.response import log_exposures, responses
+from wardsum.models.regression.sandwich import StandardErrors
 from wardsum.models.validation.bands import Grid, Scoring, find_bands
 from wardsum.models.validation.figures import Figures
 from wardsum.models.validation.held_out import Folds
@@ -68,7 +72,7 @@ def measure_accuracy(folds: Folds, privacy: Privacy) -> Program[Accuracy]:
         return bands.coarsened(exact(site)) + shifts(site)
 
     def expected(site: Site, standardised: Array) -> Array:
-        return model.mean(origin + likelihood.unit * standardised + log_exposures(site))
+        return model.population_mean(origin + likelihood.unit * standardised + log_exposures(site))
 
     def errors(site: Site) -> Array:
         own = (responses(site) - expected(site, scores(site))) / response.deviation
@@ -91,7 +95,7 @@ def measure_accuracy(folds: Folds, privacy: Privacy) -> Program[Accuracy]:
         figures.mean(lambda site: errors(site) - gaps(site)),
         figures.mean(squared_errors),
         figures.mean(explained),
-        _slope(likelihood, scores, errors, patients, privacy.rounding),
+        _slope(likelihood, scores, errors, folds.table, privacy.rounding),
     ]
     mean, mean_square, share, slope = yield from side_by_side(programs)
     mean_square = max(0, mean_square)
@@ -113,7 +117,7 @@ def _slope(
     likelihood: Likelihood,
     scores: Callable[[Site], Array],
     errors: Callable[[Site], Array],
-    patients: int,
+    table: PooledTable,
     rounding: Rounding,
 ) -> Program[tuple[float, float] | None]:
     """The slope of the outcome on the scores, with its robust error.
@@ -122,13 +126,16 @@ def _slope(
     would then tell that patient's band.
     """
 
+    rows, patients = table.size
+    column = table.schema.recipe.patient
+
     def powers(site: Site) -> list[float]:
-        squares = np.square(errors(site))
+        squares = sums_by(patient_codes(site), np.square(errors(site)))
         own = scores(site)
         return [squares.sum(), float(squares @ squares), own.sum(), float(own @ own)]
 
-    means = shared_reals(powers, 4) / patients
-    is_lone = means[1] / patients > _LONE_SHARE * means[0] * means[0]
+    means = shared_reals(powers, 4) / rows
+    is_lone = means[1] / rows > _LONE_SHARE * means[0] * means[0]
     are_alike = means[3] - means[2] * means[2] < _ALL_ALIKE
     (has_none,) = yield from reveal(
         _PURPOSE, is_lone * int(not rounding.is_exact) + are_alike > 0.5
@@ -144,5 +151,6 @@ def _slope(
     estimate = yield from fit(objective, [pooled.start, 0], rounding)
     if not estimate.has_converged:
         return None
-    (error,) = yield from estimate.covariance(robust=True).errors(np.eye(2)[1:])
+    robust = StandardErrors(True, Clusters(column) if column else None, patients)
+    (error,) = yield from estimate.covariance(robust).errors(np.eye(2)[1:])
     return float(estimate.coefficients[1]) / _SCORE_UNIT, float(error) / _SCORE_UNIT

@@ -13,6 +13,7 @@ from math import sqrt
 import numpy as np
 from attrs import frozen
 
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.runs import Runs, join_runs, singly
@@ -101,8 +102,8 @@ def find_bands(scorings: Sequence[Scoring], privacy: Privacy) -> Program[list[Ba
     cells = len(scorings[0].grid)
 
     def histograms(site: Site) -> list[int]:
-        found = (np.bincount(x.grid.cells(x.scores(site)), minlength=cells) for x in scorings)
-        return list(chain.from_iterable(each.tolist() for each in found))
+        found = [RowCounts.by_cell(site, x.grid.cells(x.scores(site)), cells) for x in scorings]
+        return RowCounts.end_to_end(found)
 
     source = partial(Site.once, work=histograms)
     rows = [(at * cells, stretch) for at, x in enumerate(scorings) for stretch in x.stretches]

@@ -1,22 +1,24 @@
 """How a model does at each site: for that site's own eyes, or published by its choice."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain, islice
-from math import ceil, log
+from math import ceil, log, sqrt
 
 import numpy as np
 from attrs import evolve, frozen
 
+from wardsum.models.data.patients import headcount
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.publishing import Publishing, open_own_figures
 from wardsum.models.disclosure.regression.refits import RegressionRefits
 from wardsum.models.fits.risk import Calibration
-from wardsum.models.questions.kinds import Openable, Program, Total
+from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.revealing import round_step
 from wardsum.models.validation import intervals
 from wardsum.models.validation.held_out import Folds
 from wardsum.models.validation.intervals import Interval
 from wardsum.models.validation.metrics import SiteFigures
+from wardsum.models.validation.profiling import SiteProfile
 from wardsum.models.validation.scores import Scores
 
 _FIGURES = 6
@@ -31,7 +33,7 @@ class Comparison:
     """A site's own figures, on its held-out rows. Each is None where those cannot give it."""
 
     rows: int
-    pooled_auc: float | None
+    pooled_auc: float | None = None
     pooled_auc_interval: Interval | None = None
     own_auc: float | None = None
     """Of the model that the site could have fitted alone."""
@@ -43,6 +45,8 @@ class Comparison:
     observed_expected_interval: Interval | None = None
     pooled_error_rate: float | None = None
     own_error_rate: float | None = None
+    profile: SiteProfile | None = None
+    """Its outcomes against those that the final model expects."""
 
 
 def compare(folds: Folds, calibration: Calibration | None, site: Site) -> Comparison:
@@ -63,6 +67,7 @@ def compare(folds: Folds, calibration: Calibration | None, site: Site) -> Compar
     parts = folds.parts(site)
     if all(_has_two_classes(site, without) for without in parts.tables):
         own = Scores.of(folds.recipe, parts, folds.refits.alone(site, parts))
+        own = evolve(own, design_effect=pooled.design_effect)
         found = evolve(
             found,
             own_auc=own.auc,
@@ -87,7 +92,8 @@ def _widened(error: float, *, published: bool) -> float:
 def _auc_error(scores: Scores, grid: Sequence[float]) -> tuple[float | None, int]:
     """The standard error of the AUC's log-odds, and the size of the smaller class."""
     histogram = scores.by_class(np.searchsorted(grid, scores.ranks, "right"), len(grid) + 1)
-    return intervals.auc_error(histogram[::-1].tolist()), int(histogram.sum(axis=0).min())
+    error = intervals.auc_error(histogram[::-1].tolist())
+    return error and error * sqrt(scores.design_effect), int(histogram.sum(axis=0).min())
 
 
 def _auc_interval(scores: Scores, grid: Sequence[float]) -> Interval | None:
@@ -108,7 +114,11 @@ def _published_auc(scores: Scores, grid: Sequence[float]) -> tuple[float, float,
 
 
 def _observed_expected(
-    scores: Scores, calibration: Calibration | None, *, published: bool = False
+    scores: Scores,
+    calibration: Calibration | None,
+    *,
+    published: bool = False,
+    least_step: float = 0,
 ) -> tuple[float | None, Interval | None]:
     observed = int(scores.is_positive.sum())
     expected = float(calibration.risks(scores.points).sum()) if calibration else 0
@@ -116,9 +126,15 @@ def _observed_expected(
         return None, None
     if not observed:
         return 0.0, None
-    error = _widened(intervals.ratio_error(observed, len(scores.classes)), published=published)
+    error = intervals.ratio_error(observed, len(scores.classes)) * sqrt(scores.design_effect)
+    error = _widened(error, published=published)
     ratio = observed / expected
-    ratio = _as_published(ratio, ratio * error) if published else ratio
+    if least_step > expected * ratio * error / 10:
+        # The round step below a number can be as little as two fifths of it.
+        step = round_step(2.5 * least_step / expected)
+        ratio = max(1, round(ratio / step)) * step
+    elif published:
+        ratio = _as_published(ratio, ratio * error)
     return ratio, intervals.ratio_interval(ratio, error)
 
 
@@ -128,42 +144,28 @@ def _as_published(figure: float, error: float | None) -> float:
     return round(figure / step) * step
 
 
-def published_figures(folds: Folds, scores: Scores, calibration: Calibration | None) -> list[int]:
-    """Six rounded figures, each plus 1. They are 0 unless the site has enough of each class."""
-    positives = int(scores.is_positive.sum())
-    if min(positives, len(scores.classes) - positives) < max(2, folds.recipe.min_cell):
-        return [0] * _FIGURES
-    ratio, interval = _observed_expected(scores, calibration, published=True)
+def published_figures(
+    folds: Folds, scores: Scores, calibration: Calibration | None, least_step: float
+) -> list[int]:
+    """Six rounded figures, each plus 1, of a site that has both classes. A missing one is 0.
+
+    Its observed over expected events go in steps of at least `least_step` events.
+    """
+    ratio, interval = _observed_expected(scores, calibration, published=True, least_step=least_step)
     figures: list[float | None] = list(_published_auc(scores, folds.model.grid()))
     figures += [round(each, 2) for each in (ratio, *interval)] if ratio and interval else [None] * 3
     return [0 if each is None else 1 + round(each * _SCALE) for each in figures]
-
-
-@frozen(repr=False)
-class OwnFigures(Openable):
-    """The figures that each site publishes. It has slots of its own, and adds 0 to the others'."""
-
-    figures: Callable[[Site], Sequence[int]]
-    names: Sequence[str]
-    kind = "own figures"
-
-    def tally(self, site: Site) -> Sequence[int]:
-        slots = (self.figures(site) if x == site.name else [0] * _FIGURES for x in self.names)
-        return list(chain.from_iterable(slots))
-
-    def bounds(self, max_rows: int) -> Sequence[int]:
-        return [10 * _SCALE * _LARGEST_RATIO] * (_FIGURES * len(self.names))
 
 
 def publish(
     folds: Folds,
     scores: Callable[[Site], Scores],
     calibration: Calibration | None,
-    names: Sequence[str],
+    sites: Publishing,
     privacy: Privacy,
 ) -> Program[dict[str, SiteFigures]]:
-    """Return the figures of each site that has enough patients, from their held-out `scores`."""
-    found = yield from _published(folds, scores, calibration, names)
+    """Return the figures of each of these sites, from their held-out `scores`."""
+    found = yield from _published(folds, scores, calibration, sites)
     if not (found and isinstance(folds.refits, RegressionRefits)):
         return found
     models = yield from folds.refits.without_sites(list(found), privacy)
@@ -171,9 +173,12 @@ def publish(
         return found
 
     def by_the_others(site: Site) -> Scores:
-        return Scores.by_one_model(models[site.name], site)
+        own = Scores.by_one_model(models[site.name], site)
+        return evolve(own, design_effect=folds.design_effect)
 
-    left_out = yield from _published(folds, by_the_others, calibration, list(models))
+    left_out = yield from _published(
+        folds, by_the_others, calibration, sites._replace(names=[*models])
+    )
     return {name: evolve(own, left_out=left_out.get(name)) for name, own in found.items()}
 
 
@@ -181,15 +186,19 @@ def _published(
     folds: Folds,
     scores: Callable[[Site], Scores],
     calibration: Calibration | None,
-    names: Sequence[str],
+    sites: Publishing,
 ) -> Program[dict[str, SiteFigures]]:
-    own = OwnFigures(lambda site: published_figures(folds, scores(site), calibration), names)
-    slots = iter((yield Total(own)))
+    def figures(site: Site) -> list[int]:
+        least_step = 0.0
+        if site.name in sites.coarsely_rounded:
+            least_step = folds.recipe.min_cell * site.rows / headcount(site)
+        return published_figures(folds, scores(site), calibration, least_step)
+
     found = {}
-    for name in names:
-        auc, low, high, ratio, *ends = ((x - 1) / _SCALE for x in islice(slots, _FIGURES))
-        if auc >= 0 and ratio >= 0:
+    for name, slots in (yield from open_own_figures(figures, _FIGURES, sites.names)).items():
+        auc, low, high, ratio, *ends = ((x - 1) / _SCALE for x in slots)
+        if ratio >= 0:
             found[name] = SiteFigures(auc, (low, high), ratio, (ends[0], ends[1]))
-        elif auc >= 0:
+        else:
             found[name] = SiteFigures(auc, (low, high), None, None)
     return found

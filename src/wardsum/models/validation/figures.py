@@ -56,6 +56,7 @@ class Figures:
     negatives: int
     positives: int
     privacy: Privacy
+    rows_for_each_patient: float = 1
 
     def auc(
         self, shown: Banded, final: Banded, held_out: Callable[[Site], Scores]
@@ -136,7 +137,8 @@ class Figures:
 
         lost = shared_reals(lambda x: benefit(shown.scores(x)) - benefit(held_out(x)), len(edges))
         tenth_of_an_error = sqrt(min(self.negatives, self.positives)) / 10
-        steps = max(self.privacy.min_cell, tenth_of_an_error) * np.maximum(1, odds)
+        few = self.privacy.min_cell * self.rows_for_each_patient
+        steps = max(few, tenth_of_an_error) * np.maximum(1, odds)
         (found,) = yield from reveal(
             _PURPOSE, Figure(lost, _EXACT_STEP if self.privacy.is_exact else steps)
         )

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
+from wardsum.circuits.algebra import divide
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.parts import Parts
+from wardsum.models.data.patients import patient_codes, sums_by
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
@@ -14,13 +16,15 @@ from wardsum.models.disclosure.regression.refits import RegressionRefits
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.fits.family import Family, Refits, ScoringModel
 from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import reveal_significant, shared_reals
 from wardsum.models.regression.leave_one_out import Shifts
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.validation.refitting import TableRefits
-from wardsum.models.validation.scores import Scores
+from wardsum.models.validation.scores import Scores, applied
 
 _OWN_PARTS = 5
 """The parts in which a site tries a regression of its own patients alone."""
+_DESIGN_EFFECT_BITS = 5
 
 
 @frozen(repr=False, eq=False)
@@ -40,6 +44,8 @@ class Folds:
     privacy: Privacy
     shifts: Shifts | None = None
     """For a regression, once it is `prepared`."""
+    design_effect: float = 1
+    """How many times the variance of a figure grows, because a patient's rows are alike."""
 
     @property
     def recipe(self) -> Recipe:
@@ -58,9 +64,27 @@ class Folds:
 
     def prepared(self) -> Program["Folds"]:
         """Return the same folds, once the sites have what they need to hold their patients out."""
+        folds = self
+        if self.recipe.patient and self.recipe.dictionary.outcome.classes:
+            folds = evolve(folds, design_effect=(yield from self._open_design_effect()))
         if not isinstance(self.refits, RegressionRefits):
-            return self
-        return evolve(self, shifts=(yield from self.refits.held_out_shifts()))
+            return folds
+        return evolve(folds, shifts=(yield from self.refits.held_out_shifts()))
+
+    def _open_design_effect(self) -> Program[float]:
+        """The variance of the residuals' sum if a patient's rows go together, over that if they
+        were independent. It is never taken to be under 1."""
+
+        def squares(site: Site) -> list[float]:
+            own = self.final(site)
+            residuals = own.is_positive - applied(self.model.score_at, own.ranks)
+            by_patient = sums_by(patient_codes(site), residuals)
+            return [float(by_patient @ by_patient), float(residuals @ residuals)]
+
+        sums = shared_reals(squares, 2)
+        bits = self.privacy.rounding.bits(_DESIGN_EFFECT_BITS)
+        found = yield from reveal_significant("validating", divide(sums[0], sums[1]), bits)
+        return max(1, float(found))
 
     def parts(self, site: Site) -> Parts:
         """The parts that a site's own refits hold out in turn."""
@@ -120,6 +144,6 @@ class Folds:
 
     def _score_final(self, site: Site) -> Scores:
         if not isinstance(self.refits, TableRefits):
-            return Scores.by_one_model(self.model, site)
+            return evolve(Scores.by_one_model(self.model, site), design_effect=self.design_effect)
         parts = self.parts(site)
         return Scores.of(self.recipe, parts, [self.model] * parts.count, self._groups)

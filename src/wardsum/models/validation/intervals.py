@@ -57,7 +57,7 @@ def wald_interval(estimate: float, error: float) -> Interval:
     return estimate - Z_95 * error, estimate + Z_95 * error
 
 
-def wilson_interval(positives: int, patients: int) -> Interval:
+def wilson_interval(positives: float, patients: float) -> Interval:
     squared, rate = Z_95**2, positives / patients
     reach = sqrt(squared * (patients * rate * (1 - rate) + squared / 4))
     centre, total = positives + squared / 2, patients + squared

@@ -1,6 +1,7 @@
 """What validation reports, and what of it follows from the opened steps of the ROC curve."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from math import sqrt
 
@@ -210,8 +211,6 @@ class Validation:
             yield "There is no calibration slope: the scores are all alike, or rank perfectly."
         if self.prognosis and self.prognosis.overall is None:
             yield "There is no observed risk, as too few patients were followed to the horizon."
-        if self.sites == {}:
-            yield "No site has enough patients of each class to publish its own figures."
         if self.leave_one_out and any(not x.left_out for x in (self.sites or {}).values()):
             yield (
                 "The model was not refitted without every site that has figures. A refit is "
@@ -222,9 +221,17 @@ class Validation:
 
 
 def rank(
-    steps: Sequence[Step], mean_scores: Sequence[float], brier: float, estimate: HeldOutAuc | None
+    steps: Sequence[Step],
+    mean_scores: Sequence[float],
+    brier: float,
+    estimate: HeldOutAuc | None,
+    design_effect: float = 1,
 ) -> Ranking:
-    """The figures that need no risk. `steps` rise in score, and `mean_scores` are their tenths'."""
+    """The figures that need no risk. `steps` rise in score, and `mean_scores` are their tenths'.
+
+    Every variance is multiplied by the `design_effect`.
+    """
+    estimate = estimate and evolve(estimate, variance=estimate.variance * design_effect)
     groups = [step.people for step in reversed(steps)]
     negatives, positives = roc.pool(groups)
     bands = tenths(steps)
@@ -236,7 +243,7 @@ def rank(
         brier=brier,
         brier_base_rate=negatives * positives / (negatives + positives) ** 2,
         roc=tuple((float(x), float(y)) for x, y in roc.points(groups)),
-        calibration=tuple(map(_describe, bands, mean_scores)),
+        calibration=tuple(map(partial(_describe, design_effect=design_effect), bands, mean_scores)),
         thresholds=tuple(_cutoff(bands[:at], bands[at:]) for at in range(1, len(bands))),
     )
 
@@ -264,20 +271,26 @@ def with_calibration(
     expected: float,
     slope: tuple[float, float] | None,
     intercept: tuple[float, float] | None,
+    design_effect: float = 1,
 ) -> Ranking:
     """The figures of risks that were not fitted to these patients. The line comes with errors."""
+    widening = sqrt(design_effect)
     if expected:
         ratio = sizes[1] / expected
-        interval = intervals.ratio_interval(ratio, intervals.ratio_error(sizes[1], sum(sizes)))
+        interval = intervals.ratio_interval(
+            ratio, widening * intervals.ratio_error(sizes[1], sum(sizes))
+        )
         ranking = evolve(ranking, observed_expected=ratio, observed_expected_interval=interval)
     if slope:
-        interval = intervals.wald_interval(*slope)
+        interval = intervals.wald_interval(slope[0], widening * slope[1])
         ranking = evolve(ranking, calibration_slope=slope[0], calibration_slope_interval=interval)
     if intercept:
         ranking = evolve(
             ranking,
             calibration_intercept=intercept[0],
-            calibration_intercept_interval=intervals.wald_interval(*intercept),
+            calibration_intercept_interval=intervals.wald_interval(
+                intercept[0], widening * intercept[1]
+            ),
         )
     return ranking
 
@@ -324,10 +337,11 @@ def _joined(steps: Sequence[Step]) -> Step:
     return Step(cells, steps[0].low, steps[-1].high, roc.pool(step.people for step in steps))
 
 
-def _describe(band: Step, mean_score: float) -> Band:
+def _describe(band: Step, mean_score: float, design_effect: float) -> Band:
     people = sum(band.people)
     positives = band.people[1]
-    return Band(band.low, band.high, people, positives, mean_score, positives / people)
+    interval = intervals.wilson_interval(positives / design_effect, people / design_effect)
+    return Band(band.low, band.high, people, positives, mean_score, positives / people, interval)
 
 
 def _cutoff(below: Sequence[Step], above: Sequence[Step]) -> Cutoff:

@@ -34,6 +34,8 @@ class Scores:
     predicted: Integers
     ties: Array | None = None
     """Patients who are equal in this count as tied, whatever their ranks."""
+    design_effect: float = 1
+    """How many times a variance grows, if each entry is one of a patient's several rows."""
 
     @classmethod
     def by_one_model(cls, model: ScoringModel, site: Site) -> "Scores":

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve
 
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.opening import open_counts
 from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.publishing import Publishing
 from wardsum.models.disclosure.runs import Runs, join_runs, singly
 from wardsum.models.disclosure.threshold import Count, Requirement
 from wardsum.models.fits.risk import Calibration
@@ -38,12 +40,15 @@ class _BandedScores(NamedTuple):
 
 
 def validate(
-    folds: Folds, privacy: Privacy, calibration: Calibration | None, publishing: Sequence[str]
+    folds: Folds,
+    privacy: Privacy,
+    calibration: Calibration | None,
+    publishing: Publishing | None,
 ) -> Program[tuple[metrics.Validation, Calibration | None]]:
     """Return the figures, and what turns the model's points into a risk.
 
     That is `calibration` if the model has one. If not, and the model can be refitted, it is fitted
-    here. `publishing` names the sites that may publish their own figures.
+    here. `publishing` names the sites that publish their own figures, if the study has `by_site`.
     """
     validation = metrics.Validation(
         folds.count, ranking=None, classification=None, leave_one_out=bool(folds.shifts)
@@ -65,7 +70,7 @@ def validate(
         calibration = line.calibration(folds.sizes[1] / sum(folds.sizes))
     ranking = yield from _ranking(folds, steps, scores, calibration, is_given=is_given)
     validation = evolve(validation, ranking=ranking)
-    if publishing:
+    if publishing is not None:
         sites = yield from publish(folds, scores.held_out, calibration, publishing, privacy)
         validation = evolve(validation, sites=sites)
     return validation, calibration
@@ -94,7 +99,7 @@ def _open_steps(folds: Folds, sides: Runs, privacy: Privacy) -> Program[list[met
     def histogram(site: Site) -> list[int]:
         scores = folds.shown(site)
         cells = np.searchsorted(grid, scores.ranks, "right")
-        return list(scores.by_class(cells, len(grid) + 1).ravel().tolist())
+        return RowCounts.by_cell(site, 2 * cells + scores.is_positive, 2 * (len(grid) + 1))
 
     def enough_patients(row: int, run: range) -> Requirement:
         return Requirement((Count((range(2 * run.start, 2 * run.stop),)),), may_be_zero=False)
@@ -191,7 +196,7 @@ def _ranking(
     """`is_given` says that the calibration was not fitted to these patients, and so is measured."""
     model = folds.model
     grid = model.grid()
-    figures = Figures(*folds.sizes, folds.privacy)
+    figures = Figures(*folds.sizes, folds.privacy, sum(folds.sizes) / folds.table.size.patients)
     tenths = metrics.tenths(steps)
     lowest_ranks = [grid[each.cells.start - 1] for each in tenths[1:]]
     shown, final, held_out = banded
@@ -228,7 +233,9 @@ def _ranking(
         programs["line"] = _fit_line(folds, held_out, with_error=True)
     found = dict(zip(programs, (yield from side_by_side([*programs.values()])), strict=True))
 
-    ranking = metrics.rank(steps, found["scores"], found["brier"], found["auc"])
+    ranking = metrics.rank(
+        steps, found["scores"], found["brier"], found["auc"], folds.design_effect
+    )
     if calibration is None:
         return ranking
     lost = found.get("lost", np.zeros(len(edges))).tolist()
@@ -242,5 +249,5 @@ def _ranking(
     if folds.shifts and slope:
         ranking = evolve(ranking, calibration_line=(line.intercept, line.slope))
     return metrics.with_calibration(
-        ranking, folds.sizes, found["expected"], slope, found["intercept"]
+        ranking, folds.sizes, found["expected"], slope, found["intercept"], folds.design_effect
     )

@@ -11,6 +11,7 @@ from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import (
     accuracy,
     by_site,
+    clusters,
     model,
     patients,
     performance,
@@ -27,10 +28,12 @@ RESULTS: tuple[Sections, ...] = (
     patients.patients,
     survival.curves,
     model.model,
+    clusters.random_intercept,
     regression.subgroups,
     regression.splines,
     regression.joint_tests,
     survival.proportional_hazards,
+    regression.proportional_odds,
     patients.long_baseline,
     scoring.score_card,
     performance.discrimination,
@@ -39,6 +42,7 @@ RESULTS: tuple[Sections, ...] = (
     performance.calibration,
     performance.net_benefit,
     by_site.by_site,
+    clusters.funnel,
 )
 _WITHOUT_KEY_TABLES = (
     regression.splines,

@@ -6,6 +6,7 @@ from wardsum.models.validation.metrics import SiteFigures
 from wardsum.report import plots
 from wardsum.report.parts import Block, Plot, Section
 from wardsum.report.run_files import RunFiles
+from wardsum.report.sections.clusters import not_shown
 from wardsum.report.table import Table
 from wardsum.report.wording import from_to, number
 
@@ -15,7 +16,7 @@ def by_site(files: RunFiles) -> Iterator[Section]:
     if not (validation and validation.ranking and (sites := validation.sites)):
         return
     auc = validation.ranking.auc or 0.5
-    blocks = list(_blocks("sites", "", sites, auc))
+    blocks = [not_shown(files.run), *_blocks("sites", "", sites, auc)]
     methods = []
     if left_out := {name: each.left_out for name, each in sites.items() if each.left_out}:
         blocks.append(

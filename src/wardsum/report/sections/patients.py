@@ -42,11 +42,11 @@ def in_brief(run: Summary) -> Iterator[str]:
     source = ", ".join(parties) if len(parties) <= _MOST_PARTIES else f"{len(parties)} parties"
     source = _STUDY_OF + source if run.analysis else source
     if len(run.sizes) == 1:
-        yield f"{run.rows:,} patients from {source}."
+        yield f"{_size(run)} from {source}."
     elif run.classes:
         counts = "; ".join(f"{name}: {n:,}" for name, n in run.classes.items())
         noise = f", with noise for ε = {run.epsilon:g}" if run.epsilon else ""
-        yield f"{run.rows:,} patients from {source} ({counts}){noise}."
+        yield f"{_size(run)} from {source} ({counts}){noise}."
     else:
         yield f"Patients from {source}."
     if run.where:
@@ -69,6 +69,13 @@ def largest_differences(run: Summary) -> str:
     differences = {k: entry.standardised_difference or 0 for k, entry in run.baseline.items()}
     named = leading(differences, run.title, "the standardised difference", 2)
     return named and f"The groups differ most in {named}."
+
+
+def _size(run: Summary) -> str:
+    """How many patients it has, and how many rows if that is another number."""
+    if not run.has_repeated_rows:
+        return counted(sum(run.sizes), "patient")
+    return f"{counted(run.rows or 0, 'row')} of {counted(run.patients or 0, 'patient')}"
 
 
 def _is_put_off(run: Summary) -> bool:
@@ -108,7 +115,11 @@ def _included(run: Summary) -> Table:
     caption = "Patients included and left out."
     if not run.left_out:
         caption = "Patients included. Only each site itself knows how many rows it left out."
-    return Table.of("patients", caption, ["Patients", "Number"], rows, "narrow")
+    if run.has_repeated_rows:
+        rows.append(["Patients with those rows", count(run.patients)])
+        caption = "Rows included and left out."
+    heading = "Rows" if run.has_repeated_rows else "Patients"
+    return Table.of("patients", caption, [heading, "Number"], rows, "narrow")
 
 
 def _headlines(run: Summary) -> Iterator[Headline]:
@@ -118,7 +129,9 @@ def _headlines(run: Summary) -> Iterator[Headline]:
         if run.positive in run.classes:
             detail = f"{run.positive}: {run.classes[run.positive]:,}"
         title = "Patients, with noise" if run.epsilon else "Patients"
-        yield Headline(title, f"{sum(run.sizes):,}", detail)
+        if run.has_repeated_rows:
+            detail = f"with {counted(sum(run.sizes), 'row')}"
+        yield Headline(title, f"{run.patients or sum(run.sizes):,}", detail)
     how = run.topology.phrase if run.key_bits else "in the clear"
     if run.dropped:
         how = f"of {len(run.holders)} that began"
@@ -126,10 +139,12 @@ def _headlines(run: Summary) -> Iterator[Headline]:
 
 
 def _methods(run: Summary) -> Iterator[str]:
-    people = counted(sum(run.sizes), "patient") if run.classes else "patients"
+    people = _size(run) if run.classes else "patients"
     cohort = f" {_cohort(run)}," if run.where else ""
     sites = (_STUDY_OF if run.analysis else "") + counted(len(run.parties), "site")
     yield f"The analysis included {people}{cohort} from {sites}."
+    if run.patient:
+        yield "The baseline table describes each patient's first row."
     if run.dropped:
         yield f"Of the {len(run.holders)} sites that began, {len(run.dropped)} dropped out."
     if run.left_out:

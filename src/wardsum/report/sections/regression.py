@@ -1,17 +1,19 @@
-"""A regression's terms, joint tests, subgroups and splines."""
+"""A regression's terms, tests, subgroups and splines."""
 
 from collections.abc import Iterator
 from operator import add
 
+from wardsum.models.families.ordinal import Ordinal
 from wardsum.models.fits.coefficients import Coefficient, Effect
 from wardsum.models.regression.effects import NONLINEAR
 from wardsum.report import plots
-from wardsum.report.effects import Scale, Stated
-from wardsum.report.parts import Block, Pair, Plot, Section
+from wardsum.report.effects import Scale, Stated, table_of_tests
+from wardsum.report.parts import Block, Pair, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
-from wardsum.report.wording import count, leading, number, p_value
-from wardsum.text import applicable
+from wardsum.report.wording import leading, p_value
+from wardsum.runtime.summary import Summary
+from wardsum.text import applicable, listed
 
 _MOST_TESTS_ON_TOP = 3
 _BEYOND_CHANCE = 0.05
@@ -25,8 +27,12 @@ def terms(files: RunFiles) -> Iterator[Block]:
     stated = [_term(files, scale, name, line) for name, line in run.coefficients.items()]
     crossed = _crossed(files)
     outcome = files.event if run.positive else run.title(run.outcome)
+    if files.model and isinstance(files.model.fitted, Ordinal):
+        outcome = f"a later class of {run.title(run.outcome)}"
+    clustered = run.errors if run.errors and run.errors.clusters else None
     sentences = {
         f"{scale.title}s for {outcome}, with Wald's intervals and p-values.": True,
+        f"Errors are clustered by {clustered and (clustered.column or 'site')}.": clustered,
         "A number's estimate and standard error (SE) are for one unit.": any(
             each.label.entries.get("per", 1) != 1 for each in stated
         ),
@@ -41,10 +47,18 @@ def terms(files: RunFiles) -> Iterator[Block]:
     rows = ([*each.row, *_on_its_own_scale(each.line)] for each in stated)
     headings = ["Term", *scale.headings, "Estimate", "SE"]
     yield Table.of(name, " ".join(applicable(sentences)), headings, rows).as_key()
+    if run.log_likelihood is not None:
+        yield Text("finding", _measures_of_fit(run))
     if run.crude:
         yield _crude(files, scale)
     alone = [x for x in stated if x.line.feature not in (None, *crossed) and not x.line.spline_term]
     yield scale.forest(name, f"{scale.title}s with their 95% intervals.", alone)
+
+
+def _measures_of_fit(run: Summary) -> str:
+    kind = "partial log-likelihood" if run.follow_up else "log-likelihood"
+    aic = "" if run.aic is None else f", and the AIC is {run.aic:,.1f}"
+    return f"The {kind} is {run.log_likelihood:,.1f}{aic}."
 
 
 def _crude(files: RunFiles, scale: Scale) -> Table:
@@ -64,23 +78,43 @@ def joint_tests(files: RunFiles) -> Iterator[Section]:
         "Each line tests all the terms of one feature at once, with the others held fixed. The "
         "more its χ² exceeds its degrees of freedom (df), the more the feature tells."
     )
-    rows = (
-        [
-            _test_title(files, name),
-            Cell("withheld") if test.withheld else number(test.chi2, 2),
-            count(test.df, ""),
-            p_value(test.p),
-        ]
-        for name, test in tests.items()
-    )
+    titled = ((_test_title(files, name), test) for name, test in tests.items())
     caption = "Wald's joint tests."
+    if (errors := files.run.errors) and errors.clusters:
+        caption += f" With {errors.clusters:,} clusters, p is that of χ²/df as an F statistic."
     if any(test.withheld_terms and not test.withheld for test in tests.values()):
         caption += " A test leaves out the terms that are withheld."
-    table = Table.of("tests", caption, ["Feature", "χ²", "df", "p"], rows, "narrow")
+    table = table_of_tests("tests", caption, titled)
     # The test of a lone term only repeats its line in the table of terms.
     table = table.as_key() if any((each.df or 0) > 1 for each in tests.values()) else table
     methods = ["Each predictor's terms were tested together by Wald's χ²."]
     yield Section("Joint tests", [text, table], finding=_what_matters_most(files), methods=methods)
+
+
+def proportional_odds(files: RunFiles) -> Iterator[Section]:
+    run = files.run
+    if not (tests := run.proportional_odds):
+        return
+    text = (
+        "The model gives each term one odds ratio, wherever the classes are divided. A small p "
+        "says that a feature's odds ratio instead rises or falls from the first division to the "
+        "last. Its estimate is then an average over them."
+    )
+    titled = ((run.title(name), test) for name, test in tests.items())
+    table = table_of_tests("proportional-odds", "Score tests of proportional odds.", titled)
+    # Of several tests, one would often pass 0.05 by chance.
+    failing = [k for k, x in tests.items() if x.p is not None and x.p < _BEYOND_CHANCE / len(tests)]
+    caution = f"The odds may not be proportional for {listed(list(map(run.title, failing)))}."
+    method = (
+        "Proportional odds were checked by a score test of a linear trend in each feature's log "
+        "odds ratio across the cuts between classes."
+    )
+    yield Section(
+        "Proportional odds",
+        [text, table.as_key()],
+        cautions=[caution] if failing else [],
+        methods=[method],
+    )
 
 
 def subgroups(files: RunFiles) -> Iterator[Section]:
@@ -163,7 +197,7 @@ def _crossed(files: RunFiles) -> set[str]:
 
 
 def _on_its_own_scale(line: Coefficient) -> Row:
-    if line.estimate is None or line.se is None:
+    if line.estimate is None:
         return ["", ""]
     estimate, error, *_ = line.texts()
     return [Cell(estimate, line.estimate), Cell(error, line.se)]

@@ -7,6 +7,7 @@ from wardsum.models.fits.curves import Curve, FollowUp
 from wardsum.models.fits.risk import LINKS
 from wardsum.models.validation.metrics import Prognosis
 from wardsum.report import plots
+from wardsum.report.effects import table_of_tests
 from wardsum.report.parts import Block, Headline, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections.performance import (
@@ -66,19 +67,9 @@ def proportional_hazards(files: RunFiles) -> Iterator[Section]:
         "Cox regression takes each hazard ratio to be the same at all times. Each line tests "
         "whether one feature's instead rises or falls with time, up to the horizon."
     )
-    rows = (
-        [
-            run.title(name),
-            Cell("withheld") if test.withheld else number(test.chi2, 2),
-            count(test.df, ""),
-            p_value(test.p),
-        ]
-        for name, test in tests.items()
-    )
+    titled = ((run.title(name), test) for name, test in tests.items())
     caption = "Score tests of proportional hazards."
-    table = Table.of(
-        "proportional-hazards", caption, ["Feature", "χ²", "df", "p"], rows, "narrow"
-    ).as_key()
+    table = table_of_tests("proportional-hazards", caption, titled).as_key()
     least = _DOUBTFUL / len(tests)
     changing = [run.title(k) for k, x in tests.items() if x.p is not None and x.p < least]
     caution = (

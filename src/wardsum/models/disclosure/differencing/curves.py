@@ -15,7 +15,7 @@ from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Category, column_of, fold_text
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.differencing.alignment import ABSENT, Aligned, Integers, in_just_one
+from wardsum.models.disclosure.differencing.alignment import ABSENT, Aligned, Integers
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.survival.curve_times import are_published, asked_times
 from wardsum.models.disclosure.threshold import any_too_few
@@ -60,7 +60,7 @@ def curves_too_close(
         found = []
         for start, end in pairwise(map(float, times)):
             one, other = events(aligned, start, end)
-            found += in_just_one(one, other, (sizes[0], sizes[1]))[overlap].tolist()
+            found += aligned.in_just_one(one, other, (sizes[0], sizes[1]))[overlap].tolist()
             if has_new_intervals:
                 found += [int((each != ABSENT).sum()) for each in (one, other)]
         return found

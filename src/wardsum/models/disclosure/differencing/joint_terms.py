@@ -15,7 +15,8 @@ import numpy as np
 
 from wardsum.circuits.fixed_point import FRACTION_BITS
 from wardsum.models.data.analysis import PlannedAnalysis
-from wardsum.models.data.arrays import differs, values_of
+from wardsum.models.data.arrays import values_of
+from wardsum.models.data.patients import Codes, count_patients, differs
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import Aligned
 from wardsum.models.disclosure.differencing.terms import TermColumn, columns_of
@@ -87,7 +88,7 @@ def _too_few_patients(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> 
         return f"{too_many}, past the limit of {MAX_TERMS} terms"
     needed = privacy.min_cell * coefficients
     limits = np.array([needed * (at + 1) // _LIMITS for at in range(_LIMITS)])
-    limited = shared(lambda site: np.minimum(Aligned(site, analyses).size, limits), _LIMITS)
+    limited = shared(lambda site: np.minimum(Aligned(site, analyses).count(), limits), _LIMITS)
     are_enough = limited - limits * bool(privacy.insiders) > needed - 0.5
     (has_enough,) = yield from reveal(_PURPOSE, are_enough.sum() > 0.5)
     where = " outside any one site" if privacy.insiders else ""
@@ -99,10 +100,11 @@ def _lone_patient(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Prog
 
     Each site centres the columns on its own means, so that no pooled mean need be opened.
     """
-    columns = yield from _usable_columns(analyses, privacy)
+    aligned = partial(Site.once, work=partial(Aligned, analyses=analyses))
+    columns = yield from _usable_columns(analyses, aligned, privacy)
     if not columns:
         return None
-    centred = partial(Site.once, work=partial(_centred, analyses, columns))
+    centred = partial(Site.once, work=lambda site: _centred(analyses, columns, aligned(site)))
 
     def squares(site: Site) -> list[int]:
         return [round(ldexp(each, FRACTION_BITS)) for each in np.square(centred(site)).sum(axis=1)]
@@ -111,11 +113,14 @@ def _lone_patient(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Prog
     (below,) = yield from reveal(_PURPOSE, _SIZES.below(hidden))
     scales = 1 / np.sqrt(_SIZES.next_above(below))
 
+    def patients(site: Site) -> Codes | None:
+        return aligned(site).patients
+
     def screening_of(kept: Sequence[int]) -> Screening:
         def scaled(site: Site) -> Array:
             return np.asarray(centred(site)[list(kept)] * scales[list(kept), None])
 
-        return Screening(scaled, np.ones(len(kept)), within_sites=True)
+        return Screening(scaled, np.ones(len(kept)), patients=patients, within_sites=True)
 
     kept = tuple(range(len(columns)))
     screening = screening_of(kept)
@@ -128,14 +133,16 @@ def _lone_patient(analyses: Sequence[PlannedAnalysis], privacy: Privacy) -> Prog
 
 
 def _usable_columns(
-    analyses: Sequence[PlannedAnalysis], privacy: Privacy
+    analyses: Sequence[PlannedAnalysis], aligned: Callable[[Site], Aligned], privacy: Privacy
 ) -> Program[list[TermColumn]]:
     """The columns that a regression could fit: `min_cell` patients must not have their site's
     commonest value. Each category's first level is its reference, and is left out."""
     columns = list(dict.fromkeys(x for each in analyses for x in columns_of(each)))
 
     def differing(site: Site) -> list[int]:
-        return [int(differs(x, privacy.min_cell).sum()) for x in _entries(analyses, columns, site)]
+        patients = aligned(site).patients
+        entries = _entries(analyses, columns, aligned(site))
+        return [count_patients(patients, differs(x, privacy.min_cell, patients)) for x in entries]
 
     each = [Requirement((Count.at(at),), may_be_zero=False) for at in range(len(columns))]
     are_rare = yield from failing(each, differing, privacy.pooled)
@@ -145,10 +152,9 @@ def _usable_columns(
 
 
 def _entries(
-    analyses: Sequence[PlannedAnalysis], columns: Sequence[TermColumn], site: Site
+    analyses: Sequence[PlannedAnalysis], columns: Sequence[TermColumn], aligned: Aligned
 ) -> Array:
     """A row for each column. It is NaN for a patient who has no value in any of the analyses."""
-    aligned = Aligned(site, analyses)
     entries = np.full((len(columns), aligned.size), np.nan)
     for analysis, own, places in zip(analyses, aligned.sites, aligned.places, strict=True):
         for row, column in zip(entries, columns, strict=True):
@@ -161,8 +167,8 @@ def _entries(
 
 
 def _centred(
-    analyses: Sequence[PlannedAnalysis], columns: Sequence[TermColumn], site: Site
+    analyses: Sequence[PlannedAnalysis], columns: Sequence[TermColumn], aligned: Aligned
 ) -> Array:
-    entries = _entries(analyses, columns, site)
+    entries = _entries(analyses, columns, aligned)
     known = np.maximum(1, (~np.isnan(entries)).sum(axis=1, keepdims=True))
     return np.asarray(np.nan_to_num(entries - np.nansum(entries, axis=1, keepdims=True) / known))

@@ -10,7 +10,7 @@ from wardsum.models.data.arrays import groups_of, measures_of, row_numbers_of, v
 from wardsum.models.data.dictionary import Feature, Number, Outcome, column_of
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.differencing.alignment import Aligned, in_just_one
+from wardsum.models.disclosure.differencing.alignment import Aligned
 from wardsum.models.disclosure.differencing.conflicts import WhyTooClose
 from wardsum.models.disclosure.differencing.terms import columns_of, nearly_equal
 from wardsum.models.disclosure.policy import Privacy
@@ -50,9 +50,9 @@ def differ_in_patients(
     def counts(aligned: Aligned) -> Iterator[int]:
         if by_class:
             classes = (aligned.spread(at, groups_of(own)) for at, own in enumerate(aligned.sites))
-            yield from in_just_one(next(classes), next(classes), sizes).ravel().tolist()
+            yield from aligned.in_just_one(next(classes), next(classes), sizes).ravel().tolist()
         if as_a_whole:
-            yield int((aligned.members(0) != aligned.members(1)).sum())
+            yield aligned.count(aligned.members(0) != aligned.members(1))
 
     return _any_too_few(by_class * sizes[0] * sizes[1] + as_a_whole, counts, first, second, privacy)
 
@@ -97,6 +97,9 @@ def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
     if first.sample.where != second.sample.where:
         causes.append("are in just one of their subgroups")
         mends.append("change where")
+    if first.sample.first_rows != second.sample.first_rows:
+        causes.append("have more than one row, of which a table describes only the first")
+        mends.append("keep one row for each patient, with files.id in place of patient")
     if lacked := [each.name for features, _ in found for each in features]:
         causes.append(f"lack a value of {listed(lacked, 20, joint='or')}")
         mends += [
@@ -131,9 +134,9 @@ def _outcome_values(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Pr
                 aligned.spread(side, measures_of(own)[at], np.nan)
                 for side, own in enumerate(aligned.sites)
             )
-            yield int((one != other)[in_both].sum())
+            yield aligned.count((one != other) & in_both)
             # A copy of an outcome has another name, and may lack a few of its values.
-            yield int((one != other).sum())
+            yield aligned.count(one != other)
 
     if not (yield from _any_too_few(2 * in_common, counts, first, second, privacy)):
         return None
@@ -175,11 +178,12 @@ def _knots(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) ->
     def counts(aligned: Aligned) -> Iterator[int]:
         in_both = aligned.members(0) & aligned.members(1)
         for pair, own in zip(pairs, stretches, strict=True):
-            one, other = (_numbers(aligned, at, x)[in_both] for at, x in enumerate(pair))
+            one, other = (_numbers(aligned, at, x) for at, x in enumerate(pair))
             # One number can go by two names, so equal values count too.
             is_one_number = len({(column_of(x), x.transform) for x in pair}) == 1
-            is_one_number |= np.array_equal(one, other, equal_nan=True)
-            yield from (is_one_number * int(((x < one) & (one < y)).sum()) for x, y in own)
+            is_one_number |= np.array_equal(one[in_both], other[in_both], equal_nan=True)
+            for low, high in own:
+                yield is_one_number * aligned.count(in_both & (low < one) & (one < high))
 
     size = sum(map(len, stretches))
     if not (yield from _any_too_few(size, counts, first, second, privacy)):
@@ -207,8 +211,9 @@ def _horizons(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
         return None
 
     def counts(aligned: Aligned) -> Iterator[int]:
-        for times, is_event in map(follow_up, aligned.sites):
-            yield int((is_event & (float(earlier) < times) & (times <= float(later))).sum())
+        for at, (times, is_event) in enumerate(map(follow_up, aligned.sites)):
+            is_between = is_event & (float(earlier) < times) & (times <= float(later))
+            yield aligned.count(aligned.spread(at, is_between, False))
 
     # A short interval is not even tested. To a large site, which knows its own events, the answer
     # would show that another site had an event within those few days. Curves have the same limit.

@@ -12,9 +12,13 @@ from attrs import evolve, frozen
 from wardsum.errors import Withheld
 from wardsum.models.data.analysis import PlannedAnalysis, Sample
 from wardsum.models.data.dictionary import mention
+from wardsum.models.data.patients import RowCounts, first_rows, patient_codes
 from wardsum.models.data.schema import Schema
+from wardsum.models.data.site import Site
 from wardsum.models.description.together import groups_together
 from wardsum.models.disclosure import rule
+from wardsum.models.disclosure.class_joining import joined_classes_warning, with_classes_joined
+from wardsum.models.disclosure.clusters import require_enough_clusters
 from wardsum.models.disclosure.differencing.conflicts import (
     Conflict,
     WhyTooClose,
@@ -35,6 +39,7 @@ from wardsum.models.disclosure.differencing.subgroups import remainder_tests
 from wardsum.models.disclosure.differencing.tables import features_too_close, near_copies
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.on_sample import on_sample
 from wardsum.models.questions.running import or_withheld
@@ -49,6 +54,7 @@ class Approved:
     shown: Shown
     schema: Schema
     grouping: Grouping
+    """These two are of the table that describes its patients, which is that of its `baseline`."""
     omitted: frozenset[str] = frozenset()
     """The features that its table may not show at all."""
     warnings: tuple[str, ...] = ()
@@ -87,12 +93,13 @@ class Review:
     def of(self, declared: Sequence[PlannedAnalysis]) -> Program[Verdicts]:
         """Raises TooClose if some analyses are too close, and the sites do not all consent."""
         privacy = self._privacy
-        settled = yield from self._with_enough_patients(declared)
+        joined = yield from side_by_side([with_classes_joined(x, privacy) for x in declared])
+        settled = yield from self._with_enough_patients(joined)
         if not privacy.is_exact:
             settled = yield from self._settle_samples(settled)
             yield from require_consent((yield from self._conflicts(settled)), self._earlier)
             settled = yield from self._safe_together(settled)
-        approved = yield from side_by_side([on_sample(x, self._group(x)) for x in settled])
+        approved = yield from side_by_side(list(map(self._approve, settled)))
         if not privacy.is_exact:
             approved = yield from self._compare_tables(approved)
             approved = yield from self._compare_curves(approved)
@@ -102,7 +109,8 @@ class Review:
         for each in declared:
             if found := by_name.get(each.name):
                 narrowing = narrowing_warning(each, found.analysis)
-                verdicts[each.name] = evolve(found, warnings=(*narrowing, *found.warnings))
+                warnings = (*narrowing, *joined_classes_warning(found.analysis), *found.warnings)
+                verdicts[each.name] = evolve(found, warnings=warnings)
             else:
                 verdicts[each.name] = self._withheld[each.name]
         return verdicts
@@ -110,7 +118,7 @@ class Review:
     def _schema_of(self, analysis: PlannedAnalysis) -> Schema:
         """The layout of an analysis's table. The one analysis of a scenario with no `[analyses]`
         has no name. It keeps the sites' own layout, whose bins a sole site may have chosen."""
-        return Schema(analysis.recipe) if analysis.name else self._schema
+        return self._schema if analysis.is_as_read else Schema(analysis.recipe)
 
     def _is_new(self, analysis: PlannedAnalysis) -> bool:
         return analysis not in self._answered
@@ -122,9 +130,14 @@ class Review:
 
         def test(analysis: PlannedAnalysis) -> Program[list[None]]:
             checks = [rule.check_study(self._schema_of(analysis), self._privacy)]
+            checks += [require_enough_clusters(analysis, self._privacy)]
             # The sites have checked this for the study, but a plan's analysis has only part of it.
             checks += [rule.check_sites(self._privacy)] if analysis.name else []
-            return side_by_side([on_sample(analysis, each) for each in checks])
+            checks = [on_sample(analysis, each) for each in checks]
+            if (baseline := analysis.baseline) != analysis:
+                of_first_rows = rule.check_study(self._schema_of(baseline), self._privacy)
+                checks.append(on_sample(baseline, of_first_rows))
+            return side_by_side(checks)
 
         tests = list(map(test, analyses))
         found = yield from side_by_side(list(map(or_withheld, tests)))
@@ -138,6 +151,11 @@ class Review:
     ) -> Program[list[PlannedAnalysis]]:
         """Leave out the few patients by whom some analyses would otherwise differ."""
         shared = yield from share_rows(analyses, self._privacy)
+        # Without those patients, a class of an ordinal outcome may have to be joined after all.
+        changed = [at for at, each in enumerate(shared) if each != analyses[at]]
+        rejoining = [with_classes_joined(shared[at], self._privacy) for at in changed]
+        for at, each in zip(changed, (yield from side_by_side(rejoining)), strict=True):
+            shared[at] = each
         settled = [as_answered(x, y, self._earlier) for x, y in zip(analyses, shared, strict=True)]
         narrowed = [new for old, new in zip(analyses, settled, strict=True) if new != old]
         yield from self._with_enough_patients(narrowed)
@@ -176,6 +194,19 @@ class Review:
                 "run with --allow-difference"
             )
         return [each for each in analyses if each not in reasons]
+
+    def _approve(self, analysis: PlannedAnalysis) -> Program[Approved]:
+        """Settle the groups of the table that describes an analysis's patients."""
+        found = yield from on_sample(analysis.baseline, self._group(analysis.baseline))
+        found = evolve(found, shown=evolve(found.shown, analysis=analysis))
+        if analysis.baseline == analysis:
+            return found
+        # The model has each number's mean over all the rows, and the table has it over the first
+        # ones. Their difference is of the later rows, so enough patients must have any.
+        later_rows = any_too_few(1, _with_later_rows, self._privacy)
+        if (yield from on_sample(analysis, later_rows)):
+            return found.without(frozenset(x.name for x in analysis.recipe.without_bins))
+        return found
 
     def _group(self, analysis: PlannedAnalysis) -> Program[Approved]:
         """Join the small groups of one analysis's table."""
@@ -245,6 +276,12 @@ class Review:
                 opened.append(analysis)
                 compared.append(each)
         return compared
+
+
+def _with_later_rows(site: Site) -> RowCounts:
+    patients = patient_codes(site)
+    assert patients is not None
+    return RowCounts.where(site, [~first_rows(patients)])
 
 
 def _shown_groups(groups: Schema, *, by_class: bool) -> Iterator[tuple[str, ShownGroups]]:

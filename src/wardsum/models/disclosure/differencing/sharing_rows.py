@@ -6,12 +6,14 @@ Those patients are left out of both analyses, as is usual for nested models. The
 from collections.abc import Sequence
 from itertools import combinations, compress
 
-import numpy as np
 from attrs import evolve
 
 from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.arrays import groups_of
 from wardsum.models.data.dictionary import Feature, Outcome, mention
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.differencing.alignment import Aligned
 from wardsum.models.disclosure.differencing.pairs import (
     are_compared,
     differ_in_patients,
@@ -96,10 +98,10 @@ def _without_the_few_in_no_subgroup(
 
     def few_lack(analysis: PlannedAnalysis, feature: Feature) -> Program[bool]:
         def counts(site: Site) -> list[int]:
-            whole, known = (
-                x.at(site).class_counts for x in (analysis, analysis.requiring([feature]))
-            )
-            return list(np.subtract(whole, known).tolist())
+            aligned = Aligned(site, [analysis, analysis.requiring([feature])])
+            own = aligned.sites[0]
+            is_lost = ~aligned.members(1)[aligned.places[0]]
+            return RowCounts.by_cell(own, groups_of(own), len(analysis.recipe.classes), is_lost)
 
         return any_too_few(len(analysis.recipe.classes), counts, privacy)
 

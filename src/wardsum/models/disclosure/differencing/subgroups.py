@@ -12,6 +12,7 @@ import numpy as np
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.arrays import groups_of
 from wardsum.models.data.dictionary import column_of, fold_text
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import Aligned
 from wardsum.models.disclosure.differencing.conflicts import Conflict, WhyTooClose
@@ -56,8 +57,9 @@ def _remainder(
         """In each class, the patients who are in none of the subgroups, or in more than one."""
         aligned = Aligned(site, [whole, *parts])
         times_counted = np.sum([aligned.members(at + 1) for at in range(len(parts))], axis=0)
+        own = aligned.sites[0]
         is_left = times_counted[aligned.places[0]] != 1
-        return list(np.bincount(groups_of(aligned.sites[0])[is_left], minlength=classes).tolist())
+        return RowCounts.by_cell(own, groups_of(own), classes, is_left)
 
     if not (yield from any_too_few(classes, counts, privacy)):
         return None

@@ -14,7 +14,7 @@ from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.dictionary import Feature, column_of, fold_text
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.differencing.alignment import Aligned, Integers, in_just_one
+from wardsum.models.disclosure.differencing.alignment import Aligned, Integers
 from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.disclosure.differencing.terms import MAX_COLUMNS, columns_of, nearly_equal
 from wardsum.models.disclosure.policy import Privacy
@@ -65,7 +65,7 @@ def _differ_by_few(
 ) -> Program[bool]:
     """The groups' sizes are held to the thin test and their classes to the pooled one, as they are
     within one table."""
-    analyses = [each.analysis for each in tables]
+    analyses = [each.analysis.baseline for each in tables]
     groups = [table.groups[x.name] for table, x in zip(tables, features, strict=True)]
 
     def differing(classes: Sequence[int], privacy: Privacy) -> Program[bool]:
@@ -79,8 +79,9 @@ def _differ_by_few(
                 yield aligned.spread(at, groups[at].of_each(values) * classes[at] + class_of_each)
 
         def counts(site: Site) -> list[int]:
-            first, second = cells(Aligned(site, analyses))
-            return list(in_just_one(first, second, sizes).ravel().tolist())
+            aligned = Aligned(site, analyses)
+            first, second = cells(aligned)
+            return list(aligned.in_just_one(first, second, sizes).ravel().tolist())
 
         return any_too_few(sizes[0] * sizes[1], counts, privacy)
 

@@ -14,6 +14,7 @@ from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.arrays import values_of
 from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Feature, Number
+from wardsum.models.data.patients import first_rows
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import Aligned, Integers
 from wardsum.models.disclosure.policy import Privacy
@@ -120,22 +121,29 @@ def _count(
     rows, so the work hardly grows with the number of patients.
     """
     aligned = Aligned(site, analyses)
-    in_both = aligned.members(0) & aligned.members(1)
+    in_both = np.flatnonzero(aligned.members(0) & aligned.members(1))
+    # Where each patient's rows start, once they stand together.
+    starts = np.arange(len(in_both) + 1)
+    if aligned.patients is not None:
+        in_both = in_both[np.argsort(aligned.patients[in_both], kind="stable")]
+        starts = np.flatnonzero(np.append(first_rows(aligned.patients[in_both]), True))
     sides = [
-        _Side(own, [pair[at] for pair in pairs], np.flatnonzero(in_both[aligned.places[at]]))
+        _Side(own, [pair[at] for pair in pairs], aligned.spread(at, np.arange(own.rows))[in_both])
         for at, own in enumerate(aligned.sites)
     ]
     counts = np.zeros(len(pairs), dtype=np.intp)
-    start = 0
-    while len(short := np.flatnonzero(counts < enough)) and start < in_both.sum():
-        rows = slice(start, start + min(start + _FIRST_ROWS, 1 + _CELLS_AT_A_TIME // len(short)))
-        counts[short] += test(*(side.entries(short, rows) for side in sides)).sum(axis=1)
-        start = rows.stop
+    done = 0
+    while len(short := np.flatnonzero(counts < enough)) and done < len(starts) - 1:
+        patients = min(done + _FIRST_ROWS, 1 + _CELLS_AT_A_TIME // len(short))
+        edges = starts[done : done + patients + 1]
+        passes = test(*(side.entries(short, slice(edges[0], edges[-1])) for side in sides))
+        counts[short] += np.logical_or.reduceat(passes, edges[:-1] - edges[0], axis=1).sum(axis=1)
+        done += patients
     return counts
 
 
 class _Side:
-    """One analysis's column in each of some pairs, for the patients at some positions."""
+    """One analysis's column in each of some pairs, for the rows at some positions."""
 
     def __init__(self, site: Site, columns: Sequence[TermColumn], patients: Integers) -> None:
         # By identity, since to hash a feature for each of very many pairs would be slow.

@@ -2,7 +2,7 @@
 
 A robust standard error is mostly that patient's residual then, and so tells which levels they have.
 The estimates lean towards their record too. A class's residuals are bounded, so this concerns only
-a number or a time to an event.
+a number, a time to an event, or patients who can have many rows.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,8 @@ import numpy as np
 from wardsum.circuits.secret import Secret
 from wardsum.errors import Dominated
 from wardsum.models.data.arrays import row_numbers_of
+from wardsum.models.data.dictionary import OutcomeKind
+from wardsum.models.data.patients import first_rows, sums_by
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.notes import NEEDS_CONSENT
@@ -21,7 +23,6 @@ from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, reveal_significant, shared, shared_reals
 from wardsum.models.regression.design_matrix import DesignMatrix
-from wardsum.models.regression.glm import Glm
 
 _PURPOSE = "looking for a lone patient"
 _LARGEST_SHARE = 1 / 3
@@ -37,12 +38,13 @@ def require_no_dominant_patient(
     design: DesignMatrix, coefficients: Array, recipe: Recipe
 ) -> Program[None]:
     """Raises Dominated if one patient has too much of the squared residuals of this fit."""
-    if Privacy.of(recipe).is_exact or recipe.dictionary.outcome.kind == "class":
+    is_bounded = recipe.dictionary.outcome.kind == "class" and not recipe.patient
+    if Privacy.of(recipe).is_exact or is_bounded:
         return
 
     def squares(site: Site) -> Array:
         residuals = design.likelihood.residuals(design.patients(site), coefficients)
-        return np.square(residuals.score)
+        return _by_patient(design, site, residuals.score)
 
     # No sum gives the largest of the sites' values. So each site holds its own against the total.
     own = partial(Site.once, work=squares)
@@ -50,7 +52,7 @@ def require_no_dominant_patient(
     sites = shared(lambda site: [own(site).max(initial=0) > most], 1)[0]
     (has_one,) = yield from reveal(_PURPOSE, sites > 0.5)
     if has_one:
-        raise _refusal(design, own, most)
+        raise _refusal(design, own, most, recipe.dictionary.outcome.kind)
 
 
 def refuse_before_the_fit(design: DesignMatrix, start: Array, total: Secret) -> Program[NoReturn]:
@@ -66,9 +68,27 @@ def refuse_before_the_fit(design: DesignMatrix, start: Array, total: Secret) -> 
         if len(patients) > 2 * len(start):
             columns = patients.columns.T
             residuals = residuals - columns @ np.linalg.lstsq(columns, residuals, rcond=None)[0]
-        return np.square(residuals)
+        return _by_patient(design, site, residuals)
 
-    raise _refusal(design, squares, (yield from _share_of(total, _SHARE_IN_AN_OWN_FIT)))
+    raise _refusal(design, squares, (yield from _share_of(total, _SHARE_IN_AN_OWN_FIT)), "number")
+
+
+def _by_patient(design: DesignMatrix, site: Site, residuals: Array) -> Array:
+    """Each patient's squared residual, at the position of their row that lies furthest out.
+
+    With several rows, it is the square of their sum, which a clustered error rests on. It is the
+    sum of their squares if that is more, since the model's own errors rest on that.
+    """
+    patients = design.patient_codes(site)
+    if patients is None:
+        return np.square(residuals)
+    squares = np.square(residuals)
+    totals = np.maximum(np.square(sums_by(patients, residuals)), sums_by(patients, squares))
+    furthest_first = np.argsort(-squares, kind="stable")
+    furthest = furthest_first[first_rows(patients[furthest_first])]
+    found = np.zeros(len(residuals))
+    found[furthest] = totals[patients[furthest]]
+    return found
 
 
 def _share_of(total: Secret, share: float) -> Program[float]:
@@ -76,7 +96,9 @@ def _share_of(total: Secret, share: float) -> Program[float]:
     return share * max(float(opened), _LEAST_TOTAL)
 
 
-def _refusal(design: DesignMatrix, squares: Callable[[Site], Array], most: float) -> Dominated:
+def _refusal(
+    design: DesignMatrix, squares: Callable[[Site], Array], most: float, kind: OutcomeKind
+) -> Dominated:
     """A site is told the row of any patient of its own whose squared residual is above `most`."""
 
     def own_note(site: Site) -> str | None:
@@ -90,7 +112,9 @@ def _refusal(design: DesignMatrix, squares: Callable[[Site], Array], most: float
         "Check the outcome for an extreme value, such as a code for no value. If it is skewed, set "
         'outcome.cap, or fit model = "linear" with outcome.transform = "log"'
     )
-    if not isinstance(design.likelihood, Glm):
+    if kind == "class":
+        advice = "Check whether that patient has far more rows than the others"
+    elif kind == "time":
         advice = "Check that patient's time, or give a skewed feature a cap or a transform"
     return Dominated(
         "one patient's outcome lies so far from the fit that the estimates would give that "

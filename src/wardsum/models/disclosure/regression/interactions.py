@@ -14,7 +14,8 @@ from itertools import chain, compress, product
 import numpy as np
 from attrs import evolve
 
-from wardsum.models.data.arrays import differs, values_of
+from wardsum.models.data.arrays import values_of
+from wardsum.models.data.patients import differs, patient_codes
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.level_counts import (
@@ -26,7 +27,7 @@ from wardsum.models.disclosure.regression.level_counts import (
     headcount,
 )
 from wardsum.models.disclosure.runs import Runs, join_runs, singly
-from wardsum.models.disclosure.threshold import Requirement, are_empty, failing
+from wardsum.models.disclosure.threshold import Requirement, all_failing, are_empty, failing
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression.formula import Axis, Cells, Pair
 from wardsum.models.regression.terms import Factor, Term
@@ -73,7 +74,7 @@ class Crossing:
                 self._margin.to_be_shown(self._cells(each), is_published=is_published)
                 for each in cells
             ]
-            fails = yield from failing(asked, self._counts, self._privacy.pooled)
+            fails = yield from all_failing(asked, self._counts, self._privacy)
             self.withheld = list(compress(cells, fails))
             self.has_small_counts = any(fails) and not is_published
         return True
@@ -174,7 +175,8 @@ class Crossing:
             cells.copy() if other.smooth_terms else self._level_counts.cells(site, other.feature)
         )
         for level in np.unique(levels):
-            cells[levels == level] = differs(values[levels == level], self._few)
+            in_level = np.where(levels == level, values, np.nan)
+            cells[differs(in_level, self._few, patient_codes(site))] = NOT_ZERO
         return cells
 
 

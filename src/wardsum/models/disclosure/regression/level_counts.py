@@ -1,19 +1,21 @@
 """The counts and sums from which a regression's terms are chosen. No count of it is opened."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from wardsum.models.data.arrays import differs, values_of
+from wardsum.models.data.arrays import Mask, values_of
 from wardsum.models.data.dictionary import Category, Number
+from wardsum.models.data.patients import RowCounts, differs, patient_codes
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.threshold import Count, CountsOf, Requirement
 from wardsum.models.regression.formula import Cells
 from wardsum.models.regression.likelihood import Likelihood
-from wardsum.models.regression.response import has_event
+from wardsum.models.regression.response import classes_of
 
 Integers = NDArray[np.intp]
 
@@ -21,24 +23,22 @@ ZERO = 0
 NOT_ZERO = 1
 """The cells of a number's known values."""
 
-_SLOTS = 3
-
 
 class _Minority(Count):
     """A site's patients in some cells (`plus`) or in all the others (`minus`), whichever are fewer.
     These are the patients who differ from their site's commonest value of a 0/1 term."""
 
-    def of(self, vector: Sequence[int]) -> int:
-        return int(min(Count(side).of(vector) for side in self))
+    def patients(self, vector: Sequence[int]) -> int:
+        return min(Count(side).patients(vector) for side in self)
 
 
 @frozen(repr=False)
 class Margin:
     """One way to sort patients into *cells*, as some slots of a vector from `first` on.
 
-    A cell has three: all its patients, and then those who are *compared*, with no event and with
-    one. Within sites, a patient is compared only if they add to the gradient, and their site has
-    some in another cell.
+    The first slots count all the patients of each cell. The rest count those who are *compared*, by
+    cell and then by class. Within sites, a patient is compared only if they add to the gradient,
+    and their site has some in another cell.
     """
 
     likelihood: Likelihood
@@ -47,13 +47,16 @@ class Margin:
 
     @property
     def end(self) -> int:
-        return self.first + _SLOTS * self.size
+        return self.first + self.size * (1 + self.likelihood.classes)
 
     def count(self, cells: Iterable[int]) -> Count:
-        return self._at(cells, [0])
+        return Count.at(*(self.first + cell for cell in cells))
 
-    def compared(self, cells: Iterable[int], events: Iterable[bool] = (False, True)) -> Count:
-        return self._at(cells, [1 + event for event in events])
+    def compared(self, cells: Iterable[int], classes: Iterable[int] | None = None) -> Count:
+        """The compared patients in some cells: all of them, or those of some classes."""
+        width = self.likelihood.classes
+        pairs = product(cells, range(width) if classes is None else classes)
+        return Count.at(*(self.first + self.size + width * cell + x for cell, x in pairs))
 
     def enough(self, cells: Cells) -> Requirement:
         """What some cells need to have a term, whatever their patients' outcomes."""
@@ -63,35 +66,39 @@ class Margin:
         others = self.count(cell for cell in range(self.size) if cell not in cells)
         return Requirement((own, _Minority(own.plus, others.plus)))
 
-    def to_be_shown(self, cells: Cells, *, is_published: bool) -> Requirement:
-        """What they need for their estimate not to be withheld: enough patients with each outcome.
+    def to_be_shown(self, cells: Cells, *, is_published: bool) -> list[Requirement]:
+        """What they need for their estimate not to be withheld: enough patients on each side of a
+        cut between the outcome's classes. There is a requirement for each cut, and one will do.
 
-        If it is published, one of each will do. With none, the estimate would not be finite.
+        If it is published, one patient on each side is enough. With none, the estimate would not
+        be finite.
         """
-        counts = (self.compared(cells, [event]) for event in self.likelihood.needed)
-        return Requirement(tuple(counts), may_be_zero=False, may_be_few=is_published)
+        classes = range(self.likelihood.classes)
+        requirements = []
+        for cut in classes[1:]:
+            sides = {False: classes[:cut], True: classes[cut:]}
+            counts = (self.compared(cells, sides[event]) for event in self.likelihood.needed)
+            requirements.append(Requirement(tuple(counts), False, may_be_few=is_published))
+        return requirements
 
-    def tally(self, site: Site, cells: Integers) -> list[int]:
-        """Return one site's slots, from each patient's cell."""
-        slots = 2 * cells + site.once(has_event)
+    def tally(self, site: Site, cells: Integers) -> RowCounts:
+        """Return one site's slots, from each row's cell."""
+        width = self.likelihood.classes
+        is_compared: Mask | slice = slice(None)
         if self.likelihood.is_stratified:
-            slots = slots[site.once(self._adds_to_the_gradient)]
-        compared = np.bincount(slots, minlength=2 * self.size).reshape(self.size, 2)
-        if self.likelihood.is_stratified and np.count_nonzero(compared.any(axis=1)) < 2:
-            compared[:] = 0
-        everyone = np.bincount(cells, minlength=self.size)
-        return list(np.column_stack([everyone, compared]).ravel().tolist())
+            adds = site.once(self._adds_to_the_gradient)
+            is_compared = adds & (np.count_nonzero(np.bincount(cells[adds])) > 1)
+        slots = width * cells + site.once(classes_of)
+        compared = RowCounts.by_cell(site, slots, width * self.size, is_compared)
+        return RowCounts.end_to_end([RowCounts.by_cell(site, cells, self.size), compared])
 
-    def _adds_to_the_gradient(self, site: Site) -> NDArray[np.bool_]:
+    def _adds_to_the_gradient(self, site: Site) -> Mask:
         patients = self.likelihood.patients(site, np.zeros((0, site.rows)))
         return self.likelihood.informative(patients.outcomes)
 
-    def _at(self, cells: Iterable[int], slots: Sequence[int]) -> Count:
-        return Count.at(*(self.first + _SLOTS * cell + slot for cell in cells for slot in slots))
-
 
 def headcount(count: Count, source: CountsOf) -> Callable[[Site], int]:
-    return lambda site: int(count.of(source(site)))
+    return lambda site: count.patients(source(site))
 
 
 class LevelCounts:
@@ -127,15 +134,14 @@ class LevelCounts:
     def counts(self, site: Site) -> Sequence[int]:
         return site.once(self._counts)
 
-    def _counts(self, site: Site) -> list[int]:
-        vector = []
-        differing = []
-        for at, margin in enumerate(self.margins):
-            own = margin.tally(site, self.cells(site, at))
-            known = own[:-_SLOTS:_SLOTS]
-            vector += own
-            if at in self.numbers:
-                differing.append(int(differs(values_of(site)[at], self._min_cell).sum()))
-            else:
-                differing.append(sum(known) - max(known))
-        return vector + differing
+    def _counts(self, site: Site) -> RowCounts:
+        margins = [x.tally(site, self.cells(site, at)) for at, x in enumerate(self.margins)]
+        differing = (self._differs(site, at, own) for at, own in enumerate(margins))
+        return RowCounts.end_to_end([*margins, RowCounts.where(site, differing)])
+
+    def _differs(self, site: Site, feature: int, counts: RowCounts) -> Mask:
+        values = values_of(site)[feature]
+        if feature in self.numbers:
+            return differs(values, self._min_cell, patient_codes(site))
+        commonest = np.argmax(counts[: self.missing_cell(feature)])
+        return np.asarray(~np.isnan(values) & (values != commonest))

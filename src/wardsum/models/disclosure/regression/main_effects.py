@@ -5,6 +5,8 @@ neighbour, and a number in which few patients differ is left out. A level with e
 few of some class, stays in the model and is *withheld*. Each such step gives a warning.
 """
 
+from collections.abc import Sequence
+from functools import partial
 from itertools import compress, islice
 
 import numpy as np
@@ -17,7 +19,7 @@ from wardsum.models.disclosure.regression.level_counts import NOT_ZERO, ZERO, Le
 from wardsum.models.disclosure.regression.numeric_terms import number_factors
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.runs import join_runs, singly
-from wardsum.models.disclosure.threshold import Requirement, are_empty, failing
+from wardsum.models.disclosure.threshold import Requirement, all_failing, are_empty, failing
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.revealing import reveal, shared
 from wardsum.models.regression.formula import Cells, label_of
@@ -53,8 +55,10 @@ class MainEffects:
         """Those of them whose patients with no value have a term."""
         self.of_sites: list[int] = []
         """The features that are constant within each site."""
+        self.site_labels: list[int] = []
+        """Those of them that only say which site a patient is at."""
         self.absorbed: list[int] = []
-        """The same, if the fit is stratified. They then have no terms of their own."""
+        """All of them, if the fit is stratified. They then have no terms of their own."""
         self.withheld: set[tuple[int, Cells]] = set()
         self.uncompared: set[tuple[int, Cells]] = set()
         """These two hold levels, each with its feature."""
@@ -96,8 +100,22 @@ class MainEffects:
             self.of_sites = [at for at, is_empty in enumerate(empty) if is_empty and at in varying]
         if self.likelihood.is_stratified:
             self.absorbed = self.of_sites
+        else:
+            self.site_labels = yield from self._labels_among(self.of_sites)
         for at in self.absorbed:
             self._warn(at, "it is constant within each site, so the sites' effects include its own")
+
+    def _labels_among(self, of_sites: Sequence[int]) -> Program[list[int]]:
+        """The categories in which no two sites share a level. This opens a bit for each."""
+        categories = [at for at in of_sites if at in self.levels]
+
+        def has_each(at: int, site: Site) -> list[bool]:
+            counts = self.level_counts.counts(site)
+            return [self.margins[at].count(cells).of(counts) > 0 for cells in self.levels[at]]
+
+        sites = (shared(partial(has_each, at), len(self.levels[at])) for at in categories)
+        bits = yield from reveal("choosing the terms", *((x > 1.5).sum() < 0.5 for x in sites))
+        return list(compress(categories, bits))
 
     def _join_levels(self) -> Program[None]:
         categories = [at for at in self.levels if at not in self.absorbed]
@@ -168,11 +186,13 @@ class MainEffects:
             self.margins[at].to_be_shown(cells, is_published=self.is_published(at))
             for at, cells in asked
         ]
-        fails = yield from failing(requirements, level_counts.counts, self._privacy.pooled)
-        counts = [count for each in compress(requirements, fails) for count in each.counts]
+        fails = yield from all_failing(requirements, level_counts.counts, self._privacy)
+        # With two classes the warning can say that a level has nobody in one of them.
+        sides = len(needed) if self.likelihood.classes == 2 else 0
+        counts = [x for each in compress(requirements, fails) for x in each[0].counts[:sides]]
         empty = iter((yield from are_empty(counts, level_counts.counts)))
         for at, cells in compress(asked, fails):
-            absent = list(compress(needed.values(), list(islice(empty, len(needed)))))
+            absent = list(compress(needed.values(), list(islice(empty, sides))))
             lack = f"no patient {absent[0]}" if absent else self.too_few_needed
             self.withheld.add((at, cells))
             self.with_small_counts |= set() if absent else {at}
@@ -183,6 +203,8 @@ class MainEffects:
 
     @property
     def too_few_needed(self) -> str:
+        if self.likelihood.classes > 2:
+            return f"{self._few} patients on one side of every cut between the classes"
         first, *others = self.likelihood.needed.values()
         return f"{self._few} in a class" if others else f"{self._few} patients {first}"
 

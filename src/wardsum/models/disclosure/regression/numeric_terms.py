@@ -8,14 +8,18 @@ from attrs import evolve
 
 from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Number, are_knots, mention
+from wardsum.models.data.patients import patient_codes
 from wardsum.models.data.site import Site
 from wardsum.models.data.totals import Moments
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.knot_placement import place_knots
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import reveal, shared
 from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression.terms import Numeric
+
+_MOST_DOUBLINGS = 32
 
 
 def number_factors(
@@ -38,7 +42,10 @@ def number_factors(
         else:
             numbers[at] = number, moments
 
-    placing = [_with_knots(at, *each, Privacy.of(recipe)) for at, each in numbers.items()]
+    privacy = Privacy.of(recipe)
+    if recipe.patient and any(number.knot_count for number, _ in numbers.values()):
+        privacy = yield from _for_rows(privacy)
+    placing = [_with_knots(at, *each, privacy) for at, each in numbers.items()]
     factors = {}
     for at, number in zip(numbers, (yield from side_by_side(placing)), strict=True):
         asked, moments = numbers[at]
@@ -50,6 +57,22 @@ def number_factors(
             )
         factors[at] = _factors(at, number, moments)
     return factors, warnings
+
+
+def _for_rows(privacy: Privacy) -> Program[Privacy]:
+    """Knots are percentiles of the rows, and the most extreme rows can all be one patient's. So
+    they must keep clear of as many rows as `min_cell` patients could have. This opens the most rows
+    that a patient has, to a power of two."""
+    if privacy.is_exact:
+        return privacy
+
+    def exceeds(site: Site) -> Array:
+        patients = patient_codes(site)
+        assert patients is not None
+        return np.asarray(np.bincount(patients).max(initial=0) > 2 ** np.arange(_MOST_DOUBLINGS))
+
+    (bits,) = yield from reveal("choosing the terms", shared(exceeds, _MOST_DOUBLINGS) > 0.5)
+    return evolve(privacy, min_cell=privacy.min_cell << int(bits.sum()))
 
 
 def _with_knots(at: int, number: Number, moments: Moments, privacy: Privacy) -> Program[Number]:

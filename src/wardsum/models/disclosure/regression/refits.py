@@ -15,9 +15,11 @@ from attrs import frozen
 
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.parts import Parts
+from wardsum.models.data.patients import headcount
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.rule import rows_by_class
 from wardsum.models.disclosure.threshold import Count, Requirement, failing
 from wardsum.models.fits.family import ScoringModel
 from wardsum.models.questions.kinds import Array, Program
@@ -30,6 +32,8 @@ from wardsum.models.regression.glm import Glm
 from wardsum.models.regression.leave_one_out import Shifts, held_out_shifts
 from wardsum.models.regression.likelihood import Patients, PatientsOf
 from wardsum.models.regression.objective import Objective
+from wardsum.models.regression.random_intercepts import RandomIntercepts
+from wardsum.models.regression.sandwich import StandardErrors
 
 WITHOUT_A_SITE = "leaving each site out"
 """The purpose of the only figures that may depend on which site is which."""
@@ -50,13 +54,22 @@ class RegressionRefits:
     """The `Refits` of a regression."""
 
     design: DesignMatrix
+    fixed: DesignMatrix
+    """The same without any random intercept."""
     estimate: Estimate
+    errors: StandardErrors
     model_of: Callable[[Array], ScoringModel]
     recipe: Recipe
 
     def held_out_shifts(self) -> Program[Shifts]:
         """Return how far each patient's η moves when they are left out of the fit."""
         return held_out_shifts(self.design, self.estimate)
+
+    def own_effect(self, site: Site) -> tuple[float, float]:
+        """A site's shrunken effect and its standard error, if each site has a random intercept."""
+        likelihood = self.design.likelihood
+        assert isinstance(likelihood, RandomIntercepts)
+        return likelihood.own_effect(self.design.patients(site), self.estimate.coefficients)
 
     def without_sites(
         self, names: Sequence[str], privacy: Privacy
@@ -66,6 +79,8 @@ class RegressionRefits:
         Each site must have enough patients of each class. It is not in the answer if its refit
         would give other patients away, or if the others give no estimate.
         """
+        if self.design.likelihood.extras:  # the others' random intercepts would show in a refit
+            return {}
         names = yield from _safe_to_leave_out(names, len(self.recipe.classes), privacy)
         models = yield from side_by_side(
             [self._without_site(name, privacy) for name in names], WITHOUT_A_SITE
@@ -73,7 +88,7 @@ class RegressionRefits:
         return {name: model for name, model in zip(names, models, strict=True) if model}
 
     def alone(self, site: Site, parts: Parts) -> Sequence[ScoringModel]:
-        patients = self.design.everyone(site)
+        patients = self.fixed.everyone(site)
         part_of_each = np.array(parts.of_each_row)
         rests = (patients.where(part_of_each != part) for part in range(parts.count))
         return [self.model_of(self._fit_in_the_clear(rest)) for rest in rests]
@@ -85,7 +100,10 @@ class RegressionRefits:
         def others(site: Site) -> Patients:
             return self.design.everyone(site)[: 0 if site.name == name else None]
 
-        rest = shared(lambda site: [len(self.design.patients(site)) * (site.name != name)], 1)
+        def outside_it(site: Site) -> list[int]:
+            return [headcount(site, self.design.patients(site).rows) * (site.name != name)]
+
+        rest = shared(outside_it, 1)
         (are_enough,) = yield from reveal(WITHOUT_A_SITE, rest[0] > len(self.design.terms))
         if not are_enough:
             return None
@@ -133,7 +151,7 @@ class RegressionRefits:
 
     def _fit_in_the_clear(self, patients: Patients) -> Array:
         """A site's own fit, which never leaves it."""
-        likelihood = self.design.likelihood
+        likelihood = self.fixed.likelihood
         assert isinstance(likelihood, Glm)
         columns = patients.columns
         penalties = _OWN_RIDGE * columns.var(axis=1) + _SLIGHT_RIDGE
@@ -165,7 +183,7 @@ def _safe_to_leave_out(
     for count in range(len(names), 0, -1):
 
         def the_rest(site: Site, refitted: Sequence[str] = names[:count]) -> Sequence[int]:
-            return [0] * classes if site.name in refitted else site.class_counts
+            return [0] * classes if site.name in refitted else rows_by_class(site)
 
         each_class = Requirement(tuple(map(Count.at, range(classes))))
         if not any((yield from failing([each_class], the_rest, privacy))):

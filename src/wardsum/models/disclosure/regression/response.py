@@ -17,9 +17,10 @@ def open_response(table: PooledTable) -> Program[Response]:
     recipe = table.schema.recipe
     outcome = recipe.dictionary.outcome
     if outcome.classes:
-        others, positives = table.class_counts
+        others, positives = table.class_counts[0], sum(table.class_counts[1:])
         needed = {bool(at): f"in the class {name}" for at, name in enumerate(recipe.classes)}
-        return Response(Moments(others + positives, positives, positives, 1), needed)
+        moments = Moments(others + positives, positives, positives, 1)
+        return Response(moments, needed, class_sizes=table.class_counts)
 
     if outcome.column not in table.varying:
         raise Withheld(

@@ -14,9 +14,11 @@ import numpy as np
 from wardsum.circuits.algebra import inverse
 from wardsum.circuits.secret import Secret, concatenate, stack
 from wardsum.errors import Withheld
+from wardsum.models.data.patients import Codes, headcount
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.dominance import refuse_before_the_fit
+from wardsum.models.disclosure.rule import SampleSize
 from wardsum.models.questions.kinds import Array, BlindTest, Check, Program
 from wardsum.models.questions.revealing import reveal, shared
 from wardsum.models.regression.design_matrix import DesignMatrix
@@ -42,22 +44,22 @@ _UNRESOLVED = 1 / 32
 
 
 def screened(
-    design: DesignMatrix, patients: int, privacy: Privacy, *, has_ridge: bool
+    design: DesignMatrix, size: SampleSize, privacy: Privacy, *, has_ridge: bool
 ) -> Program[tuple[DesignMatrix, Sizes]]:
     """Return the design without the terms that follow from others, and its columns' sizes.
 
     With a ridge such terms can be fitted, and so they stay. Raises Withheld if there are too few
     patients, or if one of them decides an estimate.
     """
-    yield from _require_enough(design, patients, privacy)
+    yield from _require_enough(design, size.patients, privacy)
     _require_a_term(design)
     sizes = yield from find_sizes(design.columns, len(design.terms))
-    screening = _screening_of(design, sizes, patients)
+    screening = _screening_of(design, sizes, size.rows)
     while not has_ridge and (last := (yield from screening.last_dependent())) is not None:
         design = design.without(last)
         _require_a_term(design)
         sizes = Sizes(np.delete(sizes.units, last), np.delete(sizes.scales, last))
-        screening = _screening_of(design, sizes, patients)
+        screening = _screening_of(design, sizes, size.rows)
     if not privacy.is_exact:
         yield from _require_no_lone_patient(design, screening)
     return design, sizes
@@ -71,15 +73,21 @@ def _require_a_term(design: DesignMatrix) -> None:
         )
 
 
-def _screening_of(design: DesignMatrix, sizes: Sizes, patients: int) -> "Screening":
+def _screening_of(design: DesignMatrix, sizes: Sizes, rows: int) -> "Screening":
     likelihood = design.likelihood
     outcome = None
     if likelihood.spread:
         outcome = OutcomeColumn(
             lambda site: likelihood.residuals(design.patients(site), design.start).score,
-            1 / (likelihood.spread * np.sqrt(patients)),
+            1 / (likelihood.spread * np.sqrt(rows)),
         )
-    return Screening(design.columns, sizes.scales, outcome, within_sites=likelihood.is_stratified)
+    return Screening(
+        design.columns,
+        sizes.scales,
+        outcome,
+        patients=design.patient_codes,
+        within_sites=likelihood.is_stratified,
+    )
 
 
 def _require_no_lone_patient(design: DesignMatrix, screening: "Screening") -> Program[None]:
@@ -112,9 +120,12 @@ class Screening:
         scales: Array,
         outcome: OutcomeColumn | None = None,
         *,
+        patients: Callable[[Site], Codes | None],
         within_sites: bool,
     ) -> None:
+        """`patients` gives the patient of each of the columns' entries, if some have several."""
         self._columns = columns
+        self._patients = patients
         self._outcome = outcome
         self._within_sites = within_sites
         self._size = len(scales)
@@ -184,7 +195,7 @@ class Screening:
         after = self._outcome.values(site)[None] if self._outcome else np.zeros((0, patients))
         size = len(before) + len(self._scaling)
         parts = [CrossProducts(size) for _ in range(_PARTS)]
-        part_of_each = _deal(terms, deal)
+        part_of_each = _deal(terms, self._patients(site), deal)
         for batch in batches(patients):
             columns = np.vstack([before[:, batch], terms[:, batch], after[:, batch]])
             for at, part in enumerate(parts):
@@ -197,17 +208,22 @@ class Screening:
         return [entry for matrix in matrices for entry in matrix]
 
 
-def _deal(columns: Array, deal: int) -> Array:
-    """Each patient's part. They are dealt in turn by a hash, which keeps equal rows apart."""
+def _deal(columns: Array, patients: Codes | None, deal: int) -> Array:
+    """Each row's part. Whole patients are dealt in turn by a hash, which keeps equal ones apart."""
     hashes = np.full(columns.shape[1], deal, dtype=np.uint64)
     for column in columns:
         hashes ^= column.view(np.uint64)
         hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
+    of_each_row: Codes | slice = slice(None)
+    if patients is not None:
+        distinct, of_each_row = np.unique(patients, return_inverse=True)
+        of_rows, hashes = hashes, np.zeros(len(distinct), dtype=np.uint64)
+        np.add.at(hashes, of_each_row, of_rows)
     parts = np.empty(len(hashes))
     first = int(hashes.sum()) % _PARTS  # or every small site would start with the same part
     parts[np.argsort(hashes)] = (first + np.arange(len(hashes))) % _PARTS
-    return parts
+    return parts[of_each_row]
 
 
 class _LeavesTooFew:
@@ -217,7 +233,7 @@ class _LeavesTooFew:
         self._most_at_one_site = patients - needed
 
     def tally(self, site: Site) -> Sequence[int]:
-        return [int(site.rows > self._most_at_one_site)]
+        return [int(headcount(site) > self._most_at_one_site)]
 
 
 def _require_enough(design: DesignMatrix, patients: int, privacy: Privacy) -> Program[None]:
@@ -233,7 +249,9 @@ def _require_enough(design: DesignMatrix, patients: int, privacy: Privacy) -> Pr
         # One patient of each site goes to its intercept. If no site gives more than is needed,
         # and all give twice that, there is enough outside each.
         which = "patients with others at their own site to be compared with,"
-        own = shared(lambda site: [np.clip(len(design.patients(site)) - 1, 0, needed)], 1)
+        own = shared(
+            lambda site: [np.clip(headcount(site, design.patients(site).rows) - 1, 0, needed)], 1
+        )
         enough = needed * (2 if privacy.insiders else 1)
         (hit,) = yield from reveal("checking the terms", own[0] < enough - 0.5)
         too_few = bool(hit)

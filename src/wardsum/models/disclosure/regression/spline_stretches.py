@@ -14,6 +14,7 @@ import numpy as np
 from wardsum.errors import Withheld
 from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Number, mention
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.regression.interactions import Crossing
 from wardsum.models.disclosure.regression.main_effects import MainEffects
@@ -55,9 +56,9 @@ def stretches_of(*numbers: Number) -> list[tuple[float, float]]:
 def _patients(main: MainEffects, value: Numeric, crossed: Sequence[Axis], site: Site) -> list[int]:
     """One site's patients in each stretch: all of them, and then those of each crossed level."""
     everyone = value.column(values_of(site)[value.feature])
-    groups = [everyone]
+    groups = [np.ones(site.rows, dtype=bool)]
     for axis in crossed:
         cells = main.level_counts.cells(site, axis.feature)
-        groups += (everyone[np.isin(cells, level)] for level in axis.levels)
-    stretches = stretches_of(value.number)
-    return [int(((low < own) & (own < high)).sum()) for own in groups for low, high in stretches]
+        groups += (np.isin(cells, level) for level in axis.levels)
+    stretches = [(low < everyone) & (everyone < high) for low, high in stretches_of(value.number)]
+    return RowCounts.where(site, (group & stretch for group in groups for stretch in stretches))

@@ -31,6 +31,8 @@ class TermSelection:
     warnings: Sequence[str]
     of_sites: Sequence[Feature]
     """The features that are constant within each site."""
+    site_level: Set[int]
+    """The positions of those of them that have terms, and do not merely name the site."""
     with_small_counts: Set[int]
     """The features that have a level, or a cell of an interaction, with few patients of a class."""
 
@@ -106,7 +108,10 @@ class _Selector:
         in_cells = {
             axis.feature for x in crossings.values() if x.has_small_counts for axis in x.axes
         }
-        return TermSelection(formula, self._warnings, of_sites, main.with_small_counts | in_cells)
+        with_terms = {x.factors[0].feature for x in terms if len(x.factors) == 1}
+        site_level = with_terms.intersection(main.of_sites).difference(main.site_labels)
+        with_small_counts = main.with_small_counts | in_cells
+        return TermSelection(formula, self._warnings, of_sites, site_level, with_small_counts)
 
     def _cross(self) -> Program[dict[str, Crossing]]:
         """Return the interactions that can be fitted, by name."""

@@ -1,6 +1,7 @@
 """What a study of a time to an event must know of its events before it starts."""
 
 from wardsum.errors import Withheld
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.notes import NEEDS_CONSENT
 from wardsum.models.disclosure.policy import Privacy
@@ -13,11 +14,11 @@ from wardsum.models.survival.timeline import Timeline, follow_up, time_outcome
 def settled_timeline(table: PooledTable, privacy: Privacy) -> Program[Timeline]:
     """Return the study's timeline. Raises Withheld if its figures would rest on too few events."""
     timeline = Timeline.even(time_outcome(table.schema.recipe), sum(table.class_counts))
-    yield from _require_events(timeline, privacy)
+    yield from _require_events(privacy)
     return timeline if not privacy.is_exact else (yield from timeline.of_event_times())
 
 
-def _require_events(timeline: Timeline, privacy: Privacy) -> Program[None]:
+def _require_events(privacy: Privacy) -> Program[None]:
     """The table counts every event. But the baseline rests on those by the horizon, and the
     estimates on those at which their site has another patient to compare."""
 
@@ -25,7 +26,8 @@ def _require_events(timeline: Timeline, privacy: Privacy) -> Program[None]:
         times, is_event = follow_up(site)
         is_last = times == times.max(initial=0)
         is_alone = is_last & (is_last.sum() == 1)
-        return [int(timeline.events(times, is_event).sum()), int((is_event & ~is_alone).sum())]
+        is_early = is_event & (times <= float(time_outcome(site.schema.recipe).horizon))
+        return RowCounts.where(site, [is_early, is_event & ~is_alone])
 
     both = [Count.at(0), Count.at(1)]
     if privacy.is_exact:

@@ -154,8 +154,8 @@ class Analysis:
         return evolve(found, profile=profile)
 
 
-def describe_first_rows(table: PooledTable, privacy: Privacy) -> Program[Baseline]:
-    """The baseline table of patients who may have several rows, from the table of their first."""
+def describe_together(table: PooledTable, privacy: Privacy) -> Program[Baseline]:
+    """The baseline table of an analysis whose patients are described all in one class."""
     table = yield from with_moments(table, privacy, has_rows=True, of_the_outcome=False)
     totals = table.totals()
     additions = yield from find_additions(table, totals, privacy, has_rows=True)

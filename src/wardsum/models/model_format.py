@@ -33,8 +33,8 @@ T = TypeVar("T")
 
 FORMATS = (1, 2, 3)
 """The second adds interactions, and outcomes that are not a class. The third adds a number's `cap`
-and `transform`, a category's `cuts`, a feature's `column`, `random_sd` and ordinal models. A model
-is written in the first format that can hold it."""
+and `transform`, a category's `cuts`, a feature's `column`, `random_sd`, ordinal models, and a
+time's `entry`, `censor_at` and `competing`. A model is written in the first format that holds it."""
 
 
 @frozen
@@ -80,11 +80,12 @@ converter.register_structure_hook(str, _exactly)
 
 # A class has no "type", as in the models and stores from before there were other kinds.
 _TYPED_OUTCOMES: dict[str, type] = {"number": NumberOutcome, "time": TimeOutcome}
+_OF_A_TIME: dict[str, Any] = dict.fromkeys(["entry", "censor_at", "competing"], _IF_SET)
 
 
 def _with_type(name: str, kind: type) -> Callable[[Any], dict[str, Any]]:
     fields: Callable[[Any], Any] = make_dict_unstructure_fn(
-        kind, converter, label=_NEVER, **_CAP_AND_TRANSFORM
+        kind, converter, label=_NEVER, **_CAP_AND_TRANSFORM, **_OF_A_TIME
     )
     return lambda outcome: {"type": name, **fields(outcome)}
 
@@ -121,6 +122,7 @@ def _format_of(model: Model, fields: Mapping[str, Any]) -> int:
     if (
         "cuts" in fields
         or "random_sd" in fields
+        or _OF_A_TIME.keys() & fields["dictionary"]["outcome"].keys()
         or any(
             x.column or (x.cuts if isinstance(x, Category) else x.transform or x.cap is not None)
             for x in numbers

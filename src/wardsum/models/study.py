@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from attrs import evolve, frozen
 
 from wardsum.errors import Dominated, NoResults, Withheld
-from wardsum.models.analysing import Analysis, Design, analyse, describe_first_rows
+from wardsum.models.analysing import Analysis, Design, analyse, describe_together
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.schema import Schema
 from wardsum.models.disclosure.differencing.review import Approved, Review, Verdicts
 from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import open_classes_alone, open_in_groups
+from wardsum.models.disclosure.survival.few_censored import open_rough_classes
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.on_sample import on_sample
 from wardsum.models.questions.running import or_withheld
@@ -77,8 +78,9 @@ def _carry_out_one(plan: Plan, approved: Approved) -> Program[Analysis]:
     table = evolve(table, omitted=approved.omitted)
     baseline = None
     if analysis.baseline != analysis:
-        baseline = yield from on_sample(analysis.baseline, describe_first_rows(table, privacy))
-        opening = open_classes_alone(Schema(analysis.recipe), table.size.patients, privacy)
+        baseline = yield from on_sample(analysis.baseline, describe_together(table, privacy))
+        open_classes = open_rough_classes if analysis.has_few_censored else open_classes_alone
+        opening = open_classes(Schema(analysis.recipe), table.size.patients, privacy)
         table = yield from on_sample(analysis, opening)
     if analysis.sample.where:
         _require_something_to_compare(analysis, table.class_counts)

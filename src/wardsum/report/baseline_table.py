@@ -18,7 +18,7 @@ _ALL_DIGITS = 4
 
 def baseline_table(run: Summary) -> Table:
     """With a column for each class that has patients, unless all are of one."""
-    if run.has_repeated_rows:  # it has each patient's first row, whatever that row's class
+    if run.has_repeated_rows or run.classes_are_rounded:  # it is then not divided by class
         run = evolve(run, classes={"all patients": run.patients or 0})
     sizes = run.sizes
     classes = {at: name for at, name in enumerate(run.classes or ()) if 0 < sizes[at] < sum(sizes)}

@@ -19,8 +19,8 @@ from wardsum.models.data.dictionary import Category, column_of, fold_text
 from wardsum.models.data.exact import exact_text
 from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.disclosure.differencing.terms import MAX_COLUMNS, columns_of
+from wardsum.models.survival.episodes import time_outcome
 from wardsum.models.survival.round_times import MOST_POINTS, quoted_times
-from wardsum.models.survival.timeline import time_outcome
 from wardsum.runtime.history import PastRun, digest_of
 from wardsum.runtime.sites import ReadSite
 from wardsum.scenario.agreement import round_settings

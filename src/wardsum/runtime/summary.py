@@ -25,7 +25,7 @@ from wardsum.models.fits.coefficients import (
     JointTest,
     RandomIntercept,
 )
-from wardsum.models.fits.curves import Curve, FollowUp
+from wardsum.models.fits.curves import Curve, CurveDifference, CurvePoint, FollowUp, OutlinePoint
 from wardsum.models.fits.family import Family
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.validation.metrics import (
@@ -99,6 +99,8 @@ class Summary:
     """It is less than `rows` only if the study names a `patient`. It is None before format 4."""
     patient: str | None = None
     classes: dict[str, int] | None
+    classes_are_rounded: bool = False
+    """Too few patients were censored, so `classes` is right only to about `min_cell`."""
     features: dict[str, FeatureRank]
     coefficients: dict[str, Coefficient]
     crude: dict[str, Coefficient] = Factory(dict)
@@ -107,6 +109,7 @@ class Summary:
     splines: dict[str, tuple[Effect, ...]] = Factory(dict)
     follow_up: FollowUp | None = None
     curves: dict[str, Curve] = Factory(dict)
+    curve_differences: dict[str, CurveDifference] = Factory(dict)
     log_rank: JointTest | None = None
     proportional_hazards: dict[str, JointTest] = Factory(dict)
     proportional_odds: dict[str, JointTest] = Factory(dict)
@@ -141,7 +144,8 @@ class Summary:
     @property
     def has_repeated_rows(self) -> bool:
         """Whether it analysed several rows for each patient, so that `classes` counts rows."""
-        return self.patient is not None and self.model.model_type is not None
+        has_intervals = bool(self.follow_up and self.follow_up.entry)
+        return self.patient is not None and (self.model.model_type is not None or has_intervals)
 
     @property
     def holders(self) -> list[str]:
@@ -345,9 +349,10 @@ def _read_entry(value: Any, _: object) -> Entry:
 
 _converter = Converter()
 _converter.register_structure_hook(float, _read_number)
-_converter.register_unstructure_hook(
-    Exclusions, make_dict_unstructure_fn(Exclusions, _converter, _cattrs_omit_if_default=True)
-)
+for _kind in (Exclusions, OutlinePoint, CurvePoint):
+    _converter.register_unstructure_hook(
+        _kind, make_dict_unstructure_fn(_kind, _converter, _cattrs_omit_if_default=True)
+    )
 _converter.register_structure_hook(Entry, _read_entry)
 _converter.register_structure_hook(FeatureRank, _read_rank)
 _converter.register_unstructure_hook(FeatureRank, _write_rank)

@@ -11,7 +11,7 @@ from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Family
 from wardsum.scenario import keys, values
 from wardsum.scenario.codebook import Declared, DeclaredOutcome
-from wardsum.scenario.options import option_keys, read_options
+from wardsum.scenario.options import further_features, option_keys, read_options
 from wardsum.scenario.references import criteria_of
 from wardsum.scenario.structuring import Place, structure
 from wardsum.scenario.values import Invalid, shown
@@ -95,6 +95,8 @@ class Analyses:
         place.allow_only([*_KEYS, *option_keys(family)])
 
         features = features or tuple(x for x in known.values() if not _clashes(x, outcome))
+        further = further_features(family, [self.model_tables / family.name, place])
+        features += tuple(x for x in known.values() if x.name in further and x not in features)
         narrowed = {each.feature: each.within for each in sample.where}
         features = tuple(narrowed.get(each, each) for each in features)
         if clashing := [each.name for each in features if _clashes(each, outcome)]:
@@ -185,14 +187,15 @@ def _clashes(feature: Feature, declared: DeclaredOutcome) -> bool:
 
 
 def _with_few_curves(analyses: Sequence[PlannedAnalysis]) -> list[PlannedAnalysis]:
-    """Every Cox regression could draw one curve of all its patients, but those would be nearly the
-    same curve. So only the first of an outcome does, and none does if any has `curves`."""
+    """Every analysis of a time could draw one curve of all its patients, but those would be nearly
+    the same curve. So none does if any of its outcome has `curves`. Otherwise one does: the first
+    description, which has all the rows, or else the first regression."""
     drawn = {each.outcome for each in analyses if each.recipe.curves}
-    kept = []
-    for each in analyses:
+    kept = {}
+    for each in sorted(analyses, key=lambda each: each.kind != "description"):
         if each.recipe.has_curves and not each.recipe.curves:
             if each.outcome in drawn:
                 each = evolve(each, recipe=evolve(each.recipe, has_curves=False, times=()))
             drawn.add(each.outcome)
-        kept.append(each)
-    return kept
+        kept[each.name] = each
+    return [kept[each.name] for each in analyses]

@@ -111,6 +111,7 @@ def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[st
     of = f"{outcome.label.text} ({outcome.column})" if outcome.label.text else outcome.column
     if isinstance(outcome, TimeOutcome):
         of = f"the time to {of}"
+        of += f" (with {listed(outcome.competing)} competing)" if outcome.competing else ""
     text = f"{own.family.title} of {of} on {features}"
     if own.given:
         text = f"Validation of a finished model ({own.family.title}) of {of} on {features}"
@@ -129,6 +130,7 @@ def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[st
         and analysis.kind == "regression",
         f"of each {recipe.patient}'s first row": analysis.sample.first_rows,
         "and on each feature alone": recipe.crude,
+        f"stratified by {listed(recipe.strata, 20)}": recipe.strata,
         f"with curves by {recipe.curves}": recipe.curves,
         f"in the patients whose {' and whose '.join(criteria)}": analysis.sample.where,
         f"of those who have {listed(complete, 20)}": complete,
@@ -216,7 +218,7 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         "how each large enough site's outcomes compare with those expected": (
             scenario.by_site and not isinstance(scenario.family, TableFamily)
         ),
-        "the survival curves, rounded": scenario.recipe.has_curves,
+        "the survival curves, medians and restricted means, rounded": scenario.recipe.has_curves,
         f"the events in each level of {listed(sorted(scenario.recipe.published))}, however few": (
             scenario.recipe.published
         ),

@@ -61,6 +61,9 @@ class Outcome:
     time: Words = None
     horizon: Annotated[Fraction | None, v.factor] = None
     times: Annotated[tuple[Fraction, ...], v.rising] = ()
+    entry: Words = None
+    censor_at: Annotated[Fraction | None, v.factor] = None
+    competing: Spellings = ()
     exposure: Words = None
     cap: Annotated[Fraction | None, v.number] = None
     transform: Transform | None = None

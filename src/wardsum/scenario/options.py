@@ -6,10 +6,10 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from wardsum.models.data.dictionary import Dictionary
-from wardsum.models.data.options import ColumnName, FeatureName, FeaturePairs
+from wardsum.models.data.options import ColumnName, FeatureName, FeaturePairs, FurtherFeatures
 from wardsum.models.fits.family import Family
 from wardsum.scenario import values
-from wardsum.scenario.references import feature_of, interactions_of
+from wardsum.scenario.references import feature_of, features_of, interactions_of
 from wardsum.scenario.structuring import Place
 from wardsum.scenario.values import Reader
 
@@ -34,6 +34,17 @@ def read_options(family: Family, places: Sequence[Place], dictionary: Dictionary
     return family.options(**given)
 
 
+def further_features(family: Family, places: Sequence[Place]) -> list[str]:
+    """The names that any option of the kind `FurtherFeatures` gives. They are not checked here."""
+    names = []
+    for key, kind in option_keys(family).items():
+        for place in [each for each in places if key in each][-1:]:
+            if FurtherFeatures in (kind, *get_args(kind)):
+                given = (place.table or {})[key]
+                names += given if isinstance(given, list) else [given]
+    return [each for each in names if isinstance(each, str)]
+
+
 def _reader(kind: Any, dictionary: Dictionary | None) -> Reader[Any]:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
@@ -54,6 +65,7 @@ def _reader(kind: Any, dictionary: Dictionary | None) -> Reader[Any]:
         Fraction: values.number,
         ColumnName: values.column,
         FeatureName: feature_of(dictionary),
+        FurtherFeatures: features_of(dictionary),
         FeaturePairs: interactions_of(dictionary),
     }
     return readers[kind]

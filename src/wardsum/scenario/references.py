@@ -41,6 +41,12 @@ def feature_of(dictionary: Dictionary | None) -> Reader[str]:
     return values.one_of(dictionary.by_name) if dictionary else values.text
 
 
+def features_of(dictionary: Dictionary | None) -> Reader[tuple[str, ...]]:
+    """One feature's name, or a list of them, which may be empty. Each is given once."""
+    read = values.one_or_more(feature_of(dictionary))
+    return lambda value: () if value == [] else tuple(dict.fromkeys(read(value)))
+
+
 def interactions_of(dictionary: Dictionary | None) -> Reader[tuple[tuple[str, str], ...]]:
     """Pairs of features."""
 

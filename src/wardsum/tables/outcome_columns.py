@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from functools import partial
 from operator import not_
 from typing import Any
 
-from wardsum.models.data.columns import distinct, mapped
+import numpy as np
+
+from wardsum.models.data.columns import Encoded, as_array, distinct, mapped
 from wardsum.models.data.dictionary import Measure, MeasureRole, Outcome
+from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.records import Value
 from wardsum.models.data.time_units import SECONDS_IN, time_unit
 from wardsum.tables.cells import Cells
@@ -23,9 +27,10 @@ _IMPOSSIBLE: dict[MeasureRole, tuple[str, Callable[[int, int], bool]]] = {
     "count": ("a count that is negative or not whole", lambda x, one: x < 0 or x % one != 0),
     "exposure": ("an exposure of zero or less", lambda x, one: x <= 0),
     "time": ("a negative time", lambda x, one: x < 0),
+    "entry": ("a negative time", lambda x, one: x < 0),
 }
 """What no patient can have, in words and as a test of a scaled value, given the scaled 1."""
-_CAUSES = {"time": "no_time", "exposure": "no_exposure"}
+_CAUSES = {"time": "no_time", "entry": "no_time", "exposure": "no_exposure"}
 
 
 class MeasureCells(NumberCells):
@@ -47,9 +52,15 @@ class MeasureCells(NumberCells):
             "A row that is no patient's belongs in files.skip_rows."
         )
 
+    def reaching(self, least: int, cells: Sequence[str]) -> set[str]:
+        """The cells whose scaled value is at least this."""
+        different = list(dict.fromkeys(distinct(cells)))
+        pairs = zip(different, self._values(different), strict=True)
+        return {cell for cell, value in pairs if value is not None and value >= least}
+
     def _of_duration(self, cell: Duration) -> Decimal | Cause:
         """A time of follow-up is converted to the study's unit."""
-        if self._role != "time":
+        if self._role not in ("time", "entry"):
             return super()._of_duration(cell)
         if self._unit is None:
             units = listed([f'"{each}s"' for each in SECONDS_IN], joint="or")
@@ -89,10 +100,14 @@ class OutcomeColumns:
         """How many columns `read` gives."""
         self._no_time = Cause(
             "a patient with a status, but no time",
-            "Give the time of the event or of the last contact. Those who lack one are seldom "
-            "typical, so leaving them out biases the result. To do that all the same, set "
-            f'{options.key("without_time")} = "skip".',
+            "Give the time of the event or of the last contact, and that of any entry. Those who "
+            "lack one are seldom typical, so leaving them out biases the result. To do that all "
+            f'the same, set {options.key("without_time")} = "skip".',
         )
+        self._censor_at = None
+        """`outcome.censor_at`, scaled as the times are."""
+        if isinstance(outcome, TimeOutcome) and outcome.censor_at:
+            self._censor_at = int(outcome.censor_at * self._measures[0].one)
 
     def parted(
         self, source: Source, block: Block, problems: Problems
@@ -101,16 +116,22 @@ class OutcomeColumns:
 
         A row with a faulty outcome counts as having one, so that its other cells are checked too.
         """
-        left_out = {}
+        whole = block
+        left_out: dict[str, Block] = {}
         for cause, column, find in self._ways_to_lack_one():
             cells = source.cells(block, column) or ()
             if lacking := find(cells):
                 lacks = mapped(lacking.__contains__, cells)
-                left_out[cause] = block.where(lacks)
+                own = block.where(lacks)
                 block = block.where(mapped(not_, lacks))
-        if "no_time" in left_out and self._options.without_time == "refuse":
-            for row in left_out["no_time"].rows:
-                problems.add_row(row, self._no_time, self._measures[0].name)
+                if cause == "no_time" and self._options.without_time == "refuse":
+                    for row in own.rows:
+                        problems.add_row(row, self._no_time, column)
+                if cause in left_out:  # some rows lack a time, and others an entry
+                    own = whole.where(
+                        np.isin(whole.rows, [*left_out[cause].rows, *own.rows]).tolist()
+                    )
+                left_out[cause] = own
         return block, left_out
 
     def _ways_to_lack_one(self) -> Iterator[tuple[str, str, Callable[[Sequence[str]], set[str]]]]:
@@ -121,6 +142,8 @@ class OutcomeColumns:
                 yield "other_class", self._classes.name, self._classes.undeclared_among
         for measure, parser in zip(self._outcome.measures, self._measures, strict=True):
             yield _CAUSES.get(measure.role, "no_outcome"), parser.name, parser.absent_among
+        for entry in self._measures[1:] if self._censor_at else ():
+            yield "too_late", entry.name, partial(entry.reaching, self._censor_at or 0)
 
     def read(self, source: Source, block: Block, problems: Problems) -> list[Sequence[Any]]:
         """The values of rows that have the outcome. A column that the file lacks is left out."""
@@ -131,6 +154,20 @@ class OutcomeColumns:
         self, columns: Sequence[Sequence[int]]
     ) -> tuple[Sequence[int], Sequence[Sequence[int]]]:
         """Those fields of `Records`, from what the parsers read."""
-        if self._outcome.classes:
-            return columns[0], columns[1:]
-        return mapped(lambda _: 0, columns[0]), columns
+        if not self._outcome.classes:
+            return mapped(lambda _: 0, columns[0]), columns
+        labels, *measures = columns
+        if self._censor_at:
+            labels, measures[0] = self._censored(labels, measures[0], self._censor_at)
+        return labels, measures
+
+    def _censored(
+        self, labels: Sequence[int], times: Sequence[int], end: int
+    ) -> tuple[Sequence[int], Sequence[int]]:
+        """The same rows with any follow-up past `end` cut off. An event at that very time stays."""
+        outcome = self._outcome
+        assert isinstance(outcome, TimeOutcome)
+        is_past = as_array(mapped(end.__lt__, times), bool)
+        censored = outcome.names.index(outcome.censoring[0])
+        codes = np.where(is_past, censored, as_array(labels, int))
+        return Encoded(range(len(outcome.names)), codes), mapped(partial(min, end), times)

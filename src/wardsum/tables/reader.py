@@ -8,15 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 from attrs import frozen
 
-from wardsum.models.data.columns import picked
+from wardsum.models.data.columns import as_array, picked
 from wardsum.models.data.dictionary import Codebook, Dictionary
+from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.records import Records
 from wardsum.models.data.site import CAUSES, LeftOut
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.identifiers import IdentifierCells
+from wardsum.tables.intervals import IntervalCheck
 from wardsum.tables.options import FileOptions
 from wardsum.tables.outcome_columns import OutcomeColumns
 from wardsum.tables.parsers import feature_cells, wanted_for
@@ -71,7 +74,7 @@ class DataFile:
         else:
             self._outcome = OutcomeColumns(wanted.outcome, options)
             dictionary = wanted
-        self._outcomes = range(len(wanted.outcomes) if isinstance(wanted, Codebook) else 1)
+        self._outcomes = wanted.outcomes if isinstance(wanted, Codebook) else (wanted.outcome,)
         self._dictionary = dictionary
         self._features = [feature_cells(each, options) for each in dictionary.features]
         self._identifiers = [IdentifierCells(name, options) for name in options.identifiers]
@@ -128,9 +131,15 @@ class DataFile:
         left_out = defaultdict[int, Counter[str]](Counter)
         missing = dict.fromkeys(self._dictionary.by_name, 0)
         check = SiteCheck(self._dictionary, self._options)
+        intervals = {
+            at: IntervalCheck(each, self._options.patient)
+            for at, each in enumerate(self._outcomes)
+            if isinstance(each, TimeOutcome) and each.entry
+        }
         with reporting(self.origin) as problems:
             source = self._source = self._source or self._open()
-            repeats = [Repeats(self._options, self._all_ids(source, at)) for at in self._outcomes]
+            outcomes = range(len(self._outcomes))
+            repeats = [Repeats(self._options, self._all_ids(source, at)) for at in outcomes]
             watch = RepeatWatch(source.likely_id, self._options)
             for block in source.blocks(problems):
                 read += len(block.rows)
@@ -164,11 +173,15 @@ class DataFile:
                     for name, parser, values in zip(missing, self._features, features, strict=True):
                         missing[name] += values.count(None) if parser.has_missing else 0
                     check.add(block.rows, columns[0], features)
+                    if intervals:
+                        self._add_intervals(intervals, [sites, block.rows, *identifiers, *columns])
                     kept = [*self._outcome.parsers, *self._features] if self.keeps_cells else []
                     cells_kept = (source.cells(block, each.name) or () for each in kept)
                     yield [sites, block.rows, *identifiers, *columns, *cells_kept]
             for each in source.numbers:
                 each.rounding.check(problems)
+            for interval_check in intervals.values():
+                interval_check.report(problems)
             for error in () if problems else list(check.errors(missing)):
                 problems.add(error)
         left_out[0]["skipped"] = source.skipped
@@ -180,6 +193,14 @@ class DataFile:
             (*source.notes, *notes),
             (*watch.doubts(), *check.doubts(missing)),
         )
+
+    def _add_intervals(self, checks: Mapping[int, IntervalCheck], piece: Piece) -> None:
+        """Give some rows to the check of each outcome that has one, by that outcome's position."""
+        sites, *columns = piece
+        site_of_each = as_array(list(sites), int)
+        for at, (records, _) in enumerate(self.by_outcome(self._records(columns))):
+            if at in checks and records:
+                checks[at].add(records, site_of_each[np.isin(columns[0], records.row_numbers)])
 
     def _open(self) -> Source:
         parsers = [*self._outcome.parsers, *self._features]

@@ -21,7 +21,7 @@ from wardsum.tables.problems import Problems
 from wardsum.tables.rows import Block
 from wardsum.tables.source import Source
 
-_CAUSES = ("", "no_outcome", "other_class", "no_time", "no_exposure", "repeated")
+_CAUSES = ("", "no_outcome", "other_class", "no_time", "too_late", "no_exposure", "repeated")
 """Why a row lacks an outcome, as fields of `LeftOut`. The first is for a row that has it."""
 
 

@@ -94,3 +94,5 @@ class _Rows:
                             level = feature, f"{feature.name}={feature.levels[value].name}"
                             self.levels.setdefault(level, set()).add((site.name, row))
         self.everyone: Patients = set().union(*self.classes.values())
+        if analysis.has_few_censored:  # their number is not opened
+            del self.classes[recipe.classes[0]]

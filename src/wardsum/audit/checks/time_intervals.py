@@ -98,6 +98,7 @@ class TimeIntervals:
         even = (round(horizon * at / _EVEN_TIMES) for at in range(_EVEN_TIMES + 1))
         real = (each for each in rows.measures[0] if each < horizon)
         ticks = sorted({*even, *real, round(2 * horizon)})
-        tables = ([evolve(rows, measures=[[tick] * len(rows)])] for tick in ticks)
+        entries = [[0] * len(rows) for _ in rows.measures[1:]]
+        tables = ([evolve(rows, measures=[[tick] * len(rows), *entries])] for tick in ticks)
         sites = [evolve(sample, table=table) for table in tables]
         return [tick / scale for tick in ticks], sites

@@ -91,6 +91,8 @@ class PlannedAnalysis:
     kind: AnalysisKind
     folds: int | None = None
     by_site: bool = False
+    has_few_censored: bool = False
+    """Its outcome is a time, and the patients with no event were found to be too few to count."""
 
     @property
     def outcome(self) -> Outcome:
@@ -129,19 +131,28 @@ class PlannedAnalysis:
     @property
     def is_as_read(self) -> bool:
         """Whether the sites were read as this analysis's sample, and tallied as its table."""
-        return not (self.name or self.recipe.patient or self.recipe.class_starts)
+        recipe = self.recipe
+        return not (self.name or recipe.patient or recipe.class_starts or self.has_few_censored)
+
+    @property
+    def counted_classes(self) -> range:
+        """The positions of the classes whose sizes it opens."""
+        return range(self.has_few_censored, len(self.recipe.classes))
 
     @property
     def baseline(self) -> "PlannedAnalysis":
         """The analysis whose table describes its patients. That is usually this one itself.
 
         A regression of several rows for each patient is described by their first rows. Those are
-        not divided by class, since one patient's rows can be of several classes.
+        not divided by class, since one patient's rows can be of several classes. Nor are the
+        patients of an analysis that `has_few_censored`.
         """
-        if not self.recipe.patient or self.sample.first_rows:
+        has_repeated_rows = bool(self.recipe.patient) and not self.sample.first_rows
+        if not (has_repeated_rows or self.has_few_censored):
             return self
         recipe = evolve(self.recipe, class_starts=(0,))
-        return evolve(self, recipe=recipe, sample=evolve(self.sample, first_rows=True))
+        sample = evolve(self.sample, first_rows=bool(self.recipe.patient))
+        return evolve(self, recipe=recipe, sample=sample, has_few_censored=False)
 
     @property
     def only_describes_another(self) -> bool:

@@ -20,6 +20,11 @@ def groups_of(site: Site) -> NDArray[np.intp]:
     return site.once(_groups)
 
 
+def labels_of(site: Site) -> NDArray[np.intp]:
+    """Each patient's class as it was read, by its position among the outcome's `names`."""
+    return np.concatenate([np.zeros(0, np.intp), *(as_array(x.labels, int) for x in site.table)])
+
+
 def measures_of(site: Site) -> NDArray[np.float64]:
     """A row for each of the outcome's `measures`, in their own units."""
     return site.once(_measures)

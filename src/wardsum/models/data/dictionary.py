@@ -29,7 +29,7 @@ MIN_KNOTS, MAX_KNOTS = 3, 7
 Shape = Literal["monotone", "any"]
 Transform = Literal["log", "log1p", "log2", "log10", "sqrt"]
 OutcomeKind = Literal["class", "number", "time"]
-MeasureRole = Literal["value", "count", "exposure", "time"]
+MeasureRole = Literal["value", "count", "exposure", "time", "entry"]
 
 
 def fold_text(text: str) -> str:

@@ -12,6 +12,8 @@ from attrs import frozen
 
 FeatureName = NewType("FeatureName", str)
 """The name of one of the analysis's features."""
+FurtherFeatures = NewType("FurtherFeatures", tuple[str, ...])
+"""The names of some features. An analysis of a plan has them even if it does not list them."""
 ColumnName = NewType("ColumnName", str)
 """The name of a column of the sites' files."""
 FeaturePairs = tuple[tuple[FeatureName, FeatureName], ...]

@@ -78,7 +78,8 @@ class ClassOutcome:
 class TimeOutcome(ClassOutcome):
     """A time of follow-up, and a class that says how it ended.
 
-    The positive class is the event, and any other is censoring. Those are its two groups.
+    The positive class is the event. Any other class is censoring, unless it is `competing`. Its two
+    groups are the patients with the event, and all the others.
     """
 
     kind: ClassVar[OutcomeKind] = "time"
@@ -89,17 +90,34 @@ class TimeOutcome(ClassOutcome):
     """Curves end here, and a risk is by this time."""
     unit: str | None = None
     decimals: int = DEFAULT_DECIMALS
+    entry: str | None = None
+    """The column of the time after which a row is at risk. Without one, it is from the start."""
+    censor_at: Fraction | None = None
+    """Any longer follow-up is censored at this time, as it is read."""
+    competing: tuple[str, ...] = ()
+    """The classes that prevent the event, as death prevents a relapse."""
+
+    @property
+    def censoring(self) -> tuple[str, ...]:
+        """The classes after which the event could still happen."""
+        return tuple(name for name in self.names if name not in (self.positive, *self.competing))
 
     @property
     def measures(self) -> tuple[Measure, ...]:
         # `missing` is for the status alone: where 9 means "unknown", nine days are still a time.
         number = Number(self.time, decimals=self.decimals, label=Label(unit=self.unit))
-        return (Measure("time", number),)
+        if self.entry is None:
+            return (Measure("time", number),)
+        return Measure("time", number), Measure("entry", evolve(number, name=self.entry))
 
     @property
     def description(self) -> str:
         horizon = f"{exact_text(self.horizon)} {self.unit or ''}".strip()
-        return f"a time to an event, with a horizon of {horizon}, {super().description}"
+        keys = [f"a horizon of {horizon}"]
+        keys += [f'entry = "{self.entry}"'] if self.entry else []
+        keys += [f"censor_at = {exact_text(self.censor_at)}"] if self.censor_at else []
+        keys += [f"{listed(self.competing)} competing"] if self.competing else []
+        return f"a time to an event, with {', '.join(keys)}, {super().description}"
 
     def has_two_groups(self, *, wanted: bool) -> bool:
         return True
@@ -118,6 +136,10 @@ class TimeOutcome(ClassOutcome):
             yield "positive"
         if self.horizon <= 0:
             yield "horizon"
+        if not {*self.competing} <= {*self.names} - {self.positive}:
+            yield "competing"
+        if self.censor_at is not None and not (self.censoring and self.horizon <= self.censor_at):
+            yield "censor_at"
         if not 0 <= self.decimals <= MAX_DECIMALS:
             yield "decimals"
 

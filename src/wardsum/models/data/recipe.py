@@ -62,6 +62,8 @@ class Recipe:
     """Each feature is also fitted alone."""
     options: Any = field(default=None, eq=False)
     """The family's own table, as an instance of its `options`."""
+    strata: tuple[str, ...] = ()
+    """The categories within whose levels the patients of a site are compared."""
     has_curves: bool = False
     curves: str | None = None
     """The category for each of whose levels there is a survival curve."""

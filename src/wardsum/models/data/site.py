@@ -28,6 +28,7 @@ class LeftOut(NamedTuple):
     skipped: int = 0
     outside: int = 0
     """An analysis with `where` leaves out the patients who are not in its subgroup."""
+    too_late: int = 0
 
 
 CAUSES = {
@@ -35,6 +36,7 @@ CAUSES = {
     "no_outcome": "no outcome",
     "other_class": "an outcome that is not a declared class",
     "no_time": "no time of follow-up",
+    "too_late": "entering after follow-up had ended",
     "no_exposure": "no exposure",
     "repeated": "repeating a patient",
     "outside": "not being in the subgroup",

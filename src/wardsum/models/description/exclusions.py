@@ -22,6 +22,7 @@ class Exclusions:
     repeated: int | None = 0
     skipped: int | None = 0
     outside: int | None = 0
+    too_late: int | None = 0
 
     @property
     def by_cause(self) -> dict[str, int | None]:

@@ -63,6 +63,15 @@ class PooledTable:
     def unjoined(cls, schema: Schema, vector: Sequence[int]) -> "PooledTable":
         return cls(schema, Grouping.finest(schema.shape), vector)
 
+    @classmethod
+    def of_classes(cls, schema: Schema, sizes: Sequence[int], patients: int) -> "PooledTable":
+        """A table that has only the number of rows in each class."""
+        shape = schema.shape
+        grouping = Grouping.finest(shape).without(range(len(shape.features)))
+        return cls(
+            schema, grouping, [*sizes, *[0] * (shape.size - shape.columns)], patients=patients
+        )
+
     def without_negative_counts(self) -> "PooledTable":
         signed = set(self.schema.shape.signed_slots)
         vector = [x if at in signed else max(0, x) for at, x in enumerate(self.vector)]
@@ -133,20 +142,20 @@ def rows_by_class(site: Site) -> RowCounts:
 def open_classes_alone(schema: Schema, patients: int, privacy: Privacy) -> Program[PooledTable]:
     """Open only the number of rows in each class, for a regression of several rows for each
     patient. No feature is counted by rows, since the table of first rows describes the patients."""
-    shape = schema.shape
-    classes = Requirement(tuple(map(Count.at, range(shape.columns))))
+    classes = Requirement(tuple(map(Count.at, range(schema.shape.columns))))
     (sizes,) = yield from open_counts([classes], rows_by_class, privacy)
     assert sizes is not None, "`check_study` has passed"
-    grouping = Grouping.finest(shape).without(range(len(shape.features)))
-    vector = [*sizes, *[0] * (shape.size - shape.columns)]
-    return PooledTable(schema, grouping, vector, patients=patients)
+    return PooledTable.of_classes(schema, sizes, patients)
 
 
-def check_study(schema: Schema, privacy: Privacy) -> Program[None]:
-    """Raises Withheld if a class has too few patients."""
+def check_study(
+    schema: Schema, privacy: Privacy, tested: Sequence[int] | None = None
+) -> Program[None]:
+    """Raises Withheld if a class has too few patients: any class, or any of those `tested`."""
     classes = rows_by_class if schema.recipe.patient else own_table
-    if (yield from any_too_few(schema.shape.columns, classes, privacy)):
-        reasons = {"class": too_few_in_a_class, "number": _too_few_in_all, "time": _too_few_ends}
+    counts = map(Count.at, range(schema.shape.columns) if tested is None else tested)
+    if any((yield from failing([Requirement(tuple(counts))], classes, privacy))):
+        reasons = {"class": too_few_in_a_class, "number": _too_few_in_all, "time": _too_few_events}
         raise Withheld(reasons[schema.recipe.dictionary.outcome.kind](privacy))
 
 
@@ -222,11 +231,10 @@ def _too_few_in_all(privacy: Privacy) -> str:
     )
 
 
-def _too_few_ends(privacy: Privacy) -> str:
+def _too_few_events(privacy: Privacy) -> str:
     return (
-        f"those with the event, or else the censored, are {_too_few(privacy)}, so nothing was "
-        "opened: every result counts both. With few events, add sites. If nearly every patient had "
-        f"the event, censor all follow-up at an earlier time. {NEEDS_CONSENT}"
+        f"those with the event are {_too_few(privacy)}, so nothing was opened. Add sites, or "
+        "check outcome.positive"
     )
 
 

@@ -1,6 +1,6 @@
 """The table of model families. A new kind of model is added here, and nowhere else."""
 
-from wardsum.models.families.cox import CoxFamily
+from wardsum.models.families.cox import CoxFamily, FineGrayFamily
 from wardsum.models.families.describe import DescribeFamily
 from wardsum.models.families.linear import LinearFamily
 from wardsum.models.families.logistic import LogisticFamily
@@ -20,6 +20,7 @@ FAMILIES: dict[str, Family] = {
         PoissonFamily(),
         OrdinalFamily(),
         CoxFamily(),
+        FineGrayFamily(),
         DescribeFamily(),
     )
 }

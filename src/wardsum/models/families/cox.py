@@ -1,68 +1,86 @@
-"""Cox regression, with Kaplan-Meier curves beside it."""
+"""Cox regression and Fine and Gray's, each with curves beside it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Literal
+from collections.abc import Iterator
+from typing import ClassVar, Literal
 
 import numpy as np
 from attrs import evolve, frozen
 
 from wardsum.errors import Withheld
 from wardsum.models.data.dictionary import Category
-from wardsum.models.data.exact import exact_text
-from wardsum.models.data.options import FeatureName, RegressionOptions
+from wardsum.models.data.options import FeatureName, FurtherFeatures, RegressionOptions
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.refits import RegressionRefits
 from wardsum.models.disclosure.regression.response import open_response
 from wardsum.models.disclosure.rule import PooledTable
-from wardsum.models.disclosure.survival.curve_groups import choose_curve_groups
-from wardsum.models.disclosure.survival.curve_times import (
-    MOST_PUBLISHED_POINTS,
-    are_published,
-    asked_times,
+from wardsum.models.disclosure.survival.events import (
+    has_enough_competing_events,
+    require_comparisons,
+    settled_timeline,
 )
-from wardsum.models.disclosure.survival.events import settled_timeline
-from wardsum.models.fits.coefficients import JointTest
-from wardsum.models.fits.curves import Curve
 from wardsum.models.fits.family import Fit
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.regression import training
 from wardsum.models.regression.family import RegressionFamily
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.response import WITH_AN_EVENT, Response
-from wardsum.models.survival.curves import find_curves
+from wardsum.models.regression.training import Regression, set_up
+from wardsum.models.survival.baseline import Baseline
+from wardsum.models.survival.comparing import (
+    WHAT_CURVES_TELL,
+    ComparedGroups,
+    curve_problems,
+    with_curves_by,
+)
 from wardsum.models.survival.efron import Efron
-from wardsum.models.survival.log_rank import log_rank
+from wardsum.models.survival.episodes import time_outcome
 from wardsum.models.survival.proportional import proportional_hazards
-from wardsum.models.survival.timeline import Timeline, time_outcome
-from wardsum.text import listed
-
-MAX_CURVES = 12
+from wardsum.models.survival.strata import with_each_stratums_baseline
+from wardsum.models.survival.timeline import Timeline
+from wardsum.text import applicable, listed
 
 _LARGEST_ETA = 30
 _WITH_SEVERAL_ROWS = (
     "There are no curves and no test of proportional hazards, as those need one row for each "
-    "patient."
+    "patient, or rows that are intervals."
+)
+_RISK_BY_FINE_AND_GRAY = (
+    "Cause-specific hazard ratios give no risk by themselves. So the risks are cumulative "
+    "incidences from Fine and Gray's model of the same terms."
+)
+_RISK_BY_COX = (
+    "The risks are cumulative incidences, but by the cause-specific hazard ratios, and so take no "
+    "feature to bear on the competing events. Fine and Gray's model could not be fitted for them: "
+    "{reason}."
 )
 
 
 @frozen(kw_only=True)
 class ProportionalHazards(RegressionModel):
-    """A model whose linear predictor is the logarithm of the cumulative hazard by the horizon."""
+    """A model whose linear predictor is the logarithm of the cumulative hazard by the horizon. If
+    an event competes, that is the hazard of the cumulative incidence."""
 
     scale = "log_hazard"
 
-    model: Literal["cox"] = "cox"
+    model: str = "cox"
 
     def mean(self, eta: Array) -> Array:
         return np.asarray(-np.expm1(-np.exp(np.minimum(eta, _LARGEST_ETA))))
 
 
 @frozen(kw_only=True)
+class SubdistributionHazards(ProportionalHazards):
+    """The same, as `model = "fine-gray"` gives it."""
+
+    model: str = "fine-gray"
+
+
+@frozen(kw_only=True)
 class CoxOptions(RegressionOptions):
-    """`[cox]`."""
+    """`[cox]` and `[fine-gray]`."""
 
     site: Literal["adjusted", "clustered"] = "adjusted"
+    strata: FurtherFeatures | None = None
     curves: FeatureName | None = None
 
 
@@ -78,101 +96,118 @@ class CoxFamily(RegressionFamily):
     outcomes = ("time",)
     model_type = ProportionalHazards
     options = CoxOptions
-    further_risk = (
-        f"{RegressionFamily.further_risk} Where nobody is lost to follow-up, a curve counts the "
-        "events between its precise points. A median is near the time of some patient's event."
-    )
+    further_risk = f"{RegressionFamily.further_risk} {WHAT_CURVES_TELL}"
+    is_fine_gray: ClassVar[bool] = False
 
     def effect_title(self, *, of_a_class: bool) -> str:
         return "Hazard ratio"
 
     def with_options(self, recipe: Recipe, options: RegressionOptions) -> Recipe:
         assert isinstance(options, CoxOptions)
-        recipe = super().with_options(recipe, options)
-        return evolve(
-            recipe, adjusts_for_site=False, has_curves=not recipe.patient, curves=options.curves
-        )
+        recipe = with_curves_by(super().with_options(recipe, options), options.curves)
+        return evolve(recipe, adjusts_for_site=False, strata=options.strata or ())
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
         yield from super().problems(recipe)
+        yield from curve_problems(recipe)
         if recipe.random:
-            yield "cox.random: Cox regression has no random intercept; use cox.cluster"
-        if recipe.patient and recipe.curves:
-            yield "cox.curves: a curve needs one row for each patient, and patient allows several"
-        feature = recipe.dictionary.by_name.get(recipe.curves or "")
-        if feature and not (isinstance(feature, Category) and len(feature.levels) <= MAX_CURVES):
-            yield f"cox.curves: {feature.name} must be a category, of at most {MAX_CURVES} levels"
-
-        if are_published(recipe) and len(recipe.times) > MOST_PUBLISHED_POINTS:
-            yield f"outcome.times: a published curve has at most {MOST_PUBLISHED_POINTS} points"
+            yield f"{self.name}.random: {self.title} has no random intercept; use cluster"
+        features = recipe.dictionary.by_name
+        for name in (x for x in recipe.strata if not isinstance(features[x], Category)):
+            yield f"{self.name}.strata: {name} must be a category; a number can be one, with cuts"
+        if len(recipe.strata) == len(features):
+            yield f"{self.name}.strata: has every feature, which leaves no effect to estimate"
 
     def method(self, recipe: Recipe) -> str:
-        return f"It was stratified by site, with Efron's method for ties. {super().method(recipe)}"
+        outcome = time_outcome(recipe)
+        strata = [recipe.dictionary.by_name[x].label.text or x for x in recipe.strata]
+        competing = f"Patients with a competing event ({listed(outcome.competing, joint='or')})"
+        sentences = {
+            f"It was stratified by {listed(['site', *strata], 20)}, with Efron's method for "
+            "ties.": True,
+            f"{competing} were censored then, so the hazard ratios are cause-specific.": (
+                outcome.competing and not self.is_fine_gray
+            ),
+            f"{competing} stayed at risk, weighted by their own stratum's chance of still being "
+            "followed.": self.is_fine_gray,
+            super().method(recipe): True,
+        }
+        return " ".join(applicable(sentences))
 
     def likelihood(self, recipe: Recipe, response: Response) -> Efron:
-        patients = response.moments.count
-        events = int(response.moments.total)
-        timeline = Timeline.even(time_outcome(recipe), patients)
-        return Efron(needed=WITH_AN_EVENT, timeline=timeline, sizes=(patients - events, events))
+        outcome = time_outcome(recipe)
+        rows, events = response.moments.count, int(response.moments.total)
+        baseline = Baseline(outcome, Timeline.even(outcome, rows), rows, events, Privacy.of(recipe))
+        return Efron(needed=WITH_AN_EVENT, is_fine_gray=self.is_fine_gray, baseline=baseline)
 
     def train(self, table: PooledTable, privacy: Privacy) -> Program[Fit]:
+        recipe = table.schema.recipe
         response = yield from open_response(table)
         timeline = yield from settled_timeline(table, privacy)
-        likelihood = evolve(self.likelihood(table.schema.recipe, response), timeline=timeline)
-        if table.schema.recipe.patient:  # the curves and the other tests take rows as independent
-            fit = yield from training.train(likelihood, response, self.model_type, table, privacy)
-            return evolve(fit, notes=(*fit.notes, _WITH_SEVERAL_ROWS))
-        grouped = yield from choose_curve_groups(table, timeline, privacy)
-        test = (yield from log_rank(grouped.groups, privacy)) if grouped.names[1:] else None
+        yield from require_comparisons(table, privacy)
+        likelihood = self.likelihood(recipe, response)
+        baseline = evolve(likelihood.baseline, timeline=timeline, privacy=privacy)
+        likelihood = evolve(likelihood, baseline=baseline)
+        compared = yield from ComparedGroups.find(table, privacy)
         try:
-            fit = yield from training.train(likelihood, response, self.model_type, table, privacy)
+            regression = yield from set_up(likelihood, response, table, privacy)
+            fit = yield from regression.with_its_tables(self.model_type)
         except Withheld as refusal:
-            if test is None or test.chi2 is None:
+            if (test := compared.log_rank) is None or test.chi2 is None:
                 raise
             words = f"χ² = {test.chi2:.6g}, on {test.df} df (p = {test.p:.2g})"
             raise Withheld(f"{refusal}. The log-rank test needs no fit: {words}") from None
-        assert isinstance(fit.refits, RegressionRefits)
-        recipe = table.schema.recipe
-        named: dict[str, Curve | None] = {}
-        if recipe.has_curves and table.may_open_curves:
-            patients = sum(likelihood.sizes)
-            curves = yield from find_curves(grouped.groups, timeline, recipe, patients, privacy)
-            named = dict(zip(grouped.names, curves, strict=True))
-        tests = yield from proportional_hazards(fit.refits.design, fit.refits.estimate, recipe)
-        findings = evolve(
-            fit.findings,
-            curves={name: curve for name, curve in named.items() if curve},
-            log_rank=test,
-            proportional_hazards=tests,
-        )
-        warnings = _gaps(recipe, named, test) if named else ()
-        return evolve(
-            fit, findings=findings, warnings=(*fit.warnings, *grouped.warnings, *warnings)
-        )
+        fit = yield from _with_its_test(fit, recipe)
+        fit = yield from compared.added_to(fit, timeline)
+        if time_outcome(recipe).competing and not self.is_fine_gray:
+            fine_gray = evolve(regression, likelihood=evolve(likelihood, is_fine_gray=True))
+            fit = yield from _with_risks_by(fine_gray, fit)
+        return (yield from with_each_stratums_baseline(fit, table, baseline))
 
 
-def _gaps(
-    recipe: Recipe, curves: Mapping[str, Curve | None], test: JointTest | None
-) -> Iterator[str]:
-    """Warnings of what the scenario asked for, and the result lacks."""
-    if absent := [name for name, curve in curves.items() if not curve]:
-        yield (
-            f"There is no curve for {listed(absent, MAX_CURVES)}: no round time has enough "
-            "patients after it."
-        )
-    times = asked_times(recipe) if recipe.times else []
-    if crowded := [exact_text(each) for each in recipe.times if each not in times]:
-        yield (
-            f"outcome.times: there is no precise point at {listed(crowded)}. To hide the time of "
-            "each event, precise points lie at least a tenth of the horizon from each other, from "
-            "the start and from the horizon. Choose other times, or a shorter horizon."
-        )
-    for name, curve in curves.items():
-        given = {each.time for each in curve.points} if curve else set(map(float, times))
-        if lacking := [exact_text(each) for each in times if float(each) not in given]:
-            yield (
-                f"outcome.times: the curve of {name} has no precise point at {listed(lacking)}, as "
-                "too few events lie next to that time, or too few patients outlive it."
-            )
-    if test and test.chi2 is None:
-        yield "There is no log-rank test, as too few patients can be compared within a site."
+class FineGrayFamily(CoxFamily):
+    """The effects of features on the cumulative incidence of an event that others compete with."""
+
+    name = "fine-gray"
+    title = "Fine-Gray regression"
+    description = (
+        "Each term multiplies the hazard of a patient's cumulative incidence by its ratio, with "
+        "the other terms held fixed. So a ratio above 1 means a higher risk, whether the term "
+        "brings on the event or keeps off a competing one. Patients are compared only within "
+        "their own site."
+    )
+    model_type = SubdistributionHazards
+    is_fine_gray = True
+
+    def effect_title(self, *, of_a_class: bool) -> str:
+        return "Subdistribution hazard ratio"
+
+    def is_robust_by_default(self, recipe: Recipe) -> bool:
+        return True  # with its weights, this is no true likelihood
+
+    def problems(self, recipe: Recipe) -> Iterator[str]:
+        yield from super().problems(recipe)
+        if recipe.dictionary.outcome.kind == "time" and not time_outcome(recipe).competing:
+            yield 'outcome.competing: "fine-gray" needs a competing class; with none, use "cox"'
+
+
+def _with_its_test(fit: Fit, recipe: Recipe) -> Program[Fit]:
+    """The fit with its test of proportional hazards."""
+    if recipe.patient and not time_outcome(recipe).entry:
+        return evolve(fit, notes=(*fit.notes, _WITH_SEVERAL_ROWS))
+    assert isinstance(fit.refits, RegressionRefits)
+    tests = yield from proportional_hazards(fit.refits.design, fit.refits.estimate, recipe)
+    return evolve(fit, findings=evolve(fit.findings, proportional_hazards=tests))
+
+
+def _with_risks_by(fine_gray: Regression, fit: Fit) -> Program[Fit]:
+    """A fit of cause-specific hazards, with the model of another fit to score patients by."""
+    try:
+        if not (yield from has_enough_competing_events(fine_gray.privacy)):
+            raise Withheld("there are too few competing events")
+        model, refits = yield from fine_gray.only_to_score(ProportionalHazards)
+    except Withheld as reason:
+        return evolve(fit, warnings=(*fit.warnings, _RISK_BY_COX.format(reason=reason)))
+    return evolve(
+        fit, model=model, refits=refits, method=f"{fit.method} {_RISK_BY_FINE_AND_GRAY}".strip()
+    )

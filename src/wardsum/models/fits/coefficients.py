@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from attrs import evolve, field, frozen
 
-from wardsum.models.fits.curves import Curve
+from wardsum.models.fits.curves import Curve, CurveDifference
 from wardsum.models.fits.distributions import chi_squared_tail, f_tail, reach_95, two_sided_p
 
 Ratio = Literal["odds_ratio", "rate_ratio", "hazard_ratio"]
@@ -180,6 +180,7 @@ class Findings:
     splines: Mapping[str, tuple[Effect, ...]] = field(factory=dict)
     """By feature."""
     curves: Mapping[str, Curve] = field(factory=dict)
+    curve_differences: Mapping[str, CurveDifference] = field(factory=dict)
     log_rank: JointTest | None = None
     proportional_hazards: Mapping[str, JointTest] = field(factory=dict)
     proportional_odds: Mapping[str, JointTest] = field(factory=dict)

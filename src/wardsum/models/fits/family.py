@@ -125,8 +125,8 @@ class Family(ABC):
         return evolve(recipe, options=options)
 
     def sample(self, recipe: Recipe) -> Sample:
-        """Which rows it takes, before a plan narrows them. A table has one for each patient."""
-        return Sample(first_rows=bool(recipe.patient) and self.model_type is None)
+        """Which rows it takes, before a plan narrows them."""
+        return Sample()
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
         """Why it cannot fit these features."""

@@ -111,7 +111,8 @@ class RegressionFamily(Family):
             " by ".join(recipe.dictionary.by_name[name].label.text or name for name in pair)
             for pair in recipe.interactions
         ]
-        exposures = [x.number.name for x in recipe.dictionary.outcome.measures[1:]]
+        measures = recipe.dictionary.outcome.measures
+        exposures = [x.number.name for x in measures if x.role == "exposure"]
         group = f"value of {x}" if (x := recipe.random and recipe.random.column) else "site"
         how = f"by adaptive Gauss-Hermite quadrature with at least {NODES} points"
         how = "exactly" if recipe.kind == "linear" else how

@@ -158,6 +158,14 @@ class Likelihood(ABC):
         were fitted. The intercept is None if there is no finite one.
         """
 
+    def strata(self, site: Site) -> NDArray[np.intp]:
+        """Return each row's stratum within its site, numbered from 0. Usually there is just one."""
+        return np.zeros(site.rows, np.intp)
+
+    def adds_to_the_gradient(self, site: Site) -> Mask:
+        """Return which of all a site's rows are `informative`."""
+        return self.informative(self.patients(site, np.zeros((0, site.rows))).outcomes)
+
     def constant(self, site: Site) -> float:
         """Return the part of a site's log-likelihood that `sums` leaves out, as no fit moves it."""
         return 0

@@ -40,7 +40,7 @@ from wardsum.models.regression.penalty import penalty
 from wardsum.models.regression.quadrature import Quadrature
 from wardsum.models.regression.random_intercepts import RandomIntercepts
 from wardsum.models.regression.response import Response
-from wardsum.models.regression.sandwich import StandardErrors
+from wardsum.models.regression.sandwich import MODEL_ERRORS, StandardErrors
 
 
 def train(
@@ -52,6 +52,14 @@ def train(
 ) -> Program[Fit]:
     """Raises Withheld if the patients are too few, if one of them decides an estimate, or if there
     is no finite estimate. The fit uses none of the table's counts by feature."""
+    regression = yield from set_up(likelihood, response, table, privacy)
+    return (yield from regression.with_its_tables(model_type))
+
+
+def set_up(
+    likelihood: Likelihood, response: Response, table: PooledTable, privacy: Privacy
+) -> Program["Regression"]:
+    """Choose a regression's terms and its kind of standard errors, and fit nothing yet."""
     recipe = table.schema.recipe
     selection = yield from select_terms(table, privacy, likelihood)
     # The sites are also counted if each has an intercept, or if a feature is constant within each.
@@ -60,16 +68,7 @@ def train(
     counts = yield from side_by_side([_count(each, table, privacy) for each in kinds])
     clusters = dict(zip(kinds, counts, strict=True))
     choice = ErrorChoice(recipe, selection.site_level, clusters, table.size.rows, table.sites)
-    regression = _Regression(likelihood, response, selection, table, choice, privacy)
-    features = range(len(recipe.dictionary.features)) if recipe.crude else ()
-    programs: list[Program[Any]] = [
-        regression.adjusted(model_type),
-        *map(regression.crude, features),
-    ]
-    found, *by_feature = yield from side_by_side(programs)
-    crude = {name: line for lines in by_feature for name, line in lines.items()}
-    result: Fit = evolve(found, findings=evolve(found.findings, crude=crude))
-    return result
+    return Regression(likelihood, response, selection, table, choice, privacy)
 
 
 def _count(clusters: Clusters, table: PooledTable, privacy: Privacy) -> Program[int]:
@@ -79,7 +78,7 @@ def _count(clusters: Clusters, table: PooledTable, privacy: Privacy) -> Program[
 
 
 @frozen(repr=False, eq=False)
-class _Regression:
+class Regression:
     """The fits of one analysis. They all have the same patients, levels and knots."""
 
     likelihood: Likelihood
@@ -94,14 +93,32 @@ class _Regression:
     def recipe(self) -> Recipe:
         return self.table.schema.recipe
 
-    def adjusted(self, model_type: type[RegressionModel]) -> Program[Fit]:
+    def with_its_tables(self, model_type: type[RegressionModel]) -> Program[Fit]:
+        """Make the adjusted fit and, beside it, any crude ones."""
+        features = range(len(self.recipe.dictionary.features)) if self.recipe.crude else ()
+        programs: list[Program[Any]] = [self._adjusted(model_type), *map(self._crude, features)]
+        found, *by_feature = yield from side_by_side(programs)
+        crude = {name: line for lines in by_feature for name, line in lines.items()}
+        result: Fit = evolve(found, findings=evolve(found.findings, crude=crude))
+        return result
+
+    def only_to_score(
+        self, model_type: type[RegressionModel]
+    ) -> Program[tuple[RegressionModel, RegressionRefits]]:
+        """Fit all the terms for their model alone, with no standard error or table."""
+        formula, rounding = self.selection.formula, self.privacy.rounding
+        design, estimate, coefficients = yield from self._fit_with_an_intercept()
+        builder = ModelBuilder(formula, design.basis, self.likelihood, model_type)
+        averages = yield from builder.averages(coefficients, self.table.size.rows, rounding)
+        model_of = partial(builder.model, averages=averages)
+        refits = RegressionRefits(design, design, estimate, MODEL_ERRORS, model_of, self.recipe)
+        return model_of(coefficients), refits
+
+    def _adjusted(self, model_type: type[RegressionModel]) -> Program[Fit]:
         """Fit all the terms together."""
         recipe, formula = self.recipe, self.selection.formula
         rounding = self.privacy.rounding
-        design, estimate = yield from self._fit(formula)
-        coefficients = yield from design.with_intercept(estimate.coefficients, rounding)
-        if coefficients is None:
-            raise Withheld(wording.not_converged("an intercept for all the sites"))
+        design, estimate, coefficients = yield from self._fit_with_an_intercept()
         errors = yield from self.error_choice.of(estimate)
         effects = self._effects(formula, design, estimate, coefficients, errors)
         builder = ModelBuilder(formula, design.basis, self.likelihood, model_type)
@@ -125,6 +142,7 @@ class _Regression:
 
         model_of = partial(builder.model, averages=averages)
         used = {factor.feature for term in design.terms for factor in term.factors}
+        used.update(map(recipe.dictionary.position, recipe.strata))
         has_own_intercepts = self.likelihood.is_stratified or recipe.random == SITES
         notes = [*wording.notes(recipe, () if has_own_intercepts else self.selection.of_sites)]
         notes += [wording.NO_LOG_LIKELIHOOD] if fitted is None else []
@@ -146,7 +164,7 @@ class _Regression:
             refits=RegressionRefits(design, fixed, estimate, errors, model_of, recipe),
         )
 
-    def crude(self, feature: int) -> Program[dict[str, Coefficient]]:
+    def _crude(self, feature: int) -> Program[dict[str, Coefficient]]:
         """Fit one feature alone. If that fit is refused, its terms are withheld."""
         formula = self.selection.formula.of_one_feature(feature)
         terms = formula.terms[1:]
@@ -162,6 +180,14 @@ class _Regression:
         except Withheld:
             return lines
         return lines | (yield from effects.slopes())
+
+    def _fit_with_an_intercept(self) -> Program[tuple[DesignMatrix, Estimate, Array]]:
+        """Return the fit of all the terms, and their coefficients after the intercept."""
+        design, estimate = yield from self._fit(self.selection.formula)
+        found = yield from design.with_intercept(estimate.coefficients, self.privacy.rounding)
+        if found is None:
+            raise Withheld(wording.not_converged("an intercept for all the sites"))
+        return design, estimate, found
 
     def _fit(self, formula: Formula) -> Program[tuple[DesignMatrix, Estimate]]:
         recipe = self.recipe

@@ -2,26 +2,37 @@
 
 import numpy as np
 
+from wardsum.models.data.arrays import Mask
 from wardsum.models.questions.kinds import Array
-from wardsum.models.regression.likelihood import Mask
-from wardsum.models.survival.timeline import Integers
+from wardsum.models.survival.episodes import Episodes, Integers
 
 
-def concordance(times: Array, is_event: Mask, scores: Array) -> tuple[Array, Array]:
+def concordance(episodes: Episodes, scores: Array) -> tuple[Array, Array]:
     """For each patient, the concordant pairs and the comparable pairs that they are in.
 
-    A pair is comparable if one patient is known to outlive the other's event. It is concordant if
-    that patient has the lower score, and half so if the scores are equal.
+    A pair is comparable if one patient is at risk at the other's event, and outlives it. It is
+    concordant if that patient has the lower score, and half so if the scores are equal. A patient
+    with a competing event never has the event, and so outlives them all, as in Wolbers's C.
     """
+    is_event, is_late = episodes.is_event, episodes.is_late
+    times = np.where(episodes.is_competing, np.inf, episodes.times)
+    order = np.unique(np.append(times, episodes.entries[is_late]), return_inverse=True)[1]
     # A patient who is censored at the time of an event has outlived it.
-    places = 2 * np.unique(times, return_inverse=True)[1] + ~is_event
+    ends, entries = 2 * order[: len(times)] + ~is_event, 2 * order[len(times) :] + 1
     ranks = np.unique(scores, return_inverse=True)[1]
     falling = ranks.max(initial=0) - ranks
-    concordant, comparable = _pairs(-places[is_event], falling[is_event], -places, falling)
-    as_the_first = _pairs(places, ranks, places[is_event], ranks[is_event])
-    concordant[is_event] += as_the_first[0]
-    comparable[is_event] += as_the_first[1]
-    return concordant, comparable
+
+    def with_the_events(places: Integers, rows: Mask | slice) -> Array:
+        """Both counts, of the pairs of an event and one of these rows that has a later place."""
+        found = np.zeros((2, len(times)))
+        found[:, rows] = _pairs(-ends[is_event], falling[is_event], -places, falling[rows])
+        found[:, is_event] += _pairs(places, ranks[rows], ends[is_event], ranks[is_event])
+        return found
+
+    counts = with_the_events(ends, slice(None))
+    if is_late.any():  # those who had not yet entered were not at risk
+        counts -= with_the_events(entries, is_late)
+    return counts[0], counts[1]
 
 
 def _pairs(

@@ -5,23 +5,31 @@ k/d of each of those d. If D is that sum of r, and m the mean of x that it weigh
 
     loss = Σ (log D - η)        gradient = Σ (x - m)        Hessian = Σ (Σ r·x·x'/D - m·m'),
 
-each summed over the events. Patients stand in order of falling time, with a time's events last, so
-that a risk set is a running sum. A site's sums may be floats, since no other split of its patients
-need give the same.
+each summed over the events of every stratum. Fine and Gray's model is the same with other
+`risk_sets`. A site's sums may be floats, since no other split of its patients need give the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
-from attrs import frozen
+from attrs import astuple, frozen
 
+from wardsum.models.data.patients import Codes
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.likelihood import Likelihood, Mask, Patients, PatientsOf, Residuals
 from wardsum.models.regression.sums import as_integers, batches
-from wardsum.models.survival.product_limit import log_baseline
-from wardsum.models.survival.timeline import Timeline, follow_up
+from wardsum.models.survival.baseline import Baseline
+from wardsum.models.survival.episodes import Episodes, follow_up, reaching
+from wardsum.models.survival.groups import ONE_GROUP
+from wardsum.models.survival.risk_sets import (
+    AfterACompetingEvent,
+    Nested,
+    RiskSets,
+    WithLateEntry,
+    chance_of_follow_up,
+)
 
 _WIDEST_GAP = 50
 """In η. Beside a patient who is this far above them, the others count for nothing."""
@@ -31,78 +39,114 @@ _LARGEST_LOSS = 2.0**32
 
 @frozen(kw_only=True, repr=False, eq=False)
 class Efron(Likelihood):
-    """The likelihood of Cox regression. A patient's outcomes are a time, and 1 for an event."""
+    """The likelihood of Cox regression. A patient's outcomes are the fields of their episode, and
+    then their `chance_of_follow_up`."""
 
     ratio = "hazard_ratio"
     corrects_for_few_clusters = False  # as in R's coxph
 
     is_stratified: bool = True
-    timeline: Timeline
-    sizes: Sequence[int]
-    """The study's censored patients, and its events."""
+    is_fine_gray: bool = False
+    """A patient stays at risk after a competing event. If not, that is censoring like any other."""
+    baseline: Baseline
 
     def patients(self, site: Site, columns: Array) -> Patients:
-        return Patients(columns, np.vstack(follow_up(site)))
+        episodes = follow_up(site)
+        chances = np.ones(site.rows)
+        for rows, own in episodes.by_stratum() if self.is_fine_gray else ():
+            chances[rows] = chance_of_follow_up(own, own.times)
+        return Patients(columns, np.vstack([*astuple(episodes, recurse=False), chances]))
+
+    def strata(self, site: Site) -> Codes:
+        return follow_up(site).strata
 
     def informative(self, outcomes: Array) -> Mask:
-        times, events = outcomes
-        at_first_event = times >= times[events > 0].min(initial=np.inf)
-        return np.asarray(at_first_event & (at_first_event.sum() > 1))
+        return self.in_a_comparison(_episodes(outcomes))
+
+    def in_a_comparison(self, episodes: Episodes) -> Mask:
+        """Which episodes are in a risk set that has another one too."""
+        found = np.zeros(len(episodes), dtype=bool)
+        for rows, own in episodes.by_stratum():
+            stays = own.is_competing & self.is_fine_gray
+            ends = np.where(stays, np.inf, own.times)
+            times = np.unique(own.times[own.is_event])
+            times = times[reaching(times, ends) - reaching(times, own.entries[own.is_late]) > 1]
+            first_after_entry = np.append(times, np.nan)[
+                np.searchsorted(times, own.entries, "right")
+            ]
+            found[rows] = first_after_entry <= ends
+        return found
 
     def prepared(self, patients: Patients) -> Patients:
-        rows = np.flatnonzero(self.informative(patients.outcomes))
-        times, events = patients.outcomes[:, rows]
-        rows = rows[np.lexsort([events, -times])]
+        """They stand by stratum, and within that in the order that `risk_sets` needs."""
+        episodes = _episodes(patients.outcomes)
+        rows = np.flatnonzero(self.in_a_comparison(episodes))
+        own = episodes[rows]
+        rows = rows[np.lexsort([own.is_event, -own.times, own.strata])]
         columns = patients.columns[1:].take(rows, axis=1)
-        columns -= columns.sum(axis=1, keepdims=True) / max(1, len(rows))
-        return Patients(columns, patients.outcomes[:, rows], rows=patients.rows[rows])
+        for stratum in np.split(columns, _stratum_starts(episodes.strata[rows]), axis=1):
+            stratum -= stratum.sum(axis=1, keepdims=True) / max(1, stratum.shape[1])
+        return Patients(columns, patients.outcomes.take(rows, axis=1), rows=patients.rows[rows])
+
+    def by_stratum(self, patients: Patients, coefficients: Array) -> Iterator["PartialLikelihood"]:
+        """Each stratum's part, of patients who are `prepared`. There is always at least one."""
+        starts = _stratum_starts(_episodes(patients.outcomes).strata).tolist()
+        for start, end in zip([0, *starts], [*starts, len(patients)], strict=True):
+            yield PartialLikelihood(patients[start:end], coefficients, self.is_fine_gray)
 
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
-        risk_sets = RiskSets(patients, coefficients)
-        return as_integers([risk_sets.loss], *risk_sets.derivatives(np.ones(len(risk_sets.times))))
+        parts = (
+            np.concatenate([[each.loss], *each.derivatives(np.ones(len(each.times)))])
+            for each in self.by_stratum(patients, coefficients)
+        )
+        return as_integers(sum(parts, np.zeros(1)))
 
     def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
         """Martingale residuals: each patient's event, less the events that they were due."""
-        due = RiskSets(patients, coefficients).expected_events()
-        return Residuals(patients.outcomes[1] - due, due)
+        due = np.concatenate([x.expected_events() for x in self.by_stratum(patients, coefficients)])
+        return Residuals(_episodes(patients.outcomes).is_event - due, due)
 
     def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
-        return np.asarray(directions.T @ RiskSets(patients, coefficients).score_residuals())
+        strata = self.by_stratum(patients, coefficients)
+        return np.hstack([directions.T @ each.score_residuals() for each in strata])
 
     def pooled_intercept(
         self, everyone: PatientsOf, extras: Array, rounding: Rounding
     ) -> Program[float]:
-        return log_baseline(
-            lambda site: everyone(site).offsets, self.timeline, self.sizes, rounding
-        )
+        (found,) = yield from self.baseline.log_hazards(lambda x: everyone(x).offsets, ONE_GROUP)
+        return found
 
 
-class RiskSets:
-    """One site's times of events, each with its risk set, at some coefficients.
+class PartialLikelihood:
+    """One stratum's times of events, each with its risk set, at some coefficients.
 
     At one time, m = M + φ·Δ. Here M is the mean over the whole risk set, Δ is M less the mean over
     the tied events, and φ = (k/d)·Σr/D over those. So the columns are summed once for each time.
     """
 
-    def __init__(self, patients: Patients, coefficients: Array) -> None:
-        times, is_event = patients.outcomes
+    def __init__(self, patients: Patients, coefficients: Array, is_fine_gray: bool) -> None:
+        episodes = _episodes(patients.outcomes)
         self._columns = patients.columns
-        self._events = np.flatnonzero(is_event)
-        is_first = np.diff(times[self._events], prepend=np.inf) != 0
-        firsts = np.flatnonzero(is_first)
-        self.times = times[self._events[firsts]]
+        self._events = np.flatnonzero(episodes.is_event)
+        is_first = np.diff(episodes.times[self._events], prepend=np.inf) != 0
+        self._firsts = np.flatnonzero(is_first)
+        self.times = episodes.times[self._events[self._firsts]]
         """Those of the events, falling."""
         self._tie = is_first.cumsum() - 1
-        self._sizes = np.diff(firsts, append=len(self._events))
-        self._fractions = (np.arange(len(self._events)) - firsts[self._tie]) / self._sizes[
-            self._tie
-        ]
-        # Each time adds two stretches of patients to the risk set: the censored, and its events.
-        ends = self._events[firsts] + self._sizes
-        self._starts = np.column_stack([np.append(0, ends)[:-1], ends - self._sizes]).ravel()
-        self._added = np.diff(ends, prepend=0)
+        self._sizes = np.diff(self._firsts, append=len(self._events))
+        places = np.arange(len(self._events)) - self._firsts[self._tie]
+        self._fractions = places / self._sizes[self._tie]
 
-        eta = _within_range(coefficients @ self._columns)
+        kind = WithLateEntry if episodes.is_late.any() else Nested
+        self._risk_sets: RiskSets = kind(episodes, self.times)
+        if is_fine_gray:
+            chances = patients.outcomes[-1]
+            self._risk_sets = AfterACompetingEvent(self._risk_sets, episodes, self.times, chances)
+
+        eta = coefficients @ self._columns
+        # Nested risk sets take their patients in this order. Any others could mix them in any way.
+        order = slice(None) if isinstance(self._risk_sets, Nested) else np.argsort(eta)
+        eta[order] = _within_range(eta[order])
         self._risks = np.exp(np.maximum(eta, _LOWEST_ETA))
         whole, tied = self._sums(self._risks)
         taken = self._fractions * tied[self._tie]
@@ -148,16 +192,25 @@ class RiskSets:
 
     def _sums(self, of_patients: Array) -> tuple[Array, Array]:
         """For each time, the sum of some values over its risk set, and that over its events."""
-        censored, tied = np.add.reduceat(of_patients, self._starts).reshape(-1, 2).T
-        # For an empty stretch, reduceat gives the next value.
-        return (np.where(self._added > self._sizes, censored, 0) + tied).cumsum(), tied
+        tied = np.add.reduceat(of_patients[self._events], self._firsts)
+        return self._risk_sets.by_time(of_patients), tied
 
     def _shared_out(self, of_events: Array) -> Array:
         """What each patient gets, if each event's value is shared over its risk set by risk."""
         rates = of_events / self._totals
-        sums = np.repeat(self._by_time(rates)[::-1].cumsum()[::-1], self._added)
+        sums = self._risk_sets.by_row(self._by_time(rates))
         sums[self._events] -= self._by_time(self._fractions * rates)[self._tie]
         return np.asarray(self._risks * sums)
+
+
+def _episodes(outcomes: Array) -> Episodes:
+    times, is_event, is_competing, entries, strata, _ = outcomes
+    return Episodes(times, is_event > 0, is_competing > 0, entries, strata.astype(np.intp))
+
+
+def _stratum_starts(strata: Codes) -> Codes:
+    """Where each stratum after the first begins, among rows that stand by stratum."""
+    return np.flatnonzero(np.diff(strata)) + 1
 
 
 def _within_range(eta: Array) -> Array:

@@ -1,8 +1,10 @@
-"""The log-rank test, stratified by site.
+"""The log-rank test, stratified by site and by any `strata`. A competing event is censoring in it.
 
 Each site sums its own risk sets: the groups' observed less expected events U, and their covariance
 V. Only χ² = U'·V⁻¹·U is opened, with the rank of V as its degrees of freedom.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,8 +20,7 @@ from wardsum.models.questions.revealing import (
     reveal_significant,
     shared_reals,
 )
-from wardsum.models.survival.product_limit import PatientGroups
-from wardsum.models.survival.timeline import follow_up, followed_until
+from wardsum.models.survival.groups import PatientGroups
 
 _PURPOSE = "comparing the curves"
 
@@ -32,15 +33,19 @@ def log_rank(groups: PatientGroups, privacy: Privacy) -> Program[JointTest]:
     size = groups.count
 
     def compared(site: Site) -> list[int]:
-        """Each group's patients at the site's first event, or all the others if they are fewer."""
-        counts = _risk_sets(groups, site)[1][:, :1].sum(axis=1)
-        return list(np.minimum(counts, counts.sum() - counts).tolist())
+        """Each group's patients at an event, or all the others if they are fewer. Each stratum
+        gives the event that has the most."""
+        fewer = (np.minimum(x, x.sum(axis=0) - x) for _, x in _risk_sets(groups, site))
+        return list(np.sum([each.max(axis=1, initial=0) for each in fewer], axis=0).tolist())
+
+    def tally(site: Site) -> Array:
+        return np.asarray(np.sum([_sums(*each) for each in _risk_sets(groups, site)], axis=0))
 
     each_group = Requirement(tuple(map(Count.at, range(size))))
     if any((yield from failing([each_group], compared, privacy))):
         return JointTest(withheld=True)
 
-    sums = shared_reals(lambda site: _sums(*_risk_sets(groups, site)), size + size * size)
+    sums = shared_reals(tally, size + size * size)
     excess = sums[:size]
     covariance = sums[size:].reshape(size, size)
     solved = solve(covariance, concatenate([excess[:, None], covariance], axis=1)).kept()
@@ -52,16 +57,18 @@ def log_rank(groups: PatientGroups, privacy: Privacy) -> Program[JointTest]:
     return JointTest.of(max(0.0, float(statistic)), int(rank), int(rank))
 
 
-def _risk_sets(groups: PatientGroups, site: Site) -> tuple[Array, Array]:
-    """Each group's events and patients at risk, at each time of an event at one site."""
-    times, is_event = follow_up(site)
-    moments = np.unique(times[is_event])
-    events = []
-    at_risk = []
-    for own, ends in groups.follow_ups(site):
-        events.append(np.bincount(np.searchsorted(moments, own[ends]), minlength=len(moments)))
-        at_risk.append(followed_until(moments, own))
-    return np.array(events), np.array(at_risk)
+def _risk_sets(groups: PatientGroups, site: Site) -> Iterator[tuple[Array, Array]]:
+    """For each stratum of a site: each group's events and patients at risk, at each event."""
+    episodes, group_of_each = groups.episodes(site)
+    for rows, stratum in episodes.by_stratum():
+        moments = np.unique(stratum.times[stratum.is_event])
+        events = []
+        at_risk = []
+        for own in (stratum[group_of_each[rows] == at] for at in range(groups.count)):
+            places = np.searchsorted(moments, own.times[own.is_event])
+            events.append(np.bincount(places, minlength=len(moments)))
+            at_risk.append(own.at_risk(moments))
+        yield np.array(events), np.array(at_risk)
 
 
 def _sums(events: Array, at_risk: Array) -> Array:

@@ -18,8 +18,8 @@ from wardsum.models.questions.revealing import reveal_significant, shared
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.fitting import Estimate
 from wardsum.models.regression.sums import FRACTION_BITS, as_integers, symmetric, triangle_size
-from wardsum.models.survival.efron import RiskSets
-from wardsum.models.survival.timeline import time_outcome
+from wardsum.models.survival.efron import Efron
+from wardsum.models.survival.episodes import time_outcome
 
 _LEAST_VARIANCE = 2.0**-36
 """If all the events are at one time, the test has no variance, and its statistic is then 0."""
@@ -28,7 +28,7 @@ _LEAST_VARIANCE = 2.0**-36
 def proportional_hazards(
     design: DesignMatrix, estimate: Estimate, recipe: Recipe
 ) -> Program[dict[str, JointTest]]:
-    """Return a test for each feature, of those of its own terms that are not withheld."""
+    """Return a test for each feature and each interaction, of its terms that are not withheld."""
     horizon = float(time_outcome(recipe).horizon)
     coefficients = estimate.coefficients
     size = len(coefficients)
@@ -36,9 +36,12 @@ def proportional_hazards(
     scaling = np.outer(scales, scales)
 
     def tally(site: Site) -> list[int]:
-        risk_sets = RiskSets(estimate.objective.patients(site), coefficients)
-        shares = np.minimum(risk_sets.times / horizon, 1)
-        return as_integers(*risk_sets.derivatives(shares), risk_sets.derivatives(shares**2)[1])
+        assert isinstance(design.likelihood, Efron)
+        sums = np.zeros(size + 2 * triangle_size(size))
+        for own in design.likelihood.by_stratum(estimate.objective.patients(site), coefficients):
+            shares = np.minimum(own.times / horizon, 1)
+            sums += np.concatenate([*own.derivatives(shares), own.derivatives(shares**2)[1]])
+        return as_integers(sums)
 
     sums = shared(tally, size + 2 * triangle_size(size), FRACTION_BITS)
     matrices = sums[size:].reshape(2, triangle_size(size))
@@ -51,9 +54,8 @@ def proportional_hazards(
 
     terms: dict[str, list[int]] = {}
     for at, term in enumerate(design.terms):
-        if len(term.factors) == 1:
-            name = recipe.dictionary.features[term.factors[0].feature].name
-            terms.setdefault(name, []).append(at)
+        name = ":".join(recipe.dictionary.features[each.feature].name for each in term.factors)
+        terms.setdefault(name, []).append(at)
     shown = {k: [at for at in x if not design.terms[at].withheld] for k, x in terms.items()}
     hidden = {
         k: scores[x] @ solve(variances[np.ix_(x, x)], scores[x]) for k, x in shown.items() if x

@@ -2,6 +2,7 @@
 
 As for a class, each patient takes the score of their band, and every figure is found on shares.
 The groups of risk are the final model's. C and the calibration slope are of held-out patients.
+With competing events, all of them measure the model's risk as a cumulative incidence.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,13 +14,13 @@ import numpy as np
 from attrs import evolve
 
 from wardsum.circuits.algebra import divide
+from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.runs import join_runs, singly
-from wardsum.models.disclosure.survival.curve_groups import everyone
 from wardsum.models.disclosure.survival.events import settled_timeline
 from wardsum.models.disclosure.threshold import Count, Requirement, failing
-from wardsum.models.fits.curves import survival_interval
+from wardsum.models.fits.curves import log_log_interval
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import as_decimal, reveal, shared, shared_reals
 from wardsum.models.questions.rounding import Rounding
@@ -28,10 +29,14 @@ from wardsum.models.regression.fitting import fit
 from wardsum.models.regression.likelihood import Patients
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.objective import Objective, find_sizes
+from wardsum.models.regression.sandwich import StandardErrors
+from wardsum.models.survival.baseline import Baseline
 from wardsum.models.survival.concordance import concordance
 from wardsum.models.survival.efron import Efron
-from wardsum.models.survival.product_limit import PatientGroups, ProductLimit
-from wardsum.models.survival.timeline import Integers, Timeline, follow_up, time_outcome
+from wardsum.models.survival.episodes import Integers, follow_up, time_outcome
+from wardsum.models.survival.groups import ONE_GROUP, PatientGroups
+from wardsum.models.survival.product_limit import ProductLimit
+from wardsum.models.survival.timeline import Timeline
 from wardsum.models.validation.bands import Bands, Grid, Scoring, find_bands
 from wardsum.models.validation.figures import Figures
 from wardsum.models.validation.held_out import Folds
@@ -45,7 +50,6 @@ _PURPOSE = "validating"
 _GRID = tuple(np.arange(-40, 17) / 4)
 """Of η, which is the logarithm of the cumulative hazard by the horizon."""
 _EVENTS_IN_A_GROUP = 30
-_FEWEST_STEPS_IN_A_GROUP = 40
 _LARGEST_ERROR = 2**10
 """In the slope's natural scale. Past it, the scores are all alike."""
 
@@ -70,18 +74,19 @@ def measure_prognosis(folds: Folds, privacy: Privacy) -> Program[Prognosis]:
 
     groups = yield from _risk_groups(exact, bands, timeline, folds, privacy)
     figures = Figures(*folds.sizes, privacy)
+    outcome, patients = time_outcome(folds.recipe), sum(folds.sizes)
+    baseline = Baseline(outcome, timeline, patients, folds.sizes[1], privacy)
+    likelihood = Efron(is_fine_gray=bool(outcome.competing), baseline=baseline)
     programs: dict[str, Program[Any]] = {
         "c": _c_index(folds, final, figures),
-        "slope": _slope(Efron(timeline=timeline, sizes=folds.sizes), held_out, privacy.rounding),
+        "slope": _slope(likelihood, held_out, privacy.rounding),
     }
     if groups:
-        programs["all"] = _calibration(everyone(), risks, timeline, figures)
-        if not privacy.is_exact:  # a group's standard error is larger, so fewer steps will do
-            outcome = time_outcome(folds.recipe)
-            patients = sum(folds.sizes) // groups.count
-            timeline = Timeline.even(outcome, patients, _FEWEST_STEPS_IN_A_GROUP)
+        programs["all"] = _calibration(ONE_GROUP, risks, timeline, outcome, figures)
+        if not privacy.is_exact:
+            timeline = Timeline.for_groups(outcome, patients, groups.count)
         if groups.count > 1:
-            programs["groups"] = _calibration(groups, risks, timeline, figures)
+            programs["groups"] = _calibration(groups, risks, timeline, outcome, figures)
     found = dict(zip(programs, (yield from side_by_side([*programs.values()])), strict=True))
 
     prognosis = Prognosis(*found["c"], *found["slope"])
@@ -106,11 +111,11 @@ def _c_index(
     patients = sum(folds.sizes)
 
     def tally(site: Site) -> list[float]:
-        times, is_event = follow_up(site)
-        good, pairs = (each / patients for each in concordance(times, is_event, final(site)))
+        episodes = follow_up(site)
+        good, pairs = (each / patients for each in concordance(episodes, final(site)))
 
         def concordant(scores: Array) -> float:
-            return float(concordance(times, is_event, scores)[0].sum()) / patients
+            return float(concordance(episodes, scores)[0].sum()) / patients
 
         held_out = good.sum()
         if folds.shifts:
@@ -139,7 +144,7 @@ def _c_index(
 def _slope(
     likelihood: Efron, scores: BySite, rounding: Rounding
 ) -> Program[tuple[float | None, Interval | None]]:
-    """The coefficient of the scores in a Cox regression on them alone, stratified by site."""
+    """The coefficient of the scores in a Cox regression on them alone, in the model's strata."""
 
     def own_patients(site: Site) -> Patients:
         columns = np.vstack([np.ones(site.rows), scores(site)])
@@ -152,7 +157,8 @@ def _slope(
     estimate = yield from fit(objective, [1], rounding, sizes=sizes)
     if not estimate.has_converged:
         return None, None
-    (error,) = yield from estimate.covariance().errors(np.ones((1, 1)))
+    errors = StandardErrors(is_robust=likelihood.is_fine_gray)
+    (error,) = yield from estimate.covariance(errors).errors(np.ones((1, 1)))
     slope = float(estimate.coefficients[0])
     return slope, wald_interval(slope, float(error))
 
@@ -172,10 +178,10 @@ def _risk_groups(
         return list(np.bincount(band_of_each(site)[keep], minlength=len(bands)).tolist())
 
     def ends(site: Site) -> list[int]:
-        times, is_event = follow_up(site)
-        horizon = timeline.times[-1]
-        has_ended = is_event & (times <= horizon)
-        return sizes(site, has_ended) + sizes(site, ~has_ended & (times >= horizon))
+        own, horizon = follow_up(site), timeline.times[-1]
+        has_ended = ~own.is_censored & (own.times <= horizon)
+        outlives = ~has_ended & (own.entries < horizon) & (horizon <= own.times)
+        return sizes(site, has_ended & own.is_event) + sizes(site, outlives)
 
     hidden = shared(sizes, len(bands))
     middles = hidden.cumsum() - hidden / 2
@@ -199,22 +205,22 @@ def _risk_groups(
 
 
 def _calibration(
-    groups: PatientGroups, risks: BySite, timeline: Timeline, figures: Figures
+    groups: PatientGroups, risks: BySite, timeline: Timeline, outcome: TimeOutcome, figures: Figures
 ) -> Program[Sequence[RiskGroup]]:
-    """Each group's mean risk, and its risk by Kaplan and Meier's curve at the horizon."""
+    """Each group's mean risk, and the risk that its curve shows at the horizon."""
     count = groups.count
     privacy = figures.privacy
-    hidden = ProductLimit(groups, timeline, figures.negatives + figures.positives, privacy)
-    survivals, errors = yield from hidden.at(list(range(count)), [len(timeline) - 1] * count)
-    sizes = groups.shared(lambda times, _: np.array([len(times)]), 1)[:, 0]
+    hidden = ProductLimit(groups, timeline, outcome, figures.negatives + figures.positives, privacy)
+    observed, errors = yield from hidden.at(list(range(count)), [len(timeline) - 1] * count)
+    sizes = groups.shared(lambda own: np.array([len(own)]), 1)[:, 0]
     sums = shared_reals(lambda site: np.bincount(groups.of_each(site), risks(site), count), count)
     steps = np.array(list(map(figures.step, errors)))
     means, people = yield from reveal(
         _PURPOSE, Figure(divide(sums, sizes), steps), Figure(sizes, privacy.min_cell)
     )
     found = []
-    for size, mean, survival, error in zip(people, means, survivals, errors, strict=True):
-        low, high = survival_interval(float(survival), float(error))
-        observed = round(1 - float(survival), 12)
-        found.append(RiskGroup(int(size), as_decimal(mean), observed, (1 - high, 1 - low)))
+    for size, mean, risk, error in zip(people, means, observed.tolist(), errors, strict=True):
+        low, high = log_log_interval(risk if hidden.is_incidence else 1 - risk, float(error))
+        interval = (low, high) if hidden.is_incidence else (1 - high, 1 - low)
+        found.append(RiskGroup(int(size), as_decimal(mean), risk, interval))
     return tuple(found)

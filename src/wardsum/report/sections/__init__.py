@@ -12,6 +12,7 @@ from wardsum.report.sections import (
     accuracy,
     by_site,
     clusters,
+    curves,
     model,
     patients,
     performance,
@@ -26,7 +27,7 @@ Sections = Callable[[RunFiles], Iterator[Section]]
 
 RESULTS: tuple[Sections, ...] = (
     patients.patients,
-    survival.curves,
+    curves.curves,
     model.model,
     clusters.random_intercept,
     regression.subgroups,

@@ -6,7 +6,7 @@ from wardsum.models.description.baseline import NumberSummary
 from wardsum.report.baseline_table import baseline_table
 from wardsum.report.parts import Block, Headline, Items, Section
 from wardsum.report.run_files import RunFiles
-from wardsum.report.table import Row, Table
+from wardsum.report.table import Cell, Row, Table
 from wardsum.report.wording import count, leading
 from wardsum.runtime.summary import Summary
 from wardsum.text import counted, listed
@@ -44,7 +44,7 @@ def in_brief(run: Summary) -> Iterator[str]:
     if len(run.sizes) == 1:
         yield f"{_size(run)} from {source}."
     elif run.classes:
-        counts = "; ".join(f"{name}: {n:,}" for name, n in run.classes.items())
+        counts = _class_sizes(run)
         noise = f", with noise for ε = {run.epsilon:g}" if run.epsilon else ""
         yield f"{_size(run)} from {source} ({counts}){noise}."
     else:
@@ -76,6 +76,15 @@ def _size(run: Summary) -> str:
     if not run.has_repeated_rows:
         return counted(sum(run.sizes), "patient")
     return f"{counted(run.rows or 0, 'row')} of {counted(run.patients or 0, 'patient')}"
+
+
+def _class_sizes(run: Summary) -> str:
+    return "; ".join(f"{name}: {_about(run)}{n:,}" for name, n in (run.classes or {}).items())
+
+
+def _about(run: Summary) -> str:
+    """The word that goes before the size of a class."""
+    return "about " if run.classes_are_rounded else ""
 
 
 def _is_put_off(run: Summary) -> bool:
@@ -111,7 +120,8 @@ def _included(run: Summary) -> Table:
         rows.append([f"Left out for {cause}", count(people, f"fewer than {run.min_cell}")])
     rows.append(["Included", count(sum(run.sizes))])
     if run.sizes[1:]:
-        rows += ([f"Included: {name}", count(n)] for name, n in (run.classes or {}).items())
+        sizes = (run.classes or {}).items()
+        rows += ([f"Included: {name}", Cell(f"{_about(run)}{n:,}", n)] for name, n in sizes)
     caption = "Patients included and left out."
     if not run.left_out:
         caption = "Patients included. Only each site itself knows how many rows it left out."
@@ -127,7 +137,7 @@ def _headlines(run: Summary) -> Iterator[Headline]:
         classes = sum(map(bool, run.sizes))
         detail = f"in {classes} groups" if classes > 1 else ""
         if run.positive in run.classes:
-            detail = f"{run.positive}: {run.classes[run.positive]:,}"
+            detail = f"{run.positive}: {_about(run)}{run.classes[run.positive]:,}"
         title = "Patients, with noise" if run.epsilon else "Patients"
         if run.has_repeated_rows:
             detail = f"with {counted(sum(run.sizes), 'row')}"
@@ -136,6 +146,21 @@ def _headlines(run: Summary) -> Iterator[Headline]:
     if run.dropped:
         how = f"of {len(run.holders)} that began"
     yield Headline("Sites", str(len(run.parties)), how)
+
+
+def _follow_up(run: Summary) -> Iterator[str]:
+    """How a time to an event began and ended, where that is not the usual way."""
+    if run.follow_up and run.follow_up.entry:
+        who = (
+            "Each row was an interval of follow-up, which began"
+            if run.patient
+            else "Follow-up began"
+        )
+        yield f"{who} at the time in {run.follow_up.entry}."
+    if run.follow_up and run.follow_up.censor_at:
+        yield f"All follow-up was censored at {run.follow_up.in_words(run.follow_up.censor_at)}."
+    if run.classes_are_rounded:
+        yield "The number of events was rounded, as very few patients had none at some sites."
 
 
 def _methods(run: Summary) -> Iterator[str]:
@@ -150,16 +175,19 @@ def _methods(run: Summary) -> Iterator[str]:
     if run.left_out:
         yield run.left_out.in_words(run.min_cell, "Others were left out")
     classes = run.classes or {}
-    sizes = "; ".join(f"{name}: {n:,}" for name, n in classes.items())
+    sizes = _class_sizes(run)
     outcome = run.title(run.outcome)
-    if not run.model.model_type:
+    is_divided = not (run.has_repeated_rows or run.classes_are_rounded)
+    if not run.model.model_type and is_divided:
         yield f"They were grouped by {outcome} ({sizes})." if run.sizes[1:] else ""
-        yield run.method
     elif run.positive in classes and len(classes) == 2:
-        events = counted(classes[run.positive], "event")
+        events = _about(run) + counted(classes[run.positive], "event")
         yield f"The outcome was {outcome}, with {events} (“{run.positive}”)."
     else:
         yield f"The outcome was {outcome}{f' ({sizes})' if run.sizes[1:] else ''}."
+    if not run.model.model_type:
+        yield run.method
+    yield from _follow_up(run)
     if run.guarded and any(isinstance(each, NumberSummary) for each in run.baseline.values()):
         yield (
             "Baseline means and standard deviations were rounded to about a tenth of the mean's "

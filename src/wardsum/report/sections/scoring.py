@@ -93,7 +93,8 @@ def _risks(files: RunFiles, card: ScoreCard) -> Table:
     blocks = [Group(None, rows[at : at + _RISKS_IN_A_BLOCK]) for at in starts]
     follow_up = files.run.follow_up
     by = f" by {follow_up.in_words(follow_up.horizon)}" if follow_up else ""
-    caption = f"From the total of points to the risk of {files.event}{by}."
+    measure = "cumulative incidence" if follow_up and follow_up.competing else "risk"
+    caption = f"From the total of points to the {measure} of {files.event}{by}."
     if any(line.bound for line in card.risks):
         caption += " It gives only a bound for totals that hardly any patient has."
     return Table("points-to-risk", caption, ["Total from", "To", "Risk"], blocks, "even", True)

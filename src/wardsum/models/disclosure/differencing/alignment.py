@@ -1,6 +1,6 @@
 """Setting the patients of several analyses side by side, by their rows in a site's file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from typing import Any
 
@@ -11,6 +11,9 @@ from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.arrays import Mask, identifiers_of, numbered, row_numbers_of
 from wardsum.models.data.patients import Codes, count_patients
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.threshold import any_too_few
+from wardsum.models.questions.kinds import Program
 
 ABSENT = -1
 """Stands for the class or the group of a patient who is not in an analysis."""
@@ -74,3 +77,18 @@ class Aligned:
         crossed = np.bincount((first + 1) * columns + second + 1, minlength=rows * columns)
         both = crossed.reshape(rows, columns)
         return np.asarray((both.sum(axis=1, keepdims=True) + both.sum(axis=0) - 2 * both)[1:, 1:])
+
+
+def any_too_few_between(
+    size: int,
+    counts: Callable[[Aligned], Iterable[int]],
+    first: PlannedAnalysis,
+    second: PlannedAnalysis,
+    privacy: Privacy,
+) -> Program[bool]:
+    """Whether any of `size` counts, of two analyses side by side, is too few."""
+
+    def tally(site: Site) -> list[int]:
+        return list(map(int, counts(Aligned(site, [first, second]))))
+
+    return any_too_few(size, tally, privacy)

@@ -19,6 +19,10 @@ class WhyTooClose(NamedTuple):
     mend: str
 
 
+Test = Program[WhyTooClose | None]
+"""Gives a cause for which two analyses are too close, or None."""
+
+
 class Conflict(NamedTuple):
     """Some analyses whose results together would give a few patients away."""
 

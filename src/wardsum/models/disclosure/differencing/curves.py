@@ -14,14 +14,15 @@ import numpy as np
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Category, column_of, fold_text
+from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.differencing.alignment import ABSENT, Aligned, Integers
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.survival.curve_times import are_published, asked_times
 from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
+from wardsum.models.survival.episodes import follow_up, is_first_event, time_outcome
 from wardsum.models.survival.round_times import MOST_POINTS
-from wardsum.models.survival.timeline import follow_up, time_outcome
 
 
 def curves_too_close(
@@ -32,7 +33,10 @@ def curves_too_close(
     recipes = [each.recipe for each in analyses]
     if not first.shares_an_outcome(second) or any(map(are_published, recipes)):
         return False
-    horizons = [time_outcome(each).horizon for each in recipes]
+    outcomes = list(map(time_outcome, recipes))
+    if _are_of_two_causes(*outcomes):
+        return False
+    horizons = [each.horizon for each in outcomes]
     own_times = [{*asked_times(x), end} for x, end in zip(recipes, horizons, strict=True)]
     times = sorted({Fraction(0), *own_times[0], *own_times[1]})
     if any((end - start) * MOST_POINTS < min(horizons) for start, end in pairwise(times)):
@@ -51,7 +55,7 @@ def curves_too_close(
     def events(aligned: Aligned, start: float, end: float) -> Iterator[Integers]:
         """For each analysis, the group of each patient who has an event in an interval."""
         for at, own in enumerate(aligned.sites):
-            when, is_event = follow_up(own)
+            when, is_event = follow_up(own).times, is_first_event(own)
             is_inside = is_event & (when <= end) & ((start < when) | (start == 0))
             yield aligned.spread(at, np.where(is_inside, _groups(own, categories[at]), ABSENT))
 
@@ -67,6 +71,12 @@ def curves_too_close(
 
     size = (len(times) - 1) * (int(overlap.sum()) + 2 * has_new_intervals)
     return (yield from any_too_few(size, counts, privacy))
+
+
+def _are_of_two_causes(one: TimeOutcome, other: TimeOutcome) -> bool:
+    """Whether each one's event competes with the other's, so that they have no event in common."""
+    has_one_status = (one.column, one.classes) == (other.column, other.classes)
+    return has_one_status and one.positive in other.competing and other.positive in one.competing
 
 
 def _category(analysis: PlannedAnalysis) -> Category | None:

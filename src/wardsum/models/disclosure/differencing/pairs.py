@@ -1,6 +1,6 @@
 """Comparing two analyses. Each test here returns a cause for which they are too close, or None."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, compress, product
 
 import numpy as np
@@ -8,21 +8,21 @@ import numpy as np
 from wardsum.models.data.analysis import PlannedAnalysis, rows_with
 from wardsum.models.data.arrays import groups_of, measures_of, row_numbers_of, values_of
 from wardsum.models.data.dictionary import Feature, Number, Outcome, column_of
-from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.differencing.alignment import Aligned
-from wardsum.models.disclosure.differencing.conflicts import WhyTooClose
+from wardsum.models.disclosure.differencing.alignment import Aligned, any_too_few_between
+from wardsum.models.disclosure.differencing.conflicts import Test, WhyTooClose
+from wardsum.models.disclosure.differencing.follow_up import (
+    PairTest,
+    end_too_close,
+    follow_up_tests,
+)
 from wardsum.models.disclosure.differencing.terms import columns_of, nearly_equal
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.spline_stretches import stretches_of
-from wardsum.models.disclosure.threshold import Count, any_too_few, are_empty
+from wardsum.models.disclosure.threshold import Count, are_empty
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.together import side_by_side
-from wardsum.models.survival.round_times import MOST_POINTS
-from wardsum.models.survival.timeline import follow_up
 from wardsum.text import listed
-
-Test = Program[WhyTooClose | None]
 
 
 def are_compared(first: PlannedAnalysis, second: PlannedAnalysis) -> bool:
@@ -43,6 +43,7 @@ def differ_in_patients(
     """Whether two samples differ by too few patients. Each class of the one is also compared with
     each class of the other: "died in the first" must not be nearly "died in the second"."""
     sizes = (len(first.recipe.classes), len(second.recipe.classes))
+    counted = (first.counted_classes, second.counted_classes)
     by_class = bool(first.outcome.classes and second.outcome.classes)
     are_tables = "regression" not in (first.kind, second.kind)
     as_a_whole = first.shares_an_outcome(second) or are_tables
@@ -50,11 +51,15 @@ def differ_in_patients(
     def counts(aligned: Aligned) -> Iterator[int]:
         if by_class:
             classes = (aligned.spread(at, groups_of(own)) for at, own in enumerate(aligned.sites))
-            yield from aligned.in_just_one(next(classes), next(classes), sizes).ravel().tolist()
+            differing = aligned.in_just_one(next(classes), next(classes), sizes)
+            yield from differing[np.ix_(*counted)].ravel().tolist()
         if as_a_whole:
             yield aligned.count(aligned.members(0) != aligned.members(1))
 
-    return _any_too_few(by_class * sizes[0] * sizes[1] + as_a_whole, counts, first, second, privacy)
+    size = by_class * len(counted[0]) * len(counted[1]) + as_a_whole
+    return end_too_close(first, second) or (
+        yield from any_too_few_between(size, counts, first, second, privacy)
+    )
 
 
 def what_is_lacked(
@@ -81,9 +86,10 @@ def what_is_lacked(
 
 def why_too_close(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
     """The first cause that any test finds."""
-    tests = [_patients, _outcome_values]
+    tests: list[PairTest] = [_patients, _outcome_values]
     if first.shares_an_outcome(second):
-        tests += [_terms, _knots, _horizons, _folds]
+        tests += [_terms, _knots, _folds]
+        tests += follow_up_tests(first, second)
     causes = yield from side_by_side([test(first, second, privacy) for test in tests])
     return next(filter(None, causes), None)
 
@@ -91,6 +97,8 @@ def why_too_close(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Priv
 def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
     if not (yield from differ_in_patients(first, second, privacy)):
         return None
+    if end_too_close(first, second):
+        return WhyTooClose("their censor_at are less than a tenth apart", "Give both the same one")
     found = yield from side_by_side([what_is_lacked(first, second), what_is_lacked(second, first)])
     causes = []
     mends = []
@@ -138,7 +146,7 @@ def _outcome_values(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Pr
             # A copy of an outcome has another name, and may lack a few of its values.
             yield aligned.count(one != other)
 
-    if not (yield from _any_too_few(2 * in_common, counts, first, second, privacy)):
+    if not (yield from any_too_few_between(2 * in_common, counts, first, second, privacy)):
         return None
     columns = {
         x.number.name: 0 for each in (first, second) for x in each.outcome.measures[:in_common]
@@ -186,7 +194,7 @@ def _knots(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) ->
                 yield is_one_number * aligned.count(in_both & (low < one) & (one < high))
 
     size = sum(map(len, stretches))
-    if not (yield from _any_too_few(size, counts, first, second, privacy)):
+    if not (yield from any_too_few_between(size, counts, first, second, privacy)):
         return None
     names = dict.fromkeys(each.name for pair in pairs for each in pair)
     return WhyTooClose(
@@ -201,31 +209,6 @@ def _numbers(aligned: Aligned, side: int, number: Number) -> Array:
     return aligned.spread(side, values / float(number.scale), np.nan)
 
 
-def _horizons(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
-    """A model gives the risk by its horizon, so two models count the events between theirs."""
-    one, other = first.outcome, second.outcome
-    if not (isinstance(one, TimeOutcome) and isinstance(other, TimeOutcome)):
-        return None
-    earlier, later = sorted([one.horizon, other.horizon])
-    if earlier == later or one.time != other.time:
-        return None
-
-    def counts(aligned: Aligned) -> Iterator[int]:
-        for at, (times, is_event) in enumerate(map(follow_up, aligned.sites)):
-            is_between = is_event & (float(earlier) < times) & (times <= float(later))
-            yield aligned.count(aligned.spread(at, is_between, False))
-
-    # A short interval is not even tested. To a large site, which knows its own events, the answer
-    # would show that another site had an event within those few days. Curves have the same limit.
-    is_short = (later - earlier) * MOST_POINTS < later
-    if not (is_short or (yield from _any_too_few(2, counts, first, second, privacy))):
-        return None
-    return WhyTooClose(
-        "their horizons are less than a tenth apart, or have few events between them",
-        "Give both one horizon",
-    )
-
-
 def _folds(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
     """With a different number of folds, RIMARC and naive Bayes put a few patients in different risk
     groups, whose counts could be subtracted. A regression's risk groups do not depend on folds."""
@@ -238,16 +221,3 @@ def _folds(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) ->
     return WhyTooClose(
         "they validate one kind of model with other folds", "Give both the same validation.folds"
     )
-
-
-def _any_too_few(
-    size: int,
-    counts: Callable[[Aligned], Iterable[int]],
-    first: PlannedAnalysis,
-    second: PlannedAnalysis,
-    privacy: Privacy,
-) -> Program[bool]:
-    def tally(site: Site) -> list[int]:
-        return list(map(int, counts(Aligned(site, [first, second]))))
-
-    return any_too_few(size, tally, privacy)

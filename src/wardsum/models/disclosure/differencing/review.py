@@ -39,6 +39,7 @@ from wardsum.models.disclosure.differencing.subgroups import remainder_tests
 from wardsum.models.disclosure.differencing.tables import features_too_close, near_copies
 from wardsum.models.disclosure.grouping import Grouping
 from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.survival.few_censored import with_few_censored_hidden
 from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.on_sample import on_sample
@@ -93,7 +94,7 @@ class Review:
     def of(self, declared: Sequence[PlannedAnalysis]) -> Program[Verdicts]:
         """Raises TooClose if some analyses are too close, and the sites do not all consent."""
         privacy = self._privacy
-        joined = yield from side_by_side([with_classes_joined(x, privacy) for x in declared])
+        joined = yield from side_by_side(list(map(self._settle_classes, declared)))
         settled = yield from self._with_enough_patients(joined)
         if not privacy.is_exact:
             settled = yield from self._settle_samples(settled)
@@ -123,13 +124,19 @@ class Review:
     def _is_new(self, analysis: PlannedAnalysis) -> bool:
         return analysis not in self._answered
 
+    def _settle_classes(self, analysis: PlannedAnalysis) -> Program[PlannedAnalysis]:
+        """Deal with the small classes that need not stop an analysis."""
+        joined = yield from with_classes_joined(analysis, self._privacy)
+        return (yield from with_few_censored_hidden(joined, self._privacy))
+
     def _with_enough_patients(
         self, analyses: Sequence[PlannedAnalysis]
     ) -> Program[list[PlannedAnalysis]]:
         """Set aside each analysis that has too few patients in a class, or too few sites."""
 
         def test(analysis: PlannedAnalysis) -> Program[list[None]]:
-            checks = [rule.check_study(self._schema_of(analysis), self._privacy)]
+            schema = self._schema_of(analysis)
+            checks = [rule.check_study(schema, self._privacy, analysis.counted_classes)]
             checks += [require_enough_clusters(analysis, self._privacy)]
             # The sites have checked this for the study, but a plan's analysis has only part of it.
             checks += [rule.check_sites(self._privacy)] if analysis.name else []
@@ -151,9 +158,9 @@ class Review:
     ) -> Program[list[PlannedAnalysis]]:
         """Leave out the few patients by whom some analyses would otherwise differ."""
         shared = yield from share_rows(analyses, self._privacy)
-        # Without those patients, a class of an ordinal outcome may have to be joined after all.
+        # Without those patients, a class may be too small after all.
         changed = [at for at, each in enumerate(shared) if each != analyses[at]]
-        rejoining = [with_classes_joined(shared[at], self._privacy) for at in changed]
+        rejoining = [self._settle_classes(shared[at]) for at in changed]
         for at, each in zip(changed, (yield from side_by_side(rejoining)), strict=True):
             shared[at] = each
         settled = [as_answered(x, y, self._earlier) for x, y in zip(analyses, shared, strict=True)]
@@ -199,7 +206,7 @@ class Review:
         """Settle the groups of the table that describes an analysis's patients."""
         found = yield from on_sample(analysis.baseline, self._group(analysis.baseline))
         found = evolve(found, shown=evolve(found.shown, analysis=analysis))
-        if analysis.baseline == analysis:
+        if analysis.baseline.sample == analysis.sample:
             return found
         # The model has each number's mean over all the rows, and the table has it over the first
         # ones. Their difference is of the later rows, so enough patients must have any.

@@ -38,7 +38,7 @@ class Margin:
 
     The first slots count all the patients of each cell. The rest count those who are *compared*, by
     cell and then by class. Within sites, a patient is compared only if they add to the gradient,
-    and their site has some in another cell.
+    and their site, or their stratum there, has some in another cell.
     """
 
     likelihood: Likelihood
@@ -86,15 +86,16 @@ class Margin:
         width = self.likelihood.classes
         is_compared: Mask | slice = slice(None)
         if self.likelihood.is_stratified:
-            adds = site.once(self._adds_to_the_gradient)
-            is_compared = adds & (np.count_nonzero(np.bincount(cells[adds])) > 1)
+            adds = site.once(self.likelihood.adds_to_the_gradient)
+            strata = self.likelihood.strata(site)
+            any_cell = np.zeros(strata.max(initial=0) + 1, int)
+            any_cell[strata[adds]] = cells[adds]
+            is_mixed = np.zeros(len(any_cell), bool)
+            is_mixed[strata[adds & (cells != any_cell[strata])]] = True
+            is_compared = adds & is_mixed[strata]
         slots = width * cells + site.once(classes_of)
         compared = RowCounts.by_cell(site, slots, width * self.size, is_compared)
         return RowCounts.end_to_end([RowCounts.by_cell(site, cells, self.size), compared])
-
-    def _adds_to_the_gradient(self, site: Site) -> Mask:
-        patients = self.likelihood.patients(site, np.zeros((0, site.rows)))
-        return self.likelihood.informative(patients.outcomes)
 
 
 def headcount(count: Count, source: CountsOf) -> Callable[[Site], int]:

@@ -58,7 +58,8 @@ class MainEffects:
         self.site_labels: list[int] = []
         """Those of them that only say which site a patient is at."""
         self.absorbed: list[int] = []
-        """All of them, if the fit is stratified. They then have no terms of their own."""
+        """All of them if the fit is stratified, and any `strata`. These have no terms."""
+        self._strata = list(map(recipe.dictionary.position, recipe.strata))
         self.withheld: set[tuple[int, Cells]] = set()
         self.uncompared: set[tuple[int, Cells]] = set()
         """These two hold levels, each with its feature."""
@@ -99,11 +100,12 @@ class MainEffects:
             }
             self.of_sites = [at for at, is_empty in enumerate(empty) if is_empty and at in varying]
         if self.likelihood.is_stratified:
-            self.absorbed = self.of_sites
+            self.absorbed = [at for at in self.of_sites if at not in self._strata]
         else:
             self.site_labels = yield from self._labels_among(self.of_sites)
         for at in self.absorbed:
             self._warn(at, "it is constant within each site, so the sites' effects include its own")
+        self.absorbed += self._strata
 
     def _labels_among(self, of_sites: Sequence[int]) -> Program[list[int]]:
         """The categories in which no two sites share a level. This opens a bit for each."""
@@ -139,9 +141,10 @@ class MainEffects:
     def _place_missing(self) -> Program[None]:
         """Give the patients with no value a term or, if they are few, the commonest level."""
         level_counts = self.level_counts
-        asked = [self.margins[at].enough((level_counts.missing_cell(at),)) for at in self.lacking]
+        lacking = [at for at in self.lacking if at not in self._strata]
+        asked = [self.margins[at].enough((level_counts.missing_cell(at),)) for at in lacking]
         too_few = yield from failing(asked, level_counts.counts, self.joining)
-        for at, fails in zip(self.lacking, too_few, strict=True):
+        for at, fails in zip(lacking, too_few, strict=True):
             if not fails:
                 self.indicated.append(at)
             elif len(self.levels.get(at, ())) > 1:

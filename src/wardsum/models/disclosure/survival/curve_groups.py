@@ -5,23 +5,23 @@ follow-up, a curve counts its events, and the other curves could be subtracted f
 """
 
 from collections.abc import Sequence
-from itertools import chain, compress, pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from attrs import frozen
 
 from wardsum.models.data.arrays import values_of
-from wardsum.models.data.dictionary import Category, mention
+from wardsum.models.data.dictionary import Category
+from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.runs import join_runs, singly
-from wardsum.models.disclosure.survival.curve_times import are_published
 from wardsum.models.disclosure.threshold import Count, Requirement, are_empty
 from wardsum.models.fits.curves import EVERYONE
 from wardsum.models.questions.kinds import Program
-from wardsum.models.survival.product_limit import PatientGroups
-from wardsum.models.survival.timeline import Integers, Timeline, follow_up
+from wardsum.models.survival.episodes import Integers, follow_up, is_first_event, time_outcome
+from wardsum.models.survival.groups import ONE_GROUP, PatientGroups
 from wardsum.text import listed
 
 NO_VALUE = "no value"
@@ -33,31 +33,35 @@ class CurveGroups:
 
     names: Sequence[str]
     groups: PatientGroups
-    warnings: Sequence[str] = ()
+    cells: Sequence[Sequence[int]] = ()
+    """The positions of each group's levels. The one after the last level is for no value."""
+    joined: Sequence[str] = ()
+    """For each group that has several levels, those in words."""
 
 
 def choose_curve_groups(
-    table: PooledTable, timeline: Timeline, privacy: Privacy
+    table: PooledTable, category: str | None, privacy: Privacy
 ) -> Program[CurveGroups]:
-    """Return a group for each level of the study's `curves`, or one of everyone."""
+    """Return a group for each level of a category or, without one, a group of everyone."""
     recipe = table.schema.recipe
-    if recipe.curves is None:
-        return CurveGroups([EVERYONE], everyone())
-    at = recipe.dictionary.position(recipe.curves)
+    if category is None:
+        return CurveGroups([EVERYONE], ONE_GROUP)
+    at = recipe.dictionary.position(category)
     feature = recipe.dictionary.features[at]
     assert isinstance(feature, Category)
     labels = [*(level.name for level in feature.levels), NO_VALUE]
     size = len(labels)
+    horizon = float(time_outcome(recipe).horizon)
 
     def cell_of_each(site: Site) -> Integers:
         return np.asarray(np.nan_to_num(values_of(site)[at], nan=size - 1), dtype=int)
 
-    def counts(site: Site) -> list[int]:
-        """Each cell's events by the horizon, and then each one's patients."""
-        times, is_event = follow_up(site)
+    def counts(site: Site) -> RowCounts:
+        """Each cell's first events by the horizon, and then each one's rows."""
         own = cell_of_each(site)
-        with_event = own[is_event & (times <= timeline.times[-1])]
-        return list(np.bincount(np.append(with_event, size + own), minlength=2 * size).tolist())
+        by_horizon = is_first_event(site) & (follow_up(site).times <= horizon)
+        parts = [RowCounts.by_cell(site, own, size, by_horizon), RowCounts.by_cell(site, own, size)]
+        return RowCounts.end_to_end(parts)
 
     empty = yield from are_empty([Count.at(size + cell) for cell in range(size)], counts)
     families = [[x for x in cells if not empty[x]] for cells in _in_the_table(table, at, size)]
@@ -68,7 +72,7 @@ def choose_curve_groups(
         def enough(row: int, run: range, rows: list[list[list[int]]] = levels) -> Requirement:
             cells = chain(*rows[row][run.start : run.stop])
             # A published level needs enough patients, however few its events are.
-            count = Count.at(*cells).moved(size if are_published(recipe) else 0)
+            count = Count.at(*cells).moved(size if category in recipe.published else 0)
             return Requirement((count,), may_be_zero=False)
 
         starts = [singly(range(len(row))) for row in levels]
@@ -81,17 +85,10 @@ def choose_curve_groups(
     for group, cells in enumerate(members):
         group_of_cell[cells] = group
     words = [[labels[cell] for cell in sorted(cells)] for cells in members]
-    warnings = [
-        f"{mention(feature)}: {listed(own, size)} share one curve, as a level had too few events "
-        f"by the horizon for privacy.min_cell = {recipe.min_cell}."
-        for own in compress(words, (cells[1:] for cells in members))
-    ]
+    joined_levels = [listed(own, size) for own in words if own[1:]]
     groups = PatientGroups(len(members), lambda site: group_of_cell[cell_of_each(site)])
-    return CurveGroups([listed(own, size, joint="or") for own in words], groups, warnings)
-
-
-def everyone() -> PatientGroups:
-    return PatientGroups(1, lambda site: np.zeros(site.rows, dtype=int))
+    names = [listed(own, size, joint="or") for own in words]
+    return CurveGroups(names, groups, members, joined_levels)
 
 
 def _in_the_table(table: PooledTable, feature: int, size: int) -> list[list[int]]:

@@ -16,6 +16,7 @@ from itertools import chain
 import numpy as np
 
 from wardsum.circuits.secret import Secret
+from wardsum.models.data.exact import VALUE_BOUND
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
@@ -23,12 +24,15 @@ from wardsum.models.disclosure.runs import Runs, join_runs, singly
 from wardsum.models.disclosure.threshold import Count, Requirement, failing
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal
-from wardsum.models.regression.likelihood import Mask
-from wardsum.models.survival.product_limit import PURPOSE, PatientGroups
+from wardsum.models.survival.episodes import Episodes, reaching, time_outcome
+from wardsum.models.survival.groups import PatientGroups
+from wardsum.models.survival.product_limit import PURPOSE
 from wardsum.models.survival.round_times import MOST_POINTS, quoted_times
-from wardsum.models.survival.timeline import Timeline, followed_until, time_outcome
+from wardsum.models.survival.timeline import Timeline
 
 MOST_PUBLISHED_POINTS = 40
+_LATER_TIMES = 120
+"""Each is a sixteenth after the last, so that they reach over a thousand times the horizon."""
 
 
 def are_published(recipe: Recipe) -> bool:
@@ -60,6 +64,14 @@ def precise_times(
     return (yield from _with_enough_events(groups, timeline, ticks, privacy))
 
 
+def later_ticks(horizon: int) -> list[int]:
+    """The times after the horizon at which a curve may end, in the search for its median."""
+    ticks = [horizon]
+    while len(ticks) <= _LATER_TIMES and ticks[-1] <= VALUE_BOUND:
+        ticks.append(ticks[-1] + ticks[-1] // 16 + 1)
+    return ticks[1:]
+
+
 def _far_enough_apart(times: Sequence[Fraction], horizon: Fraction) -> list[Fraction]:
     """Those of some rising times that can have a precise point.
 
@@ -81,9 +93,8 @@ def _every_event(
     asked for, as far as anyone is followed so long."""
     is_asked = np.isin(timeline.ends, [*ticks, timeline.ends[-1]])
 
-    def tally(times: Array, is_event: Mask) -> Array:
-        followed = followed_until(timeline.times, times)
-        return np.asarray(timeline.events(times, is_event) + is_asked * followed)
+    def tally(own: Episodes) -> Array:
+        return np.asarray(timeline.events(own) + is_asked * reaching(timeline.times, own.times))
 
     (bits,) = yield from reveal(PURPOSE, groups.shared(tally, len(timeline)) > 0.5)
     return [list(np.compress(row, timeline.ends).tolist()) for row in bits]
@@ -101,7 +112,7 @@ def _with_enough_events(
     lengths = yield from curve_lengths(groups, coarse, privacy)
 
     def events(site: Site) -> list[int]:
-        return list(chain(*(coarse.events(*each).tolist() for each in groups.follow_ups(site))))
+        return list(chain(*(coarse.events(each).tolist() for each in groups.follow_ups(site))))
 
     def enough(group: int, run: range) -> Requirement:
         return Requirement((Count((run,)).moved(group * len(coarse)),), may_be_zero=False)
@@ -125,11 +136,10 @@ def curve_lengths(groups: PatientGroups, coarse: Timeline, privacy: Privacy) -> 
     anyone was censored before, it also counts its events, and so those that come later.
     """
 
-    def tally(times: Array, is_event: Mask) -> Array:
-        later = is_event.sum() - coarse.events(times, is_event).cumsum()
-        censored_later = followed_until(coarse.times, times[~is_event])
-        censored = np.count_nonzero(~is_event) - censored_later
-        return np.concatenate([later + censored_later, later, censored])
+    def tally(own: Episodes) -> Array:
+        later = own.is_event.sum() - coarse.events(own).cumsum()
+        censored = own.is_censored.sum() - reaching(coarse.times, own.times[own.is_censored])
+        return np.concatenate([own.outliving(coarse.times), later, censored])
 
     def is_enough(counts: Secret) -> Secret:
         return counts > privacy.min_cell - 0.5
@@ -137,6 +147,25 @@ def curve_lengths(groups: PatientGroups, coarse: Timeline, privacy: Privacy) -> 
     counts = groups.shared(tally, 3 * len(coarse)).reshape(groups.count, 3, len(coarse))
     outliving, later, censored = (counts[:, at] for at in range(3))
     counts_few = ((later > 0.5) - is_enough(later)) * (1 - is_enough(censored))
-    may_end = is_enough(outliving) * (1 - counts_few)
+    return _lengths(is_enough(outliving) * (1 - counts_few))
+
+
+def followed_lengths(
+    groups: PatientGroups, coarse: Timeline, privacy: Privacy
+) -> Program[list[int]]:
+    """How many of some times each group is followed for, as far as its median may be sought.
+
+    That is up to the last time that `min_cell` patients outlive, since any later event would be one
+    of a few patients'. With nothing to hide, it is up to the first time that nobody is followed to.
+    """
+    if privacy.is_exact:
+        followed = groups.shared(lambda own: reaching(coarse.first_times, own.times), len(coarse))
+    else:
+        followed = groups.shared(lambda own: own.outliving(coarse.times), len(coarse))
+    return _lengths(followed > privacy.min_cell - 0.5)
+
+
+def _lengths(may_end: Secret) -> Program[list[int]]:
+    """Open how far it is to the last 1 in each row of some hidden bits."""
     (is_reached,) = yield from reveal(PURPOSE, may_end[:, ::-1].cumsum() > 0.5)
     return list(is_reached.sum(axis=1).astype(int).tolist())

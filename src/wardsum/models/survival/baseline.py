@@ -1,0 +1,87 @@
+"""Breslow's baseline, on shares: the cumulative hazard by the horizon of a patient whose η is 0.
+
+With d events in each step, it is H = Σ d/Σexp(η), where the inner sum is over those at risk at all
+the sites. A patient's risk is then 1 - exp(-H·exp(η)). Whoever has had a competing event stays at
+risk, as in Fine and Gray's model, so that this risk is a cumulative incidence.
+"""
+
+from collections.abc import Callable
+from math import frexp, log, sqrt
+
+import numpy as np
+from attrs import frozen
+
+from wardsum.circuits.algebra import divide, reciprocal
+from wardsum.circuits.secret import Secret
+from wardsum.models.data.outcomes import TimeOutcome
+from wardsum.models.data.site import Site
+from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.survival.late_entry import counted_steps
+from wardsum.models.fits.risk import as_written
+from wardsum.models.questions.kinds import Array, Program
+from wardsum.models.questions.revealing import reveal_significant, shared, shared_reals
+from wardsum.models.survival.episodes import Episodes, Integers, follow_up, reaching
+from wardsum.models.survival.groups import PatientGroups
+from wardsum.models.survival.risk_sets import chance_of_follow_up
+from wardsum.models.survival.timeline import Timeline
+
+_LARGEST_ETA = 20
+_LEAST_HAZARD = 2.0**-16
+"""Of the patients at risk at an event, against the mean of all."""
+_LEAST_BASELINE = 2.0**-40
+
+
+@frozen(repr=False, eq=False)
+class Baseline:
+    """What is public of a study, from which any baseline of it can be found."""
+
+    outcome: TimeOutcome
+    timeline: Timeline
+    rows: int
+    events: int
+    privacy: Privacy
+
+    def log_hazards(
+        self, eta: Callable[[Site], Array], groups: PatientGroups
+    ) -> Program[list[float]]:
+        """Open log H for each of some groups of rows, given each row's η."""
+        timeline = self.timeline
+        if groups.count > 1 and not self.privacy.is_exact:
+            timeline = Timeline.for_groups(self.outcome, self.rows, groups.count)
+
+        def members(site: Site) -> Array:
+            return np.asarray(site.once(groups.of_each) == np.arange(groups.count)[:, None])
+
+        def counted(tally: Callable[[Episodes], Array | Integers]) -> Secret:
+            def of_all(site: Site) -> Array:
+                return np.concatenate([tally(follow_up(site)[each]) for each in members(site)])
+
+            return shared(of_all, groups.count * len(timeline)).reshape(groups.count, -1)
+
+        def hazards(site: Site) -> Array:
+            weights = members(site) * np.exp(eta(site).clip(-_LARGEST_ETA, _LARGEST_ETA))
+            at_risk = [_at_risk(timeline, follow_up(site), each) for each in weights]
+            return np.append(weights.sum(), at_risk)
+
+        at_risk = counted(lambda own: np.rint(timeline.at_risk(own)))
+        events = counted(timeline.events) * counted_steps(at_risk, self.outcome, self.privacy)
+        sums = shared_reals(hazards, 1 + groups.count * len(timeline)) / self.rows
+        over_mean = divide(1, sums[0])
+        over = reciprocal(sums[1:] * over_mean, _LEAST_HAZARD / self.rows).reshape(groups.count, -1)
+        totals = (events / self.rows * over).sum(axis=1) * over_mean
+        # Its relative error is about one over the root of the events, and it is opened to a tenth.
+        bits = self.privacy.rounding.bits(frexp(10 * sqrt(self.events / groups.count))[1] + 1)
+        found = yield from reveal_significant("finding the baseline", totals, bits)
+        return [float(as_written(log(max(each, _LEAST_BASELINE)))) for each in found.tolist()]
+
+
+def _at_risk(timeline: Timeline, episodes: Episodes, weights: Array) -> Array:
+    """The sum of some weights over those at risk in each step, with Fine and Gray's risk sets."""
+    sums = timeline.at_risk(episodes, weights)
+    for rows, own in episodes.by_stratum() if episodes.is_competing.any() else ():
+        times = own.times[own.is_competing]
+        scaled = weights[rows][own.is_competing] / chance_of_follow_up(own, times)
+        # With the times reversed, "at least" is "earlier than the step".
+        earlier = reaching(np.nextafter(-timeline.first_times[::-1], np.inf), -times, scaled)[::-1]
+        sums = sums + earlier * chance_of_follow_up(own, timeline.first_times)
+    return sums

@@ -1,0 +1,58 @@
+"""Groups of patients that each have a curve, such as the arms of a trial."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from wardsum.circuits.secret import Secret
+from wardsum.models.data.patients import patient_codes
+from wardsum.models.data.site import Site
+from wardsum.models.questions.kinds import Array
+from wardsum.models.questions.revealing import shared, shared_reals
+from wardsum.models.survival.episodes import Episodes, Integers, follow_up
+
+Tally = Callable[[Episodes], Array | Integers]
+
+
+class PatientGroups:
+    """Some groups of patients, as a function that gives each of a site's rows its group.
+
+    A curve is of the time to a patient's first event, so any later rows are in none of these sums.
+    """
+
+    def __init__(self, count: int, of_each: Callable[[Site], Integers]) -> None:
+        self.count = count
+        self.of_each = of_each
+
+    def follow_ups(self, site: Site) -> list[Episodes]:
+        """Each group's episodes at one site."""
+        episodes, groups = self.episodes(site)
+        return (
+            [episodes[groups == at] for at in range(self.count)] if self.count > 1 else [episodes]
+        )
+
+    def episodes(self, site: Site) -> tuple[Episodes, Integers]:
+        """All the groups' episodes at one site, and the group of each."""
+        return site.once(self._episodes)
+
+    def shared(self, tally: Tally, size: int) -> Secret:
+        """The pooled sums of some counts, with a row for each group."""
+        return shared(partial(self._of_all, tally), self.count * size).reshape(self.count, size)
+
+    def shared_reals(self, tally: Tally, size: int) -> Secret:
+        """The same of some numbers that need not be whole."""
+        sums = shared_reals(partial(self._of_all, tally), self.count * size)
+        return sums.reshape(self.count, size)
+
+    def _of_all(self, tally: Tally, site: Site) -> Array:
+        return np.concatenate(list(map(tally, self.follow_ups(site))))
+
+    def _episodes(self, site: Site) -> tuple[Episodes, Integers]:
+        episodes, groups = follow_up(site), site.once(self.of_each)
+        if (patients := patient_codes(site)) is None:
+            return episodes, groups
+        return episodes.to_the_first_event(patients, groups)
+
+
+ONE_GROUP = PatientGroups(1, lambda site: np.zeros(site.rows, dtype=np.intp))

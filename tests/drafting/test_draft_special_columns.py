@@ -133,8 +133,15 @@ def test_a_status_with_three_values_is_survival(init):
     frame["end"] = np.where(frame.pop("died"), "death", ["lost", "transplant"] * 150)
     keys, told = init(frame, "--outcome=end")
     assert (keys["model"], keys["outcome"]["positive"]) == ("cox", "death")
-    assert "counts as censoring" in told
+    assert keys["outcome"]["competing"] == ["transplant"]
+    assert "Check outcome.competing" in told
     assert result()["classes"]["death"] == (frame["end"] == "death").sum()
+
+
+def test_a_column_that_starts_the_follow_up_is_pointed_out(init):
+    frame = cohorts.cohort(300)
+    _, told = init(frame.assign(tstart=frame["time"] // 2), "--outcome=died")
+    assert '"tstart" looks like the start of each row\'s follow-up' in " ".join(told.split())
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_all_problems_come_at_once_each_with_its_key_and_nearest_spelling():
     assert sorted(found) == [
         'features.dose.cut: unknown key; did you mean "cuts"?',
         'model: expected one of "rimarc", "naive-bayes", "logistic", "linear", "poisson", '
-        '"ordinal", "cox", "describe", not "rimark"; did you mean "rimarc"?',
+        '"ordinal", "cox", "fine-gray", "describe", not "rimark"; did you mean "rimarc"?',
         "privacy.min_cell: expected a whole number from 1 to 10,000, not 2.5",
         'topolgy: unknown key; did you mean "topology"?',
     ]

@@ -157,8 +157,7 @@ def test_options_that_cannot_apply_are_refused_by_name(setting, cause):
 
 
 @pytest.mark.parametrize("sites", ["a", "abc"])
-@pytest.mark.parametrize("rare", [0, 1])
-def test_few_events_or_few_censored_patients_stop_a_study(sites, rare):
-    frame = cohort(100, sites=sites).assign(died=[rare] * 3 + [1 - rare] * 97)
-    with pytest.raises(wardsum.Refused, match="with the event, or else the censored"):
+def test_few_events_stop_a_study(sites):
+    frame = cohort(100, sites=sites).assign(died=[1] * 3 + [0] * 97)
+    with pytest.raises(wardsum.Refused, match="those with the event are fewer"):
         fit(frame, topology="cloud", plaintext=False)

@@ -47,7 +47,7 @@ def test_with_no_rule_a_curve_is_exact_at_every_event(seed, unit, decimals):
             assert point["interval"] == pytest.approx(list(ends))
 
 
-@pytest.mark.parametrize(("horizon", "median"), [(20, 6.5), (8, 6.5), (3.5, None)])
+@pytest.mark.parametrize(("horizon", "median"), [(20, 6.5), (8, 6.5), (3.5, 6.5)])
 def test_the_median_of_a_curve_that_rests_at_one_half(horizon, median):
     frame = pd.DataFrame({"site": "a", "time": [3, 4, 9, 15], "died": 1, "age": [5, 1, 9, 2]})
     summary = fit(frame, EXACT, topology="cloud", features=ONLY_AGE, horizon=horizon).summary

@@ -13,10 +13,9 @@ import wardsum
 from wardsum.cli import main
 from wardsum.models.disclosure.opening import PassedCounts
 from wardsum.models.disclosure.threshold import Count
-from wardsum.models.families import cox
 from wardsum.models.questions.kinds import Total
-from wardsum.models.survival import curves
-from wardsum.models.survival.timeline import follow_up
+from wardsum.models.survival import comparing, curves
+from wardsum.models.survival.episodes import follow_up
 from wardsum.report.run_files import RunFiles
 
 PROSTATE = Path(__file__).parents[2] / "scenarios" / "prostate.toml"
@@ -93,12 +92,12 @@ def test_the_audit_is_clean(tmp_path, topology):
 def test_the_audit_catches_the_counts_at_each_time(tmp_path, monkeypatch):
     def in_the_plain_way(groups, timeline, *others):
         def events(site):
-            return timeline.events(*follow_up(site)).tolist()
+            return timeline.events(follow_up(site)).tolist()
 
         yield Total(PassedCounts(events, list(map(Count.at, range(len(timeline))))))
         return (yield from curves.find_curves(groups, timeline, *others))
 
-    monkeypatch.setattr(cox, "find_curves", in_the_plain_way)
+    monkeypatch.setattr(comparing, "find_curves", in_the_plain_way)
     assert audit(small_study(tmp_path), checks=["Opened values"]).leaks
 
 

@@ -9,6 +9,7 @@ from regressions import by_site
 
 import wardsum
 from wardsum.models.survival.concordance import concordance
+from wardsum.models.survival.episodes import FROM_THE_START, Episodes
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,9 @@ def test_the_pairs_of_each_patient(rows):
     source = np.random.default_rng(rows)
     times, scores = source.integers(0, 12, (2, rows)).astype(float)
     is_event = source.random(rows) < 0.6
-    good, comparable = concordance(times, is_event, scores)
+    nobody = np.zeros(rows, int)
+    episodes = Episodes(times, is_event, nobody > 0, nobody + FROM_THE_START, nobody)
+    good, comparable = concordance(episodes, scores)
     expected = pairs(times, is_event, scores)
     assert list(good) == list(np.nansum(expected, 0) + np.nansum(expected, 1))
     assert list(comparable) == list(np.isfinite(expected).sum(0) + np.isfinite(expected).sum(1))

@@ -20,6 +20,8 @@ _EVENT = re.compile(r"dead|died|death|deceased|event")
 _STATUS = re.compile(rf"\b(status|cnsr|cens\w*|recur\w*|relaps\w*|{_EVENT.pattern})\b")
 _NO_EVENT_NAME = re.compile(r"cens|cnsr|alive|surviv|free")
 """In a column with such a name, 1 may well mean that there was no event."""
+_CENSORED = re.compile(r"cens|alive|lost|withdr|free|\b(none|no|0)\b")
+_ENTRY_NAME = re.compile(r"t?start( time)?|entry( time| age)?|age (at )?(entry|start)")
 
 
 def is_status(column: Column) -> bool:
@@ -67,11 +69,19 @@ def survival_outcome(
         )
         lines = [f"# Which is the event, {choices}? Complete this line:", "# positive ="]
     else:
-        lines = [f"positive = {literal(event)}  # a guess: the event. Any other class is censoring"]
+        lines = [f"positive = {literal(event)}  # a guess: the event"]
     if classes[2:]:
+        lines += _competing([each for each in classes if each != event], is_known=event is not None)
         cautions.append(
-            f"Every value of {quoted(status.name)} but the event counts as censoring. If one of "
-            "them prevents the event, as death does, the curves overstate its risk."
+            f"Check outcome.competing. It must list each value of {quoted(status.name)} that "
+            "prevents the event, as death prevents a relapse. Any other counts as censoring."
+        )
+    if start := next((x for x in profile.others if _ENTRY_NAME.fullmatch(in_words(x.name))), None):
+        lines.append(f"# {entry('entry', start.name)}")
+        cautions.append(
+            f"{quoted(start.name)} looks like the start of each row's follow-up. If it is, "
+            "uncomment outcome.entry and take it out of the features. If a patient's rows are "
+            "intervals of time, also set patient, in place of files.id and files.repeats."
         )
     # Rounded to one digit, so that it is no patient's own time.
     horizon = Context(prec=1, rounding=ROUND_DOWN).plus(quantile(time.rough, 9, 10))
@@ -82,6 +92,14 @@ def survival_outcome(
         entry("unit", f"{unit}s") if unit else '# unit = "days"',
     ]
     return OutcomeGuess(hints.model or "cox", "", lines, cautions, time=time.position)
+
+
+def _competing(others: Sequence[str | Decimal], *, is_known: bool) -> list[str]:
+    """The lines for the classes besides the event. Any that is not plainly censoring competes."""
+    competing = [each for each in others if not _CENSORED.search(in_words(str(each)))]
+    if is_known and len(competing) < len(others):
+        return [f"{entry('competing', competing)}  # a guess: these prevent the event"]
+    return ["# Which classes prevent the event, if any? Complete this line:", "# competing = []"]
 
 
 def _unit(profile: Profile, time: Column) -> str | None:

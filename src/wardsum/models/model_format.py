@@ -34,7 +34,7 @@ T = TypeVar("T")
 FORMATS = (1, 2, 3)
 """The second adds interactions, and outcomes that are not a class. The third adds a number's `cap`
 and `transform`, a category's `cuts`, a feature's `column`, `random_sd`, ordinal models, and a
-time's `entry`, `censor_at` and `competing`. A model is written in the first format that holds it."""
+time's `entry`, `censor_at` and `competing`. A model is written in the first that holds it."""
 
 
 @frozen

@@ -103,7 +103,7 @@ def one_of(names: Collection[str]) -> Reader[str]:
     def read(value: Any) -> str:
         if isinstance(value, str) and value in names:
             return value
-        listed = ", ".join(map(shown, [*names][:8])) + (", ..." if len(names) > 8 else "")
+        listed = ", ".join(map(shown, [*names][:10])) + (", ..." if len(names) > 10 else "")
         hint = did_you_mean(value, names) if isinstance(value, str) else ""
         raise Invalid(f"expected one of {listed}, not {shown(value)}{hint}")
 

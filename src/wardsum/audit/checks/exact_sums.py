@@ -115,20 +115,23 @@ class _Count(NamedTuple):
     by_site: Sequence[int]
 
 
-class _Sizes:
-    """The statistic of each class's patients, and then of all of them."""
+class _Sizes(NamedTuple):
+    """The statistic of all the patients and, if those are opened too, of each class's."""
+
+    by_class: bool
 
     def tally(self, site: Site) -> Sequence[int]:
-        return [*site.class_counts, site.rows]
+        return [*(site.class_counts if self.by_class else ()), site.rows]
 
 
 class Counts:
     """Judges each total of counts, by itself and beside those that came before it."""
 
-    def __init__(self, sites: Sequence[Site], min_cell: int) -> None:
+    def __init__(self, sites: Sequence[Site], min_cell: int, *, opens_classes: bool) -> None:
         self._sites = sites
         self._min_cell = min_cell
-        self._opened = _each_count(_Sizes(), [_Sizes().tally(site) for site in sites])
+        sizes = _Sizes(opens_classes)
+        self._opened = _each_count(sizes, [sizes.tally(site) for site in sites])
         self._table: list[_Count] = []
         self._pieces = cache(_pieces)
 

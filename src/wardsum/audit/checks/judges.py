@@ -69,14 +69,14 @@ class PlanJudge:
             truth = self._truth
             if not analysis.is_as_read:
                 truth = truth.of_analysis(analysis, self._roster)
-            self._judges[key] = _Judge(truth, self._roster)
+            self._judges[key] = _Judge(truth, self._roster, not analysis.has_few_censored)
         return self._judges[key]
 
 
 class _Judge:
     """Goes through the rounds of one analysis in their order."""
 
-    def __init__(self, truth: Truth, roster: Roster) -> None:
+    def __init__(self, truth: Truth, roster: Roster, opens_classes: bool) -> None:
         self._truth = truth
         self._roster = roster
         self._min_cell = truth.scenario.recipe.min_cell
@@ -85,7 +85,7 @@ class _Judge:
         self._renamed = [evolve(x, name=name) for x, name in zip(self._sites, names, strict=True)]
         self._with_other_names = ClearEvaluator(self._renamed)
         self._has_own_slots = False
-        self._counts = exact_sums.Counts(self._sites, self._min_cell)
+        self._counts = exact_sums.Counts(self._sites, self._min_cell, opens_classes=opens_classes)
         self._grids = grids.Grids(self._sites, fits_a_model=not truth.scenario.given)
         self._intervals = time_intervals.TimeIntervals(self._sites)
         self.samples = samples.Samples(self._sites)

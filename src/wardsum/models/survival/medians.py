@@ -69,8 +69,8 @@ def _search(hidden: ProductLimit, group: int, first: int, last: int) -> Program[
     (is_short,) = yield from reveal(PURPOSE, is_before[:, -1] > 0.5)
     never_reaches, never_leaves, has_no_low, has_no_high = is_short.tolist()
 
-    # A median is the time of one patient's event, so it too is rounded: to a tenth of its standard
-    # error, which the interval's length tells.
+    # Each of the three is the time of one patient's event, so it is rounded to a part of the
+    # median's standard error, which the interval's length tells.
     tick = 1 / hidden.timeline.ticks_in_a_unit
     step = max(tick / 2, round_step(end * 1e-11))
     if not hidden.privacy.is_exact:
@@ -81,7 +81,7 @@ def _search(hidden: ProductLimit, group: int, first: int, last: int) -> Program[
             error += hidden.risk[group, :last] @ np.diff(times) * (3 / sqrt(hidden.patients))
         opened = yield from reveal_significant(PURPOSE, error, _ERROR_BITS)
         finest = end * min(np.diff(times[first:]), default=0) / 2
-        step = round_step(max(step, finest, end * float(opened) / 10))
+        step = round_step(max(step, finest, end * float(opened) / _steps_in_an_error(hidden)))
 
     # For a curve that rests at one half, the median is the middle of that stretch, as in R.
     middle = reaching if never_leaves else (reaching + leaving) / 2
@@ -90,6 +90,15 @@ def _search(hidden: ProductLimit, group: int, first: int, last: int) -> Program[
     (steps,) = yield from reveal(PURPOSE, Figure(in_steps, 1))
     opened_times = dict(zip(are_reached, map(as_decimal, steps * step), strict=True))
     return Median(*map(opened_times.get, range(3)))
+
+
+def _steps_in_an_error(hidden: ProductLimit) -> float:
+    """Ten, as for any estimate, or as few as four for a small curve.
+
+    With n patients, about √n/2 events lie within a standard error of time. A step that is far
+    shorter than the gap between them would tell when one of them was, and gain no accuracy.
+    """
+    return min(10, max(4, sqrt(hidden.patients / hidden.groups.count) / 2))
 
 
 class _Crossings:

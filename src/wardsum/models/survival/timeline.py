@@ -103,11 +103,15 @@ class Timeline:
         return self._without_gaps(0, ticks, self.ticks_in_a_unit)
 
     def continued(self, last: int, patients: int) -> "Timeline":
-        """The steps that follow these, up to the tick `last`. They widen as the time doubles."""
+        """The steps that follow these, up to the tick `last`. They widen as the time doubles.
+
+        A step of a few units is cut to one, which keeps whole days exact for several years more.
+        """
         ends: list[int] = []
         reached = self.ends[-1]
         while reached < last:
             width = _round_ticks(Fraction(2 * reached, max(_LATER_STEP, 2 * isqrt(patients))))
+            width = min(width, self.ticks_in_a_unit) if width <= 5 * self.ticks_in_a_unit else width
             first = (reached // width + 1) * width
             reached = min(last, max(first, 2 * reached // width * width))
             ends += [*range(first, reached, width), reached]

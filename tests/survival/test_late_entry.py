@@ -154,6 +154,19 @@ def test_an_event_among_the_first_few_to_enter_leaves_no_mark():
     assert list(risks[0]) == pytest.approx(list(risks[1]), 0.02)
 
 
+@pytest.mark.parametrize(("outsiders", "shows"), [(2, False), (5, True)])
+def test_a_site_that_holds_the_rest_of_an_early_risk_set_cannot_read_a_few_others(outsiders, shows):
+    frame = registry(300)
+    frame[["start", "time"]] += 50
+    sites = ["a"] * 10 + ["b", "c", "b", "c", "d"][:outsiders]
+    frame.loc[: len(sites) - 1, ["start", "time", "end"]] = [1, 400, "alive"]
+    frame.loc[: len(sites) - 1, "site"] = sites
+    frame.loc[10, "time"] = 20
+    with_an_event = frame.assign(end=frame["end"].mask(frame.index == 10, "relapse"))
+    one, other = (summary_of(each, analysis("describe"), LATE) for each in (frame, with_an_event))
+    assert (one["curves"] != other["curves"]) == shows
+
+
 def refusal(frame, declared=LATE, **settings):
     with pytest.raises(wardsum.InputError) as caught:
         summary_of(frame, analysis("cox"), declared, **settings)

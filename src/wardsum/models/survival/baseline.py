@@ -9,18 +9,17 @@ from collections.abc import Callable
 from math import frexp, log, sqrt
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.circuits.algebra import divide, reciprocal
-from wardsum.circuits.secret import Secret
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
-from wardsum.models.disclosure.survival.late_entry import counted_steps
+from wardsum.models.disclosure.survival.late_entry import CountedEvents
 from wardsum.models.fits.risk import as_written
 from wardsum.models.questions.kinds import Array, Program
-from wardsum.models.questions.revealing import reveal_significant, shared, shared_reals
-from wardsum.models.survival.episodes import Episodes, Integers, follow_up, reaching
+from wardsum.models.questions.revealing import reveal_significant, shared_reals
+from wardsum.models.survival.episodes import Episodes, follow_up, reaching
 from wardsum.models.survival.groups import PatientGroups
 from wardsum.models.survival.risk_sets import chance_of_follow_up
 from wardsum.models.survival.timeline import Timeline
@@ -49,22 +48,15 @@ class Baseline:
         if groups.count > 1 and not self.privacy.is_exact:
             timeline = Timeline.for_groups(self.outcome, self.rows, groups.count)
 
-        def members(site: Site) -> Array:
-            return np.asarray(site.once(groups.of_each) == np.arange(groups.count)[:, None])
-
-        def counted(tally: Callable[[Episodes], Array | Integers]) -> Secret:
-            def of_all(site: Site) -> Array:
-                return np.concatenate([tally(follow_up(site)[each]) for each in members(site)])
-
-            return shared(of_all, groups.count * len(timeline)).reshape(groups.count, -1)
-
         def hazards(site: Site) -> Array:
-            weights = members(site) * np.exp(eta(site).clip(-_LARGEST_ETA, _LARGEST_ETA))
+            members = site.once(groups.of_each) == np.arange(groups.count)[:, None]
+            weights = members * np.exp(eta(site).clip(-_LARGEST_ETA, _LARGEST_ETA))
             at_risk = [_at_risk(timeline, follow_up(site), each) for each in weights]
             return np.append(weights.sum(), at_risk)
 
-        at_risk = counted(lambda own: np.rint(timeline.at_risk(own)))
-        events = counted(timeline.events) * counted_steps(at_risk, self.outcome, self.privacy)
+        of_all_rows = evolve(groups, has_later_events=True)
+        counted = CountedEvents(of_all_rows, timeline, self.outcome, self.privacy)
+        events = counted.sums(of_all_rows.shared, timeline.events)
         sums = shared_reals(hazards, 1 + groups.count * len(timeline)) / self.rows
         over_mean = divide(1, sums[0])
         over = reciprocal(sums[1:] * over_mean, _LEAST_HAZARD / self.rows).reshape(groups.count, -1)

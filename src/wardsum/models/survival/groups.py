@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from attrs import frozen
 
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.patients import patient_codes
@@ -15,15 +16,14 @@ from wardsum.models.survival.episodes import Episodes, Integers, follow_up
 Tally = Callable[[Episodes], Array | Integers]
 
 
+@frozen(repr=False, eq=False)
 class PatientGroups:
-    """Some groups of patients, as a function that gives each of a site's rows its group.
+    """Some groups of patients, as a function that gives each of a site's rows its group."""
 
-    A curve is of the time to a patient's first event, so any later rows are in none of these sums.
-    """
-
-    def __init__(self, count: int, of_each: Callable[[Site], Integers]) -> None:
-        self.count = count
-        self.of_each = of_each
+    count: int
+    of_each: Callable[[Site], Integers]
+    has_later_events: bool = False
+    """If not, a patient's rows after their first event are in none of its sums, as in a curve."""
 
     def follow_ups(self, site: Site) -> list[Episodes]:
         """Each group's episodes at one site."""
@@ -50,7 +50,7 @@ class PatientGroups:
 
     def _episodes(self, site: Site) -> tuple[Episodes, Integers]:
         episodes, groups = follow_up(site), site.once(self.of_each)
-        if (patients := patient_codes(site)) is None:
+        if self.has_later_events or (patients := patient_codes(site)) is None:
             return episodes, groups
         return episodes.to_the_first_event(patients, groups)
 

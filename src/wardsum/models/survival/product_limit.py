@@ -22,7 +22,7 @@ from wardsum.circuits.algebra import reciprocal
 from wardsum.circuits.secret import Secret, concatenate, stack
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.disclosure.policy import Privacy
-from wardsum.models.disclosure.survival.late_entry import counted_steps
+from wardsum.models.disclosure.survival.late_entry import CountedEvents
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import as_decimal, reveal, reveal_significant, round_step
 from wardsum.models.survival.groups import PatientGroups
@@ -55,12 +55,12 @@ class ProductLimit:
         self.privacy = privacy
         self.is_incidence = bool(outcome.competing)
 
-        size = len(timeline)
-        at_risk = groups.shared(lambda own: np.rint(timeline.at_risk(own)), size)
-        ended = groups.shared(lambda own: timeline.count(own.times[~own.is_censored]), size)
+        self._counted = counted = CountedEvents(groups, timeline, outcome, privacy)
+        at_risk = counted.at_risk
+        ended = counted.sums(groups.shared, lambda own: timeline.count(own.times[~own.is_censored]))
         over = reciprocal(stack([at_risk, at_risk - ended]) / patients, 1 / patients) / patients
         over = over.kept()
-        over_n = (over[0] * counted_steps(at_risk, outcome, privacy)).kept()
+        over_n = over[0]
         hazard = (ended * over_n).kept()
         survival = _running_product(1 - hazard).kept()
         before = concatenate([np.ones((groups.count, 1)), survival[:, :-1]], axis=1)
@@ -70,7 +70,7 @@ class ProductLimit:
         self.risk = 1 - survival
         """F, with a row for each group."""
         if self.is_incidence:
-            own_hazard = groups.shared(timeline.events, size) * over_n
+            own_hazard = counted.sums(groups.shared, timeline.events) * over_n
             jumps = before * own_hazard
             self.risk = jumps.cumsum().kept()
             self._b = (jumps * over_n).kept()
@@ -126,10 +126,11 @@ class ProductLimit:
         risk = self.risk[at]
         area_after = (risk * -np.diff(left, append=0))[::-1].cumsum()[::-1]
         # The curve takes an event at its step's end, so add the time from the event until then.
-        spare = self.groups.shared_reals(
-            lambda own: timeline.time_to_spare(own.times[own.is_event])[: last + 1] / end, last + 1
+        spare = self._counted.sums(
+            self.groups.shared_reals,
+            lambda own: timeline.time_to_spare(own.times[own.is_event]) / end,
         )
-        area = area_after[0] + (self._before[at] * self._over_n[at]) @ spare[group]
+        area = area_after[0] + (self._before[at] * self._over_n[at]) @ spare[at]
         if self.is_incidence:
             rise = area_after - risk * left
             variance = rise @ (rise * self._g[at] - 2 * left * self._b[at])

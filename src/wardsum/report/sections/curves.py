@@ -92,7 +92,11 @@ class _Curves:
             f"χ² = {test.chi2:.2f} on {test.df} df, {p}."
         )
 
-    def medians(self) -> Table:
+    def medians(self) -> Table | None:
+        """An incidence seldom reaches one half, so it gets this table only if one does."""
+        if self._follow_up.competing and all(x.median is None for x in self._drawn.values()):
+            return None
+
         def time(value: float | None) -> Cell:
             return Cell(_NOT_REACHED) if value is None else Cell(f"{value:,.10g}", value)
 
@@ -192,8 +196,8 @@ class _Curves:
         sentences = {
             estimator: True,
             "The curves are of the time to each patient's first event.": run.patient,
-            f"They count only the events at which {run.min_cell} or more patients of that curve "
-            "were at risk.": run.guarded and follow_up.entry,
+            f"They pass over any event in a risk set of under {run.min_cell} patients, or in an "
+            "early one that had so few outside one site.": run.guarded and follow_up.entry,
             "Medians have Brookmeyer and Crowley's intervals.": any(
                 x.median_interval and x.median_interval[0] is not None for x in drawn
             ),

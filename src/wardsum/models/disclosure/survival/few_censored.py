@@ -32,11 +32,11 @@ def with_few_censored_hidden(
 
 
 def open_rough_classes(schema: Schema, patients: int, privacy: Privacy) -> Program[PooledTable]:
-    """Open the number of rows, and roughly how many of them do not end in the event.
+    """Open the number of rows, and that of the events to about the nearest `min_cell`.
 
     To round the true number would not hide it. A site that knows its own part, and that the rest
     is from 1 to 4, could often tell which from the side that it was rounded to. So a site with few
-    censored patients gives none, and half of `min_cell` is added for all such sites.
+    censored patients gives none, and half of `min_cell` stands for all such sites.
     """
     t = privacy.min_cell
 
@@ -47,6 +47,8 @@ def open_rough_classes(schema: Schema, patients: int, privacy: Privacy) -> Progr
     (total,) = yield from open_counts([Requirement((Count.at(0, 1),))], rows_by_class, privacy)
     assert total is not None, "the table of all the patients has been opened"
     (rows,) = total
-    (found,) = yield from reveal("counting the events", Figure(shared(unless_few, 1) + t / 2, t))
-    censored = min(int(found[0]), rows - t)  # there are at least t events
-    return PooledTable.of_classes(schema, [censored, rows - censored], patients)
+    roughly = rows - t / 2 - shared(unless_few, 1)[0]
+    (found,) = yield from reveal("counting the events", Figure(roughly, t))
+    # No class is to look small, even roughly. There are known to be at least t events.
+    events = max(t, min(int(found), rows - t))
+    return PooledTable.of_classes(schema, [rows - events, events], patients)

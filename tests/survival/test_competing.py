@@ -126,6 +126,26 @@ def test_a_risk_is_the_cumulative_incidence_in_the_young_and_in_the_old(model):
     assert validation["calibration_slope"] == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.parametrize("model", ["cox", "fine-gray"])
+def test_a_risk_on_the_scale_of_age_where_the_weights_are_far_above_1(model):
+    """Patients are followed for only a part of the scale, so each one who died stands for many."""
+    frame = registry(3000, late=0)
+    frame["start"] = np.random.default_rng(77).integers(-300, 3000, len(frame)).clip(0)
+    frame["time"] += frame["start"]
+    declared = outcome(entry="start", horizon=3000)
+    risks = answer(frame, analysis(model, "arm"), declared).model.predict(frame)["risk"]
+    assert risks.mean() == pytest.approx(incidence(frame, [3000])[0], abs=0.02)
+
+
+@pytest.mark.parametrize("competing", [[], ["death"]])
+def test_a_risk_is_not_understated_by_heavy_ties(competing):
+    frame = registry(3000, spacing=300).replace({} if competing else {"death": "alive"})
+    risks = answer(frame, analysis("cox"), outcome(competing=competing)).model.predict(frame)[
+        "risk"
+    ]
+    assert risks.mean() == pytest.approx(incidence(frame, [600])[0], abs=0.01)
+
+
 def test_with_nobody_censored_the_baseline_is_that_of_patients_who_stay_at_risk_for_ever():
     frame = registry(300).replace({"alive": "death"})
     stays = frame.assign(time=frame["time"].mask(frame["end"] == "death", 10**5))

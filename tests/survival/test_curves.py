@@ -113,6 +113,12 @@ def test_a_curve_and_the_total_do_not_give_the_few_events_after_it(later, reache
     assert after == 0 or after >= 5
 
 
+def test_a_published_curve_has_its_last_point_however_few_events_come_after():
+    frame = with_nobody_lost(2, 30)
+    curves = fit(frame, 'privacy.publish=["arm"]', curves="arm").summary["curves"]
+    assert [each["points"][-1]["time"] for each in curves.values()] == [730, 730]
+
+
 def test_a_level_with_few_events_joins_another_so_that_it_cannot_be_subtracted():
     frame = cohort(400)
     late = frame.index[(frame["stage"] == "II") & (frame["died"] == 1)][2:]

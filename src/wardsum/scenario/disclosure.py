@@ -164,9 +164,7 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
     """What remains possible from the study's other figures. An audit repeats these."""
     if scenario.analyses:
         of_each = (beyond_the_table(scenario.of(each)) for each in scenario.analyses)
-        found = dict.fromkeys(risk for risks in of_each for risk in risks)
-        # Cox regression's risk begins with the one that every regression has.
-        return [x for x in found if not any(x != y and y.startswith(x) for y in found)]
+        return list(dict.fromkeys(risk for risks in of_each for risk in risks))
     risks = {
         "A mean and a spread can show that one value is extreme, and a median or a quartile is "
         "some patient's value.": _shows_moments(scenario),
@@ -175,6 +173,10 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
         "With very few features, a band of risk can be nearly a group of the table, and the two "
         "can differ by a few patients.": scenario.validates and scenario.dictionary.outcome.classes,
         scenario.family.further_risk: _has_further_sums(scenario),
+        "Where nobody is lost to follow-up, a curve counts the events between its precise points. "
+        "A median, and each end of its interval, is near the time of some patient's event.": (
+            scenario.recipe.has_curves
+        ),
     }
     return applicable(risks)
 

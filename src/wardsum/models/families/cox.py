@@ -27,7 +27,6 @@ from wardsum.models.regression.response import WITH_AN_EVENT, Response
 from wardsum.models.regression.training import Regression, set_up
 from wardsum.models.survival.baseline import Baseline
 from wardsum.models.survival.comparing import (
-    WHAT_CURVES_TELL,
     ComparedGroups,
     curve_problems,
     with_curves_by,
@@ -49,8 +48,8 @@ _RISK_BY_FINE_AND_GRAY = (
     "incidences from Fine and Gray's model of the same terms."
 )
 _RISK_BY_COX = (
-    "The risks are cumulative incidences, but by the cause-specific hazard ratios, and so take no "
-    "feature to bear on the competing events. Fine and Gray's model could not be fitted for them: "
+    "The risks are only rough, as they use the cause-specific hazard ratios, and so ignore how the "
+    "features bear on the competing events. Fine and Gray's model could not be fitted for them: "
     "{reason}."
 )
 
@@ -96,7 +95,6 @@ class CoxFamily(RegressionFamily):
     outcomes = ("time",)
     model_type = ProportionalHazards
     options = CoxOptions
-    further_risk = f"{RegressionFamily.further_risk} {WHAT_CURVES_TELL}"
     is_fine_gray: ClassVar[bool] = False
 
     def effect_title(self, *, of_a_class: bool) -> str:
@@ -206,7 +204,8 @@ def _with_risks_by(fine_gray: Regression, fit: Fit) -> Program[Fit]:
         if not (yield from has_enough_competing_events(fine_gray.privacy)):
             raise Withheld("there are too few competing events")
         model, refits = yield from fine_gray.only_to_score(ProportionalHazards)
-    except Withheld as reason:
+    except Withheld as refusal:
+        reason, *_ = str(refusal).split(". ")  # the rest is advice for a study that was stopped
         return evolve(fit, warnings=(*fit.warnings, _RISK_BY_COX.format(reason=reason)))
     return evolve(
         fit, model=model, refits=refits, method=f"{fit.method} {_RISK_BY_FINE_AND_GRAY}".strip()

@@ -111,7 +111,7 @@ class RestrictedMean:
 
     @classmethod
     def of(cls, estimate: float, se: float) -> "RestrictedMean":
-        return cls(estimate, se, (estimate - Z_95 * se, estimate + Z_95 * se))
+        return cls(estimate, se, (max(0, estimate - Z_95 * se), estimate + Z_95 * se))
 
 
 @frozen

@@ -28,6 +28,8 @@ _LARGEST_ETA = 20
 _LEAST_HAZARD = 2.0**-16
 """Of the patients at risk at an event, against the mean of all."""
 _LEAST_BASELINE = 2.0**-40
+_HEAVY_TIE = 10
+"""A tie is heavy if it has so many events, and they are one in so many of its risk set."""
 
 
 @frozen(repr=False, eq=False)
@@ -51,16 +53,23 @@ class Baseline:
         def hazards(site: Site) -> Array:
             members = site.once(groups.of_each) == np.arange(groups.count)[:, None]
             weights = members * np.exp(eta(site).clip(-_LARGEST_ETA, _LARGEST_ETA))
-            at_risk = [_at_risk(timeline, follow_up(site), each) for each in weights]
-            return np.append(weights.sum(), at_risk)
+            own = follow_up(site)
+            at_risk = [
+                _less_heavy_ties(timeline, own, x, _at_risk(timeline, own, x)) for x in weights
+            ]
+            # The reciprocal needs a bound on every sum. With late entry, Fine and Gray's weights
+            # can be above 1, so the sum over all the patients is not always one.
+            return np.append(max(weights.sum(), np.max(at_risk)), at_risk)
 
         of_all_rows = evolve(groups, has_later_events=True)
         counted = CountedEvents(of_all_rows, timeline, self.outcome, self.privacy)
         events = counted.sums(of_all_rows.shared, timeline.events)
         sums = shared_reals(hazards, 1 + groups.count * len(timeline)) / self.rows
-        over_mean = divide(1, sums[0])
-        over = reciprocal(sums[1:] * over_mean, _LEAST_HAZARD / self.rows).reshape(groups.count, -1)
-        totals = (events / self.rows * over).sum(axis=1) * over_mean
+        over_bound = divide(1, sums[0])
+        over = reciprocal(sums[1:] * over_bound, _LEAST_HAZARD / self.rows).reshape(
+            groups.count, -1
+        )
+        totals = (events / self.rows * over).sum(axis=1) * over_bound
         # Its relative error is about one over the root of the events, and it is opened to a tenth.
         bits = self.privacy.rounding.bits(frexp(10 * sqrt(self.events / groups.count))[1] + 1)
         found = yield from reveal_significant("finding the baseline", totals, bits)
@@ -77,3 +86,20 @@ def _at_risk(timeline: Timeline, episodes: Episodes, weights: Array) -> Array:
         earlier = reaching(np.nextafter(-timeline.first_times[::-1], np.inf), -times, scaled)[::-1]
         sums = sums + earlier * chance_of_follow_up(own, timeline.first_times)
     return sums
+
+
+def _less_heavy_ties(timeline: Timeline, episodes: Episodes, weights: Array, sums: Array) -> Array:
+    """One site's `sums` over its risk sets, with Efron's correction wherever a tie is heavy.
+
+    Breslow sets each tied event against the whole risk set, which understates the hazard if many
+    fall together, as at yearly visits. Efron takes the tied patients out as their events go by. If
+    that takes out a share q in the end, the mean of 1/sum grows by the factor -log(1 - q)/q.
+    """
+    is_event = episodes.is_event & (weights > 0)
+    events = timeline.count(episodes.times[is_event])
+    tied = timeline.count(episodes.times[is_event], weights[is_event])
+    heavy = np.flatnonzero((events >= _HEAVY_TIE) & (tied * _HEAVY_TIE >= sums))
+    share = tied[heavy] / sums[heavy] * (1 - 1 / events[heavy])
+    corrected = sums.copy()
+    corrected[heavy] *= share / -np.log1p(-share)
+    return corrected

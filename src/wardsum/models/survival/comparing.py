@@ -26,9 +26,10 @@ from wardsum.models.survival.timeline import Timeline
 from wardsum.text import listed
 
 MAX_CURVES = 12
-WHAT_CURVES_TELL = (
-    "Where nobody is lost to follow-up, a curve counts the events between its precise points. A "
-    "median, and each end of its interval, is near the time of some patient's event."
+
+_WITH_LATE_ENTRY = (
+    "The curves pass over any event among fewer than {few} patients at risk. If the first patients "
+    "enter long before the rest, raise their entries to a time at which many are at risk."
 )
 
 
@@ -92,12 +93,14 @@ class ComparedGroups:
         )
         warnings = [
             f"{mention(recipe.dictionary.by_name[recipe.curves or ''])}: {levels} share one curve, "
-            "as a level had too few events by the horizon for "
+            "as a level had too few events by the horizon, in all or outside one site, for "
             f"privacy.min_cell = {recipe.min_cell}."
             for levels in grouped.joined
         ]
         warnings += _gaps(recipe, named, self.log_rank) if named else ()
         notes = fit.notes
+        if curves and time_outcome(recipe).entry and not self.privacy.is_exact:
+            notes += (_WITH_LATE_ENTRY.format(few=recipe.min_cell),)
         if lacking := [name for name, curve in curves.items() if not curve.restricted_mean]:
             notes += (
                 f"There is no restricted mean for {listed(lacking, MAX_CURVES)}, as too few "
@@ -113,7 +116,7 @@ def _gaps(
     if absent := [name for name, curve in curves.items() if not curve]:
         yield (
             f"There is no curve for {listed(absent, MAX_CURVES)}: no round time has enough "
-            "patients after it."
+            "patients after it. Check that outcome.horizon is in the unit of outcome.time."
         )
     times = asked_times(recipe) if recipe.times else []
     if crowded := [exact_text(each) for each in recipe.times if each not in times]:
@@ -127,7 +130,11 @@ def _gaps(
         if lacking := [exact_text(each) for each in times if float(each) not in given]:
             yield (
                 f"outcome.times: the curve of {name} has no precise point at {listed(lacking)}, as "
-                "too few events lie next to that time, or too few patients outlive it."
+                "too few events lie before or after that time, or too few patients outlive it."
             )
     if test and test.chi2 is None:
-        yield "There is no log-rank test, as too few patients can be compared within a site."
+        within = "a stratum of a site" if recipe.strata else "a site"
+        yield (
+            f"There is no log-rank test, as it compares the groups within {within}, and too few "
+            "patients share one with another group."
+        )

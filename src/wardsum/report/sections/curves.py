@@ -145,6 +145,8 @@ class _Curves:
             for name, x in means.items()
         ]
         caption = f"The {self._mean} up to {self._horizon}, which is the area under each curve."
+        if self._follow_up.entry:
+            caption += " It counts from time 0, for a patient who has no event before any entry."
         headings = [self._compared or "Curve", f"Restricted mean{self._unit}", "95% interval"]
         table = Table.of("restricted-means", caption, headings, rows, "narrow")
         return table.as_key() if rows else None

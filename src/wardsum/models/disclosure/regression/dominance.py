@@ -115,7 +115,10 @@ def _refusal(
     if kind == "class":
         advice = "Check whether that patient has far more rows than the others"
     elif kind == "time":
-        advice = "Check that patient's time, or give a skewed feature a cap or a transform"
+        advice = (
+            "Check that patient's time, or give a skewed feature a cap or a transform. With late "
+            "entry, raise the earliest entries to a time at which every site has many at risk"
+        )
     return Dominated(
         "one patient's outcome lies so far from the fit that the estimates would give that "
         f"patient's record away. Only that patient's site is told the row. {advice}. "

@@ -5,7 +5,8 @@ times. The events between two of them are tested, and the times are joined until
 neither thin nor none. A failed test tells a large site that an interval holds a few of the others'
 events. So no interval shorter than a tenth of the horizon is ever tested.
 
-The curves of a published category have all the points that were asked for, with no test.
+The curves of a published category have all the points that were asked for, as far as enough
+patients outlive them.
 """
 
 from collections.abc import Sequence
@@ -59,7 +60,7 @@ def precise_times(
     if not ticks:
         return [[] for _ in range(groups.count)]
     if are_published(recipe):
-        lengths = yield from curve_lengths(groups, timeline.only_at(ticks), privacy)
+        lengths = yield from followed_lengths(groups, timeline.only_at(ticks), privacy)
         return [ticks[:length] for length in lengths]
     return (yield from _with_enough_events(groups, timeline, ticks, privacy))
 
@@ -153,7 +154,7 @@ def curve_lengths(groups: PatientGroups, coarse: Timeline, privacy: Privacy) -> 
 def followed_lengths(
     groups: PatientGroups, coarse: Timeline, privacy: Privacy
 ) -> Program[list[int]]:
-    """How many of some times each group is followed for, as far as its median may be sought.
+    """How many of some times each group is followed for, as a median or a published point needs.
 
     That is up to the last time that `min_cell` patients outlive, since any later event would be one
     of a few patients'. With nothing to hide, it is up to the first time that nobody is followed to.

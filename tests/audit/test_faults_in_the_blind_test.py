@@ -99,7 +99,9 @@ def test_a_cloud_that_joins_nothing(monkeypatch, tmp_path):
 def test_a_study_that_forgets_its_insiders(monkeypatch, tmp_path):
     check_study = rule.check_study
     monkeypatch.setattr(
-        rule, "check_study", lambda shape, t: check_study(shape, Privacy(t.min_cell))
+        rule,
+        "check_study",
+        lambda shape, t, tested: check_study(shape, Privacy(t.min_cell), tested),
     )
     own = [
         (y, colour, dose) for y in ("no", "yes") for colour, dose in [("red", 1), ("blue", 6)] * 4

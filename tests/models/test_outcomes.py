@@ -38,7 +38,7 @@ NUMBER = 'column = "y", type = "number", unit = "days"'
 RATE = 'column = "y", type = "number", exposure = "t"'
 TIME = (
     'column = "y", classes = { alive = [0], died = [1], lost = [2] }, positive = "died", '
-    'time = "t", unit = "days", horizon = 365.25, missing = [9]'
+    'time = "t", unit = "days", horizon = 365.25, missing = [9], competing = []'
 )
 
 

@@ -75,12 +75,18 @@ def counts_in(vector, shape):
 def assert_no_small_count(opened, shape, min_cell, *, has_stored_sums=False):
     """`shape` is that of the pooled table. Only a cloud's store may put a number's sums in it."""
     asked = (each for each in opened.answers if isinstance(each[0], Total))
-    kinds = {tuple(answer): question.statistic.kind for question, answer in asked}
+    kinds, shapes = {}, {}
+    for question, answer in asked:
+        # With few censored patients, a study asks each total of a sample. Its table has one class.
+        ((sample, own),) = question.parts or [(None, question)]
+        kinds[tuple(answer)] = own.statistic.kind
+        shapes[tuple(answer)] = Schema(sample.recipe).shape if sample else shape
     for values in map(tuple, opened.totals):
         if kinds.get(values) == "counts":
             assert small(values, min_cell) == []
         else:
             assert kinds.get(values, "table") == "table"
+            shape = shapes.get(values, shape)
             assert small(counts_in(values, shape), min_cell) == []
             sums = (values[slot] for at in shape.numbers for slot in shape.slots(at))
             assert has_stored_sums or not any(sums)

@@ -99,9 +99,13 @@ class Cells(dict[str, Value]):
 
     def absent_among(self, cells: Sequence[str]) -> set[str]:
         """The cells that say that there is no value. A faulty one does not."""
+        values = self._value_of_each(cells).items()
+        return {cell for cell, value in values if value is None and cell not in self._faults}
+
+    def _value_of_each(self, cells: Sequence[str]) -> dict[str, Value]:
+        """Each different cell, with its value."""
         different = list(dict.fromkeys(distinct(cells)))
-        pairs = zip(different, self._values(different), strict=True)
-        return {cell for cell, value in pairs if value is None and cell not in self._faults}
+        return dict(zip(different, self._values(different), strict=True))
 
     def __missing__(self, cell: str) -> Value:
         if cell in self._faults:

@@ -54,9 +54,8 @@ class MeasureCells(NumberCells):
 
     def reaching(self, least: int, cells: Sequence[str]) -> set[str]:
         """The cells whose scaled value is at least this."""
-        different = list(dict.fromkeys(distinct(cells)))
-        pairs = zip(different, self._values(different), strict=True)
-        return {cell for cell, value in pairs if value is not None and value >= least}
+        values = self._value_of_each(cells).items()
+        return {cell for cell, value in values if value is not None and value >= least}
 
     def _of_duration(self, cell: Duration) -> Decimal | Cause:
         """A time of follow-up is converted to the study's unit."""

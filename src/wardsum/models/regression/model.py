@@ -11,7 +11,7 @@ from attrs import frozen
 
 from wardsum.models.data.columns import as_array, distinct, mapped, row_sums
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Number
-from wardsum.models.data.records import Columns, Value
+from wardsum.models.data.records import Batches, Columns, Value
 from wardsum.models.fits.family import Assessment, Output
 from wardsum.models.fits.risk import LOG_ODDS_GRID, expit
 from wardsum.models.questions.kinds import Array
@@ -153,6 +153,10 @@ class RegressionModel(ABC):
     def linear_predictor(self, size: int, columns: Columns) -> Array:
         parts = self._parts(columns).values()
         return np.asarray(row_sums(size, [[float(self.intercept)] * size, *parts]))
+
+    def linear_predictors(self, table: Batches) -> Array:
+        """η for each of a site's rows."""
+        return np.concatenate([[], *(self.linear_predictor(len(x), x.columns) for x in table)])
 
     def points(self, size: int, columns: Columns) -> list[float]:
         return list(self.log_odds(self.linear_predictor(size, columns)).tolist())

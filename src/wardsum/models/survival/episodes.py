@@ -110,6 +110,12 @@ def is_first_event(site: Site) -> Mask:
     return episodes.is_event & (patients is None or episodes.has_no_earlier_event(patients))
 
 
+def is_first_event_by_the_horizon(site: Site) -> Mask:
+    """Those of them that a curve counts."""
+    horizon = float(time_outcome(site.schema.recipe).horizon)
+    return is_first_event(site) & (follow_up(site).times <= horizon)
+
+
 def _episodes(site: Site) -> Episodes:
     recipe = site.schema.recipe
     outcome = time_outcome(recipe)

@@ -8,7 +8,6 @@ the same way against the model that has the first, as if their baselines multipl
 from fractions import Fraction
 from functools import partial
 
-import numpy as np
 from attrs import evolve
 
 from wardsum.models.data.dictionary import Category, mention
@@ -50,4 +49,4 @@ def with_each_stratums_baseline(fit: Fit, table: PooledTable, baseline: Baseline
 
 
 def _eta(model: RegressionModel, site: Site) -> Array:
-    return np.concatenate([[], *(model.linear_predictor(len(x), x.columns) for x in site.table)])
+    return model.linear_predictors(site.table)

@@ -129,8 +129,7 @@ class Folds:
 
     def _linear_predictors(self, site: Site) -> Array:
         assert isinstance(self.model, RegressionModel)
-        batches = (self.model.linear_predictor(len(rows), rows.columns) for rows in site.table)
-        return np.concatenate([[], *batches])
+        return self.model.linear_predictors(site.table)
 
     def _score_held_out(self, site: Site) -> Scores:
         if isinstance(self.refits, TableRefits):

@@ -16,10 +16,14 @@ from wardsum.models.data.arrays import values_of
 from wardsum.models.data.dictionary import Category, column_of, fold_text
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.site import Site
-from wardsum.models.disclosure.differencing.alignment import ABSENT, Aligned, Integers
+from wardsum.models.disclosure.differencing.alignment import (
+    ABSENT,
+    Aligned,
+    Integers,
+    any_too_few_between,
+)
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.survival.curve_times import are_published, asked_times
-from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
 from wardsum.models.survival.episodes import follow_up, is_first_event, time_outcome
 from wardsum.models.survival.round_times import MOST_POINTS
@@ -59,8 +63,7 @@ def curves_too_close(
             is_inside = is_event & (when <= end) & ((start < when) | (start == 0))
             yield aligned.spread(at, np.where(is_inside, _groups(own, categories[at]), ABSENT))
 
-    def counts(site: Site) -> list[int]:
-        aligned = Aligned(site, analyses)
+    def counts(aligned: Aligned) -> list[int]:
         found = []
         for start, end in pairwise(map(float, times)):
             one, other = events(aligned, start, end)
@@ -70,7 +73,7 @@ def curves_too_close(
         return found
 
     size = (len(times) - 1) * (int(overlap.sum()) + 2 * has_new_intervals)
-    return (yield from any_too_few(size, counts, privacy))
+    return (yield from any_too_few_between(size, counts, first, second, privacy))
 
 
 def _are_of_two_causes(one: TimeOutcome, other: TimeOutcome) -> bool:

@@ -13,12 +13,10 @@ import numpy as np
 from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.arrays import groups_of, values_of
 from wardsum.models.data.dictionary import Feature, column_of, fold_text
-from wardsum.models.data.site import Site
-from wardsum.models.disclosure.differencing.alignment import Aligned, Integers
+from wardsum.models.disclosure.differencing.alignment import Aligned, Integers, any_too_few_between
 from wardsum.models.disclosure.differencing.shown import Shown
 from wardsum.models.disclosure.differencing.terms import MAX_COLUMNS, columns_of, nearly_equal
 from wardsum.models.disclosure.policy import Privacy
-from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.together import side_by_side
 
@@ -78,12 +76,11 @@ def _differ_by_few(
                 class_of_each = groups_of(own) if classes[at] > 1 else np.intp(0)
                 yield aligned.spread(at, groups[at].of_each(values) * classes[at] + class_of_each)
 
-        def counts(site: Site) -> list[int]:
-            aligned = Aligned(site, analyses)
+        def counts(aligned: Aligned) -> list[int]:
             first, second = cells(aligned)
             return list(aligned.in_just_one(first, second, sizes).ravel().tolist())
 
-        return any_too_few(sizes[0] * sizes[1], counts, privacy)
+        return any_too_few_between(sizes[0] * sizes[1], counts, analyses[0], analyses[1], privacy)
 
     tests = [differing([1, 1], privacy)]
     if analyses[0].shares_an_outcome(analyses[1]) and all(each.by_class for each in groups):

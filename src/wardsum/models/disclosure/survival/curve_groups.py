@@ -20,7 +20,7 @@ from wardsum.models.disclosure.runs import join_runs, singly
 from wardsum.models.disclosure.threshold import Count, Requirement, are_empty
 from wardsum.models.fits.curves import EVERYONE
 from wardsum.models.questions.kinds import Program
-from wardsum.models.survival.episodes import Integers, follow_up, is_first_event, time_outcome
+from wardsum.models.survival.episodes import Integers, is_first_event_by_the_horizon
 from wardsum.models.survival.groups import ONE_GROUP, PatientGroups
 from wardsum.text import listed
 
@@ -51,7 +51,6 @@ def choose_curve_groups(
     assert isinstance(feature, Category)
     labels = [*(level.name for level in feature.levels), NO_VALUE]
     size = len(labels)
-    horizon = float(time_outcome(recipe).horizon)
 
     def cell_of_each(site: Site) -> Integers:
         return np.asarray(np.nan_to_num(values_of(site)[at], nan=size - 1), dtype=int)
@@ -59,7 +58,7 @@ def choose_curve_groups(
     def counts(site: Site) -> RowCounts:
         """Each cell's first events by the horizon, and then each one's rows."""
         own = cell_of_each(site)
-        by_horizon = is_first_event(site) & (follow_up(site).times <= horizon)
+        by_horizon = is_first_event_by_the_horizon(site)
         parts = [RowCounts.by_cell(site, own, size, by_horizon), RowCounts.by_cell(site, own, size)]
         return RowCounts.end_to_end(parts)
 

@@ -13,7 +13,7 @@ from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Count, Requirement, are_empty, failing
 from wardsum.models.questions.kinds import Program
-from wardsum.models.survival.episodes import follow_up, is_first_event, time_outcome
+from wardsum.models.survival.episodes import follow_up, is_first_event_by_the_horizon, time_outcome
 from wardsum.models.survival.timeline import Timeline
 
 
@@ -22,17 +22,12 @@ def settled_timeline(table: PooledTable, privacy: Privacy) -> Program[Timeline]:
 
     The table counts every event, but a curve and a risk rest on those alone.
     """
-    outcome = time_outcome(table.schema.recipe)
-
-    def by_the_horizon(site: Site) -> Mask:
-        return is_first_event(site) & (follow_up(site).times <= float(outcome.horizon))
-
-    if few := (yield from _too_few(by_the_horizon, privacy)):
+    if few := (yield from _too_few(is_first_event_by_the_horizon, privacy)):
         raise Withheld(
             f"there are {few} by outcome.horizon, so there is no curve or risk. Check that it is "
             f"in the unit of outcome.time, or choose a later one. {NEEDS_CONSENT}"
         )
-    timeline = Timeline.even(outcome, sum(table.class_counts))
+    timeline = Timeline.even(time_outcome(table.schema.recipe), sum(table.class_counts))
     return timeline if not privacy.is_exact else (yield from timeline.of_event_times())
 
 

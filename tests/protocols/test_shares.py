@@ -8,9 +8,10 @@ from on_shares import on_shares
 from scipy.stats import binomtest
 
 from wardsum.actors.mailbox import Mailbox
+from wardsum.circuits.fixed_point import to_bytes
 from wardsum.models.questions.kinds import Figure
 from wardsum.models.questions.revealing import reveal, shared
-from wardsum.protocols.shares import operations
+from wardsum.protocols.shares.holder import Holder
 from wardsum.protocols.shares.randomness import Source
 from wardsum.protocols.sum.routes import Ring, Star
 
@@ -23,32 +24,38 @@ ON_SHARES = ("MaskedSums", "Corrections", "MaskedValues")
 
 def program():
     x = shared(lambda site: [site] * COPIES, COPIES, 40)
-    return reveal("", Figure(x * x, 1), x < -1)
+    return reveal("", Figure(x * x, 1), x < -1, x[:, None] > [1, 2, 4])
 
 
 def observed(monkeypatch, parts, route):
     """The messages that each hospital receives, and the values that the two holders open."""
     received, opened = defaultdict(list), []
-    send, open_numbers, open_bits = Mailbox.send, operations.open_numbers, operations._open_bits
+    send, open_numbers, open_bits = Mailbox.send, Holder.open_numbers, Holder.open_bits
 
     async def recording_send(self, receiver, content):
         if type(content).__name__ in ON_SHARES:
             received[receiver].append((self.name, type(content).__name__, content.values))
         await send(self, receiver, content)
 
-    def recording(opening, to_bits):
-        def wrapped(*shares):
-            values = yield from opening(*shares)
-            opened.extend(map(to_bits, values))
-            return values
+    def keep(raw):
+        opened.append(np.unpackbits(np.frombuffer(raw, np.uint8)))
 
-        return wrapped
+    def recording_numbers(self, *shares):
+        values = yield from open_numbers(self, *shares)
+        for each in values:
+            keep(to_bytes(each))
+        return values
+
+    def recording_bits(self, share):
+        bits = yield from open_bits(self, share)
+        keep(bits.tobytes())
+        return bits
 
     with monkeypatch.context() as patch:
         patch.setattr(Mailbox, "send", recording_send)
-        patch.setattr(operations, "open_numbers", recording(open_numbers, operations.to_bits))
-        patch.setattr(operations, "_open_bits", recording(open_bits, np.asarray))
-        assert not np.any(on_shares(program, parts, route))
+        patch.setattr(Holder, "open_numbers", recording_numbers)
+        patch.setattr(Holder, "open_bits", recording_bits)
+        assert not any(x.any() for found in on_shares(program, parts, route) for x in found)
     return received, opened
 
 
@@ -59,7 +66,7 @@ def is_uniform(samples):
 
 
 def all_uniform(opened):
-    return all(is_uniform(np.moveaxis(x, x.shape.index(COPIES), 0)) for x in opened)
+    return all(map(is_uniform, opened))
 
 
 @pytest.mark.parametrize("route", [Ring, Star])
@@ -68,7 +75,7 @@ def test_each_view_has_one_shape_and_is_uniform_in_both_worlds(route, monkeypatc
     for parts in WORLDS:
         received, opened = observed(monkeypatch, parts, route)
         shapes.append({k: sorted((*x[:2], len(x[2])) for x in v) for k, v in received.items()})
-        assert len(opened) > 40
+        assert len(opened) == 2 * (1 + 3 + 5 + 5)  # each holder opens once in each exchange
         assert all_uniform(opened)
         for _, kind, values in (each for view in received.values() for each in view):
             if kind == "MaskedSums":

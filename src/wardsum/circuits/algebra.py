@@ -13,13 +13,14 @@ B as the solution. The number of turns is fixed, and tells nothing of H.
 # ruff: noqa: RUF002  # the equations' own letters
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wardsum.circuits.secret import Operand, Secret, concatenate, stack
+from wardsum.circuits.fixed_point import Fixed, matmul
+from wardsum.circuits.secret import Operand, Secret, concatenate, stack, with_itself
 
 EPSILON = 2.0**-36
 """The ridge that is added to a scaled matrix, so that a singular one too has an inverse."""
@@ -34,21 +35,86 @@ def solve(matrix: Secret, right: Operand) -> Secret:
 
     H is symmetric, with no negative eigenvalue and a trace below 2⁴⁷. B is a vector or a matrix.
     """
+    return _solved(matrix, Secret.of(right), _scalings(EPSILON / 2))[0]
+
+
+def solve_roughly(matrix: Secret, right: Operand) -> tuple[Secret, Secret]:
+    """The same in under half the turns, which are enough unless H is ill conditioned.
+
+    Returns X, and a bound on its relative error in any direction. That is the trace of I - T. It
+    is under a millionth for each row of H, if no eigenvalue is below a 65,536th of s.
+    """
+    solution, near_identity = _solved(matrix, Secret.of(right), _scalings(2.0**-16, 2.0**-20))
+    return solution, len(matrix) - near_identity.diagonal().sum()
+
+
+def _solved(matrix: Secret, right: Secret, scalings: Iterable[float]) -> tuple[Secret, Secret]:
+    """Return B and T after the turns."""
     size = len(matrix)
-    identity = np.eye(size)
-    right = Secret.of(right)
-    shrink = _one_over_power_above(matrix.diagonal().sum())
-    # T and B stand side by side, so that one product serves both.
-    both = shrink * concatenate([matrix, right.reshape(size, -1)], axis=1)
-    both = both + EPSILON * np.eye(size, both.shape[1])
-    for alpha in _scalings():
-        both = (both[:, :size] * (-alpha * alpha) + 2 * alpha * identity) @ both
-    return both[:, size:].reshape(*right.shape)
+    upper = np.triu_indices(size)
+    places = triangle_places(size)
+    split = triangle_size(size)
+
+    def t_times(one: Fixed, other: Fixed) -> Fixed:
+        product = matmul(one[places], np.hstack([other[places], other[split:].reshape(size, -1)]))
+        return np.concatenate([product[upper], product[:, size:].ravel()])
+
+    both = _turned(_scaled(matrix, right.reshape(-1)), t_times, scalings)
+    return both[split:].reshape(*right.shape), both[places]
 
 
 def inverse(matrix: Secret) -> Secret:
-    """The inverse of H + ε·s, as in `solve`."""
-    return solve(matrix, np.eye(len(matrix)))
+    """The inverse of H + ε·s, as in `solve`. Here B too is symmetric, and is held as a triangle."""
+    size = len(matrix)
+    upper = np.triu_indices(size)
+    places = triangle_places(size)
+    split = triangle_size(size)
+
+    def twice_t_times(one: Fixed, other: Fixed) -> Fixed:
+        product = matmul(one[places], np.hstack([other[places], other[split + places]]))
+        # Truncation leaves T·B slightly unsymmetric. To copy one triangle over the other would
+        # spread that error into every direction, where adding the transpose only cancels it.
+        return np.concatenate([(each + each.T)[upper] for each in np.hsplit(product, 2)])
+
+    both = _scaled(matrix, Secret.of(np.eye(size)[upper]))
+    return _turned(both, twice_t_times, _scalings(EPSILON / 2), factor=1 / 2)[split + places]
+
+
+def _scaled(matrix: Secret, right: Secret) -> Secret:
+    """One vector of T's upper triangle, which is all of it that need be sent, and then of B."""
+    upper = np.triu_indices(len(matrix))
+    shrink = _one_over_power_above(matrix.diagonal().sum())
+    ridge = np.append(EPSILON * np.eye(len(matrix))[upper], np.zeros(len(right)))
+    return shrink * concatenate([matrix[upper], right]) + ridge
+
+
+def _turned(
+    both: Secret,
+    t_times: Callable[[Fixed, Fixed], Fixed],
+    scalings: Iterable[float],
+    factor: float = 1,
+) -> Secret:
+    """T and B after the turns. `factor` times `t_times(x, y)` is the T of x times all of y.
+
+    N is never formed, since N·(T, B) is 2α·(T, B) - α²·T·(T, B). That is a product of one secret
+    with itself, for which each element is sent only once.
+    """
+    for alpha in scalings:
+        both = 2 * alpha * both - factor * alpha * alpha * with_itself(t_times, both, both.shape)
+    return both
+
+
+def triangle_size(size: int) -> int:
+    """How many entries a symmetric matrix has on and above its diagonal."""
+    return size * (size + 1) // 2
+
+
+def triangle_places(size: int) -> NDArray[np.intp]:
+    """For each entry of a symmetric matrix, its place in the upper triangle, taken row by row."""
+    places = np.zeros((size, size), dtype=np.intp)
+    upper = np.triu_indices(size)
+    places[upper] = places.T[upper] = range(triangle_size(size))
+    return places
 
 
 def refined(matrix: Secret, rough_inverse: Secret) -> Secret:
@@ -60,9 +126,7 @@ def divide(numerator: Operand, denominator: Secret) -> Secret:
     """By element. Each denominator lies between 2⁻³² and 2⁴⁷. Zero over zero is zero."""
     shrink = _one_over_power_above(denominator)
     both = shrink * stack([denominator, Secret.of(numerator) + np.zeros(denominator.shape)])
-    for alpha in _scalings(lowest=1 / 5):
-        both = (2 * alpha - alpha * alpha * both[0]) * both
-    return both[1]
+    return _turned(both, _first_times, _scalings(1 / 5))[1]
 
 
 def reciprocal(values: Secret, lowest: float) -> Secret:
@@ -71,9 +135,11 @@ def reciprocal(values: Secret, lowest: float) -> Secret:
     For 0 it is some number below 2¹⁰/`lowest`.
     """
     both = stack([values, np.ones(values.shape)]) * _HEADROOM
-    for alpha in _scalings(lowest * _HEADROOM):
-        both = (2 * alpha - alpha * alpha * both[0]) * both
-    return both[1]
+    return _turned(both, _first_times, _scalings(lowest * _HEADROOM))[1]
+
+
+def _first_times(one: Fixed, other: Fixed) -> Fixed:
+    return one[:1] * other
 
 
 def inverse_root(values: Secret, lowest: float) -> Secret:
@@ -115,9 +181,10 @@ def _one_over_power_above(values: Secret) -> Secret:
     return is_past @ drops + float(reciprocals[0])
 
 
-def _scalings(lowest: float = EPSILON / 2) -> Iterator[float]:
-    """Each turn's α. They end with a plain turn, which squares the error that is left."""
-    while lowest < 1 - 2.0**-30:
+def _scalings(lowest: float, error: float = 2.0**-60) -> Iterator[float]:
+    """Each turn's α, to bring eigenvalues from `lowest` to 1 within `error` of 1. They end with a
+    plain turn, which squares the error that is left."""
+    while lowest < 1 - sqrt(error):
         alpha = 2 / (1 + lowest)
         yield alpha
         lowest = alpha * lowest * (2 - alpha * lowest)

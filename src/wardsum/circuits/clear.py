@@ -31,7 +31,7 @@ class ClearEvaluator:
 def _value(gate: gates.Gate, *inputs: Fixed) -> Fixed:
     match gate:
         case gates.Product():
-            return truncate(gate.multiply(*inputs))
+            return truncate(gate.of(inputs))
         case gates.Negative():
             return integers((signed(inputs[0]) < 0).astype(int)) << FRACTION_BITS
         case gates.Floor():

@@ -62,10 +62,10 @@ def from_bytes(raw: bytes, shape: Shape) -> Fixed:
     return np.fromiter(map(int.from_bytes, pieces, _LITTLE_ENDIAN), np.object_).reshape(shape)
 
 
-def to_bits(values: Fixed) -> NDArray[np.uint8]:
-    """Each value's bits along a new last axis, the lowest first."""
-    bits = np.unpackbits(np.frombuffer(to_bytes(values), np.uint8), bitorder="little")
-    return bits.reshape(*np.shape(values), BITS)
+def to_digits(values: Fixed) -> NDArray[np.uint8]:
+    """Each value's 64 hexadecimal digits along a new last axis, the lowest first."""
+    raw = np.frombuffer(to_bytes(values), np.uint8)
+    return np.stack([raw & 0xF, raw >> 4], axis=1).reshape(*np.shape(values), 2 * BYTES)
 
 
 def matmul(left: Fixed, right: Fixed) -> Fixed:

@@ -1,13 +1,17 @@
 """The kinds of gate that a circuit is made of. Each gate stands for an array of numbers."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
 from wardsum.circuits.fixed_point import Fixed, Shape, integers
+
+_FEW_COMPARISONS = 128
 
 
 @frozen(eq=False, repr=False)
@@ -17,8 +21,10 @@ class Gate:
     shape: Shape
     inputs: tuple["Gate", ...]
 
-    exchanges: ClassVar[int] = 0
-    """How many times the two holders of shares must talk to evaluate it."""
+    @property
+    def exchanges(self) -> int:
+        """How many times the two holders of shares must talk to evaluate it."""
+        return 0
 
 
 @frozen(eq=False, repr=False)
@@ -55,21 +61,53 @@ class Kept(Gate):
 
 @frozen(eq=False, repr=False)
 class Product(Gate):
-    """The product of two secrets, by element or as matrices."""
+    """The product of two secrets, or of one secret with itself, which costs less."""
 
     multiply: Callable[[Fixed, Fixed], Fixed]
-    exchanges = 1
+    """Any function that is linear in each of its two arguments, such as the matrix product."""
+
+    @property
+    def exchanges(self) -> int:
+        return 1
+
+    def of(self, inputs: Sequence[Fixed]) -> Fixed:
+        """The product of some values of its one or two inputs, with no truncation."""
+        return self.multiply(inputs[0], inputs[-1])
 
 
 @frozen(eq=False, repr=False)
-class Negative(Gate):
+class Comparison(Gate, ABC):
+    """A gate for which the holders compare two numbers digit by digit."""
+
+    @property
+    @abstractmethod
+    def group_sizes(self) -> tuple[int, ...]:
+        """How many neighbouring results are joined into one by each exchange, until one is left."""
+
+    @property
+    def exchanges(self) -> int:
+        # One exchange before the joins opens the masked input, and one after them gives a number.
+        return len(self.group_sizes) + 2
+
+
+@frozen(eq=False, repr=False)
+class Negative(Comparison):
     """1 where the input is below zero, and 0 elsewhere."""
 
-    exchanges = 10
+    offsets: Fixed
+    """The input is in rows of this length, each of which is its first entry plus these public
+    numbers. So a secret that is compared with many thresholds is masked and opened only once."""
+
+    @property
+    def group_sizes(self) -> tuple[int, ...]:
+        """Larger groups save an exchange, but take five times the bytes."""
+        return (8, 8) if prod(self.shape) <= _FEW_COMPARISONS else (4, 4, 4)
 
 
 @frozen(eq=False, repr=False)
-class Floor(Gate):
+class Floor(Comparison):
     """The input rounded down to a whole number."""
 
-    exchanges = 7
+    @property
+    def group_sizes(self) -> tuple[int, ...]:
+        return (8,)

@@ -75,10 +75,18 @@ class Secret:
         return _product(matmul, _shape(other)[:-1] + self.shape[1:], other, self)
 
     def __lt__(self, other: "Operand") -> "Condition":
-        return Condition(self - other + _TIE)
+        return Condition(self - other + _TIE, -self._threshold_offsets(other))
 
     def __gt__(self, other: "Operand") -> "Condition":
-        return Condition(Secret.of(other) - self + _TIE)
+        return Condition(Secret.of(other) - self + _TIE, self._threshold_offsets(other))
+
+    def _threshold_offsets(self, other: "Operand") -> Fixed:
+        """If each number is compared with a whole row of public thresholds, as `x[:, None] > row`
+        does, return how far each threshold lies above the first. Otherwise return a single 0."""
+        if isinstance(other, Secret) or self.shape[-1:] != (1,) or len(_shape(other)) != 1:
+            return integers([0])
+        thresholds = from_real(np.array(other, dtype=float))
+        return integers(thresholds - thresholds[0] if len(thresholds) else [0])
 
     def __getitem__(self, index: Any) -> "Secret":
         return linear(lambda x: x[index], self)
@@ -110,8 +118,8 @@ class Secret:
 class Condition(Secret):
     """The result of a comparison: a hidden 1 where it holds, and 0 elsewhere."""
 
-    def __init__(self, negative_if_true: Secret) -> None:
-        super().__init__(gates.Negative(negative_if_true.shape, (negative_if_true.gate,)))
+    def __init__(self, negative_if_true: Secret, offsets: Fixed) -> None:
+        super().__init__(gates.Negative(negative_if_true.shape, (negative_if_true.gate,), offsets))
 
 
 Operand = Secret | ArrayLike
@@ -122,6 +130,12 @@ def linear(function: Callable[..., Any], *operands: Operand) -> Secret:
     inputs = tuple(Secret.of(each).gate for each in operands)
     shape = np.shape(function(*(np.zeros(each.shape, np.int8) for each in inputs)))
     return Secret(gates.Linear(shape, inputs, function))
+
+
+def with_itself(multiply: Callable[[Fixed, Fixed], Fixed], value: Secret, shape: Shape) -> Secret:
+    """`multiply(value, value)`, which has this shape, for a function that is linear in each of its
+    arguments. However many products it makes of the elements, each is masked and sent only once."""
+    return _product(multiply, shape, value, value)
 
 
 def concatenate(operands: Sequence[Operand], axis: int = 0) -> Secret:
@@ -141,7 +155,8 @@ def _product(
 ) -> Secret:
     """A product with a public factor is linear, and so needs no exchange."""
     if isinstance(left, Secret) and isinstance(right, Secret):
-        return Secret(gates.Product(shape, (left.gate, right.gate), multiply))
+        inputs = (left.gate,) if left is right else (left.gate, right.gate)
+        return Secret(gates.Product(shape, inputs, multiply))
     secret_first = isinstance(left, Secret)
     secret = Secret.of(left if secret_first else right)
     public = np.array(right if secret_first else left)

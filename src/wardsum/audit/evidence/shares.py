@@ -17,6 +17,7 @@ from wardsum.audit.evidence.attempts import is_ring, testers
 from wardsum.audit.evidence.masks import Masks
 from wardsum.circuits import gates
 from wardsum.circuits.fixed_point import (
+    BITS,
     BYTES,
     FRACTION_BITS,
     Fixed,
@@ -24,8 +25,8 @@ from wardsum.circuits.fixed_point import (
     from_bytes,
     from_real,
     integers,
-    to_bits,
     to_bytes,
+    to_digits,
     truncate,
 )
 from wardsum.circuits.schedule import Circuit
@@ -33,7 +34,7 @@ from wardsum.scenario.settings import Scenario
 
 Pair = NDArray[Any]
 
-_ROUNDED_BITS = slice(FRACTION_BITS - 32, FRACTION_BITS)
+_ROUNDED_DIGITS = range((FRACTION_BITS - 32) // 4, FRACTION_BITS // 4)
 _SAMPLED = 3
 """Of each array that is masked, the values that are kept for the attacks on weak masks."""
 SAMPLED_BITS = 64
@@ -159,6 +160,19 @@ def _alone(gate: gates.Gate, inputs: Sequence[Pair]) -> Pair:
     raise LookupError(type(gate).__name__)
 
 
+def _packed(bits: Any) -> NDArray[np.uint8]:
+    return np.packbits(bits, axis=-1, bitorder="little")
+
+
+def _unpacked(packed: Any) -> NDArray[np.uint8]:
+    return np.unpackbits(packed, axis=-1, bitorder="little")
+
+
+def _read(tables: Pair, places: Any) -> Pair:
+    """Each holder's entry at one place in each table. `places` has a last axis of length 1."""
+    return np.take_along_axis(tables, places[None], axis=-1)[..., 0]
+
+
 class _Work:
     """The supplier's and the holders' work on one gate that needs exchanges."""
 
@@ -173,49 +187,83 @@ class _Work:
         self._draws = [0, 0]
 
     def evaluate(self, gate: gates.Gate, inputs: Sequence[Pair]) -> Pair:
-        masks = [self._uniform(self._numbers, each.shape[1:]) for each in inputs]
-        whole = [integers(each.sum(axis=0)) for each in masks]
-        if isinstance(gate, gates.Product):
-            product = self._shared_numbers(gate.multiply(*whole))
-            e, f = self._open_numbers(inputs, [-each for each in masks])
-            u, v = masks
-            product += _each(lambda x: gate.multiply(e, x), v + _public(f))
-            return truncate(product + _each(lambda x: gate.multiply(x, f), u))
-        (c,) = self._open_numbers(inputs, masks)
-        c_bits = to_bits(c)
-        if isinstance(gate, gates.Floor):
-            r_whole = self._shared_numbers(truncate(whole[0]))
-            r_bits = self._shared_bits(to_bits(whole[0])[..., _ROUNDED_BITS])
-            borrow = self._as_number(self._is_greater(r_bits, c_bits[..., _ROUNDED_BITS]))
-            return integers((_public(truncate(c)) - r_whole - borrow) << FRACTION_BITS)
-        if isinstance(gate, gates.Negative):
-            r_bits = self._shared_bits(to_bits(whole[0]))
-            tops = r_bits[..., -1] ^ _public(c_bits[..., -1])
-            r_bits[..., -1] = 0
-            c_bits[..., -1] = 0
-            return self._as_number(tops ^ self._is_greater(r_bits, c_bits)) << FRACTION_BITS
+        match gate:
+            case gates.Product():
+                return self._product(gate, inputs)
+            case gates.Negative():
+                return self._negative(gate, inputs[0]).reshape(2, *gate.shape) << FRACTION_BITS
+            case gates.Floor():
+                return self._floor(gate, inputs[0]).reshape(2, *gate.shape) << FRACTION_BITS
         raise LookupError(type(gate).__name__)
 
-    def _is_greater(self, shared: Pair, public: Any) -> Pair:
-        greater = shared & (1 - public)
-        equal = shared ^ _public(1 - public)
-        while greater.shape[-1] > 1:
-            x = equal[..., 1::2]
-            y = np.stack([greater[..., ::2], equal[..., ::2]], axis=1)
-            a = self._uniform(self._bits, x.shape[1:])
-            b = self._uniform(self._bits, y.shape[1:])
-            both = self._shared_bits((a[0] ^ a[1]) & (b[0] ^ b[1]))
-            e, f = self._open_bits([x, y], [a, b])
-            both ^= (e & (b ^ _public(f))) ^ (a[:, None] & f)
-            greater = greater[..., 1::2] ^ both[:, 0]
-            equal = both[:, 1]
+    def _product(self, gate: gates.Product, inputs: Sequence[Pair]) -> Pair:
+        masks = [self._uniform(self._numbers, each.shape[1:]) for each in inputs]
+        product = self._shared_numbers(gate.of([integers(each.sum(axis=0)) for each in masks]))
+        opened = self._open_numbers(inputs, [-each for each in masks])
+        e, f = opened[0], opened[-1]
+        product += _each(lambda x: gate.multiply(e, x), masks[-1] + _public(f))
+        return truncate(product + _each(lambda x: gate.multiply(x, f), masks[0]))
+
+    def _negative(self, gate: gates.Negative, values: Pair) -> Pair:
+        firsts = values.reshape(2, -1)[:, :: len(gate.offsets), None]
+        masks = self._uniform(self._numbers, firsts.shape[1:])
+        (opened,) = self._open_numbers([firsts], [masks])
+        half = 2 ** (BITS - 1)
+        r, c = masks.sum(axis=0) % 2**BITS, (opened + gate.offsets) % 2**BITS
+        r_top = self._shared_bits((r // half).astype(np.uint8)) & 1
+        borrow = self._is_greater(gate, r % half, c % half, range(BITS // 4))
+        return self._as_number(r_top ^ _public((c // half).astype(np.uint8)) ^ borrow)
+
+    def _floor(self, gate: gates.Floor, values: Pair) -> Pair:
+        masks = self._uniform(self._numbers, (values.size // 2,))
+        (c,) = self._open_numbers([values.reshape(2, -1)], [masks])
+        r = masks.sum(axis=0)
+        r_whole = self._shared_numbers(truncate(r))
+        borrow = self._as_number(self._is_greater(gate, r, c, _ROUNDED_DIGITS))
+        return integers(_public(truncate(c)) - r_whole - borrow)
+
+    def _is_greater(self, gate: gates.Comparison, r: Fixed, c: Fixed, digits: range) -> Pair:
+        """Shares of whether r > c, in these of their hexadecimal digits."""
+        r_digits, c_digits = (to_digits(each)[..., digits, None] for each in (r, c))
+        tables = self._shared_table(r_digits > np.arange(16))
+        # The entry before the first is a public 1, since any digit is greater than -1.
+        tables = np.concatenate([_public(np.ones_like(r_digits)), tables], axis=-1)
+        at_least, greater = (_read(tables, c_digits + each) for each in (0, 1))
+        equal = at_least ^ greater
+        for size in gate.group_sizes:
+            groups = (*greater.shape[:-1], greater.shape[-1] // size, size)
+            both = np.concatenate([greater.reshape(groups), equal.reshape(groups)], axis=-1)
+            greater, equal = self._joined(both, size)
         return np.asarray(greater[..., 0])
+
+    def _joined(self, both: Pair, size: int) -> tuple[Pair, Pair]:
+        """Shares of whether each group is greater, and of whether it is equal. Along its last axis,
+        `both` has the same two things for each of a group's `size` members."""
+        secret = _packed(both)
+        mask = self._uniform(self._bits, secret.shape[1:])
+        # Each conjunction, as the start of its table and its bits' positions in `both`.
+        conjunctions = [
+            (2 ** (size - at), [at, *range(size + at + 1, 2 * size)]) for at in range(size)
+        ]
+        conjunctions.append((2 ** (size + 1), [*range(size, 2 * size)]))
+
+        def places(packed: Any) -> list[Any]:
+            bits = _unpacked(packed)
+            return [
+                start + bits[..., at] @ 2 ** np.arange(len(at))[:, None]
+                for start, at in conjunctions
+            ]
+
+        ones = np.zeros((*secret.shape[1:-1], 3 * 2**size), dtype=bool)
+        np.put_along_axis(ones, np.concatenate(places(~(mask[0] ^ mask[1])), -1), True, -1)
+        tables = self._shared_table(ones)
+        *deciding, equal = (_read(tables, each) for each in places(self._open_bits(secret, mask)))
+        return np.bitwise_xor.reduce(deciding), equal
 
     def _as_number(self, bit: Pair) -> Pair:
         mask = self._uniform(self._bits, bit.shape[1:])
-        number = self._shared_numbers(np.asarray(mask[0] ^ mask[1]).astype(object))
-        (opened,) = self._open_bits([bit], [mask])
-        flip = np.asarray(opened).astype(object)
+        number = self._shared_numbers(((mask[0] ^ mask[1]) & 1).astype(object))
+        flip = (self._open_bits(bit, mask) & 1).astype(object)
         return integers(_public(flip) + (1 - 2 * flip) * number)
 
     def _draw(self, holder: int, size: int) -> bytes:
@@ -226,8 +274,7 @@ class _Work:
         return from_bytes(self._draw(holder, BYTES * prod(shape)), shape)
 
     def _bits(self, holder: int, shape: Shape) -> Any:
-        raw = np.frombuffer(self._draw(holder, -(-prod(shape) // 8)), np.uint8)
-        return np.unpackbits(raw)[: prod(shape)].reshape(shape)
+        return np.frombuffer(self._draw(holder, prod(shape)), np.uint8).reshape(shape)
 
     def _uniform(self, read: Callable[[int, Shape], Any], shape: Shape) -> Pair:
         return np.stack([read(0, shape), read(1, shape)])
@@ -241,8 +288,12 @@ class _Work:
     def _shared_bits(self, bits: Any) -> Pair:
         drawn = self._bits(1 - self._corrected, bits.shape)
         sent = bits ^ drawn
-        self.corrections += np.packbits(sent).tobytes()
+        self.corrections += sent.tobytes()
         return np.stack([drawn, sent] if self._corrected else [sent, drawn])
+
+    def _shared_table(self, entries: Any) -> Pair:
+        """Shares of some tables of bits along the last axis, with one entry in each element."""
+        return _unpacked(self._shared_bits(_packed(entries)))
 
     def _open_numbers(self, secrets: Sequence[Pair], masks: Sequence[Pair]) -> list[Fixed]:
         hidden: list[Hidden] = []
@@ -257,17 +308,13 @@ class _Work:
         self.exchanges.append(_Exchange(halves, hidden))
         return [integers(pair.sum(axis=0)) for pair in pairs]
 
-    def _open_bits(self, secrets: Sequence[Pair], masks: Sequence[Pair]) -> list[Any]:
-        hidden: list[Hidden] = []
-        end = 0
-        for secret, mask in zip(secrets, masks, strict=True):
-            packed = [np.packbits(each[0] ^ each[1]).tobytes() for each in (secret, mask)]
-            end += len(packed[0])
-            # The last bits are the highest, which no error of truncation reaches.
-            if len(packed[0]) >= (size := SAMPLED_BITS // 8):
-                lasts = (int.from_bytes(each[-size:], "little") for each in packed)
-                hidden.append(Hidden(end - size, next(lasts), next(lasts), is_bits=True))
-        pairs = [secret ^ mask for secret, mask in zip(secrets, masks, strict=True)]
-        halves = [b"".join(np.packbits(pair[at]).tobytes() for pair in pairs) for at in range(2)]
-        self.exchanges.append(_Exchange(halves, hidden))
-        return [pair[0] ^ pair[1] for pair in pairs]
+    def _open_bits(self, secret: Pair, mask: Pair) -> Any:
+        hidden = []
+        whole = [(each[0] ^ each[1]).tobytes() for each in (secret, mask)]
+        # The last bits are the highest, which no error of truncation reaches.
+        if (end := len(whole[0])) >= (size := SAMPLED_BITS // 8):
+            lasts = (int.from_bytes(each[-size:], "little") for each in whole)
+            hidden.append(Hidden(end - size, next(lasts), next(lasts), is_bits=True))
+        pair = secret ^ mask
+        self.exchanges.append(_Exchange([each.tobytes() for each in pair], hidden))
+        return pair[0] ^ pair[1]

@@ -20,24 +20,29 @@ perfectly, and the likelihood has no maximum. Each step takes those patients' ri
 1, so their weight in H falls until H is singular. The test is made on H, and not on the size of the
 coefficients, since those depend on the grid.
 
+Most Hessians are far from singular, and a short solve is enough for them. So a fit begins with
+short solves, and its second bit then says whether H is too ill conditioned for one. If it is, that
+step is taken again with a full solve, as are all the later ones.
+
 Two yardsticks for a coefficient are used throughout, and both are in `Sizes`. Its *unit* is the
 change that moves the linear predictor by about 1. Its *scale* is about 1/√Hⱼⱼ, which is its
 standard error with the other terms fixed. So "3 units" and "0.1 scales" are lengths of a move.
 """
 
+from functools import partial
 from math import fsum, log, sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
-from wardsum.circuits.algebra import solve
-from wardsum.circuits.secret import Secret, stack
+from wardsum.circuits.algebra import solve, solve_roughly
+from wardsum.circuits.secret import Condition, Secret, stack
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal
 from wardsum.models.questions.rounding import Rounding
-from wardsum.models.regression.objective import POWERS_OF_FOUR, Objective, Sizes
+from wardsum.models.regression.objective import POWERS_OF_FOUR, HiddenSums, Objective, Sizes
 
 MOST_STEPS = 60
 """A separated fit is found in about 20. The rest is room for moves that must be shortened."""
@@ -51,6 +56,8 @@ _LOSS_ROUNDING = 2.0**-12
 """More than the rounding of the sites' sums can add to the loss."""
 _SINGULAR = 1 / 8
 """The solver adds a tiny ridge to H. If this fraction of a variance is due to it, H is singular."""
+_LARGEST_ROUGH_ERROR = 2.0**-13
+"""The relative error that a short solve may leave in a move. The next move takes it out."""
 _NO_INFORMATION = 2.0**12
 """The scale of a coefficient whose entry on H's diagonal is below all that can be opened."""
 _STEEP = 256
@@ -99,6 +106,8 @@ class Progress:
     """Each coefficient's last move, in its unit. It is 0 for one that has settled."""
     status: Literal["moving", "converged", "separated", "perfect"] = "moving"
     """A perfect fit leaves residuals that are too small to work with."""
+    is_ill_conditioned: bool = False
+    """Whether some step's H has needed a full solve."""
 
     @property
     def longest_move(self) -> float:
@@ -127,52 +136,34 @@ def minimise(
             progress.distance(precision.finest_spacing, COARSEST_SPACING),
             progress.grid * progress.sizes.units,
         )
-        loss, gradient, hessian = objective.for_a_step(trial, scales)
-        loss = loss.kept()
+        sums = objective.for_a_step(trial, scales)
+        loss = sums.loss.kept()
         separated = evolve(
             progress, movement=(trial - previous) / progress.sizes.units, status="separated"
         )
         if (yield from _is_all_but_perfect(objective, trial, progress.sizes, loss)):
             return separated
         rose = loss > (loss if highest_loss is None else highest_loss)
-        # A point that overshot is of no use, so nothing more is revealed of it: `fell` is then 0.
-        fell = 1 - rose
+        take_step = partial(_open_a_step, sums, rose, previous, trial, scales, spacings)
+        step = yield from take_step(is_short=not progress.is_ill_conditioned)
+        if step.is_singular and not progress.is_ill_conditioned:
+            progress = evolve(progress, is_ill_conditioned=True)
+            step = yield from take_step(is_short=False)
 
-        # Measured in scales, H has a diagonal of about 1. That keeps it well conditioned when a
-        # term is rare, and keeps every number within the range of fixed-point arithmetic.
-        scaled_hessian = hessian * np.outer(scales, scales)
-        scaled_gradient = gradient * scales
-        direction = _normalised((trial - previous) / scales)
-        move, solved = _solve_both(scaled_hessian, scaled_gradient, direction)
-        # Let u be the direction of the last move, ε the solver's ridge, and z = (H + ε)⁻¹·u. The
-        # variance in that direction is u'z. The data account for z'Hz of it, and ε for the rest.
-        # So this is above zero if ε accounts for more than the fraction `_SINGULAR`.
-        from_the_ridge = ((1 - _SINGULAR) * Secret.of(direction) - scaled_hessian @ solved) @ solved
-        # g'·H⁻¹·g is twice what the next step promises to take off the loss. It is also that step's
-        # squared length in standard errors. So under 1, the loss counts as flat.
-        promised = scaled_gradient @ move
-        overshot, moved, diagonal, is_singular, is_flat = yield from reveal(
-            "fitting",
-            rose,
-            Figure(fell * (trial + move * scales), spacings),
-            POWERS_OF_FOUR.below(fell * hessian.diagonal()),
-            fell * from_the_ridge > 0,
-            fell * promised < 1 + _rounding_loss(spacings, scales),
-        )
-
-        if overshot:
+        if step.overshot:
             # Where H is nearly singular, a move can be too long by a factor of millions. Taking the
             # root of its length mends that in a few tries, where halving would use up the steps.
             length = np.abs((trial - previous) / progress.sizes.units).max()
             trial = previous + (trial - previous) / max(2, sqrt(length))
             continue
-        sizes = evolve(progress.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(diagonal)))
+        sizes = evolve(progress.sizes, scales=1 / np.sqrt(POWERS_OF_FOUR.next_above(step.diagonal)))
         # H is also singular after a move far past the fit. But there the loss is not flat.
-        if is_flat and (is_singular or sizes.scales.max() >= _NO_INFORMATION):
+        if step.is_flat and (step.is_singular or sizes.scales.max() >= _NO_INFORMATION):
             return separated
         extras = zip(reversed(objective.likelihood.extras), reversed(trial), strict=False)
         if any(not extra.limits[0] < value < extra.limits[1] for extra, value in extras):
             return separated
+        moved = step.end
         progress = _after_a_move(evolve(progress, sizes=sizes), trial, moved, spacings, precision)
         if progress.status == "converged":
             break
@@ -185,10 +176,58 @@ def minimise(
     return progress
 
 
-def _solve_both(matrix: Secret, first: Secret, second: Array) -> tuple[Secret, Secret]:
-    """Solve two systems that have one matrix, in the rounds that one would take."""
-    both = solve(matrix, stack([first, second]).T)
-    return both[:, 0], both[:, 1]
+class _Step(NamedTuple):
+    """All that one step opens. If it `overshot`, the rest is as if H and g were zero."""
+
+    overshot: Array
+    end: Array
+    """The new coefficients, on the grid."""
+    diagonal: Array
+    """Which powers of four lie below each entry of H's diagonal."""
+    is_singular: Array
+    is_flat: Array
+
+
+def _open_a_step(
+    sums: HiddenSums,
+    rose: Condition,
+    previous: Array,
+    trial: Array,
+    scales: Array,
+    spacings: Array,
+    *,
+    is_short: bool,
+) -> Program[_Step]:
+    """Take a step from `trial`, which the last move reached from `previous`."""
+    # A point that overshot is of no use, so nothing more is revealed of it: `fell` is then 0.
+    fell = 1 - rose
+    # Measured in scales, H has a diagonal of about 1. That keeps it well conditioned when a
+    # term is rare, and keeps every number within the range of fixed-point arithmetic.
+    hessian = sums.hessian * np.outer(scales, scales)
+    gradient = sums.gradient * scales
+    if is_short:
+        move, error = solve_roughly(hessian, gradient)
+        singularity = error - _LARGEST_ROUGH_ERROR
+    else:
+        direction = _normalised((trial - previous) / scales)
+        both = solve(hessian, stack([gradient, direction]).T)
+        move, solved = both[:, 0], both[:, 1]
+        # Let u be the direction of the last move, ε the solver's ridge, and z = (H + ε)⁻¹·u. The
+        # variance in that direction is u'z. The data account for z'Hz of it, and ε for the rest.
+        # So this is above zero if ε accounts for more than the fraction `_SINGULAR`.
+        singularity = ((1 - _SINGULAR) * Secret.of(direction) - hessian @ solved) @ solved
+    # g'·H⁻¹·g is twice what the next step promises to take off the loss. It is also that step's
+    # squared length in standard errors. So under 1, the loss counts as flat.
+    promised = (fell * gradient) @ move
+    opened = yield from reveal(
+        "fitting",
+        rose,
+        Figure(fell * (trial + move * scales), spacings),
+        POWERS_OF_FOUR.below(fell * sums.hessian.diagonal()),
+        fell * singularity > 0,
+        promised < 1 + _rounding_loss(spacings, scales),
+    )
+    return _Step(*opened)
 
 
 def _normalised(vector: Array) -> Array:

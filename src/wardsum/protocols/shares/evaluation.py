@@ -10,7 +10,7 @@ from wardsum.circuits import gates
 from wardsum.circuits.fixed_point import Fixed, signed, to_bytes
 from wardsum.circuits.schedule import Circuit, Memory, Wires
 from wardsum.protocols.shares import operations
-from wardsum.protocols.shares.operations import Exchanges, Holder
+from wardsum.protocols.shares.holder import Exchanges, Holder
 from wardsum.protocols.shares.randomness import Expand, Source, Supplied, Supply
 
 

@@ -10,7 +10,6 @@ Numbers are shared by addition modulo 2²⁵⁶, and bits by exclusive or.
 from collections.abc import Callable
 from itertools import count
 from math import prod
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +17,11 @@ from numpy.typing import NDArray
 from wardsum.circuits.fixed_point import BYTES, Fixed, Shape, from_bytes, to_bytes
 from wardsum.errors import Malformed
 
-Bits = NDArray[np.integer[Any]]
+Bits = NDArray[np.uint8]
+"""Bits, eight to an element."""
 
 Expand = Callable[[str, int], bytes]
 """So many bytes from a seed that two hospitals share. Each use has bytes of its own."""
-
-
-def pack_bits(bits: Bits) -> bytes:
-    return np.packbits(bits).tobytes()
 
 
 class Source:
@@ -57,9 +53,7 @@ class Source:
         return from_bytes(self._read(BYTES * prod(shape)), shape)
 
     def bits(self, shape: Shape) -> Bits:
-        size = prod(shape)
-        packed = np.frombuffer(self._read((size + 7) // 8), np.uint8)
-        return np.unpackbits(packed, count=size).reshape(shape)
+        return np.frombuffer(self._read(prod(shape)), np.uint8).reshape(shape)
 
 
 class Supply:
@@ -80,7 +74,7 @@ class Supply:
         self.corrections += to_bytes(values - self._other.numbers(np.shape(values)))
 
     def share_bits(self, bits: Bits) -> None:
-        self.corrections += pack_bits(bits ^ self._other.bits(bits.shape))
+        self.corrections += (bits ^ self._other.bits(bits.shape)).tobytes()
 
 
 class Supplied:

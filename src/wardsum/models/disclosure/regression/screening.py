@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wardsum.circuits.algebra import inverse
-from wardsum.circuits.secret import Secret, concatenate, stack
+from wardsum.circuits.fixed_point import integers
+from wardsum.circuits.secret import Secret, concatenate, stack, with_itself
 from wardsum.errors import Withheld
 from wardsum.models.data.patients import Codes, headcount
 from wardsum.models.data.site import Site
@@ -33,12 +34,16 @@ from wardsum.models.regression.sums import (
 )
 from wardsum.text import listed
 
+_PURPOSE = "looking for a lone patient"
 _PARTS = 5
 _DEALS = 2
 """Two patients who decide a term fall in one part by chance, but seldom twice."""
 _GROWTH = 100
 _SHRINKAGE = 10
 """Of the residuals' sum of squares. Past it, the estimates' errors are mostly one patient's row."""
+_EVEN_TRACE = 1 / 4
+"""Under this, no fifth has 85% of any information. Leaving one out then makes no variance grow, and
+no sum of squares shrink, by as much as seven times, which is under both of the limits above."""
 _UNRESOLVED = 1 / 32
 """The share of a variance that may be due to the ridge ε, and not to the data."""
 
@@ -153,6 +158,8 @@ class Screening:
     def decided_by_one_patient(self) -> Program[Array]:
         """Return a bit for each column: does its variance grow a hundredfold without some fifth of
         the patients, in each of two deals? For the outcome: do its residuals nearly vanish?"""
+        if (yield from self._is_evenly_spread()):
+            return np.zeros(len(self._scaling))
         suspects = np.ones(len(self._scaling))
         for deal in range(_DEALS):
             rests = self._dealt(deal)[1:] if deal else self._rests
@@ -164,11 +171,33 @@ class Screening:
                 left = stack(list(map(self._residual_squares, rests, inverses)))
                 has_shrunk = _SHRINKAGE * left < self._residual_squares(self._whole, self._inverse)
                 margins = concatenate([margins, 0.5 - has_shrunk.sum()[None]])
-            (bits,) = yield from reveal("looking for a lone patient", margins < 0)
+            (bits,) = yield from reveal(_PURPOSE, margins < 0)
             suspects *= bits
             if not suspects.any():
                 break
         return suspects
+
+    def _is_evenly_spread(self) -> Program[bool]:
+        """Whether no fifth of the patients has most of the information on any sum of the columns.
+
+        That rules a lone patient out, and spares most studies the five inverses that it takes to
+        look for one. With H for everyone's cross products and P for a fifth's, the eigenvalues of
+        G = H⁻¹·P are that fifth's shares of the information. The trace of G⁸ is the sum of their
+        eighth powers, and so bounds the largest.
+        """
+        whole_inverted = inverse(self._whole) if self._outcome else self._inverse
+        size = len(self._whole)
+        # The five matrices stand side by side, so that the inverse is sent only once.
+        fifths = concatenate([self._whole - rest for rest in self._rests], axis=1)
+        shares = (whole_inverted @ fifths).reshape(size, _PARTS, size)
+        traces = []
+        for part in range(_PARTS):
+            power = shares[:, part]
+            for _ in range(2):
+                power = power @ power
+            traces.append(with_itself(lambda x, y: integers((x * y.T).sum()), power, ()))
+        (is_even,) = yield from reveal(_PURPOSE, stack(traces).sum() < _EVEN_TRACE)
+        return bool(is_even)
 
     def _of_terms(self, matrix: Secret) -> Secret:
         return matrix[: self._size, : self._size]

@@ -19,8 +19,8 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from wardsum.circuits.fixed_point import Fixed, matmul
-from wardsum.circuits.secret import Operand, Secret, concatenate, stack, with_itself
+from wardsum.circuits.fixed_point import Fixed, integers, matmul
+from wardsum.circuits.secret import Operand, Secret, concatenate, product, stack
 
 EPSILON = 2.0**-36
 """The ridge that is added to a scaled matrix, so that a singular one too has an inverse."""
@@ -56,8 +56,8 @@ def _solved(matrix: Secret, right: Secret, scalings: Iterable[float]) -> tuple[S
     split = triangle_size(size)
 
     def t_times(one: Fixed, other: Fixed) -> Fixed:
-        product = matmul(one[places], np.hstack([other[places], other[split:].reshape(size, -1)]))
-        return np.concatenate([product[upper], product[:, size:].ravel()])
+        both = matmul(one[places], np.hstack([other[places], other[split:].reshape(size, -1)]))
+        return np.concatenate([both[upper], both[:, size:].ravel()])
 
     both = _turned(_scaled(matrix, right.reshape(-1)), t_times, scalings)
     return both[split:].reshape(*right.shape), both[places]
@@ -71,13 +71,20 @@ def inverse(matrix: Secret) -> Secret:
     split = triangle_size(size)
 
     def twice_t_times(one: Fixed, other: Fixed) -> Fixed:
-        product = matmul(one[places], np.hstack([other[places], other[split + places]]))
-        # Truncation leaves T·B slightly unsymmetric. To copy one triangle over the other would
-        # spread that error into every direction, where adding the transpose only cancels it.
-        return np.concatenate([(each + each.T)[upper] for each in np.hsplit(product, 2)])
+        both = matmul(one[places], np.hstack([other[places], other[split + places]]))
+        return np.concatenate([_plus_its_transpose(each) for each in np.hsplit(both, 2)])
 
     both = _scaled(matrix, Secret.of(np.eye(size)[upper]))
     return _turned(both, twice_t_times, _scalings(EPSILON / 2), factor=1 / 2)[split + places]
+
+
+def _plus_its_transpose(matrix: Fixed) -> Fixed:
+    """The upper triangle of M + M', for a product M that is symmetric but for truncation.
+
+    To copy one triangle of M over the other would spread that error into every direction, where
+    adding the transpose only cancels it.
+    """
+    return integers(matrix + matrix.T)[np.triu_indices(len(matrix))]
 
 
 def _scaled(matrix: Secret, right: Secret) -> Secret:
@@ -100,7 +107,7 @@ def _turned(
     with itself, for which each element is sent only once.
     """
     for alpha in scalings:
-        both = 2 * alpha * both - factor * alpha * alpha * with_itself(t_times, both, both.shape)
+        both = 2 * alpha * both - factor * alpha * alpha * product(t_times, both.shape, both, both)
     return both
 
 
@@ -125,7 +132,8 @@ def refined(matrix: Secret, rough_inverse: Secret) -> Secret:
 def divide(numerator: Operand, denominator: Secret) -> Secret:
     """By element. Each denominator lies between 2⁻³² and 2⁴⁷. Zero over zero is zero."""
     shrink = _one_over_power_above(denominator)
-    both = shrink * stack([denominator, Secret.of(numerator) + np.zeros(denominator.shape)])
+    zeros = np.zeros(np.broadcast_shapes(Secret.of(numerator).shape, denominator.shape))
+    both = shrink * stack([denominator + zeros, Secret.of(numerator) + zeros])
     return _turned(both, _first_times, _scalings(1 / 5))[1]
 
 
@@ -149,7 +157,17 @@ def inverse_root(values: Secret, lowest: float) -> Secret:
 
 def inverse_square_root(matrix: Secret, lowest: float) -> Secret:
     """The symmetric Y with Y·H·Y = I, for a symmetric H with eigenvalues from `lowest` to 1."""
-    return _inverse_root(matrix, lowest, np.eye(len(matrix)), operator.matmul)
+    size = len(matrix)
+    upper = np.triu_indices(size)
+    places = triangle_places(size)
+
+    def twice_the_product(one: Fixed, other: Fixed) -> Fixed:
+        return _plus_its_transpose(matmul(one[places], other[places]))
+
+    def times(one: Secret, other: Secret) -> Secret:
+        return product(twice_the_product, one.shape, one, other) / 2
+
+    return _inverse_root(matrix[upper], lowest, np.eye(size)[upper], times)[places]
 
 
 def _inverse_root(

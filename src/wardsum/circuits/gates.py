@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wardsum.circuits.fixed_point import Fixed, Shape, integers
 
-_FEW_COMPARISONS = 128
+_FEW_COMPARISONS = 48
 
 
 @frozen(eq=False, repr=False)

@@ -59,7 +59,7 @@ class Secret:
         return linear(neg, self)
 
     def __mul__(self, other: "Operand") -> "Secret":
-        return _product(mul, np.broadcast_shapes(self.shape, _shape(other)), self, other)
+        return product(mul, np.broadcast_shapes(self.shape, _shape(other)), self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -69,10 +69,10 @@ class Secret:
         return self.__mul__(np.reciprocal(np.asarray(public, dtype=float)))
 
     def __matmul__(self, other: "Operand") -> "Secret":
-        return _product(matmul, self.shape[:-1] + _shape(other)[1:], self, other)
+        return product(matmul, self.shape[:-1] + _shape(other)[1:], self, other)
 
     def __rmatmul__(self, other: "Operand") -> "Secret":
-        return _product(matmul, _shape(other)[:-1] + self.shape[1:], other, self)
+        return product(matmul, _shape(other)[:-1] + self.shape[1:], other, self)
 
     def __lt__(self, other: "Operand") -> "Condition":
         return Condition(self - other + _TIE, -self._threshold_offsets(other))
@@ -132,12 +132,6 @@ def linear(function: Callable[..., Any], *operands: Operand) -> Secret:
     return Secret(gates.Linear(shape, inputs, function))
 
 
-def with_itself(multiply: Callable[[Fixed, Fixed], Fixed], value: Secret, shape: Shape) -> Secret:
-    """`multiply(value, value)`, which has this shape, for a function that is linear in each of its
-    arguments. However many products it makes of the elements, each is masked and sent only once."""
-    return _product(multiply, shape, value, value)
-
-
 def concatenate(operands: Sequence[Operand], axis: int = 0) -> Secret:
     return linear(lambda *parts: np.concatenate(parts, axis), *operands)
 
@@ -150,10 +144,14 @@ def _shape(operand: Operand) -> Shape:
     return operand.shape if isinstance(operand, Secret) else np.shape(operand)
 
 
-def _product(
+def product(
     multiply: Callable[[Fixed, Fixed], Fixed], shape: Shape, left: Operand, right: Operand
 ) -> Secret:
-    """A product with a public factor is linear, and so needs no exchange."""
+    """`multiply(left, right)`, of this shape, for any function that is linear in each argument.
+
+    However many products it makes of the elements, each element is masked and sent only once, even
+    if `left` is `right`. A product with a public factor is linear, and so needs no exchange.
+    """
     if isinstance(left, Secret) and isinstance(right, Secret):
         inputs = (left.gate,) if left is right else (left.gate, right.gate)
         return Secret(gates.Product(shape, inputs, multiply))
@@ -164,7 +162,7 @@ def _product(
 
     def scale(values: Fixed) -> Fixed:
         factor = integers(public) if is_whole else from_real(public.astype(float))
-        product = multiply(values, factor) if secret_first else multiply(factor, values)
-        return product if is_whole else truncate(product)
+        scaled = multiply(values, factor) if secret_first else multiply(factor, values)
+        return scaled if is_whole else truncate(scaled)
 
     return Secret(gates.Linear(shape, (secret.gate,), scale))

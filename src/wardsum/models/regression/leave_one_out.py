@@ -87,7 +87,7 @@ def _open_centred_root(hessian: Secret, step: float) -> Program[Array]:
     the features, but would lower the AUC. So the intercept's row makes x'·Z zero at the weighted
     mean of the features, which the first row of H holds.
     """
-    means = divide(hessian[0, 1:], hessian[0, :1] + np.zeros(len(hessian) - 1)).kept()
+    means = divide(hessian[0, 1:], hessian[0, 0]).kept()
     about_the_means = (hessian[1:, 1:] - hessian[1:, :1] * means[None, :]).kept()
     root = yield from _open_root(about_the_means, step)
     (unit,) = yield from _open_units(hessian[0, :1])

@@ -75,7 +75,7 @@ class Figures:
         if not has_both:
             return None
         variance = yield from self.variance(self._delong(shown.table()))
-        within = divide(sums[:2], stack([sums[2], sums[2]]))
+        within = divide(sums[:2], sums[2])
         widths, heights = self._shares(final.table())
         pooled = heights @ (widths.cumsum() - widths / 2)
         # With no variance, the step is still no finer than one patient's effect.

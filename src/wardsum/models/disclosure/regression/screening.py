@@ -13,7 +13,7 @@ import numpy as np
 
 from wardsum.circuits.algebra import inverse
 from wardsum.circuits.fixed_point import integers
-from wardsum.circuits.secret import Secret, concatenate, stack, with_itself
+from wardsum.circuits.secret import Secret, concatenate, product, stack
 from wardsum.errors import Withheld
 from wardsum.models.data.patients import Codes, headcount
 from wardsum.models.data.site import Site
@@ -195,7 +195,7 @@ class Screening:
             power = shares[:, part]
             for _ in range(2):
                 power = power @ power
-            traces.append(with_itself(lambda x, y: integers((x * y.T).sum()), power, ()))
+            traces.append(product(lambda x, y: integers((x * y.T).sum()), (), power, power))
         (is_even,) = yield from reveal(_PURPOSE, stack(traces).sum() < _EVEN_TRACE)
         return bool(is_even)
 

@@ -19,6 +19,7 @@ from wardsum.circuits.algebra import (
     inverse_square_root,
     refined,
     solve,
+    solve_roughly,
 )
 from wardsum.circuits.secret import Secret
 from wardsum.models.questions.kinds import Figure, Reveal, Total
@@ -62,6 +63,26 @@ def test_a_sign_is_right_down_to_one_unit_and_zero_is_neither(values, route, see
     below, above = evaluated(lambda x: reveal("", x < 0, x > 0), values, 48, route, seed)
     assert below.tolist() == [value < 0 for value in values]
     assert above.tolist() == [value > 0 for value in values]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(0, 230), min_size=1, max_size=80), ROUTES, SEEDS)
+def test_a_sign_is_right_whichever_digit_decides_it(powers, route, seed):
+    """Up to 48 comparisons take larger groups of digits than more do."""
+    values = [(-1) ** at * 2**power for at, power in enumerate(powers)]
+    (below,) = evaluated(lambda x: reveal("", x < 0), values, 48, route, seed)
+    assert below.tolist() == [value < 0 for value in values]
+
+
+@settings(max_examples=25)
+@given(*[st.lists(st.integers(-4, 4) | st.integers(-(2**50), 2**50), max_size=12)] * 2, ROUTES)
+def test_one_number_against_a_row_of_thresholds(values, thresholds, route):
+    def program(x):
+        return reveal("", x[:, None] < thresholds, x[:, None] > thresholds)
+
+    below, above = evaluated(program, values, 0, route)
+    assert below.tolist() == [[x < limit for limit in thresholds] for x in values]
+    assert above.tolist() == [[x > limit for limit in thresholds] for x in values]
 
 
 @settings(max_examples=25)
@@ -147,6 +168,21 @@ def test_a_solve_is_the_rounded_exact_solution(size, condition, scale, seed):
     power = next(Fraction(4) ** k for k in range(-16, 25) if matrix.trace() <= 0.999 * 4.0**k)
     ridged = matrix + Fraction(EPSILON) * power * np.eye(size, dtype=int)
     assert found.tolist() == [nearest(x, step) for x in solved_exactly(ridged, exact[-size:])]
+
+
+@pytest.mark.parametrize("condition", [1, 1e3, 1e4, 1e5, 1e6, 1e12])
+def test_a_rough_solve_knows_its_own_error(condition):
+    values = conditioned(5, condition, 1, seed=1)
+
+    def program(x):
+        solution, error = solve_roughly(x[:-5].reshape(5, 5), x[-5:])
+        return reveal("", Figure(solution, 2.0**-40), Figure(error, 2.0**-40))
+
+    found, bound = evaluated(program, values, 64)
+    exact = np.array([Fraction(value, 2**64) for value in values])
+    expected = np.array(solved_exactly(exact[:-5].reshape(5, 5), exact[-5:]), dtype=float)
+    assert np.linalg.norm(found - expected) <= bound * np.linalg.norm(expected) + 1e-6
+    assert (bound < 5e-6) == (condition <= 1e4)
 
 
 @pytest.mark.parametrize("condition", [1, 1e5, 1e9])

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lifelines import KaplanMeierFitter
 from lifelines.utils import median_survival_times, restricted_mean_survival_time
+from plans import run_plan
 from scipy.stats import norm
 
 BY_ARM = analysis("describe", curves="arm")
@@ -123,3 +124,25 @@ def test_there_is_no_restricted_mean_past_the_follow_up():
     summary = summary_of(registry(), analysis("describe"), outcome(competing=[], horizon=5000))
     assert summary["curves"]["all"]["restricted_mean"] is None
     assert "no restricted mean for all" in " ".join(summary["notes"])
+
+
+@pytest.mark.parametrize("late", [0, 0.3])
+def test_many_curves_have_fewer_steps_and_are_still_close(late):
+    frame = registry(3000, seed=3, late=late)
+    frame["treated"] = np.random.default_rng(0).choice(list("uvwxyz"), len(frame))
+    declared = {"relapse": outcome(competing=[], entry="start", horizon=1500)}
+    features = {"treated": {"type": "category", "levels": list("uvwxyz")}}
+    plan = {"only": analysis("describe", "treated", curves="treated")}
+    result = run_plan(frame, plan, features=features, outcomes=declared)
+    curves = result.analyses["only"].summary.document()["curves"]
+    for level, own in frame.groupby("treated"):
+        found, expected = curves[level], lifelines_median(own)
+        error = (expected[2] - expected[1]) / 3.92
+        medians = [found["median"], *found["median_interval"]]
+        assert medians == pytest.approx(expected, abs=error / 10)
+        assert len(found["points"]) > 3
+        for each in found["points"]:
+            survival = lifelines_curve(own).predict(each["time"])
+            assert each["survival"] == pytest.approx(survival, abs=each["se"] / 10)
+        mean, error = restricted_mean(own, 1500)
+        assert found["restricted_mean"]["estimate"] == pytest.approx(mean, abs=error / 10)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from operator import sub
-from typing import cast
+from typing import Any, cast
 
 from attrs import evolve, field, frozen
 
@@ -30,6 +30,7 @@ from wardsum.models.fits.family import Fit, Model, ScoringModel, TableFamily
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.running import run_alone
+from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.validation.by_site import Comparison, compare
 from wardsum.models.validation.held_out import Folds
@@ -198,6 +199,7 @@ def analyse(
         result = _with_sites_counted(result, publishing, len(design.publishing), privacy)
     if not design.sole and (design.publishing or recipe.random == SITES):
         result = yield from _profiled(result, fit, table, publishing or Publishing(), privacy)
+    describing = _described(table, fit, privacy, design, described)
     if design.folds or given:
         refits = fit.refits
         if isinstance(family, TableFamily) and not given:
@@ -205,10 +207,12 @@ def analyse(
         folds = Folds(
             family, table, cast("ScoringModel", fit.model), refits, design.folds or 0, privacy
         )
+        # Neither of these needs the other, so they share their rounds.
+        programs: list[Program[Any]] = [folds.prepared(), describing]
+        folds, described = yield from side_by_side(programs)
         result = yield from _validated(result, folds, privacy, design, publishing)
-    if described is None:
-        found = yield from find_additions(table, fit.totals, privacy, has_rows=design.has_rounds)
-        described = Baseline(table, fit.totals, found)
+    else:
+        described = yield from describing
     result = evolve(result, baseline=described)
     if design.has_rounds:
         result = yield from _with_exclusions(result, fit, recipe.min_cell)
@@ -219,6 +223,16 @@ def analyse(
     shown, together = described.table, described.additions.together
     note = baseline_note(shown.groups, together, shown.omitted, has_model=bool(fit.model))
     return evolve(result, notes=(*note, *result.notes))
+
+
+def _described(
+    table: PooledTable, fit: Fit, privacy: Privacy, design: Design, already: Baseline | None
+) -> Program[Baseline]:
+    """The baseline table of an analysis, unless it has one `already`."""
+    if already is not None:
+        return already
+    additions = yield from find_additions(table, fit.totals, privacy, has_rows=design.has_rounds)
+    return Baseline(table, fit.totals, additions)
 
 
 def _with_sites_counted(
@@ -269,7 +283,6 @@ def _validated(
     design: Design,
     publishing: Publishing | None,
 ) -> Program[Analysis]:
-    folds = yield from folds.prepared()
     known = _known_calibration(folds, result.calibration)
     validation, line = yield from validate(folds, privacy, known, publishing)
     return evolve(

@@ -98,7 +98,7 @@ class Shares:
 
         leader, other = self.holders
         said = [expected.sent["MaskedValues", *link] for link in [(leader, other), (other, leader)]]
-        outputs = [_Exchange(list(map(to_bytes, pairs[gate])), []) for gate in circuit.outputs]
+        outputs = [_as_output(gate, pairs[gate]) for gate in circuit.outputs]
         for exchange in [*(each for step in sorted(steps) for each in steps[step]), *outputs]:
             start = len(said[0])
             expected.opened += (x._replace(offset=start + x.offset) for x in exchange.hidden)
@@ -137,6 +137,14 @@ class _Exchange(NamedTuple):
 
     halves: Sequence[bytes]
     hidden: Sequence[Hidden]
+
+
+def _as_output(gate: gates.Gate, pair: Pair) -> _Exchange:
+    """Of a comparison, each holder sends only whether its share is an odd number."""
+    if isinstance(gate, gates.Negative):
+        odd = pair.reshape(2, -1) // 2**FRACTION_BITS % 2
+        return _Exchange([bytes(each.tolist()) for each in odd], [])
+    return _Exchange(list(map(to_bytes, pair)), [])
 
 
 def _public(values: Any) -> Pair:

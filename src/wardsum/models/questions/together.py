@@ -28,7 +28,7 @@ from wardsum.models.questions.running import Finished, advance
 T = TypeVar("T")
 
 
-_DEEP = 60
+_DEEP = 45
 """A circuit with more exchanges than this has a refined inverse in it, as a standard error does."""
 
 _Waiting = dict[int, Question]

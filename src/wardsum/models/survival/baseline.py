@@ -6,7 +6,7 @@ risk, as in Fine and Gray's model, so that this risk is a cumulative incidence.
 """
 
 from collections.abc import Callable
-from math import frexp, log, sqrt
+from math import frexp, isqrt, log, sqrt
 
 import numpy as np
 from attrs import evolve, frozen
@@ -28,6 +28,8 @@ _LARGEST_ETA = 20
 _LEAST_HAZARD = 2.0**-16
 """Of the patients at risk at an event, against the mean of all."""
 _LEAST_BASELINE = 2.0**-40
+_FEWEST_STEPS = 400
+"""The baseline is one sum over the steps, so it needs fewer of them than a median does."""
 _HEAVY_TIE = 10
 """A tie is heavy if it has so many events, and they are one in so many of its risk set."""
 
@@ -49,6 +51,8 @@ class Baseline:
         timeline = self.timeline
         if groups.count > 1 and not self.privacy.is_exact:
             timeline = Timeline.for_groups(self.outcome, self.rows, groups.count)
+        elif not self.privacy.is_exact:
+            timeline = timeline.thinned(max(_FEWEST_STEPS, 2 * isqrt(self.rows)))
 
         def hazards(site: Site) -> Array:
             members = site.once(groups.of_each) == np.arange(groups.count)[:, None]

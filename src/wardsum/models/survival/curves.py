@@ -64,7 +64,8 @@ def find_curves(
     outline = timeline.ticks([spacing * (at + 1) for at in range(ceil(outcome.horizon / spacing))])
     at_risk = [0, *timeline.ticks(quoted_times(outcome, _MOST_TIMES_AT_RISK))]
     round_ticks = [*(outline or [horizon]), *later_ticks(horizon)]
-    timeline = timeline.with_ends([*timeline.ticks(asked_times(recipe)), *outline])
+    opened_at = [*timeline.ticks(asked_times(recipe)), *outline, horizon]
+    timeline = timeline.with_ends(opened_at)
 
     choosing: list[Program[Any]] = [
         precise_times(groups, timeline, recipe, privacy),
@@ -78,7 +79,8 @@ def find_curves(
     later = timeline.continued(max(reached, default=0), patients)
     if privacy.is_exact and later:
         later = yield from later.of_event_times()
-    hidden = ProductLimit(groups, (timeline + later).with_ends(reached), outcome, patients, privacy)
+    every_step = (timeline + later).with_ends(reached)
+    hidden = ProductLimit(groups, every_step, outcome, patients, privacy, [*opened_at, *reached])
     own_ticks = (
         _Ticks(points[at], outline[: lengths[at]], at_risk, round_ticks[: followed[at]], horizon)
         for at in range(groups.count)

@@ -32,6 +32,10 @@ class PatientGroups:
             [episodes[groups == at] for at in range(self.count)] if self.count > 1 else [episodes]
         )
 
+    def only(self, group: int) -> "PatientGroups":
+        """One of the groups alone."""
+        return _OneOfThem(1, self.of_each, whole=self, position=group)
+
     def episodes(self, site: Site) -> tuple[Episodes, Integers]:
         """All the groups' episodes at one site, and the group of each."""
         return site.once(self._episodes)
@@ -53,6 +57,18 @@ class PatientGroups:
         if self.has_later_events or (patients := patient_codes(site)) is None:
             return episodes, groups
         return episodes.to_the_first_event(patients, groups)
+
+
+@frozen(repr=False, eq=False, kw_only=True)
+class _OneOfThem(PatientGroups):
+    """One group, whose episodes are taken from those that were worked out for all the groups."""
+
+    whole: PatientGroups
+    position: int
+
+    def follow_ups(self, site: Site) -> list[Episodes]:
+        episodes, groups = self.whole.episodes(site)
+        return [episodes[groups == self.position]]
 
 
 ONE_GROUP = PatientGroups(1, lambda site: np.zeros(site.rows, dtype=np.intp))

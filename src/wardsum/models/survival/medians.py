@@ -23,7 +23,7 @@ from wardsum.circuits.secret import Secret, concatenate, stack
 from wardsum.models.fits.distributions import Z_95
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import as_decimal, reveal, reveal_significant, round_step
-from wardsum.models.survival.product_limit import PURPOSE, ProductLimit
+from wardsum.models.survival.product_limit import PURPOSE, ProductLimit, Stretch
 
 _NEARLY = 2.0**-40
 """A curve this near one half is at it."""
@@ -53,18 +53,24 @@ def find_median(hidden: ProductLimit, group: int, round_steps: Sequence[int]) ->
     if before_low == len(round_steps):
         return Median()
     first = round_steps[before_low - 1] if before_low else 0
-    last = round_steps[min(before_high, len(round_steps) - 1)]
-    return (yield from _search(hidden, group, first, last))
+    # In shorter steps the curve differs a little, so its interval may end just after that time.
+    last = min(round_steps[min(before_high, len(round_steps) - 1)] + 1, round_steps[-1])
+    return (yield from _search(hidden.close_up(group, first, last), _steps_in_an_error(hidden)))
 
 
-def _search(hidden: ProductLimit, group: int, first: int, last: int) -> Program[Median]:
-    """Open the three times, which lie between the ends of two steps if they are reached at all."""
+def _search(stretch: Stretch, steps_in_an_error: float) -> Program[Median]:
+    """Open the three times, which lie in this stretch if they are reached at all."""
+    hidden, group, first, last = stretch
     crossings = _Crossings(hidden, group, range(first, last + 1))
     is_before = concatenate([crossings.curve(), crossings.interval()]).kept()
     # Times are shares of the last, so that no product grows with the unit.
     end = float(hidden.timeline.times[last]) or 1
     times = hidden.timeline.times[: last + 1] / end
-    found = is_before[:, :-1] @ np.diff(times[first:]) + times[first]
+    # A time is most often in whole units. So in a longer step, it lies on average this far before
+    # the step's end.
+    lengths = hidden.timeline.lengths[: last + 1]
+    middles = (times - (lengths - 1).clip(0) / 2 / end)[first:]
+    found = is_before[:, :-1] @ np.diff(middles) + middles[0]
     reaching, leaving, low, high = (found[at] for at in range(4))
     (is_short,) = yield from reveal(PURPOSE, is_before[:, -1] > 0.5)
     never_reaches, never_leaves, has_no_low, has_no_high = is_short.tolist()
@@ -81,7 +87,7 @@ def _search(hidden: ProductLimit, group: int, first: int, last: int) -> Program[
             error += hidden.risk[group, :last] @ np.diff(times) * (3 / sqrt(hidden.patients))
         opened = yield from reveal_significant(PURPOSE, error, _ERROR_BITS)
         finest = end * min(np.diff(times[first:]), default=0) / 2
-        step = round_step(max(step, finest, end * float(opened) / _steps_in_an_error(hidden)))
+        step = round_step(max(step, finest, end * float(opened) / steps_in_an_error))
 
     # For a curve that rests at one half, the median is the middle of that stretch, as in R.
     middle = reaching if never_leaves else (reaching + leaving) / 2

@@ -15,16 +15,21 @@ area under S after each step takes the place of S. No d, e or n is ever opened.
 """
 
 from collections.abc import Sequence
+from functools import cached_property, partial
+from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from wardsum.circuits.algebra import reciprocal
-from wardsum.circuits.secret import Secret, concatenate, stack
+from wardsum.circuits.fixed_point import Fixed
+from wardsum.circuits.secret import Secret, concatenate, product, stack
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.survival.late_entry import CountedEvents
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import as_decimal, reveal, reveal_significant, round_step
+from wardsum.models.survival.episodes import Integers
 from wardsum.models.survival.groups import PatientGroups
 from wardsum.models.survival.timeline import Timeline
 
@@ -32,6 +37,9 @@ PURPOSE = "finding the curves"
 
 Places = int | Sequence[int]
 
+_MOST_WITH_EVERY_STEP = 3
+"""Each step of each curve takes about 5 kB of messages, so more curves than this have fewer."""
+_FEWEST_STEPS = 150
 _VARIANCE_BITS = 6
 _EXACT_VARIANCE_STEP = 2.0**-52
 _EXACT_STEP = 1e-12
@@ -39,7 +47,11 @@ _ROUND_DIGITS = (1, 1.5, 2, 3, 5, 7)
 
 
 class ProductLimit:
-    """The hidden curves of some groups, at the end of every step. `patients` bounds their sizes."""
+    """The hidden curves of some groups, at the end of every step. `patients` bounds their sizes.
+
+    If the curves are to be `opened_at` only some ticks, their `timeline` may have fewer steps than
+    the one that was given. That hardly changes a risk or an area, but a median needs `close_up`.
+    """
 
     def __init__(
         self,
@@ -48,7 +60,13 @@ class ProductLimit:
         outcome: TimeOutcome,
         patients: int,
         privacy: Privacy,
+        opened_at: Sequence[int] = (),
     ) -> None:
+        self._every_step = timeline
+        if opened_at and groups.count > _MOST_WITH_EVERY_STEP and not privacy.is_exact:
+            fewest = max(_FEWEST_STEPS, 2 * isqrt(patients // groups.count))
+            timeline = timeline.thinned(fewest).with_ends(opened_at)
+        self._outcome = outcome
         self.groups = groups
         self.timeline = timeline
         self.patients = patients
@@ -80,6 +98,27 @@ class ProductLimit:
             risk_g = self.risk * self._g
             self._linear = (risk_g + self._b).cumsum().kept()
             self._constant = (self.risk * (risk_g + 2 * self._b) + self._a).cumsum().kept()
+
+    @cached_property
+    def _time_to_spare(self) -> Secret:
+        """For each step, the time from its events to its end, as a share of the whole timeline."""
+        timeline = self.timeline
+        return self._counted.sums(
+            self.groups.shared_reals,
+            lambda own: timeline.time_to_spare(own.times[own.is_event]) / timeline.times[-1],
+        )
+
+    def close_up(self, group: int, first: int, last: int) -> "Stretch":
+        """One group's curve from the end of one step to that of another, in steps that are short
+        enough to find a time in."""
+        if len(self.timeline) == len(self._every_step) or first == last:
+            return Stretch(self, group, first, last)
+        after, end = self.timeline.ends[first], self.timeline.ends[last]
+        closer = self._every_step.between(after, end).thinned(_FEWEST_STEPS)
+        timeline = self.timeline.between(-1, after) + closer
+        alone = self.groups.only(group)
+        curve = ProductLimit(alone, timeline, self._outcome, self.patients, self.privacy)
+        return Stretch(curve, 0, first, len(timeline) - 1)
 
     def variance(self, groups: Places, steps: Places) -> Secret:
         """That of the risk, for each pair of a group and a step."""
@@ -126,11 +165,8 @@ class ProductLimit:
         risk = self.risk[at]
         area_after = (risk * -np.diff(left, append=0))[::-1].cumsum()[::-1]
         # The curve takes an event at its step's end, so add the time from the event until then.
-        spare = self._counted.sums(
-            self.groups.shared_reals,
-            lambda own: timeline.time_to_spare(own.times[own.is_event]) / end,
-        )
-        area = area_after[0] + (self._before[at] * self._over_n[at]) @ spare[at]
+        spare = self._time_to_spare[at] * (float(timeline.times[-1]) / end)
+        area = area_after[0] + (self._before[at] * self._over_n[at]) @ spare
         if self.is_incidence:
             rise = area_after - risk * left
             variance = rise @ (rise * self._g[at] - 2 * left * self._b[at])
@@ -164,6 +200,15 @@ class ProductLimit:
         return np.array(list(map(as_decimal, (steps * sizes).clip(0, unit)))), errors
 
 
+class Stretch(NamedTuple):
+    """One of some hidden curves, from the end of its step `first` to that of its step `last`."""
+
+    curves: ProductLimit
+    group: int
+    first: int
+    last: int
+
+
 def _outline_steps(least: float) -> Array:
     """The round steps that an outline can have, rising to 1. None is below `least`."""
     steps = (float(f"{digits}e{power}") for power in range(-12, 0) for digits in _ROUND_DIGITS)
@@ -171,10 +216,24 @@ def _outline_steps(least: float) -> Array:
 
 
 def _running_product(factors: Secret) -> Secret:
-    """Along each row. Each turn doubles the number of factors that every entry has."""
-    reach = 1
-    while reach < factors.shape[1]:
-        longer = factors[:, reach:] * factors[:, :-reach]
-        factors = concatenate([factors[:, :reach], longer], axis=1)
-        reach *= 2
+    """Along each row, by Sklansky's method.
+
+    Each turn joins blocks of entries in pairs. The last entry of the earlier block is the product
+    of all that block, so it multiplies every entry of the later one.
+    """
+    length = factors.shape[1]
+    block = 1
+    while block < length:
+        later = np.flatnonzero(np.arange(length) // block % 2)
+        lasts = factors[:, block - 1 :: 2 * block]
+        by_block = partial(_times_by_block, later // (2 * block))
+        longer = product(by_block, (len(factors), len(later)), lasts, factors[:, later])
+        places = np.arange(length)
+        places[later] = length + np.arange(len(later))
+        factors = concatenate([factors, longer], axis=1)[:, places]
+        block *= 2
     return factors
+
+
+def _times_by_block(blocks: Integers, lasts: Fixed, entries: Fixed) -> Fixed:
+    return lasts[:, blocks] * entries

@@ -1,6 +1,6 @@
 """The public steps of time on which events, and the patients at risk of them, are shared."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property, partial
@@ -80,6 +80,11 @@ class Timeline:
         """Their starts, likewise."""
         return self.in_units(self.starts)
 
+    @cached_property
+    def lengths(self) -> Array:
+        """Their lengths, likewise."""
+        return self.in_units([x - y + 1 for x, y in zip(self.ends, self.starts, strict=True)])
+
     def in_units(self, ticks: Sequence[int]) -> Array:
         """These have the same bits as a site's times of so many ticks."""
         return np.asarray(np.array(ticks, dtype=float) / float(self.ticks_in_a_unit))
@@ -117,6 +122,17 @@ class Timeline:
             ends += [*range(first, reached, width), reached]
         return self._without_gaps(self.ends[-1] + 1, ends, self.ticks_in_a_unit)
 
+    def thinned(self, fewest: int) -> "Timeline":
+        """The same time in fewer steps: at least so many, if there are, and under twice that."""
+        joined = max(1, len(self) // fewest)
+        ends = sorted({*self.ends[joined - 1 :: joined], self.ends[-1]})
+        return self._without_gaps(self.starts[0], ends, self.ticks_in_a_unit)
+
+    def between(self, after: int, last: int) -> "Timeline":
+        """Those of the steps that end later than one tick, and no later than another."""
+        own = slice(bisect_right(self.ends, after), bisect_right(self.ends, last))
+        return Timeline(self.starts[own], self.ends[own], self.ticks_in_a_unit)
+
     def steps(self, ticks: Sequence[int]) -> list[int]:
         """The positions of the steps that end at these times."""
         return [bisect_left(self.ends, tick) for tick in ticks]
@@ -140,7 +156,7 @@ class Timeline:
 
     def at_risk(self, episodes: Episodes, weights: Array | None = None) -> Array:
         """How many of some episodes are at risk in each step, or the sum of their weights."""
-        lengths = self.in_units([x - y + 1 for x, y in zip(self.ends, self.starts, strict=True)])
+        lengths = self.lengths
 
         def own(rows: Mask) -> Array | None:
             return None if weights is None else weights[rows]

@@ -6,12 +6,14 @@ All the gates that are under way share one exchange, so a circuit takes as many 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
+import numpy as np
+
 from wardsum.circuits import gates
-from wardsum.circuits.fixed_point import Fixed, signed, to_bytes
+from wardsum.circuits.fixed_point import FRACTION_BITS, Fixed, integers, signed, to_bytes
 from wardsum.circuits.schedule import Circuit, Memory, Wires
 from wardsum.protocols.shares import operations
 from wardsum.protocols.shares.holder import Exchanges, Holder
-from wardsum.protocols.shares.randomness import Expand, Source, Supplied, Supply
+from wardsum.protocols.shares.randomness import Bits, Expand, Source, Supplied, Supply
 
 
 def corrections(circuit: Circuit, corrected: Expand, other: Expand) -> Iterator[bytes]:
@@ -72,12 +74,13 @@ class Evaluation:
         if self._stages:
             return b"".join(said)
         self._outputs = list(map(self._wires.take, self._circuit.outputs))
-        return b"".join(map(to_bytes, self._outputs))
+        return b"".join(map(_written, self._circuit.outputs, self._outputs))
 
     def outputs(self, heard: bytes) -> list[Fixed]:
         """The opened outputs, from the other holder's shares of them."""
         theirs = Source.sent(heard)
-        return [signed(own + theirs.numbers(own.shape)) for own in self._outputs]
+        pairs = zip(self._circuit.outputs, self._outputs, strict=True)
+        return [_opened(gate, own, theirs) for gate, own in pairs]
 
     def _resume(self, heard: bytes) -> list[bytes]:
         said = []
@@ -92,3 +95,22 @@ class Evaluation:
                 self._wires.put(gate, end.value)
             place += size
         return said
+
+
+def _written(output: gates.Gate, share: Fixed) -> bytes:
+    """What a holder sends of its share of an output.
+
+    Shares of a 0 or a 1 are whole numbers, whose lowest bits are enough to give it.
+    """
+    return _lowest_bits(share).tobytes() if isinstance(output, gates.Negative) else to_bytes(share)
+
+
+def _opened(output: gates.Gate, share: Fixed, theirs: Source) -> Fixed:
+    if not isinstance(output, gates.Negative):
+        return signed(share + theirs.numbers(share.shape))
+    bits = (_lowest_bits(share) ^ theirs.bits((share.size,))) & 1
+    return (integers(bits) << FRACTION_BITS).reshape(share.shape)
+
+
+def _lowest_bits(share: Fixed) -> Bits:
+    return (share.ravel() >> FRACTION_BITS & 1).astype(np.uint8)

@@ -1,7 +1,7 @@
 """Finding, before the first step, the terms that cannot be fitted and the fits that are not safe.
 
-Both tests invert X'X on shares, and open one bit for each term. In a stratified fit, that is the
-sum of the sites' own matrices, each about its own means.
+Both tests invert X'X on shares, and open at most a bit for each term. In a stratified fit, X'X is
+the sum of the sites' own matrices, each about its own means.
 """
 
 from collections.abc import Callable, Sequence
@@ -156,10 +156,14 @@ class Screening:
         return self._residual_squares(self._whole, self._inverse) / float(self._scaling[-1, -1])
 
     def decided_by_one_patient(self) -> Program[Array]:
+        """Return a bit for each column. The costly search is made only if it could find one."""
+        if (yield from self.is_evenly_spread()):
+            return np.zeros(len(self._scaling))
+        return (yield from self.suspects())
+
+    def suspects(self) -> Program[Array]:
         """Return a bit for each column: does its variance grow a hundredfold without some fifth of
         the patients, in each of two deals? For the outcome: do its residuals nearly vanish?"""
-        if (yield from self._is_evenly_spread()):
-            return np.zeros(len(self._scaling))
         suspects = np.ones(len(self._scaling))
         for deal in range(_DEALS):
             rests = self._dealt(deal)[1:] if deal else self._rests
@@ -177,7 +181,7 @@ class Screening:
                 break
         return suspects
 
-    def _is_evenly_spread(self) -> Program[bool]:
+    def is_evenly_spread(self) -> Program[bool]:
         """Whether no fifth of the patients has most of the information on any sum of the columns.
 
         That rules a lone patient out, and spares most studies the five inverses that it takes to

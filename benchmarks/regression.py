@@ -56,7 +56,7 @@ def million_rows(bench: Bench) -> None:
     """Each regression on a million rows with 20 terms in five hospitals, as whole processes."""
     for model in ("logistic", "linear", "poisson"):
         path = synthetic(bench, bench.size(10**6, 1000), bench.size(20, 2), model)
-        against_a_peer(bench, path, model, ["benchmarks.peers.clear_regression", model], "1x")
+        against_a_peer(bench, path, model, ["benchmarks.peers.clear_regression", model], "0.8x")
 
 
 def against_a_peer(bench: Bench, path: Path, model: str, peer: Sequence[str], target: str) -> None:

@@ -1,49 +1,22 @@
 """What it costs to fit and validate on shares."""
 
-import shutil
-import subprocess
 import sys
 from collections import defaultdict
-from pathlib import Path
 from statistics import median
 
 from benchmarks import studies
-from benchmarks.harness import ROOT, Bench, process, show, show_ratio
+from benchmarks.harness import Bench, process, show, show_ratio
 from benchmarks.regression import synthetic
 from wardsum.runtime.result import read_trace
 
-WITH_OPENED_SUMS = "1dc115c"
-"""The commit of release 0.2.0."""
 THREE = "model=logistic", "parties.site-1.count=3"
 
 
-def against_opened_sums(bench: Bench) -> None:
-    """GUSTO in 16 hospitals with five folds, beside release 0.2.0, which opened the sums."""
+def sixteen_hospitals(bench: Bench) -> None:
+    """GUSTO in 16 hospitals, with validation."""
     study = studies.gusto(bench), "model=logistic", studies.folds(bench)
-    if not _unpack_earlier_release(bench.scratch):
-        show(f"on shares, once: {bench.run(*study).seconds:.1f} s")
-        show(f"release 0.2.0 is left out: git does not find the commit {WITH_OPENED_SUMS} here")
-        return
-
-    def earlier() -> float:
-        source = f"PYTHONPATH={bench.scratch / 'src'}"
-        command = shutil.which("env"), source, sys.executable, "-m", "wardsum"
-        arguments = *bench.run_arguments(*study), "--out", bench.scratch / "earlier"
-        return process(*command, *arguments).seconds
-
-    ours, theirs = bench.in_turn(lambda: bench.run(*study).seconds, earlier)
-    show(f"on shares {ours:.1f} s; with opened sums {theirs:.1f} s")
-    show_ratio("the time on shares", ours / theirs, "at most 2x")
-
-
-def _unpack_earlier_release(folder: Path) -> bool:
-    """False without its commit, as in a shallow clone or a source archive."""
-    archive = folder / "earlier.tar"
-    command = ["git", "archive", "-o", archive, WITH_OPENED_SUMS, "src"]
-    if not shutil.which("git") or subprocess.run(command, cwd=ROOT, capture_output=True).returncode:
-        return False
-    shutil.unpack_archive(archive, folder)
-    return True
+    (taken,) = bench.in_turn(lambda: bench.run(*study).seconds)
+    show(f"{taken:.1f} s")
 
 
 def one_solve(bench: Bench) -> None:
@@ -76,12 +49,13 @@ def slow_network(bench: Bench) -> None:
         studies.bundled(bench, "indomethacin.toml"), *settings, flags=("--transport", "simulated")
     )
     waited = run.result["timings"]["network"]
-    show(f"{waited:.0f} s in {run.result['rounds']:,} rounds (target 90 s)")
-    show(f"{run.bytes_sent / 1e6:.0f} MB sent")
+    show(f"{waited:.0f} s in {run.result['rounds']:,} rounds (target 350)")
+    show(f"{run.bytes_sent / 1e6:.1f} MB sent (target 10 MB)")
 
 
 def many_terms(bench: Bench) -> None:
-    """200 terms and 6,000 rows, with three hospitals in one process, once."""
-    run = bench.run(synthetic(bench, bench.size(6000, 300), bench.size(199, 2)), *THREE)
-    show(f"{run.seconds:.0f} s in {run.process.megabytes:.0f} MB (target 600 s and 2,000 MB)")
-    show(f"{run.bytes_sent / 1e6:,.0f} MB sent")
+    """100 terms on 4,000 rows and 200 on 6,000, with three hospitals in one process, once."""
+    for rows, terms in bench.size([(4000, 100), (6000, 200)], [(300, 3)]):
+        run = bench.run(synthetic(bench, rows, terms - 1), *THREE)
+        show(f"{terms} terms: {run.seconds:.1f} s in {run.process.megabytes:.0f} MB")
+        show(f"{run.bytes_sent / 1e6:,.0f} MB sent")

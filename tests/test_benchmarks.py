@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import adult, shares, studies
+from benchmarks import adult, studies
 from benchmarks.harness import Bench, Skipped
 from benchmarks.jobs import JOBS
 
@@ -120,9 +120,3 @@ def test_a_tiny_run_stops_at_a_result_that_differs_from_plaintext(bench):
     study = studies.bundled(bench, "wdbc-star.toml")
     with pytest.raises(SystemExit, match="WRONG RESULT"):
         bench.run(study, flags=("--set=features.radius_mean.bins=2",))
-
-
-def test_the_earlier_release_is_left_out_of_a_checkout_that_lacks_it(bench, monkeypatch, capsys):
-    monkeypatch.setattr(shares, "WITH_OPENED_SUMS", "0" * 40)
-    shares.against_opened_sums(bench)
-    assert "release 0.2.0 is left out" in capsys.readouterr().out

@@ -75,12 +75,33 @@ class RunFailed(WardsumError):
 
 
 class PeerSilent(RunFailed):
-    """A peer is gone. `cause` is the reason that it gave for leaving, if it gave one."""
+    """A peer is gone. `cause` is the reason that it gave for leaving, if it gave one.
 
-    def __init__(self, peer: str, cause: str | None = None) -> None:
+    The failure is `transient` if a party or a link was lost, so that another try may succeed. That
+    is so when the peer gave no cause, and when it said so.
+    """
+
+    def __init__(self, peer: str, cause: str | None = None, *, transient: bool = False) -> None:
         self.peer = peer
         self.cause = cause
+        self.transient = transient or not cause
         super().__init__(cause or f"{peer} fell silent")
+
+
+class LinkBroken(PeerSilent):
+    """The link between the party `name` and a peer broke for good, though both may be healthy.
+
+    It has no `cause`, since the peer gave none. `sequel` says what came of the break.
+    """
+
+    def __init__(self, name: str, peer: str, sequel: str) -> None:
+        super().__init__(peer)
+        self.args = (f"{self.between(name, peer)}, and {sequel}",)
+
+    @staticmethod
+    def between(one: str, other: str) -> str:
+        """Say that a link broke, in the same words at both of its ends."""
+        return f"the link between {min(one, other)} and {max(one, other)} broke"
 
 
 class ProtocolViolation(RunFailed):

@@ -7,6 +7,7 @@ import pytest
 from wardsum.runtime.result import read_trace
 
 FOLDS = ("validation.folds=2", "privacy.min_cell=2")
+PATIENCE = "network.patience=4"
 
 
 def result(hosts):
@@ -88,10 +89,11 @@ def test_a_refusal_leaves_no_owner_waiting_and_the_cloud_lives_on(hosts, sites, 
 
 
 def test_the_rounds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
-    hosts.set_up(sites("abc"), "validation.folds=2", topology="cloud")
+    hosts.set_up(sites("abc"), "validation.folds=2", PATIENCE, topology="cloud")
     cloud, owners = hosts.start("cloud"), {name: hosts.start(name) for name in "abc"}
     cloud.says(*(f"{name} stays online" for name in owners))
     owners.pop("b").kill()
+    cloud.says("gave up the link with b")
     researcher = hosts.start("researcher").says("waiting for b to reach the cloud")
     assert hosts.here("b") == 0
     researcher.ends(0, "2 folds")
@@ -137,12 +139,13 @@ def assert_the_model_is_the_pooled_one(hosts, rows):
     ("lost", "when", "kind"), [("b", "sent", "Forward"), ("cloud", "received", "Collect")]
 )
 def test_the_owners_wait_for_the_retry_when_a_party_is_lost(hosts, sites, lost, when, kind):
-    hosts.set_up(sites("abc", 45), *FOLDS, "cloud.layout=strata", topology="cloud")
+    hosts.set_up(sites("abc", 45), *FOLDS, PATIENCE, "cloud.layout=strata", topology="cloud")
     running = lose_in_the_rounds(hosts, lost, when, kind)
-    running["researcher"].ends(3, f"{lost} fell silent")
+    broke = "between b and cloud broke" if lost == "b" else "between cloud and researcher broke"
+    running["researcher"].ends(3, broke)
     owners = [running[name] for name in "abc" if name != lost]
     for owner in owners:
-        owner.says(f"{lost} fell silent. It uploads again, and waits for researcher to ask again")
+        owner.says("within 4 s. It uploads again, and waits for researcher to ask again")
 
     hosts.start(lost)
     for process in [hosts.start("researcher"), *owners]:
@@ -152,7 +155,7 @@ def test_the_owners_wait_for_the_retry_when_a_party_is_lost(hosts, sites, lost, 
 
 @pytest.mark.slow
 def test_the_owners_finish_their_rounds_without_a_researcher_that_is_lost(hosts, sites):
-    hosts.set_up(sites("abc", 45), *FOLDS, "cloud.layout=rows", topology="cloud")
+    hosts.set_up(sites("abc", 45), *FOLDS, PATIENCE, "cloud.layout=rows", topology="cloud")
     running = lose_in_the_rounds(hosts, "researcher", "sent", "RoundsRequest")
     for name in "abc":
         running[name].ends(0)

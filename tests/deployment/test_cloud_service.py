@@ -24,7 +24,7 @@ def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
     hosts.replace_data("b", sites("b", 100_000)["b"])
     cloud = hosts.start("cloud")
     assert hosts.here("a") == 0
-    owner = hosts.start("b")
+    owner = hosts.start("b", "--set=network.patience=4")
     cloud.says("receiving the upload of b")
     while (
         sum(e.sender == "b" and e.type == "UploadPart" for e in traffic_logs(hosts)[0].entries) < 2
@@ -32,7 +32,7 @@ def test_only_an_acknowledged_upload_survives_a_killed_cloud(hosts, sites):
         assert owner.popen.poll() is None, owner.output
         time.sleep(0.02)
     cloud.kill()
-    owner.ends(3, "cloud fell silent")
+    owner.ends(3, "the link between b and cloud broke")
 
     cloud = hosts.start("cloud")
     researcher = hosts.start("researcher").says("waiting for b to reach the cloud")

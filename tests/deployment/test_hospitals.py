@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -82,7 +83,7 @@ def test_a_hospital_that_restarts_before_the_commit_joins_again(hosts, sites, to
     running["a"].says("still waiting for c")  # which is no neighbour of it
     running[lost].says("connected to").popen.send_signal(signal.SIGINT)
     running[lost].ends(130)
-    running["a"].says(f"lost {lost} before the commit, so it starts again")
+    running["a"].says("broke before the commit, so it starts again")
     running |= {name: hosts.start(name) for name in (lost, "c")}
     for name, process in running.items():
         process.ends(0)
@@ -99,22 +100,27 @@ def test_a_hospital_that_restarts_before_the_commit_joins_again(hosts, sites, to
         pytest.param("star", "b", "received", marks=pytest.mark.slow),
     ],
 )
-def test_a_hospital_killed_at_the_commit_is_named_by_all_and_nobody_waits(
+def test_a_hospital_killed_at_the_commit_is_named_by_all_and_nobody_starts_again(
     hosts, sites, topology, lost, when
 ):
-    hosts.set_up(sites("abcde"), topology=topology)
+    hosts.set_up(sites("abcde"), "network.patience=4", topology=topology)
     dying = hosts.start_and_die(lost, when, "Commit")
     for process in [hosts.start(name) for name in "abcde" if name != lost]:
-        process.ends(3, f"wardsum: {lost} fell silent")
+        process.ends(3)
+        assert re.search(
+            f"wardsum: the link between ({lost} and .|. and {lost}) broke", process.output
+        )
+        assert "fell silent" not in process.output
     dying.ends(9)
 
 
 def test_a_hospital_killed_at_the_roll_call_is_named_by_all_and_waited_for(hosts, sites):
-    hosts.set_up(sites("abcde"))
+    hosts.set_up(sites("abcde"), "network.patience=4")
     hosts.start_and_die("c", "received", "Ready")
     others = [hosts.start(name) for name in "abde"]
     for process in others:
-        process.says("lost c before the commit")
+        process.says("broke before the commit")
+        assert re.search("between (b and c|c and d) broke before the commit", process.output)
     for process in [hosts.start("c"), *others]:
         process.ends(0, "60 patients")
 

@@ -28,7 +28,7 @@ with atheris.instrument_imports(include=["wardsum"]):
     from wardsum.crypto.paillier import Ciphertext, PrivateKey, PublicKey
     from wardsum.crypto.randomness import Randomness
     from wardsum.crypto.split_key import KeyShare, Partial, split
-    from wardsum.transports.tls.frames import BROKEN, Kind, Wire, read_cause
+    from wardsum.transports.tls.frames import BROKEN, Kind, Wire, read_count, read_farewell
     from wardsum.transports.tls.greeting import Greeting
 
 for module in walk_packages(protocols.__path__, "wardsum.protocols."):
@@ -93,7 +93,7 @@ def mutate_value(value, draw):
 
 
 def frame_seeds():
-    bodies = [GREETING.encode(), b"message", b"", b"cause"]
+    bodies = [GREETING.encode(), b"message", bytes(8), b"\1cause", b"a\nb", b"", bytes(8)]
     frames = [struct.pack(">BI", kind, len(x)) + x for kind, x in zip(Kind, bodies, strict=True)]
     return [*frames, b"".join(frames), *bodies]
 
@@ -117,7 +117,9 @@ async def read_frames(wire):
         if kind == Kind.GREETING:
             GREETING.disagreement("a", Greeting.decode(body), "b")
         elif kind == Kind.FAREWELL:
-            read_cause(body)
+            read_farewell(body)
+        elif kind in (Kind.ALIVE, Kind.RESUME):
+            read_count(body)
 
 
 @atheris.instrument_func

@@ -1,17 +1,11 @@
-"""The TLS link, on a clock that jumps whenever every task is idle.
-
-Unix sockets stand in for TCP. They deliver at once and have no timers of their own, so idle tasks
-mean that nothing is under way, however busy the machine is.
-"""
+"""The TLS link, in virtual time."""
 
 import ssl
-from contextlib import asynccontextmanager, suppress
-from functools import partial, wraps
-from tempfile import TemporaryDirectory
+from contextlib import suppress
 
 import pytest
 import trio
-from trio.testing import MockClock
+from tls_world import CERTIFICATES, IDENTITIES, PATIENCE, WAIT, in_virtual_time, loss, world_of
 
 from wardsum.actors.codec import MAX_FRAME_BYTES
 from wardsum.actors.link import BACKLOG_BYTES
@@ -19,102 +13,9 @@ from wardsum.crypto.identity import Identity
 from wardsum.crypto.randomness import Randomness
 from wardsum.errors import PeerSilent
 from wardsum.transports.tls import switchboard
-from wardsum.transports.tls.certificates import Certificate, tls_context
-from wardsum.transports.tls.frames import BROKEN, MAX_CAUSE_BYTES, ROUND_BYTES, Kind
-from wardsum.transports.tls.greeting import Greeting
-from wardsum.transports.tls.handshake import Credentials, OtherStudy, TurnedAway, WrongCertificate
-from wardsum.transports.tls.link import Network, TlsLink
-
-PATIENCE, WAIT = 4, 12
-IDENTITIES = {name: Identity.generate(Randomness()) for name in "abc"}
-CERTIFICATES = {name: Certificate.issue(name, each) for name, each in IDENTITIES.items()}
-
-
-def in_virtual_time(test):
-    @wraps(test)
-    def run(**arguments):
-        trio.run(partial(test, **arguments), clock=MockClock(autojump_threshold=0))
-
-    return run
-
-
-@pytest.fixture(autouse=True)
-def unix_sockets(monkeypatch):
-    monkeypatch.setattr(trio, "open_tcp_stream", lambda path, _: trio.open_unix_socket(path))
-
-
-class World:
-    def __init__(self, nursery, folder):
-        self.nursery = nursery
-        self._folder = folder
-        self.notes = []
-        self.addresses = {}
-        self._sockets = {}
-        self._scopes = {}
-
-    async def reserve(self, *names):
-        """Bound but not listening, so that calls are refused until the party starts."""
-        for name in names:
-            self._sockets[name] = socket = trio.socket.socket(trio.socket.AF_UNIX)
-            await socket.bind(f"{self._folder}/{name}")
-            self.addresses[name] = (socket.getsockname(), 0)
-
-    def credentials(self, name, identity=None, settings=None, patience=PATIENCE):
-        identity = identity or IDENTITIES[name]
-        certificates = CERTIFICATES | {name: Certificate.issue(name, identity)}
-        greeting = Greeting("study", settings or {"model": "1", "key_bits": "2"}, patience)
-        return Credentials(name, identity, certificates, greeting)
-
-    async def start(self, name, neighbours="", *, standing=False, server=None, **credentials):
-        addresses = {peer: at for peer, at in self.addresses.items() if peer != name}
-        network = Network(
-            addresses=addresses,
-            neighbours=neighbours,
-            wait=WAIT,
-            max_wait=100,
-            server=server,
-            standing=standing,
-        )
-        listeners = []
-        if socket := self._sockets.pop(name, None):
-            socket.listen(512)
-            listeners = [trio.SocketListener(socket)]
-
-        async def live(task_status):
-            async with trio.open_nursery() as nursery:
-                own = self.credentials(name, **credentials)
-                link = TlsLink(own, network, listeners, nursery, self.notes.append)
-                self._scopes[link] = nursery.cancel_scope
-                task_status.started(link)
-                await trio.sleep_forever()
-
-        return await self.nursery.start(live)
-
-    def kill(self, link):
-        self._scopes[link].cancel()
-
-    async def by_hand(self, name, peer):
-        """A greeted connection with no link behind it. `name` must sort after `peer`."""
-        socket = await trio.open_tcp_stream(*self.addresses[peer])
-        wire, _ = await self.credentials(name).call(peer, socket)
-        await wire.header(Kind.ALIVE)
-        return wire
-
-
-@asynccontextmanager
-async def world_of(*listeners):
-    with TemporaryDirectory() as folder:  # tmp_path can be too long for a socket's name
-        async with trio.open_nursery() as nursery:
-            world = World(nursery, folder)
-            await world.reserve(*listeners)
-            yield world
-            nursery.cancel_scope.cancel()
-
-
-async def loss(link, sender):
-    with pytest.raises(PeerSilent) as caught:
-        await link.receive(sender)
-    return caught.value
+from wardsum.transports.tls.certificates import tls_context
+from wardsum.transports.tls.frames import BROKEN, MAX_CAUSE_BYTES, ROUND_BYTES, Kind, write_count
+from wardsum.transports.tls.handshake import OtherStudy, TurnedAway, WrongCertificate
 
 
 @pytest.mark.parametrize("listeners", ["a", "b", "ab"])
@@ -151,10 +52,10 @@ async def test_crossed_calls_leave_one_connection():
 async def test_connected_is_said_only_once_the_peer_has_taken_the_connection_too():
     async with world_of("a") as world:
         await world.start("a")
-        wire = await world.by_hand("b", "a")
+        wire = await world.by_hand("b", "a", received=None)
         await trio.sleep(1)
         assert world.notes == []
-        await wire.send(Kind.ALIVE)
+        await wire.send(Kind.RESUME, write_count(0))
         await trio.sleep(1)
         assert world.notes == ["connected to b"]
 
@@ -255,8 +156,9 @@ async def test_a_slow_receiver_holds_the_sender_back_and_loses_nothing():
     ("kind", "length", "what"),
     [
         (Kind.MESSAGE, ROUND_BYTES + MAX_FRAME_BYTES + 1, "past the size limit"),
-        (Kind.FAREWELL, MAX_CAUSE_BYTES + 1, "past the size limit"),
-        (Kind.ALIVE, MAX_CAUSE_BYTES + 1, "past the size limit"),
+        (Kind.FAREWELL, 1 + MAX_CAUSE_BYTES + 1, "past the size limit"),
+        (Kind.ALIVE, 8 + MAX_CAUSE_BYTES + 1, "past the size limit"),
+        (Kind.RESUME, 8, "unexpected kind"),
         (Kind.GREETING, 0, "unexpected kind"),
         (200, 0, "unexpected kind"),
     ],

@@ -5,13 +5,13 @@ from itertools import count
 from typing import Protocol
 
 import trio
-from attrs import frozen
 
 from wardsum.errors import PeerSilent
 
 Name = str
 
 BACKLOG_BYTES = 4 * 2**20
+"""How far a sender may be ahead. A TLS peer is held to it, so it is part of the protocol."""
 
 
 class Link(Protocol):
@@ -27,27 +27,25 @@ class Link(Protocol):
     async def receive(self, sender: Name | None) -> tuple[Name, bytes]:
         """The next frame from `sender`, or with None from whoever comes first."""
 
-    def hang_up(self, peer: Name, cause: str) -> None:
-        """Drop a peer and whatever it has queued, telling it why if it can still hear."""
+    def hang_up(self, peer: Name, cause: str, *, transient: bool = False) -> None:
+        """Drop a peer and whatever it has queued, telling it why if it can still hear.
 
-
-@frozen
-class Loss:
-    cause: str | None = None
+        The peer gets `cause` and `transient` in its PeerSilent.
+        """
 
 
 class Inbox:
     """Frames and losses that have reached a party, in a queue for each sender."""
 
     def __init__(self) -> None:
-        self._queues: defaultdict[Name, deque[tuple[int, bytes | Loss]]] = defaultdict(deque)
+        self._queues: defaultdict[Name, deque[tuple[int, bytes | PeerSilent]]] = defaultdict(deque)
         self._backlog: defaultdict[Name, int] = defaultdict(int)
         self._arrivals = count()
         self._changed = trio.lowlevel.ParkingLot()
 
-    def put(self, sender: Name, item: bytes | Loss) -> None:
+    def put(self, sender: Name, item: bytes | PeerSilent) -> None:
         self._queues[sender].append((next(self._arrivals), item))
-        self._backlog[sender] += _weight(item)
+        self._backlog[sender] += weight(item)
         self._changed.unpark_all()
 
     def discard(self, sender: Name) -> None:
@@ -68,10 +66,10 @@ class Inbox:
         while (ready := self._earliest(sender)) is None:
             await self._changed.park()
         _, item = self._queues[ready].popleft()
-        self._backlog[ready] -= _weight(item)
+        self._backlog[ready] -= weight(item)
         self._changed.unpark_all()
-        if isinstance(item, Loss):
-            raise PeerSilent(ready, item.cause)
+        if isinstance(item, PeerSilent):
+            raise item
         return ready, item
 
     def _earliest(self, sender: Name | None) -> Name | None:
@@ -80,5 +78,6 @@ class Inbox:
         return min(waiting, key=lambda name: self._queues[name][0][0], default=None)
 
 
-def _weight(item: bytes | Loss) -> int:
-    return 200 + (0 if isinstance(item, Loss) else len(item))  # an empty frame takes memory too
+def weight(item: bytes | PeerSilent) -> int:
+    """The bytes that an item counts for in a backlog. Even an empty frame takes memory."""
+    return 200 + (0 if isinstance(item, PeerSilent) else len(item))

@@ -32,5 +32,5 @@ class CountingLink:
         self.rounds = max(self.rounds, self._latest_read)
         return peer, frame[ROUND_BYTES:]
 
-    def hang_up(self, peer: Name, cause: str) -> None:
-        self._link.hang_up(peer, cause)
+    def hang_up(self, peer: Name, cause: str, *, transient: bool = False) -> None:
+        self._link.hang_up(peer, cause, transient=transient)

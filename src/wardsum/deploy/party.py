@@ -19,8 +19,7 @@ from wardsum.deploy.connections import Contacts, open_link
 from wardsum.deploy.counting import CountingLink
 from wardsum.deploy.traffic_log import FOLDER, OwnTrace, TrafficLog
 from wardsum.errors import PeerSilent, WardsumError
-from wardsum.protocols.cloud.server import INTERRUPTED
-from wardsum.runtime.failures import parting_reason, sole_cause
+from wardsum.runtime.failures import blame_the_link, parting_reason, sole_cause
 from wardsum.runtime.given_model import show_what_is_asked
 from wardsum.runtime.history import history_at
 from wardsum.runtime.local import Local, PartyResult, Permissions
@@ -95,9 +94,9 @@ def attempt_party(
             try:
                 outcome = await play(evolve(me, wait=host.wait), link, local)
             except WardsumError as error:
-                host.failed(error)
-                outcome = error
-                await link.close(parting_reason(name, error))
+                outcome = blame_the_link(error)
+                host.failed(outcome)
+                await link.close(parting_reason(name, outcome))
             trace.counted_rounds = counting.rounds
             nursery.cancel_scope.cancel()
         return outcome
@@ -107,7 +106,8 @@ def attempt_party(
         try:
             result = await (_serve if standing else play_role)(me, scenario, local)
         except ConnectionLost as lost:
-            await link.agree_to_restart(lost.peer)
+            await link.agree_to_restart(lost)
+            await link.close(None)
             return lost
         await link.close(f"{name} was stopped by its operator" if standing else None)
         return result
@@ -142,11 +142,8 @@ def _reason_to_start_again(
     if isinstance(outcome, ConnectionLost):
         return f"{outcome} before the commit, so it starts again with new keys"
     stays_online = scenario.parties[name].role == "owner" and scenario.holders_get_totals
-    if not (stays_online and isinstance(outcome, PeerSilent)):
-        return None
     # The cloud itself was lost, or it has lost another party. Any other cause would come again.
-    lost_cloud = str(PeerSilent(outcome.peer))
-    if str(outcome) == lost_cloud or str(outcome).startswith(INTERRUPTED):
+    if stays_online and isinstance(outcome, PeerSilent) and outcome.transient:
         return f"{outcome}. It uploads again, and waits for {scenario.coordinator} to ask again"
     return None
 

@@ -2,8 +2,31 @@
 
 from collections.abc import Container, Mapping
 
-from wardsum.errors import InputError, Refused, RunFailed, TooClose, WardsumError, Withheld
+from wardsum.errors import (
+    InputError,
+    LinkBroken,
+    PeerSilent,
+    Refused,
+    RunFailed,
+    TooClose,
+    WardsumError,
+    Withheld,
+)
 from wardsum.scenario.settings import Scenario
+
+
+def blame_the_link(error: WardsumError) -> WardsumError:
+    """Return the failure to report in place of `error`.
+
+    The hospitals' protocol takes a broken link for a dropout, since it could go on without that
+    peer. If it fails instead, it names a peer that may be healthy, so the link is named here.
+    """
+    if isinstance(error, PeerSilent) or not isinstance(error, RunFailed):
+        return error
+    origin = error.__context__
+    while origin and not isinstance(origin, LinkBroken):
+        origin = origin.__context__
+    return RunFailed(f"{origin}. Start the same hospitals again") if origin else error
 
 
 def parting_reason(name: str, error: WardsumError) -> str | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import trio
 
-from wardsum.actors.link import Inbox, Loss, Name
-from wardsum.errors import RunFailed
+from wardsum.actors.link import Inbox, Name
+from wardsum.errors import PeerSilent, RunFailed
 
 DEFAULT_PATIENCE = 60
 
@@ -46,10 +46,10 @@ class MemoryLink:
             network.working.add(self._name)
         raise RunFailed(f"every party is waiting; {self._name} waits for {sender or 'a request'}")
 
-    def hang_up(self, peer: Name, cause: str) -> None:
+    def hang_up(self, peer: Name, cause: str, *, transient: bool = False) -> None:
         self._inbox.discard(peer)
         if inbox := self._network.inboxes.get(peer):
-            inbox.put(self._name, Loss(cause))
+            inbox.put(self._name, PeerSilent(self._name, cause, transient=transient))
 
     def close(self, cause: str | None) -> None:
         """Leave, telling the others why if the party failed."""
@@ -57,7 +57,7 @@ class MemoryLink:
         self._rest()
         for peer, inbox in self._network.inboxes.items():
             self._inbox.discard(peer)
-            inbox.put(self._name, Loss(cause))
+            inbox.put(self._name, PeerSilent(self._name, cause))
 
     def _rest(self) -> None:
         self._network.working.discard(self._name)

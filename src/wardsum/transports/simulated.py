@@ -12,7 +12,8 @@ from typing import Literal
 import trio
 from attrs import frozen
 
-from wardsum.actors.link import Inbox, Loss, Name
+from wardsum.actors.link import Inbox, Name
+from wardsum.errors import PeerSilent
 
 FaultKind = Literal["crash", "drop", "delay", "partition"]
 
@@ -74,25 +75,29 @@ class SimulatedNetwork:
         event = f"{self._seed} {sender} {receiver} {self._events[sender, receiver]}"
         return random.Random(event).random() * max(self.conditions.latency / 10, 1e-4)
 
-    def carry(self, sender: Name, receiver: Name, item: bytes | Loss, delay: float = 0) -> None:
+    def carry(
+        self, sender: Name, receiver: Name, item: bytes | PeerSilent, delay: float = 0
+    ) -> None:
         pair = (sender, receiver)
         if pair in self._broken:
             return
-        size = 0 if isinstance(item, Loss) else len(item)
+        size = 0 if isinstance(item, PeerSilent) else len(item)
         start = max(trio.current_time(), self._free_at[pair])
         self._free_at[pair] = start + size / self.conditions.bytes_per_second
         due = self._free_at[pair] + self.conditions.latency + delay
         self._last_arrival[pair] = max(due, self._last_arrival[pair]) + self.jitter(*pair)
         self._nursery.start_soon(self._arrive, self._last_arrival[pair], sender, receiver, item)
-        if isinstance(item, Loss):
+        if isinstance(item, PeerSilent):
             self._broken.add(pair)
 
     def sever(self, one: Name, other: Name) -> None:
         """Break a connection. Each end finds out when it has missed enough keep-alives."""
-        self.carry(one, other, Loss(), self.conditions.patience)
-        self.carry(other, one, Loss(), self.conditions.patience)
+        self.carry(one, other, PeerSilent(one), self.conditions.patience)
+        self.carry(other, one, PeerSilent(other), self.conditions.patience)
 
-    async def _arrive(self, due: float, sender: Name, receiver: Name, item: bytes | Loss) -> None:
+    async def _arrive(
+        self, due: float, sender: Name, receiver: Name, item: bytes | PeerSilent
+    ) -> None:
         await trio.sleep_until(due)
         self.inboxes[receiver].put(sender, item)
 
@@ -123,13 +128,13 @@ class SimulatedLink:
     async def receive(self, sender: Name | None) -> tuple[Name, bytes]:
         return await self._network.inboxes[self._name].take(sender)
 
-    def hang_up(self, peer: Name, cause: str) -> None:
+    def hang_up(self, peer: Name, cause: str, *, transient: bool = False) -> None:
         self._network.inboxes[self._name].discard(peer)
-        self._network.carry(self._name, peer, Loss(cause))
+        self._network.carry(self._name, peer, PeerSilent(self._name, cause, transient=transient))
 
     def close(self, cause: str | None) -> None:
         for peer in self._peers:
-            self._network.carry(self._name, peer, Loss(cause))
+            self._network.carry(self._name, peer, PeerSilent(self._name, cause))
 
     def _due(self, kind: FaultKind) -> list[Fault]:
         now = (kind, self._name, self._sent)

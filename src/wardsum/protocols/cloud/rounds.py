@@ -51,11 +51,11 @@ class RelayedLink:
         try:
             letter = (await reply(me, self._plan, m.Forward)).letter
         except PeerSilent as silence:  # with a cause, so that the sender is not blamed for it
-            raise PeerSilent(cloud, str(silence)) from None
+            raise PeerSilent(cloud, str(silence), transient=silence.transient) from None
         subject = self._next_topic(sender, me.name)
         return sender, unseal(me, m.SealedFrame, letter, sender, subject, cloud).frame
 
-    def hang_up(self, peer: Name, cause: str) -> None:
+    def hang_up(self, peer: Name, cause: str, *, transient: bool = False) -> None:
         """The cloud does that, once it has lost an owner."""
 
     def _next_topic(self, sender: Name, receiver: Name) -> bytes:

@@ -26,9 +26,6 @@ REQUESTS = (
     *(m.Query, m.RoundsRequest),
 )
 
-INTERRUPTED = "the rounds were interrupted"
-"""How the cloud begins its reason for hanging up on those who may simply come again."""
-
 
 class Service(Protocol):
     """The study's own part of the cloud: what the stored vectors are, and who may have what."""
@@ -166,10 +163,10 @@ class Cloud:
             return True
         return peer == plan.dealer and self._store.key is None
 
-    def _dismiss(self, peers: Sequence[Name], cause: object) -> None:
+    def _dismiss(self, peers: Sequence[Name], cause: object, *, transient: bool = False) -> None:
         self._tell_operator(f"hung up on {', '.join(peers)}: {cause}")
         for peer in peers:
-            self._me.mailbox.link.hang_up(peer, str(cause))
+            self._me.mailbox.link.hang_up(peer, str(cause), transient=transient)
             self._forget(peer)
 
     def _forget(self, peer: Name) -> None:
@@ -269,7 +266,8 @@ class Cloud:
             if not self._standing:
                 raise
             if owners and isinstance(failure, PeerSilent):
-                self._dismiss([researcher, *owners], f"{INTERRUPTED}: {failure}")
+                cause = f"the rounds were interrupted: {failure}"
+                self._dismiss([researcher, *owners], cause, transient=True)
             else:
                 self._dismiss([researcher, *owners], failure)
 

@@ -16,6 +16,7 @@ ROUND_BYTES = 4
 BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 
 _HEADER = struct.Struct(">BI")
+_COUNT_BYTES = 8
 _READ_BYTES = 2**16
 
 
@@ -23,20 +24,29 @@ class Kind(IntEnum):
     GREETING = 1
     MESSAGE = 2
     ALIVE = 3
-    """A keep-alive. Its body names the parties that the sender still waits for, one on a line."""
+    """A keep-alive. Its body is the count of messages that the sender acknowledges, and then the
+    names of the parties that it still waits for, one on a line."""
     FAREWELL = 4
-    """The last frame. Its body is the cause, if the sender has failed."""
+    """The last frame, which the receiver answers with its own. Its body is a byte that says whether
+    the sender's failure is transient, and then the cause, if it has failed."""
     RESTART = 5
-    """A last frame that proposes to start again. Its body names the party that was lost. The
-    receiver agrees by closing the connection, or says in a farewell why it is too late."""
+    """A proposal to start again, after the last message. Its body names the party that lost a peer
+    and then that peer, one on a line. The receiver's farewell has a cause if it is too late."""
+    VERDICT = 6
+    """The frame after the greeting. Its body is empty, or says why the sender refuses the call."""
+    RESUME = 7
+    """The first frame of an end that has taken a connection. Its body is the count of messages that
+    the sender has received on earlier connections of the session."""
 
 
 _LONGEST = {
     Kind.GREETING: MAX_GREETING_BYTES,
     Kind.MESSAGE: ROUND_BYTES + MAX_FRAME_BYTES,
-    Kind.ALIVE: MAX_CAUSE_BYTES,
-    Kind.FAREWELL: MAX_CAUSE_BYTES,
+    Kind.ALIVE: _COUNT_BYTES + MAX_CAUSE_BYTES,
+    Kind.FAREWELL: 1 + MAX_CAUSE_BYTES,
     Kind.RESTART: MAX_CAUSE_BYTES,
+    Kind.VERDICT: MAX_CAUSE_BYTES,
+    Kind.RESUME: _COUNT_BYTES,
 }
 
 
@@ -47,6 +57,26 @@ def write_cause(cause: str | None) -> bytes:
 def read_cause(body: bytes) -> str | None:
     """On one line, so that a peer's text cannot pass for lines of this party's own."""
     return " ".join(body.decode(errors="replace").split()) or None
+
+
+def write_farewell(cause: str | None, *, transient: bool) -> bytes:
+    return bytes([transient]) + write_cause(cause)
+
+
+def read_farewell(body: bytes) -> tuple[str | None, bool]:
+    """Return the cause, and whether it is transient."""
+    return read_cause(body[1:]), any(body[:1])
+
+
+def write_count(count: int) -> bytes:
+    return count.to_bytes(_COUNT_BYTES)
+
+
+def read_count(body: bytes) -> tuple[int, bytes]:
+    """Return the count with which a body begins, and the rest."""
+    if len(body) < _COUNT_BYTES:
+        raise Malformed("it sent a frame without its count of messages")
+    return int.from_bytes(body[:_COUNT_BYTES]), body[_COUNT_BYTES:]
 
 
 class Wire:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from uuid import uuid4
 
-from attrs import asdict, frozen
+from attrs import asdict, field, frozen
 
 from wardsum.actors.link import Name
 from wardsum.errors import Malformed
 
-VERSION = 3
+VERSION = 4
 """Of the frames and of every protocol's messages."""
 
 _MOST_NAMED = 10
@@ -22,6 +23,12 @@ class Greeting:
     patience: float
     """The sender's own, which says how often it needs a keep-alive."""
     version: int = VERSION
+    incarnation: str = field(factory=lambda: uuid4().hex)
+    """A random name for this start of the sender. It tells a process that calls again from one that
+    was restarted. It is no secret, since the certificate is what proves who calls."""
+    resuming: bool = False
+    """The sender is a caller that may have sent messages on an earlier connection. So its call
+    must not be taken for the start of a session."""
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self)).encode()
@@ -40,8 +47,10 @@ class Greeting:
                 "fingerprint": str(fingerprint),
                 "settings": dict(settings),
                 "patience": int(patience) | float(patience),
+                "incarnation": str(incarnation),
+                "resuming": bool(resuming),
             } if version == VERSION and 0.1 <= patience <= 86400:
-                return cls(fingerprint, settings, patience)
+                return cls(fingerprint, settings, patience, version, incarnation, resuming)
         raise Malformed("it sent a malformed greeting")
 
     def disagreement(self, name: Name, other: "Greeting", peer: Name) -> str | None:

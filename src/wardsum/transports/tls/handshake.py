@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import trio
+from attrs import evolve
 
 from wardsum.actors.link import Name
 from wardsum.crypto.identity import Identity
 from wardsum.errors import Refused, RunFailed
 from wardsum.transports.tls.certificates import Certificate, tls_context
-from wardsum.transports.tls.frames import BROKEN, Kind, Wire, read_cause
+from wardsum.transports.tls.frames import BROKEN, Kind, Wire, read_cause, write_cause
 from wardsum.transports.tls.greeting import Greeting
 
 _REJECTIONS = ("ALERT_UNKNOWN_CA", "ALERT_BAD_CERTIFICATE", "ALERT_CERTIFICATE_UNKNOWN")
@@ -64,9 +65,13 @@ class Credentials:
     async def greet_caller(self, peer: Name, wire: Wire) -> Greeting:
         await wire.send(Kind.GREETING, self.greeting.encode())
         _, length = await wire.header(Kind.GREETING)
-        return self._agreed(peer, await wire.read(length))
+        theirs = Greeting.decode(await wire.read(length))
+        # One that resumes has agreed already, or is meant for an earlier process and is refused.
+        return theirs if theirs.resuming else self._agreed(peer, theirs)
 
-    async def call(self, peer: Name, socket: trio.SocketStream) -> tuple[Wire, Greeting]:
+    async def call(
+        self, peer: Name, socket: trio.SocketStream, *, resuming: bool
+    ) -> tuple[Wire, Greeting]:
         """In TLS 1.3 the handshake ends before the listener has judged the caller. So the listener
         speaks first."""
         stream = trio.SSLStream(socket, self._dialling, https_compatible=True)
@@ -79,7 +84,7 @@ class Credentials:
             await _shake_hands(stream)
             if self._holder(stream) != peer:
                 raise impostor
-            kind, length = await wire.header(Kind.GREETING, Kind.FAREWELL)
+            _, length = await wire.header(Kind.GREETING)
         except trio.BrokenResourceError as error:
             if isinstance(error.__cause__, ssl.SSLCertVerificationError):
                 raise impostor from None
@@ -90,19 +95,24 @@ class Credentials:
                 ) from None
             raise
         body = await wire.read(length)
-        if kind == Kind.FAREWELL:
-            raise TurnedAway(read_cause(body) or f"{peer} has left the study")
-        await wire.send(Kind.GREETING, self.greeting.encode())
-        return wire, self._agreed(peer, body)
+        await wire.send(Kind.GREETING, evolve(self.greeting, resuming=resuming).encode())
+        return wire, self._agreed(peer, Greeting.decode(body))
 
     def _holder(self, stream: trio.SSLStream[trio.SocketStream]) -> Name | None:
         return self._names.get(stream.getpeercert(binary_form=True) or b"")
 
-    def _agreed(self, peer: Name, body: bytes) -> Greeting:
-        theirs = Greeting.decode(body)
+    def _agreed(self, peer: Name, theirs: Greeting) -> Greeting:
         if reason := self.greeting.disagreement(self.name, theirs, peer):
             raise OtherStudy(reason)
         return theirs
+
+
+async def exchange_verdicts(wire: Wire, refusal: str | None) -> None:
+    """Tell the peer why its connection is refused, if it is. Raises TurnedAway if it refuses."""
+    await wire.send(Kind.VERDICT, write_cause(refusal))
+    _, length = await wire.header(Kind.VERDICT)
+    if theirs := read_cause(await wire.read(length)):
+        raise TurnedAway(theirs)
 
 
 async def _shake_hands(stream: trio.SSLStream[trio.SocketStream]) -> None:

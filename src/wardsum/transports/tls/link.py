@@ -8,7 +8,7 @@ import trio
 from attrs import field, frozen
 
 from wardsum.actors.link import Inbox, Name
-from wardsum.errors import PeerSilent, RunFailed, WardsumError
+from wardsum.errors import LinkBroken, PeerSilent, RunFailed, WardsumError
 from wardsum.text import duration, listed
 from wardsum.transports.tls.dialling import Address, show_address
 from wardsum.transports.tls.handshake import Credentials, TurnedAway
@@ -18,14 +18,16 @@ from wardsum.transports.tls.switchboard import Switchboard
 _LINGER_SECONDS = 10
 _NOTE_SECONDS = 3
 _REMINDER_SECONDS = 1800
+_STARTED_AGAIN = "{} has started again"
 
 
 class ConnectionLost(RunFailed):
-    """A peer was lost while it could still rejoin. The party starts again, with a new link."""
+    """The `witness` lost a peer that could still rejoin. Each party starts again, on a new link."""
 
-    def __init__(self, peer: Name) -> None:
+    def __init__(self, witness: Name, peer: Name) -> None:
+        self.witness = witness
         self.peer = peer
-        super().__init__(f"lost {peer}")
+        super().__init__(LinkBroken.between(witness, peer))
 
 
 @frozen(kw_only=True)
@@ -44,7 +46,7 @@ class Network:
     standing: bool = False
     """Peers come and go, and come again."""
     rejoinable: bool = False
-    """Until `close_entry`, a broken connection raises ConnectionLost in place of PeerSilent."""
+    """Until `close_entry`, a link that stays broken raises ConnectionLost, and not LinkBroken."""
     proxy: str | None = field(default=None, repr=False)
 
 
@@ -64,7 +66,7 @@ class TlsLink:
         self._network = network
         self._nursery = nursery
         self._note = note
-        self._switchboard = Switchboard(credentials, self, note, network.proxy)
+        self._switchboard = Switchboard(credentials, self, nursery, note, network.proxy)
         self._parties = credentials.peers
         self._is_open = network.rejoinable
         self._inbox = Inbox()
@@ -89,10 +91,10 @@ class TlsLink:
     async def send(self, receiver: Name, frame: bytes) -> None:
         session = self._session(receiver)
         with self._unless_failed():
-            if not session.has_room:
+            if not session.outgoing.has_room:
                 await self._await_connection(receiver)
-            if session.over and receiver == self._network.server:
-                raise PeerSilent(receiver, session.cause)
+            if session.loss and receiver == self._network.server:
+                raise session.loss
             await session.send(frame)
 
     async def receive(self, sender: Name | None) -> tuple[Name, bytes]:
@@ -109,9 +111,9 @@ class TlsLink:
                     raise self._failure from None
                 raise
 
-    def hang_up(self, peer: Name, cause: str) -> None:
+    def hang_up(self, peer: Name, cause: str, *, transient: bool = False) -> None:
         if session := self._sessions.get(peer):
-            session.leave(cause, self._patience)
+            session.leave(cause, self._patience, transient=transient)
             session.abandon()
             self._inbox.discard(peer)
             self._spent.add(peer)
@@ -120,11 +122,12 @@ class TlsLink:
         """From now on a lost peer stays lost."""
         self._is_open = False
 
-    async def agree_to_restart(self, lost: Name) -> None:
+    async def agree_to_restart(self, lost: ConnectionLost) -> None:
         """Ask the connected peers to start again too. Raises PeerSilent if it is too late.
 
         Hospitals do not all close their entry at one instant. So each asks its own other peers
-        before it answers, and the refusal of any one of them comes back to all.
+        before it answers, and the refusal of any one of them comes back to all. Its own answer is
+        the farewell that `close` sends.
         """
         self._closing = True
         sessions = list(self._sessions.values())
@@ -132,11 +135,12 @@ class TlsLink:
             session.abandon()
         asked = [each for each in sessions if not (each.over or each.peer_restarts)]
         for session in asked:
-            session.propose_restart(lost)
+            session.propose_restart(f"{lost.witness}\n{lost.peer}")
         for session in asked:
             await session.closed.wait()
         for session in sessions:
-            if session.peers_cause and session.peer != lost:  # whose cause is of an earlier start
+            # The lost peer's cause is of an earlier start.
+            if session.peers_cause and session.peer != lost.peer:
                 raise PeerSilent(session.peer, session.peers_cause)
 
     async def close(self, cause: str | None) -> None:
@@ -146,7 +150,6 @@ class TlsLink:
         sessions = [*self._sessions.values(), *self._successors.values()]
         for session in sessions:
             session.leave(cause, linger if cause else self._network.max_wait)
-            session.begin()
             self._inbox.discard(session.peer)
         with trio.move_on_after(linger):
             for session in sessions:
@@ -159,14 +162,19 @@ class TlsLink:
 
     # For the switchboard
 
-    def refusal(self, peer: Name) -> str | None:
-        session = self._sessions.get(peer)
-        if self._is_open and session and not session.pending:
-            if session.over:  # it has started again since it left, so this party does too
-                self._on_break(peer)
-            return f"{self._name} still has an earlier connection of {peer}"
-        if self._network.standing or session is None or not session.closed.is_set():
+    def refusal(self, peer: Name, incarnation: str) -> str | None:
+        session = None if self._network.standing else self._sessions.get(peer)
+        if session is None:
+            return f"{self._name} is leaving the study" if self._closing else None
+        if session.pending:
             return None
+        if incarnation != session.peers_incarnation:
+            if session.broken:
+                session.give_up(_STARTED_AGAIN.format(peer))
+            elif session.over:  # it has started again since it left, so this party does too
+                self._on_break(peer)
+        if self._is_open or not session.over:
+            return f"{self._name} still has an earlier connection of {peer}"
         return session.cause or f"{self._name} lost contact with {peer}, who cannot join again"
 
     def awaited_session(self, peer: Name) -> Session | None:
@@ -177,9 +185,9 @@ class TlsLink:
             return None
         for earlier in (self._sessions.get(peer), self._successors.get(peer)):
             if earlier and not earlier.over:
-                earlier.lose()
+                earlier.lose(LinkBroken(self._name, peer, _STARTED_AGAIN.format(peer)))
                 earlier.leave(f"another process has connected as {peer}", self._patience)
-        session = Session(peer, self._inbox, self._patience)
+        session = Session(self._name, peer, self._inbox, self._patience, self._note)
         if peer in self._sessions:
             self._successors[peer] = session
         else:
@@ -188,7 +196,8 @@ class TlsLink:
         return session
 
     def fail(self, peer: Name, error: WardsumError) -> None:
-        if self._network.standing:
+        session = self._sessions.get(peer)
+        if self._network.standing or (session and not session.pending):
             self._note(f"refused {peer}: {error}")
             return
         if not (self._is_open and isinstance(error, TurnedAway)):  # or it may yet be let in
@@ -202,15 +211,17 @@ class TlsLink:
 
     def _on_break(self, peer: Name) -> None:
         if self._is_open:
-            self._interrupt(ConnectionLost(peer))
+            self._interrupt(ConnectionLost(self._name, peer))
 
-    def _on_restart(self, peer: Name, lost: str) -> None:
+    def _on_restart(self, peer: Name, proposal: str) -> None:
         if not self._network.rejoinable:
             return
-        if lost != self._name and lost not in self._parties:
-            lost = peer
-        too_late = f"{lost} fell silent when it was too late to wait for it. Start them all again"
-        self._interrupt(ConnectionLost(lost) if self._is_open else PeerSilent(lost, too_late))
+        witness, _, absent = proposal.partition("\n")
+        if not {witness, absent} <= {self._name, *self._parties}:
+            witness, absent = self._name, peer
+        lost = ConnectionLost(witness, absent)
+        too_late = f"{lost} when it was too late to wait for {absent}. Start them all again"
+        self._interrupt(lost if self._is_open else PeerSilent(absent, too_late))
 
     # Whom the party waits for
 
@@ -240,9 +251,11 @@ class TlsLink:
     def _session(self, peer: Name) -> Session:
         if peer not in self._sessions:
             session = self._sessions[peer] = Session(
+                self._name,
                 peer,
                 self._inbox,
                 self._patience,
+                self._note,
                 news=lambda: "\n".join(self._awaited(peer)) if self._is_open else "",
                 on_break=partial(self._on_break, peer),
                 on_restart=partial(self._on_restart, peer),

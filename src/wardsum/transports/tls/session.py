@@ -1,171 +1,200 @@
-"""All that passes between this party and one peer, over one connection that may be yet to come."""
+"""All that passes between this party and one peer, over as many connections as that takes."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import trio
 
-from wardsum.actors.link import Inbox, Loss, Name
-from wardsum.errors import Malformed, PeerSilent, ProtocolViolation
-from wardsum.transports.tls.frames import BROKEN, Kind, Wire, read_cause, write_cause
-
-_BEATS = 4
-"""Keep-alives in one span of patience."""
-_KINDS = (Kind.MESSAGE, Kind.ALIVE, Kind.FAREWELL, Kind.RESTART)
+from wardsum.actors.link import Inbox, Name
+from wardsum.errors import LinkBroken, Malformed, PeerSilent, ProtocolViolation
+from wardsum.transports.tls.connection import BEATS, Connection, wait_for_silence
+from wardsum.transports.tls.delivery import Incoming, Outgoing
+from wardsum.transports.tls.frames import Kind, Wire, read_farewell, write_cause, write_farewell
+from wardsum.transports.tls.greeting import Greeting
 
 
 class Session:
-    """It delivers nothing until `begin`, and nothing after its Loss.
+    """An exchange with one incarnation of a peer, which outlasts a broken connection.
 
-    Its keep-alives carry the `news` of the moment. `on_break` hears if its connection ends with no
-    reason given, and `on_restart` whom the peer has lost if it proposes to start again.
+    It delivers nothing until `begin`, and nothing after its loss. Its keep-alives carry the `news`
+    of the moment. `on_break` hears if a broken connection is not replaced in time, and
+    `on_restart` gets the text of the peer's proposal to start again.
     """
 
     def __init__(
         self,
+        name: Name,
         peer: Name,
         inbox: Inbox,
         patience: float,
+        note: Callable[[str], None],
         news: Callable[[], str] = str,
         on_break: Callable[[], None] = lambda: None,
         on_restart: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.peer = peer
+        self.news = news
         self.peers_news = ""
-        self._news = news
+        self.peers_incarnation: str | None = None
         self.peers_cause: str | None = None
         """The reason in the peer's farewell, even if that came after this end's."""
         self.peer_restarts = False
-        self._on_break = on_break
-        self._on_restart = on_restart
-        self._last_frame = Kind.FAREWELL
         self.settled = trio.Event()
-        """It has had its connection, or never will."""
+        """It has had a connection, or never will."""
+        self.joined = False
+        """The peer has taken a connection too. Until then no message is written."""
         self.closed = trio.Event()
-        self.over = False
-        """The party gets no more frames from it, and can send none."""
+        self.loss: PeerSilent | None = None
         self.cause: str | None = None
         self.used = False
-        self._inbox = inbox
-        self._outbox = Inbox()
+        self.outgoing = Outgoing()
+        self.incoming = Incoming(peer, inbox, self.outgoing.wake_writer)
+        self._name = name
         self._patience = patience
-        self._begun = trio.Event()
-        self._holding_back = False
+        self._note = note
+        self._on_break = on_break
+        self._on_restart = on_restart
+        self._restarts = False
+        self._peer_has_left = False
+        self._break_noted = False
         self._scope = trio.CancelScope()
+        self._wire: Wire | None = None
+        self._connection: trio.CancelScope | None = None
+        self._one_connection = trio.Lock()
+        self._disconnected = trio.lowlevel.ParkingLot()
 
     @property
     def pending(self) -> bool:
         return not self.settled.is_set()
 
     @property
-    def has_room(self) -> bool:
-        return self._outbox.has_room(self.peer)
+    def connected(self) -> bool:
+        return self._connection is not None
+
+    @property
+    def broken(self) -> bool:
+        """It has lost its connection, and waits for another."""
+        return not (self.pending or self.connected or self.closed.is_set())
+
+    @property
+    def over(self) -> bool:
+        """The party gets no more frames from it, and can send none."""
+        return self.loss is not None
+
+    # For the link
 
     def begin(self) -> None:
-        self._begun.set()
+        self.incoming.begin()
 
     async def send(self, frame: bytes) -> None:
         await trio.lowlevel.checkpoint()
-        await self._outbox.wait_for_room(self.peer)
+        await self.outgoing.wait_for_room()
         if not self.over:
             self.used = True
-            self._outbox.put(self.peer, frame)
+            self.outgoing.put(frame)
 
-    def lose(self, cause: str | None = None) -> None:
+    def lose(self, loss: PeerSilent) -> None:
         """Tell the party that the peer is gone, after all that it has sent."""
+        self.outgoing.discard()
         if not self.over:
-            self.over, self.cause = True, cause
-            self._outbox.discard(self.peer)
-            if self._begun.is_set():
-                self._inbox.put(self.peer, Loss(cause))
+            self.loss, self.cause = loss, loss.cause
+            self.incoming.end(loss)
 
-    def leave(self, cause: str | None, seconds: float) -> None:
+    def leave(self, cause: str | None, seconds: float, *, transient: bool = False) -> None:
         """Spend up to `seconds` on delivering what was sent, and then the farewell."""
-        self.over, self.cause = True, self.cause or cause
-        self._outbox.put(self.peer, Loss(cause))
-        self._scope.deadline = min(self._scope.deadline, trio.current_time() + seconds)
+        self.cause = self.cause or cause
+        self._end_with(Kind.FAREWELL, write_farewell(cause, transient=transient), seconds)
 
-    def propose_restart(self, lost: Name) -> None:
+    def propose_restart(self, text: str) -> None:
         """Leave with a RESTART frame. The session is `closed` once the peer has answered."""
-        self._last_frame = Kind.RESTART
-        self.leave(lost, self._patience)
+        self._restarts = True
+        self._end_with(Kind.RESTART, write_cause(text), self._patience)
 
     def abandon(self, cause: str | None = None) -> None:
-        """Stop expecting a connection."""
+        """Stop expecting a first connection."""
         if self.pending:
-            self.lose(cause)
-            self.settled.set()
-            self.closed.set()
+            self._close(PeerSilent(self.peer, cause))
 
-    async def run(self, wire: Wire, peers_patience: float, on_joined: Callable[[], None]) -> None:
-        """`on_joined` is called once the peer's first keep-alive shows that it, too, has taken the
-        connection. From then on, either end would notice the other's loss."""
-        self.settled.set()
-        try:
-            with self._scope:
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(self._write, wire, peers_patience / _BEATS)
-                    nursery.start_soon(self._watch, wire)
-                    try:
-                        await self._read(wire, on_joined)
-                    except Malformed as error:
-                        self.lose(cause := str(ProtocolViolation(self.peer, str(error))))
-                        self.leave(cause, min(1, self._patience))
-                        await trio.sleep_forever()
-                    self._scope.cancel()
-        finally:
-            if not self.over:
-                self._on_break()
-            self.lose()
-            self.closed.set()
+    def give_up(self, sequel: str) -> None:
+        """Stop expecting another connection. `sequel` says what came of the break."""
+        loss = LinkBroken(self._name, self.peer, sequel)
+        if not self.over:
+            self._note(f"gave up the link with {self.peer}")
+            self._on_break()
+        self._close(loss)
 
-    async def _read(self, wire: Wire, on_joined: Callable[[], None]) -> None:
-        """Reads on after this end's farewell: closing on unread bytes resets a connection, and
-        the peer could then lose the last frames."""
-        with suppress(*BROKEN):
-            if await wire.next_kind() == Kind.ALIVE:
-                on_joined()
-            while True:
-                kind, length = await wire.header(*_KINDS)
-                if kind == Kind.MESSAGE and not self.over:
-                    self._holding_back = True
-                    await self._begun.wait()
-                    await self._inbox.wait_for_room(self.peer)
-                    self._holding_back = False
-                body = await wire.read(length)
-                if kind == Kind.FAREWELL:
-                    self.peers_cause = read_cause(body)
-                    return self.lose(self.peers_cause)
-                if kind == Kind.RESTART:
-                    if self._last_frame == Kind.RESTART:  # each end has proposed it
-                        return None
-                    self.peer_restarts = True
-                    self._on_restart(body.decode(errors="replace"))
-                if kind == Kind.ALIVE:
-                    self.peers_news = body.decode(errors="replace")
-                if kind == Kind.MESSAGE and not self.over:
-                    self._inbox.put(self.peer, body)
+    def _end_with(self, kind: Kind, body: bytes, seconds: float) -> None:
+        self.loss = self.loss or PeerSilent(self.peer, self.cause)
+        self.incoming.discard()
+        self.outgoing.end_with(kind, body)
+        self._scope.deadline = min(self._scope.deadline, trio.current_time() + seconds)
 
-    async def _write(self, wire: Wire, interval: float) -> None:
-        with suppress(*BROKEN):
-            message = None
-            while True:
-                if message is None:
-                    await wire.send(Kind.ALIVE, write_cause(self._news()))
-                else:
-                    await wire.send(Kind.MESSAGE, message)
-                try:
-                    message = None
-                    with trio.move_on_after(interval):
-                        _, message = await self._outbox.take(self.peer)
-                except PeerSilent as end:
-                    return await wire.send(self._last_frame, write_cause(end.cause))
-
-    async def _watch(self, wire: Wire) -> None:
-        """Counts beats and not seconds, so a stall of this host is not blamed on the peer."""
-        missed = 0
-        while missed < _BEATS:
-            heard = wire.bytes_heard
-            await trio.sleep(self._patience / _BEATS)
-            missed = 0 if self._holding_back or wire.bytes_heard > heard else missed + 1
+    def _close(self, loss: PeerSilent) -> None:
+        self.lose(loss)
         self._scope.cancel()
+        if self._connection:
+            self._connection.cancel()
+        self.settled.set()
+        self.closed.set()
+
+    # For the switchboard
+
+    async def run(self) -> None:
+        """Keep the session from its first connection until it is closed."""
+        with self._scope:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self.incoming.deliver)
+                await wait_for_silence(self._heard, BEATS, self._patience / BEATS)
+                self.give_up(f"it was not restored within {self._patience:g} s")
+        self._close(PeerSilent(self.peer))
+
+    async def carry(self, wire: Wire, greeting: Greeting) -> None:
+        """Use a connection until it ends. It replaces any other, which the peer has given up."""
+        if self._connection:
+            self._connection.cancel()
+        self.settled.set()
+        self.peers_incarnation, self._wire = greeting.incarnation, wire
+        with trio.CancelScope() as scope:
+            self._connection = scope
+            async with self._one_connection:  # the counts must stand still before they are told
+                await Connection(wire, self, min(self._patience, greeting.patience)).run()
+        if self._peer_has_left:
+            self._close(PeerSilent(self.peer))
+        if self._connection is scope:
+            self._connection = None
+            self._disconnected.unpark_all()
+            if self.broken and self.joined and not self._break_noted:
+                self._break_noted = True
+                self._note(f"the link with {self.peer} broke; trying to restore it")
+
+    async def wait_until_disconnected(self) -> None:
+        while self.connected:
+            await self._disconnected.park()
+
+    def _heard(self) -> object:
+        return self._wire, self._wire and self._wire.bytes_heard
+
+    # For the connection
+
+    def hear(self, kind: Kind, body: bytes) -> None:
+        match kind:
+            case Kind.RESUME:
+                done = "restored the link with" if self.joined else "connected to"
+                self._note(f"{done} {self.peer}")
+                self.joined, self._break_noted = True, False
+            case Kind.ALIVE:
+                self.peers_news = body.decode(errors="replace")
+            case Kind.RESTART if self._restarts:  # each end has proposed it, so they agree
+                self.leave(None, self._patience)
+            case Kind.RESTART:
+                self.peer_restarts = True
+                self._on_restart(body.decode(errors="replace"))
+            case Kind.FAREWELL:
+                self.peers_cause, transient = read_farewell(body)
+                self._peer_has_left = True
+                self.lose(PeerSilent(self.peer, self.peers_cause, transient=transient))
+                self.leave(None, self._patience)
+
+    def reject(self, error: Malformed) -> None:
+        cause = str(ProtocolViolation(self.peer, str(error)))
+        self.lose(PeerSilent(self.peer, cause))
+        self.leave(cause, min(1, self._patience))

@@ -21,10 +21,7 @@ from wardsum.errors import PeerSilent
 from wardsum.transports.tls.certificates import Certificate
 from wardsum.transports.tls.frames import BROKEN, Kind, write_count
 from wardsum.transports.tls.greeting import Greeting
-from wardsum.transports.tls.handshake import (
-    Credentials,
-    exchange_verdicts,
-)
+from wardsum.transports.tls.handshake import Credentials, exchange_verdicts
 from wardsum.transports.tls.link import Network, TlsLink
 
 PATIENCE, WAIT = 4, 12

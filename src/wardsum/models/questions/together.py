@@ -28,8 +28,9 @@ from wardsum.models.questions.running import Finished, advance
 T = TypeVar("T")
 
 
-_DEEP = 45
-"""A circuit with more exchanges than this has a refined inverse in it, as a standard error does."""
+_MUCH_SHALLOWER = 16
+"""In exchanges. It is about the depth of a short solve, so Newton's steps go ahead of the circuits
+that have a full one."""
 
 _Waiting = dict[int, Question]
 """Each unfinished program's next question, by the program's position."""
@@ -47,7 +48,7 @@ def in_shared_rounds(analyses: Sequence[Program[T]]) -> Program[list[T]]:
     """The same for whole analyses, which drift apart as each takes its own number of steps.
 
     If every circuit were evaluated as soon as it was asked for, most rounds would wait for some
-    analysis's deep one. So deep circuits wait until no shallow one is left, and then go together.
+    analysis's deep one. So the deepest wait until none is much shallower, and then go together.
     """
     evaluated: WeakSet[Gate] = WeakSet()
 
@@ -56,7 +57,9 @@ def in_shared_rounds(analyses: Sequence[Program[T]]) -> Program[list[T]]:
         circuits = {
             at: Circuit(x.gates(), evaluated) for at, x in asked.items() if isinstance(x, Reveal)
         }
-        shallow = {at: each for at, each in circuits.items() if len(each.stages()) <= _DEEP}
+        depths = {at: len(each.stages()) for at, each in circuits.items()}
+        limit = max(depths.values(), default=0) - _MUCH_SHALLOWER
+        shallow = {at: each for at, each in circuits.items() if depths[at] <= limit}
         for circuit in (shallow or circuits).values():
             evaluated.update(circuit.remembered())
         return {at: asked[at] for at in shallow} or asked

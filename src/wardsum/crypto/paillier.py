@@ -24,6 +24,7 @@ LARGEST_KEY_BITS = 8192
 _LONG_POWER = 2 * 10**8
 """About a tenth of a millisecond, in bits of exponent times squared bits of modulus."""
 _PRIME_TESTS = 30
+_TINY_PRIMES = primorial(2**9)
 _SMALL_PRIMES = primorial(2**15)
 
 
@@ -197,4 +198,6 @@ def _candidates(bits: int, random: Randomness) -> Iterator[int]:
     while True:
         # Two leading ones make a product of two such primes exactly as long as both together.
         start = random.bits(bits - 2, "prime") | 3 << (bits - 2) | 3
-        yield from (x for x in range(start, 1 << bits, 4) if gcd(x, _SMALL_PRIMES) == 1)
+        # Most numbers have a tiny factor, which is far quicker to find.
+        sifted = (x for x in range(start, 1 << bits, 4) if gcd(x, _TINY_PRIMES) == 1)
+        yield from (x for x in sifted if gcd(x, _SMALL_PRIMES) == 1)

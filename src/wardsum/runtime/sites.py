@@ -16,6 +16,7 @@ from attrs import evolve, frozen
 
 from wardsum.actors.party import Observer
 from wardsum.errors import DataError, InputError
+from wardsum.models.data.columns import mapped
 from wardsum.models.data.dictionary import Codebook, Dictionary
 from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.schema import Schema
@@ -274,7 +275,10 @@ def _by_group(table: Batches, column: str, count: int) -> Iterator[dict[int, Rec
     parties: dict[int, int] = {}
     for records in table:
         groups = records.identifiers[column]
-        yield records.split([parties.setdefault(each, len(parties) % count) for each in groups])
+        for group in dict.fromkeys(groups):
+            parties.setdefault(group, len(parties) % count)
+        # A column can list a value that none of its rows has, and which so has no party yet.
+        yield records.split(mapped(lambda group: parties.get(group, 0), groups))
 
 
 def _at_least(table: Batches, rows: int) -> Iterator[Records]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from attrs import frozen
 
-from wardsum.models.data.columns import as_array, picked
+from wardsum.models.data.columns import as_array, picked, positions
 from wardsum.models.data.dictionary import Codebook, Dictionary
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.data.records import Records
@@ -88,9 +88,7 @@ class DataFile:
     def by_site(self) -> Iterator[dict[int, Records]]:
         """A pass over a file that is split: each batch's rows, by the position of their site."""
         for sites, *columns in gathered(self._pieces(), _BATCH_CELLS):
-            members = defaultdict(list)
-            for row, site in enumerate(sites):
-                members[site].append(row)
+            members = positions(sites)
             yield {site: self._records(picked(columns, rows)) for site, rows in members.items()}
 
     def by_outcome(self, records: Records) -> Iterator[tuple[Records, Counter[str]]]:

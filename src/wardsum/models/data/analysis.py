@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import Mask, identifiers_of, row_numbers_in
-from wardsum.models.data.columns import Encoded, as_array, mapped
+from wardsum.models.data.columns import as_array, as_flags, mapped
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Outcome, fold_text
 from wardsum.models.data.exact import exact_text
 from wardsum.models.data.patients import first_rows
@@ -253,7 +253,7 @@ class _SampleAtASite:
 
 
 def _only(records: Records, is_kept: Mask) -> Records:
-    return records.where(Encoded([False, True], is_kept.view(np.int8)))
+    return records.where(as_flags(is_kept))
 
 
 def _reading(

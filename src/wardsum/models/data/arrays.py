@@ -1,7 +1,7 @@
 """A site's rows as numpy arrays, for the models that go through them many times."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from wardsum.models.data.columns import as_array
 from wardsum.models.data.records import Batches
@@ -62,8 +62,31 @@ def identifiers_in(batches: Batches) -> dict[str, NDArray[np.int64]]:
 
 def numbered(identifiers: NDArray[np.int64]) -> NDArray[np.intp]:
     """The same from 0, as they first appear. So no result depends on how they are spelt."""
-    _, firsts, codes = np.unique(identifiers, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[codes]
+    firsts, ranks = firsts_and_ranks(identifiers)
+    return np.argsort(np.argsort(firsts))[ranks]
+
+
+def firsts_and_ranks(values: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row of each different value, in rising order, and each row's rank among those.
+
+    `np.unique` can give both, but it then needs a stable sort, which takes three times as long.
+    """
+    distinct, ranks = np.unique(values, return_inverse=True)
+    firsts = np.full(len(distinct), len(values))
+    np.minimum.at(firsts, ranks, np.arange(len(values)))
+    return firsts, ranks
+
+
+def places_among(edges: ArrayLike, values: NDArray[np.float64]) -> NDArray[np.intp]:
+    """How many of some rising edges each value has reached.
+
+    The values are looked up in rising order. Each search then goes the way that the one before it
+    did, which saves far more than the sort costs.
+    """
+    order = np.argsort(values)
+    places = np.empty(len(values), np.intp)
+    places[order] = np.searchsorted(edges, values[order], "right")
+    return places
 
 
 def _identifiers(site: Site) -> dict[str, NDArray[np.int64]]:

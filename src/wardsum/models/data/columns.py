@@ -6,7 +6,7 @@ numpy has those too. Counting a list imports no numpy.
 """
 
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 from operator import mul
@@ -74,7 +74,8 @@ class Encoded(Sequence[T]):
 
     def count(self, value: object) -> int:
         if value is None and isinstance(self.values, Integers):
-            return int(self.values.gaps.take(self.codes).sum())
+            gaps = self.values.gaps
+            return int(gaps.take(self.codes).sum()) if gaps.any() else 0
         if value not in self.values:
             return 0
         places = [at for at, each in enumerate(self.values) if each == value]
@@ -144,7 +145,11 @@ def as_array(column: Sequence[Any], kind: type) -> Any:
 
     values: Any = distinct(column)
     if isinstance(values, Integers):
-        values = np.where(values.gaps, np.nan, values.array) if kind is float else list(values)
+        gaps = values.gaps
+        if not gaps.any():
+            values = values.array
+        else:
+            values = np.where(gaps, np.nan, values.array) if kind is float else list(values)
     values = np.asarray(values, dtype=kind)
     return values.take(column.codes) if isinstance(column, Encoded) else values
 
@@ -171,6 +176,36 @@ def kept(columns: Sequence[Sequence[T]], keep: Sequence[bool]) -> list[Sequence[
 def picked(columns: Sequence[Sequence[T]], rows: Sequence[int]) -> list[Sequence[T]]:
     at = as_array(rows, int) if _has_encoded(columns) else None
     return [x.take(at) if isinstance(x, Encoded) else [*map(x.__getitem__, rows)] for x in columns]
+
+
+def positions(column: Sequence[T]) -> dict[T, Sequence[int]]:
+    """The rows that have each value, with the values in the order in which they first appear."""
+    if not isinstance(column, Encoded):
+        members: defaultdict[T, list[int]] = defaultdict(list)
+        for row, value in enumerate(column):
+            members[value].append(row)
+        return dict(members)
+    import numpy as np
+
+    # Several codes can stand for one value, so the values are numbered afresh.
+    numbers = {value: at for at, value in enumerate(dict.fromkeys(column.values))}
+    # In their smallest type, since numpy sorts those without comparing them.
+    codes = as_array(mapped(numbers.__getitem__, column), np.min_scalar_type(len(numbers)).type)
+    runs = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum())
+    in_order = sorted((rows for rows in runs if len(rows)), key=lambda rows: rows[0])
+    return {column[rows[0]]: cast("Sequence[int]", Integers(rows)) for rows in in_order}
+
+
+def all_known(columns: Sequence[Sequence[int | None]]) -> Sequence[bool]:
+    """Which rows have a value in every one of some columns."""
+    import numpy as np
+
+    return as_flags(~np.any([np.isnan(as_array(each, float)) for each in columns], axis=0))
+
+
+def as_flags(mask: Any) -> Sequence[bool]:
+    """A numpy mask as a column."""
+    return Encoded([False, True], mask.view("i1"))
 
 
 def counted(

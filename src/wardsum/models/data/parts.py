@@ -3,10 +3,12 @@
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import count, islice
+from itertools import count
 
+import numpy as np
 from attrs import frozen
 
+from wardsum.models.data.columns import Encoded
 from wardsum.models.data.patients import patient_codes
 from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.site import Site
@@ -41,12 +43,14 @@ class Parts:
         return cls(site, parts, array("B", (next(turns[group]) % parts for group in groups)))
 
     def __iter__(self) -> Iterator[tuple[int, Records]]:
-        dealt = iter(self.of_each_row)
+        first = 0
         for records in self._site.table:
             if self.count == 1:
                 yield 0, records
             else:
-                yield from records.split(islice(dealt, len(records))).items()
+                parts = np.asarray(self.of_each_row[first : first + len(records)], np.intp)
+                yield from records.split(Encoded(range(self.count), parts)).items()
+            first += len(records)
 
     def all_but(self, held_out: int) -> Batches:
         return _AllBut(self, held_out)

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from wardsum.models.data.arrays import Mask, codes_of
+from wardsum.models.data.arrays import Mask, codes_of, firsts_and_ranks
 from wardsum.models.data.site import Site
 
 Codes = NDArray[np.intp]
@@ -41,7 +41,7 @@ def headcount(site: Site, rows: NDArray[np.intp] | None = None) -> int:
 def first_rows(patients: Codes) -> Mask:
     """Which rows are the first of their patient's."""
     is_first = np.zeros(len(patients), dtype=bool)
-    is_first[np.unique(patients, return_index=True)[1]] = True
+    is_first[firsts_and_ranks(patients)[0]] = True
     return is_first
 
 
@@ -122,5 +122,9 @@ class RowCounts(list[int]):
 
 
 def _distinct(codes: Codes) -> Codes:
-    """As `np.unique`. Codes are small numbers, so on a long array counting beats sorting."""
-    return np.flatnonzero(np.bincount(codes)) if len(codes) > _FEW_ROWS else np.unique(codes)
+    """As `np.unique`. Codes are small numbers, so on a long array marking them beats sorting."""
+    if len(codes) <= _FEW_ROWS:
+        return np.unique(codes)
+    is_there = np.zeros(codes.max() + 1, dtype=bool)
+    is_there[codes] = True
+    return np.flatnonzero(is_there)

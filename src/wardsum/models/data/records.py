@@ -1,13 +1,12 @@
 """Patients' rows once they are read: integers only, a batch at a time."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
 from attrs import field, frozen
 
-from wardsum.models.data.columns import kept, mapped, picked
+from wardsum.models.data.columns import all_known, kept, picked, positions
 
 K = TypeVar("K")
 
@@ -52,15 +51,12 @@ class Records:
 
     def complete(self) -> "Records":
         """The rows that have every value."""
-        known = [mapped(lambda x: x is not None, each) for each in self.columns if None in each]
-        return self.where(list(map(all, zip(*known, strict=True)))) if known else self
+        with_gaps = [each for each in self.columns if None in each]
+        return self.where(all_known(with_gaps)) if with_gaps else self
 
-    def split(self, keys: Iterable[K]) -> dict[K, "Records"]:
+    def split(self, keys: Sequence[K]) -> dict[K, "Records"]:
         """The rows by their keys, in one pass however many keys there are."""
-        members: defaultdict[K, list[int]] = defaultdict(list)
-        for row, key in enumerate(keys):
-            members[key].append(row)
-        return {key: self.pick(rows) for key, rows in members.items()}
+        return {key: self.pick(rows) for key, rows in positions(keys).items()}
 
     def _with_rows(
         self, select: Callable[[Sequence[Sequence[Any]]], list[Sequence[Any]]]

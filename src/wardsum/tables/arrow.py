@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from wardsum.models.data.columns import Encoded
@@ -14,15 +14,16 @@ _TICKS_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 class _Cells(Sequence[str]):
     """A column's distinct cells. They are made only if the study uses that column."""
 
-    def __init__(self, make: Callable[[], list[str]]) -> None:
+    def __init__(self, values: Any, make: Callable[[Any], list[str]]) -> None:
+        self._values = values
         self._make = make
 
     @cached_property
     def cells(self) -> list[str]:
-        return self._make()
+        return self._make(self._values)
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self._values)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.cells)
@@ -31,15 +32,36 @@ class _Cells(Sequence[str]):
         return self.cells[at]
 
 
-def encoded(column: Any, cells: Callable[[Any], list[str]]) -> Encoded[str]:
+class TextCells(_Cells):
+    """The same of a text file. Numbers are read from their bytes, and so need never be made."""
+
+    def __init__(self, strings: Any) -> None:
+        super().__init__(strings, lambda each: each.to_pylist())
+
+    def __getitem__(self, at: Any) -> Any:
+        """A slice makes only its own cells."""
+        return self._make(self._values[at]) if isinstance(at, slice) else self.cells[at]
+
+    def utf8(self) -> tuple[Any, Any]:
+        """The bytes of all the cells, and where each cell starts and the last one ends."""
+        import numpy as np
+
+        return np.frombuffer(self._values.buffers()[2], np.uint8), _int32s(self._values, extra=1)
+
+
+def encoded(column: Any, cells: Callable[[Any], Sequence[str]]) -> Encoded[str]:
     """From a DictionaryArray whose positions are all there. `cells` makes text of its values."""
     import numpy as np
 
-    # `to_numpy` would import pandas.
-    positions, values = column.indices, column.dictionary
-    codes = np.frombuffer(positions.buffers()[1], np.int32, len(positions), 4 * positions.offset)
-    narrow = codes.astype(np.min_scalar_type(len(values)))
-    return Encoded(_Cells(lambda: cells(values)), narrow)
+    narrow = _int32s(column.indices).astype(np.min_scalar_type(len(column.dictionary)))
+    return Encoded(cells(column.dictionary), narrow)
+
+
+def _int32s(array: Any, extra: int = 0) -> Any:
+    """An Array's positions or offsets, with no copy. `to_numpy` would import pandas."""
+    import numpy as np
+
+    return np.frombuffer(array.buffers()[1], np.int32, len(array) + extra, 4 * array.offset)
 
 
 def arrow_cells(column: Any) -> Sequence[str]:
@@ -58,7 +80,8 @@ def arrow_cells(column: Any) -> Sequence[str]:
     if pa.types.is_nested(column.type):  # lists and records, which no feature can be
         return [f"a {column.type}"] * len(column)
     try:
-        return encoded(column.dictionary_encode(null_encoding="encode"), _typed_cells)
+        coded = column.dictionary_encode(null_encoding="encode")
+        return encoded(coded, partial(_Cells, make=_typed_cells))
     except pa.ArrowNotImplementedError:
         return _typed_cells(column)
 
@@ -103,4 +126,4 @@ def split_text(text: str, separator: str, width: int) -> Even | None:
         return None
     if len(table) != text.count("\n") + (not text.endswith("\n")):
         return None
-    return Even([encoded(x.combine_chunks(), lambda y: y.to_pylist()) for x in table.columns])
+    return Even([encoded(x.combine_chunks(), TextCells) for x in table.columns])

@@ -162,7 +162,8 @@ class NumberCells(Cells):
             low, high = (round(each * 10**self._decimals) for each in self._limits)
             plain &= (low < values) & (values < high)
         others = np.flatnonzero(~plain)
-        parsed = [self[cells[at]] for at in others.tolist()]
+        # By slices, since to ask `TextCells` for a single cell would make all of them.
+        parsed = [self[cell] for at in others.tolist() for cell in cells[at : at + 1]]
         values[others] = [Integers.MISSING if each is None else each for each in parsed]
         return Integers(values)
 

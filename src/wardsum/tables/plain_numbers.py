@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from wardsum.tables.arrow import TextCells
 from wardsum.tables.grid import StoredNumber
 
 _DIGITS = 18
@@ -44,12 +45,7 @@ def scale_plain(
 
 def _split(cells: Sequence[str], mark: str | None, *, settled: bool) -> tuple[Any, Any, Any, Any]:
     """Each cell's digits as one integer, its decimal places, its sign, and whether it is plain."""
-    cells = list(cells)
-    lengths = np.fromiter(map(len, cells), np.int64, len(cells))
-    width = int(lengths.max().clip(2, _WIDEST))
-    # A row for each place in the text, so that each step below works on all the cells.
-    code_points = np.array(cells, f"U{width}").view(np.uint32).reshape(-1, width)
-    text = code_points.clip(None, 255).astype(np.uint8).T.copy()
+    text, lengths = _characters(cells)
     is_typed, is_stored = _kinds(cells)
     is_mark = is_stored & (text == ord("."))
     if mark:
@@ -68,7 +64,7 @@ def _split(cells: Sequence[str], mark: str | None, *, settled: bool) -> tuple[An
     for place, characters in enumerate(text):
         if place >= _DIGITS:
             plain &= ~is_digit[place] | (digits < _POWERS[_DIGITS - 1])
-        digits *= np.where(is_digit[place], np.uint8(10), np.uint8(1))
+        digits *= is_digit[place] * np.uint8(9) + np.uint8(1)  # by ten at a digit, and else by one
         digits += (characters - ord("0")) * is_digit[place]
         places += is_fraction & is_digit[place]
         is_fraction |= is_mark[place]
@@ -77,9 +73,30 @@ def _split(cells: Sequence[str], mark: str | None, *, settled: bool) -> tuple[An
     return digits, places.astype(np.int64), negative, plain
 
 
+def _characters(cells: Sequence[str]) -> tuple[Any, Any]:
+    """The cells' first characters, and their lengths. Only those of ASCII are told apart.
+
+    There is a row for each place in the text, so that each later step works on all the cells. A
+    cell has zeros past its end.
+    """
+    if isinstance(cells, TextCells):
+        data, offsets = cells.utf8()
+        lengths = np.diff(offsets)
+        places = np.arange(_width(lengths))[:, None]
+        return data.take(offsets[:-1] + places, mode="clip") * (places < lengths), lengths
+    cells = list(cells)
+    lengths = np.fromiter(map(len, cells), np.int64, len(cells))
+    code_points = np.array(cells, f"U{_width(lengths)}").view(np.uint32).reshape(len(cells), -1)
+    return code_points.clip(None, 255).astype(np.uint8).T.copy(), lengths
+
+
+def _width(lengths: Any) -> int:
+    return int(lengths.max().clip(2, _WIDEST))
+
+
 def _kinds(cells: Sequence[str]) -> tuple[Any, Any]:
     """Which cells were typed, and which were stored as numbers. A label is neither."""
-    if {*map(type, cells)} == {str}:
+    if isinstance(cells, TextCells) or {*map(type, cells)} == {str}:
         return np.True_, np.False_
     kinds = np.fromiter(map(type, cells), object, len(cells))
     return np.equal(kinds, np.array(str)), np.equal(kinds, np.array(StoredNumber))

@@ -12,6 +12,8 @@ from math import ceil, floor, isqrt
 from typing import NamedTuple
 
 import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
 
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.site import Site
@@ -88,8 +90,30 @@ def quantiles(
     return Quantiles([each / moments.scale for each in between], Fraction(step, moments.scale))
 
 
+@frozen
+class _Tabulation:
+    """Sorts a site's values. It is also the key under which they are cached, so that every search
+    of the same `values` shares one sort."""
+
+    values: Values
+
+    def __call__(self, site: Site) -> tuple[Array, NDArray[np.intp]]:
+        """The different values, rising, and how many patients lie before each and in all."""
+        rising = np.sort(self.values(site))
+        known = rising[: np.searchsorted(rising, np.nan)]  # NaN sorts last
+        is_first = np.ones(len(known) + 1, dtype=bool)
+        is_first[1:-1] = known[1:] != known[:-1]
+        before = np.flatnonzero(is_first)
+        return known[before[:-1]], before
+
+
+def _patients_below(values: Values, thresholds: Array, site: Site) -> NDArray[np.intp]:
+    distinct, before = site.once(_Tabulation(values))
+    return before[np.searchsorted(distinct, thresholds.ravel())]
+
+
 def _hidden_count(values: Values) -> Secret:
-    return shared(lambda site: [np.count_nonzero(~np.isnan(values(site)))], 1)
+    return shared(partial(_patients_below, values, np.array([np.inf])), 1)
 
 
 def _hidden_places(values: Values, shares: Sequence[Fraction], margin: int) -> Secret:
@@ -104,23 +128,13 @@ def _order_statistics(
     values: Values, moments: Moments, ranks: Secret, *, exact: bool
 ) -> Program[tuple[list[int], int]]:
     """The scaled values that have these numbers of patients before them, and their precision."""
-
-    def tabulated(site: Site) -> tuple[Array, Array]:
-        own = values(site)
-        distinct, counts = np.unique(own[~np.isnan(own)], return_counts=True)
-        return distinct, np.append(0, counts.cumsum())
-
-    def patients_below(site: Site, thresholds: Array) -> Array:
-        distinct, before = site.once(tabulated)
-        return before[np.searchsorted(distinct, thresholds.ravel())]
-
     deviation = isqrt(ceil(moments.variance * moments.scale**2)) + 1
     # By Cantelli's inequality, even the 1st percentile is within 10 deviations of the mean.
     step = 10 ** len(str(2 * deviation))
     found = [round(Fraction(moments.total, moments.count * step)) * step] * len(ranks)
     while True:
         thresholds = np.array(found, dtype=float)[:, None] + step * _OFFSETS
-        below = shared(partial(patients_below, thresholds=thresholds), thresholds.size)
+        below = shared(partial(_patients_below, values, thresholds), thresholds.size)
         is_past = below.reshape(*thresholds.shape) < ranks[:, None] + _NEARLY_A_HALF
         (bits,) = yield from reveal(_PURPOSE, is_past)
         found = [x + step * (int(row.sum()) - 5) for x, row in zip(found, bits, strict=True)]

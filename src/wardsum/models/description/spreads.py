@@ -55,13 +55,14 @@ def _spreads(table: PooledTable, name: str) -> Program[Spreads]:
     def values(group: int | None) -> Values:
         def of(site: Site) -> Array:
             own = values_of(site)[feature]
-            return np.asarray(own if group is None else own[groups_of(site) == group])
+            return np.asarray(own if group is None else own.compress(groups_of(site) == group))
 
         return of
 
+    of_all = values(None)
     programs = [
-        _ends(values(None), everyone, Privacy.of(recipe)),
-        _quartiles(values(None), everyone, Privacy.of(recipe)),
+        _ends(of_all, everyone, Privacy.of(recipe)),
+        _quartiles(of_all, everyone, Privacy.of(recipe)),
     ]
     if len(classes) > 1:
         programs += (_quartiles(values(at), x, Privacy.of(recipe)) for at, x in enumerate(classes))

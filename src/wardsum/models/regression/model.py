@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from attrs import frozen
 
-from wardsum.models.data.columns import as_array, distinct, mapped, row_sums
+from wardsum.models.data.columns import as_array, distinct, mapped, row_sums, with_values
 from wardsum.models.data.dictionary import Category, Dictionary, Feature, Number
 from wardsum.models.data.records import Batches, Columns, Value
 from wardsum.models.fits.family import Assessment, Output
@@ -71,14 +71,13 @@ class NumberFeature:
     def adds(self, feature: Feature, values: Sequence[Value]) -> Sequence[float]:
         assert isinstance(feature, Number)
         knots = list(map(float, feature.knots or ()))
-        scale = feature.scale
-        terms = list(enumerate(map(float, self.coefficients)))
-        found: dict[Value, float] = {
-            value: fsum(each * spline_term(value / scale, knots, at) for at, each in terms)
-            for value in set(distinct(values))
-            if value is not None
-        }
-        return mapped((found | {None: float(self.missing)}).__getitem__, values)
+        numbers = as_array(distinct(values), float) / float(feature.scale)
+        terms = (
+            float(coefficient) * spline_term(numbers, knots, at)
+            for at, coefficient in enumerate(self.coefficients)
+        )
+        found = np.where(np.isnan(numbers), float(self.missing), row_sums(len(numbers), terms))
+        return with_values(values, found.tolist())
 
     def is_sound(self, feature: Feature) -> bool:
         return (

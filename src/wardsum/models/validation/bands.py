@@ -13,6 +13,7 @@ from math import sqrt
 import numpy as np
 from attrs import frozen
 
+from wardsum.models.data.arrays import places_among
 from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
@@ -53,7 +54,7 @@ class Grid:
         return len(self.edges) + 1
 
     def cells(self, scores: Array) -> Integers:
-        return np.searchsorted(self.edges, scores, "right")
+        return places_among(self.edges, scores)
 
     def refined(self, run: range) -> range:
         """The fine cells in a run of the model's own."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from math import ceil, log, sqrt
 
-import numpy as np
 from attrs import evolve, frozen
 
+from wardsum.models.data.arrays import places_among
 from wardsum.models.data.patients import headcount
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
@@ -91,7 +91,7 @@ def _widened(error: float, *, published: bool) -> float:
 
 def _auc_error(scores: Scores, grid: Sequence[float]) -> tuple[float | None, int]:
     """The standard error of the AUC's log-odds, and the size of the smaller class."""
-    histogram = scores.by_class(np.searchsorted(grid, scores.ranks, "right"), len(grid) + 1)
+    histogram = scores.by_class(places_among(grid, scores.ranks), len(grid) + 1)
     error = intervals.auc_error(histogram[::-1].tolist())
     return error and error * sqrt(scores.design_effect), int(histogram.sum(axis=0).min())
 

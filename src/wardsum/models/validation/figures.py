@@ -11,6 +11,7 @@ from attrs import frozen
 
 from wardsum.circuits.algebra import divide
 from wardsum.circuits.secret import Secret, stack
+from wardsum.models.data.arrays import places_among
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Array, Figure, Program
@@ -131,7 +132,7 @@ class Figures:
         odds = risks / (1 - risks)
 
         def benefit(scores: Scores) -> Array:
-            cells = scores.by_class(np.searchsorted(edges, scores.points, "right"), len(edges) + 1)
+            cells = scores.by_class(places_among(edges, scores.points), len(edges) + 1)
             false, true = cells[:0:-1].cumsum(axis=0)[::-1].T
             return np.asarray(true - odds * false)
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
 from wardsum.models.data.bins import Bins
+from wardsum.models.data.columns import as_array
 from wardsum.models.data.parts import Parts
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Columns
@@ -120,9 +122,10 @@ def keeping_ties(concordant: Callable[[Array], float], held_out: Array, final: A
 
 def _concordant_pairs(is_positive: NDArray[np.bool_], ranks: Array) -> float:
     """The pairs in which the positive patient ranks higher. A tie counts as half."""
-    negatives = np.sort(ranks[~is_positive])
-    beaten = np.searchsorted(negatives, ranks[is_positive], "left")
-    beaten_or_tied = np.searchsorted(negatives, ranks[is_positive], "right")
+    # The positives are sorted too, since numpy looks rising values up several times faster.
+    negatives, positives = (np.sort(ranks.compress(each)) for each in (~is_positive, is_positive))
+    beaten = np.searchsorted(negatives, positives, "left")
+    beaten_or_tied = np.searchsorted(negatives, positives, "right")
     return float(beaten.sum() + beaten_or_tied.sum()) / 2
 
 
@@ -132,5 +135,5 @@ def applied(function: Callable[[float], float], values: Array) -> Array:
     return np.array(list(map(function, distinct.tolist())), dtype=float)[places]
 
 
-def _joined(batches: Sequence[Sequence[float] | Integers], kind: type) -> NDArray:  # type: ignore[type-arg]
-    return np.concatenate([np.zeros(0, kind), *(np.fromiter(each, kind) for each in batches)])
+def _joined(batches: Sequence[Any], kind: type) -> NDArray[Any]:
+    return np.concatenate([np.zeros(0, kind), *(as_array(each, kind) for each in batches)])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve
 
+from wardsum.models.data.arrays import places_among
 from wardsum.models.data.patients import RowCounts
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.opening import open_counts
@@ -98,7 +99,7 @@ def _open_steps(folds: Folds, sides: Runs, privacy: Privacy) -> Program[list[met
 
     def histogram(site: Site) -> list[int]:
         scores = folds.shown(site)
-        cells = np.searchsorted(grid, scores.ranks, "right")
+        cells = places_among(grid, scores.ranks)
         return RowCounts.by_cell(site, 2 * cells + scores.is_positive, 2 * (len(grid) + 1))
 
     def enough_patients(row: int, run: range) -> Requirement:
@@ -211,7 +212,7 @@ def _ranking(
         return np.asarray(np.square(risks(held_out(site)) - held_out(site).is_positive))
 
     def tenth_of_each(site: Site) -> Integers:
-        return np.searchsorted(lowest_ranks, folds.shown(site).ranks, "right")
+        return places_among(lowest_ranks, folds.shown(site).ranks)
 
     def mean_of(values: Callable[[Scores], Array]) -> Program[list[float]]:
         return figures.means(lambda site: values(shown.scores(site)), tenth_of_each, tenths)

@@ -49,8 +49,10 @@ class Logit(Binomial):
 
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives:
         risks = expits(eta)
+        against = eta * (1 - 2 * outcomes)
         return Derivatives(
-            loss=np.logaddexp(0, eta * (1 - 2 * outcomes)),
+            # log(1 + exp(against)), in a form that cannot overflow. `np.logaddexp` is far slower.
+            loss=np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))),
             score=outcomes - risks,
             weight=risks * (1 - risks),
         )
@@ -60,6 +62,6 @@ class Logit(Binomial):
         return np.pi**2 / 3
 
     def total_score_and_weight(self, eta: Array, outcomes: Array) -> tuple[float, float]:
-        """This skips the loss, which takes most of the time of `derivatives`."""
+        """This skips the loss, which takes half the time of `derivatives`."""
         risks = expits(eta)
         return outcomes.sum() - risks.sum(), float(risks @ (1 - risks))

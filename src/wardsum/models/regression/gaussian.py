@@ -13,6 +13,7 @@ class Gaussian(Glm):
     """Least squares, of an outcome that is centred and of about unit size."""
 
     estimates_variance = True
+    has_unit_weights = True
 
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives:
         residuals = outcomes - eta

@@ -7,7 +7,7 @@ a site is ever shared, and a site whose intercept would be infinite simply adds 
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
@@ -27,6 +27,7 @@ from wardsum.models.regression.sums import (
     linear_predictor,
     triangle_size,
     weighted_sums,
+    with_ones,
     without_first,
 )
 
@@ -55,6 +56,9 @@ class Derivatives(NamedTuple):
 class Glm(Likelihood):
     """A likelihood that is a sum of `derivatives`."""
 
+    has_unit_weights: ClassVar[bool] = False
+    """Every patient's weight is 1, so that the Hessian is the same at any coefficients."""
+
     @abstractmethod
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives: ...
 
@@ -72,12 +76,20 @@ class Glm(Likelihood):
 
     def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
         own = self.residuals(patients, coefficients)
-        centres = directions.T @ self._centres(patients, own)
-        return np.asarray((directions.T @ patients.columns - centres[:, None]) * own.score)
+        # In place, since each copy would be as large as all the columns.
+        found: Array = directions.T @ patients.columns
+        found -= (directions.T @ self._centres(patients, own))[:, None]
+        found *= own.score
+        return found
 
     def sums(self, patients: Patients, coefficients: Array) -> list[int]:
-        eta = self._eta(patients, coefficients)
-        return exact_sums(self.derivatives, patients, eta, has_own_intercept=self.is_stratified)
+        return exact_sums(
+            self.derivatives,
+            patients,
+            self._eta(patients, coefficients),
+            has_own_intercept=self.is_stratified,
+            has_unit_weights=self.has_unit_weights,
+        )
 
     def latent_variance(self, mean: float) -> float | None:
         """Return a row's own variance on the scale of η, given the outcome's mean, if it has one.
@@ -110,22 +122,25 @@ def exact_sums(
     eta: Array,
     *,
     has_own_intercept: bool = False,
+    has_unit_weights: bool = False,
 ) -> list[int]:
     """The `sums` of a likelihood that has these derivatives, given each patient's η."""
     size = len(patients.columns)
     loss = 0
-    gradient = np.zeros(size + has_own_intercept, dtype=object)
-    hessian = CrossProducts(len(gradient))
+    gradient = np.zeros(size, dtype=object)
+    products = CrossProducts(has_own_intercept + size)
     for batch in batches(len(patients)):
         own = derivatives(eta[batch], patients.outcomes[batch])
         if own.loss.sum() > _LARGEST_LOSS:
             return [_OVERSHOT] + [0] * (size + triangle_size(size))
         columns = patients.columns[:, batch]
-        if has_own_intercept:
-            columns = np.vstack([np.ones(columns.shape[1]), columns])
         loss += exact_sum(own.loss)
         gradient += weighted_sums(columns, own.score)
-        hessian.add(columns, own.weight * (own.weight > _LEAST_WEIGHT))
+        if not has_unit_weights:
+            weights = own.weight * (own.weight > _LEAST_WEIGHT)
+            products.add(with_ones(columns) if has_own_intercept else columns, weights)
+    hessian = patients.cross_products if has_unit_weights else products.upper_triangle()
     if has_own_intercept:
-        return [loss, *gradient[1:], *without_first(hessian.upper_triangle(), len(gradient))]
-    return [loss, *gradient, *hessian.upper_triangle()]
+        return [loss, *gradient, *without_first(hessian, 1 + size)]
+    # A triangle ends with that of its last columns, so this drops the row of any column of ones.
+    return [loss, *gradient, *hessian[len(hessian) - triangle_size(size) :]]

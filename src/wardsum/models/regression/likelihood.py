@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from math import inf
 from typing import ClassVar, NamedTuple
 
@@ -13,6 +14,7 @@ from wardsum.models.data.site import Site
 from wardsum.models.fits.coefficients import Ratio
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
+from wardsum.models.regression.sums import CrossProducts, batches, with_ones
 
 Mask = NDArray[np.bool_]
 
@@ -57,6 +59,14 @@ class Patients:
             self.offsets[keep],
             self.rows[keep],
         )
+
+    @cached_property
+    def cross_products(self) -> list[int]:
+        """The upper triangle of X'X as exact `sums`, where X is the columns `with_ones`."""
+        products = CrossProducts(1 + len(self.columns))
+        for batch in batches(len(self)):
+            products.add(with_ones(self.columns[:, batch]), 1)
+        return products.upper_triangle()
 
 
 class Residuals(NamedTuple):

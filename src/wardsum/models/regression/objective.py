@@ -1,10 +1,12 @@
 """What Newton's method minimises: a pooled loss and its penalty, all on secret shares."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from wardsum.circuits.algebra import solve
 from wardsum.circuits.secret import Secret, stack
@@ -44,18 +46,28 @@ class Objective:
     held_sizes: Array | float = 1
     """What stands on H's diagonal for a held coefficient. The diagonal's sizes are revealed, and
     the true entry would show how few patients have that term."""
+    _latest: WeakKeyDictionary[Site, tuple[Array, list[int]]] = field(
+        factory=WeakKeyDictionary, init=False
+    )
+    """The coefficients at which each site last made its sums, and those sums."""
 
     def columns(self, site: Site) -> Array:
         return self.patients(site).columns
+
+    def own_sums(self, site: Site, coefficients: Array) -> list[int]:
+        """One site's `sums` of the likelihood. A fit's errors and tests ask for them again at its
+        last coefficients, so the latest are kept to save a pass over the patients."""
+        latest = self._latest.get(site)
+        if latest is None or not np.array_equal(latest[0], coefficients):
+            sums = self.likelihood.sums(self.patients(site), coefficients)
+            latest = self._latest[site] = coefficients.copy(), sums
+        return latest[1]
 
     def at(self, coefficients: Array) -> HiddenSums:
         """The loss and its derivatives at some coefficients. Each site tallies its own part."""
         size = len(coefficients)
         penalty = self._penalty(size)
-
-        def tally(site: Site) -> list[int]:
-            return self.likelihood.sums(self.patients(site), coefficients)
-
+        tally = partial(self.own_sums, coefficients=coefficients)
         sums = shared(tally, 1 + size + triangle_size(size), FRACTION_BITS)
         pull = penalty @ coefficients
         gradient = sums[1 : 1 + size] - pull

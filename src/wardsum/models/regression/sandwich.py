@@ -95,7 +95,7 @@ def jackknife(optimum: Optimum, errors: StandardErrors) -> tuple[Secret, Secret]
     places = {name: at % deletions for at, name in enumerate(errors.sites)}
 
     def tally(site: Site) -> list[int]:
-        _, *own = objective.likelihood.sums(objective.patients(site), optimum.coefficients)
+        _, *own = objective.own_sums(site, optimum.coefficients)
         before = places[site.name]
         return [0] * (width * before) + own + [0] * (width * (deletions - 1 - before))
 

@@ -40,6 +40,11 @@ def linear_predictor(columns: Array, coefficients: Array) -> Array:
     return eta
 
 
+def with_ones(columns: Array) -> Array:
+    """The same columns after one for an intercept, which `without_first` can adjust for."""
+    return np.vstack([np.ones(columns.shape[1]), columns])
+
+
 def weighted_sums(columns: Array, weights: Array | float) -> NDArray[np.object_]:
     """Σ w·x for each column, over one batch. Each sum is under 2²⁷ in size."""
     parts = columns * (weights * 2.0**_PART_BITS)

@@ -55,9 +55,10 @@ class Baseline:
             timeline = timeline.thinned(max(_FEWEST_STEPS, 2 * isqrt(self.rows)))
 
         def hazards(site: Site) -> Array:
-            members = site.once(groups.of_each) == np.arange(groups.count)[:, None]
-            weights = members * np.exp(eta(site).clip(-_LARGEST_ETA, _LARGEST_ETA))
-            own = follow_up(site)
+            order = follow_up(site).order
+            members = site.once(groups.of_each)[order] == np.arange(groups.count)[:, None]
+            weights = members * np.exp(eta(site)[order].clip(-_LARGEST_ETA, _LARGEST_ETA))
+            own = follow_up(site)[order]
             at_risk = [
                 _less_heavy_ties(timeline, own, x, _at_risk(timeline, own, x)) for x in weights
             ]

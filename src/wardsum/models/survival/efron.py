@@ -10,6 +10,7 @@ each summed over the events of every stratum. Fine and Gray's model is the same 
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from attrs import astuple, frozen
@@ -148,17 +149,11 @@ class PartialLikelihood:
         order = slice(None) if isinstance(self._risk_sets, Nested) else np.argsort(eta)
         eta[order] = _within_range(eta[order])
         self._risks = np.exp(np.maximum(eta, _LOWEST_ETA))
-        whole, tied = self._sums(self._risks)
-        taken = self._fractions * tied[self._tie]
-        self._totals = whole[self._tie] - taken
+        self._whole, self._tied = self._sums(self._risks)
+        taken = self._fractions * self._tied[self._tie]
+        self._totals = self._whole[self._tie] - taken
         self._phi = taken / self._totals
         self.loss = min(float((np.log(self._totals) - eta[self._events]).sum()), _LARGEST_LOSS)
-        self._means = np.empty((len(coefficients), len(self.times)))
-        self._deltas = np.empty_like(self._means)
-        for mean, delta, column in zip(self._means, self._deltas, self._columns, strict=True):
-            of_whole, of_tied = self._sums(self._risks * column)
-            mean[:] = of_whole / whole
-            delta[:] = mean - of_tied / tied
 
     def derivatives(self, weights: Array) -> tuple[Array, Array]:
         """The gradient and the Hessian's upper triangle, with a weight for each of `times`."""
@@ -168,9 +163,10 @@ class PartialLikelihood:
         phi = self._by_time(self._phi) / self._sizes
         spread = self._by_time(np.square(self._phi - phi[self._tie]))
         is_tied = self._sizes > 1
+        means, deltas = self._means_and_deltas
         matrix = _cross_products(self._columns, expected)
-        matrix -= _cross_products(self._means + phi * self._deltas, weights * self._sizes)
-        matrix -= _cross_products(self._deltas[:, is_tied], (weights * spread)[is_tied])
+        matrix -= _cross_products(means + phi * deltas, weights * self._sizes)
+        matrix -= _cross_products(deltas[:, is_tied], (weights * spread)[is_tied])
         return self._columns @ residuals, matrix
 
     def expected_events(self) -> Array:
@@ -180,12 +176,25 @@ class PartialLikelihood:
     def score_residuals(self) -> Array:
         """Each patient's part of the gradient, as a column."""
         residuals = self._columns * -self._shared_out(np.ones(len(self._events)))
-        for at, own in enumerate(residuals):
-            means = self._means[at, self._tie] + self._phi * self._deltas[at, self._tie]
+        for at, (own, mean, delta) in enumerate(
+            zip(residuals, *self._means_and_deltas, strict=True)
+        ):
+            means = mean[self._tie] + self._phi * delta[self._tie]
             own += self._shared_out(means)
             own[self._events] += self._columns[at, self._events]
             own[self._events] -= (self._by_time(means) / self._sizes)[self._tie]
         return residuals
+
+    @cached_property
+    def _means_and_deltas(self) -> tuple[Array, Array]:
+        """M and Δ, with a row for each column. They take most of the time, and the residuals need
+        neither."""
+        means, deltas = np.empty((2, len(self._columns), len(self.times)))
+        for mean, delta, column in zip(means, deltas, self._columns, strict=True):
+            of_whole, of_tied = self._sums(self._risks * column)
+            mean[:] = of_whole / self._whole
+            delta[:] = mean - of_tied / self._tied
+        return means, deltas
 
     def _by_time(self, of_events: Array) -> Array:
         return np.asarray(np.bincount(self._tie, of_events), dtype=float)

@@ -5,6 +5,7 @@ competing event, or in censoring.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from attrs import astuple, evolve, frozen
@@ -48,6 +49,12 @@ class Episodes:
     def is_late(self) -> Mask:
         return self.entries > FROM_THE_START
 
+    @cached_property
+    def order(self) -> Integers:
+        """Their positions, by rising time. In this order their times are placed among some steps
+        several times faster, since each search goes the way that the one before it did."""
+        return np.argsort(self.times, kind="stable")
+
     def by_stratum(self) -> Iterator[tuple[Integers | slice, "Episodes"]]:
         """Each stratum's positions among these episodes, and its own episodes in their order."""
         if not self.strata.any():
@@ -89,6 +96,8 @@ class Episodes:
 
 def reaching(limits: Array, values: Array, weights: Array | None = None) -> Array:
     """For each of some rising limits, how many of the values are at least that, or their weight."""
+    if weights is None:  # numpy sorts the values far faster than it looks each one up
+        return np.asarray(len(values) - np.searchsorted(np.sort(values), limits))
     reached = np.bincount(np.searchsorted(limits, values, "right"), weights, len(limits) + 1)
     return np.asarray(reached[:0:-1].cumsum()[::-1])
 

@@ -26,11 +26,13 @@ class PatientGroups:
     """If not, a patient's rows after their first event are in none of its sums, as in a curve."""
 
     def follow_ups(self, site: Site) -> list[Episodes]:
-        """Each group's episodes at one site."""
+        """Each group's episodes at one site, in the `order` of their times."""
         episodes, groups = self.episodes(site)
-        return (
-            [episodes[groups == at] for at in range(self.count)] if self.count > 1 else [episodes]
-        )
+        order = episodes.order
+        if self.count == 1:
+            return [episodes[order]]
+        in_order = groups[order]
+        return [episodes[order.compress(in_order == at)] for at in range(self.count)]
 
     def only(self, group: int) -> "PatientGroups":
         """One of the groups alone."""

@@ -65,7 +65,7 @@ def _risk_sets(groups: PatientGroups, site: Site) -> Iterator[tuple[Array, Array
         events = []
         at_risk = []
         for own in (stratum[group_of_each[rows] == at] for at in range(groups.count)):
-            places = np.searchsorted(moments, own.times[own.is_event])
+            places = np.searchsorted(moments, np.sort(own.times[own.is_event]))
             events.append(np.bincount(places, minlength=len(moments)))
             at_risk.append(own.at_risk(moments))
         yield np.array(events), np.array(at_risk)

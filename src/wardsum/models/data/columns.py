@@ -144,7 +144,9 @@ def as_array(column: Sequence[Any], kind: type) -> Any:
     import numpy as np
 
     values: Any = distinct(column)
-    if isinstance(values, Integers):
+    if isinstance(values, range):
+        values = np.arange(values.start, values.stop, values.step)
+    elif isinstance(values, Integers):
         gaps = values.gaps
         if not gaps.any():
             values = values.array

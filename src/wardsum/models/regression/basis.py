@@ -56,9 +56,10 @@ class Basis:
 
     def columns(self, site: Site) -> Array:
         """A row for each column, with an entry for each of a site's patients."""
-        return site.once(self._columns)
+        return site.once(self.new_columns)
 
-    def _columns(self, site: Site) -> Array:
+    def new_columns(self, site: Site) -> Array:
+        """The same, made afresh for a caller that will soon let go of them."""
         values = values_of(site)
         columns = np.empty((len(self), site.rows))
         for at, term in enumerate(self.terms):

@@ -42,7 +42,13 @@ class DesignMatrix:
         return evolve(self, basis=self.basis.without(self.free.start + position))
 
     def everyone(self, site: Site) -> Patients:
-        """All of a site's patients, with all the basis's columns."""
+        """All of a site's patients, with all the basis's columns.
+
+        A stratified fit works on a centred copy of those columns. So the site does not keep these
+        too, which are as large, and are seldom needed again.
+        """
+        if self.likelihood.is_stratified:
+            return self.likelihood.patients(site, self.basis.new_columns(site))
         return site.once(self._everyone)
 
     def patients(self, site: Site) -> Patients:
@@ -74,7 +80,7 @@ class DesignMatrix:
         def scored(site: Site) -> Patients:
             own = (sample or self.everyone)(site)
             eta = linear_predictor(own.columns, coefficients)
-            return Patients(own.columns[:1], own.outcomes, own.offsets + eta)
+            return Patients(np.ones((1, len(own))), own.outcomes, own.offsets + eta)
 
         slopes, extras = np.split(fitted, [len(self.terms)])
         everyone = partial(Site.once, work=scored)

@@ -52,15 +52,18 @@ class ModelBuilder:
         features = self.formula.dictionary.features
         estimates = self.basis.of_terms(self.basis.rounded(coefficients))
         effects = np.zeros((len(features), len(self.basis)))
+        of_categories: dict[int, Factor] = {}
         for at, term in enumerate(self.basis.terms):
             if len(term.factors) == 1 and isinstance(features[term.factors[0].feature], Category):
                 effects[term.factors[0].feature, at] = estimates[at]
+                of_categories[at] = term.factors[0]
         crossed = (x for term in self.basis.terms if term.factors[1:] for x in term.factors)
         levels = list(dict.fromkeys(x for x in crossed if isinstance(x, Levels)))
 
         def tally(site: Site) -> list[int]:
-            members = (each.column(values_of(site)[each.feature]) for each in levels)
-            return list(map(np.count_nonzero, [*self.basis.columns(site), *members]))
+            """A term that is not a category's own has no part in `effects`, and is not counted."""
+            factors = [*map(of_categories.get, range(len(self.basis))), *levels]
+            return [int(x.column(values_of(site)[x.feature]).sum()) if x else 0 for x in factors]
 
         shares = shared(tally, len(self.basis) + len(levels)) / patients
         found = yield from reveal(

@@ -58,7 +58,7 @@ class Baseline:
             order = follow_up(site).order
             members = site.once(groups.of_each)[order] == np.arange(groups.count)[:, None]
             weights = members * np.exp(eta(site)[order].clip(-_LARGEST_ETA, _LARGEST_ETA))
-            own = follow_up(site)[order]
+            own = follow_up(site).in_order
             at_risk = [
                 _less_heavy_ties(timeline, own, x, _at_risk(timeline, own, x)) for x in weights
             ]

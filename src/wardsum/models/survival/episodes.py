@@ -51,9 +51,14 @@ class Episodes:
 
     @cached_property
     def order(self) -> Integers:
-        """Their positions, by rising time. In this order their times are placed among some steps
-        several times faster, since each search goes the way that the one before it did."""
+        """Their positions, by rising time."""
         return np.argsort(self.times, kind="stable")
+
+    @cached_property
+    def in_order(self) -> "Episodes":
+        """The same episodes in that `order`. Their times are then placed among some steps several
+        times faster, since each search goes the way that the one before it did."""
+        return self[self.order]
 
     def by_stratum(self) -> Iterator[tuple[Integers | slice, "Episodes"]]:
         """Each stratum's positions among these episodes, and its own episodes in their order."""

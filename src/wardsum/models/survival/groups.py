@@ -28,11 +28,10 @@ class PatientGroups:
     def follow_ups(self, site: Site) -> list[Episodes]:
         """Each group's episodes at one site, in the `order` of their times."""
         episodes, groups = self.episodes(site)
-        order = episodes.order
         if self.count == 1:
-            return [episodes[order]]
-        in_order = groups[order]
-        return [episodes[order.compress(in_order == at)] for at in range(self.count)]
+            return [episodes.in_order]
+        groups = groups[episodes.order]
+        return [episodes.in_order[np.flatnonzero(groups == at)] for at in range(self.count)]
 
     def only(self, group: int) -> "PatientGroups":
         """One of the groups alone."""

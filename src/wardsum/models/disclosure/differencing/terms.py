@@ -120,6 +120,8 @@ def _count(
     A blind test needs a count only as far as `enough`. Most pairs reach that within the first few
     rows, so the work hardly grows with the number of patients.
     """
+    if not pairs:
+        return np.zeros(0, np.intp)
     aligned = Aligned(site, analyses)
     in_both = np.flatnonzero(aligned.members(0) & aligned.members(1))
     # Where each patient's rows start, once they stand together.

@@ -11,7 +11,6 @@ where E and Var are over that posterior.
 """
 
 from functools import cache
-from itertools import chain
 from math import exp, expm1, log, pi
 
 import numpy as np
@@ -125,7 +124,7 @@ class _Integral:
         integrals = highest + np.log(terms.sum(axis=0) * errors) - log(2 * pi * variance) / 2
         self.loss = float(at_the_modes.loss.sum() - integrals.sum())
 
-        of_each_row = self._chances[:, rows.group]
+        of_each_row = self._chances.take(rows.group, axis=1)
         residuals = Residuals(*((x * of_each_row).sum(axis=0) for x in at_the_nodes[1:]))
         self.posterior = Posterior(variance, residuals, self._mean(self._effects), modes, errors)
 
@@ -134,26 +133,34 @@ class _Integral:
         rows, posterior = self._rows, self.posterior
         centred, pulls = partly_centred(rows, posterior)
         halved_squares = np.square(self._effects) / (2 * posterior.variance)
-        size = len(centred) + 1
-        # Each parameter's s, less its mean, and weighted so that their products add up to Var[s].
-        # They are worked out one at a time, which keeps the arrays within the processor's cache.
-        of_the_columns = (
-            rows.totals(column * self._scores) + pull * self._effects
-            for column, pull in zip(centred, pulls, strict=True)
+        size, groups = len(centred) + 1, np.arange(len(rows.starts))
+        # At each node, a group's s is a sum of parts: one for each of its rows, one for its pull,
+        # and one for θ. A part is a vector that all the nodes share, times a factor for each node.
+        vectors = np.zeros((len(rows.group) + 2 * len(groups), size))
+        vectors[: -len(groups), :-1] = np.hstack([centred, pulls]).T
+        vectors[-len(groups) :, -1] = 1
+        factors = np.hstack([self._scores, self._effects, halved_squares - 1 / 2])
+        means = np.hstack(
+            [posterior.residuals.score, posterior.means, self._mean(halved_squares) - 1 / 2]
         )
-        gradient, deviations = np.empty(size), np.empty((size, self._effects.size))
-        roots = np.sqrt(self._chances)
-        for at, scores in enumerate(chain(of_the_columns, [halved_squares - 1 / 2])):
-            means = self._mean(scores)
-            gradient[at] = means.sum()
-            deviations[at] = ((scores - means) * roots).ravel()
+        # Less their means, and weighted so that their products add up to Var[s].
+        factors -= means
+        factors *= np.sqrt(self._chances).take(np.hstack([rows.group, groups, groups]), axis=1)
+        variance = np.zeros((size, size))
+        # Groups of one size stack, so that a single call makes the matrix products of them all.
+        for count in np.unique(rows.sizes):
+            alike = np.flatnonzero(rows.sizes == count)[:, None]
+            of_the_group = len(rows.group) + alike + [0, len(groups)]
+            parts = np.hstack([rows.starts[alike] + np.arange(count), of_the_group])
+            deviations = (factors.T[parts].swapaxes(1, 2) @ vectors[parts]).reshape(-1, size)
+            variance += deviations.T @ deviations
 
         expected = np.empty((size, size))
         expected[:-1, :-1] = (centred * posterior.residuals.weight) @ centred.T
         expected[:-1, :-1] += posterior.variance * pulls @ pulls.T
         expected[-1, :-1] = expected[:-1, -1] = pulls @ posterior.means
         expected[-1, -1] = self._mean(halved_squares).sum()
-        return gradient, expected - deviations @ deviations.T
+        return means @ vectors, expected - variance
 
     def _mean(self, at_the_nodes: Array) -> Array:
         """Each group's posterior mean of something."""
@@ -174,6 +181,6 @@ class _Integral:
 
     def _at(self, effects: Array) -> Derivatives:
         """The rows' derivatives at each of several sets of effects, without any `loss_scale`."""
-        eta = self._eta + effects[:, self._rows.group]
+        eta = self._eta + effects.take(self._rows.group, axis=1)
         found = self._base.derivatives(eta.ravel(), np.tile(self._rows.outcomes, len(eta)))
         return Derivatives(*(each.reshape(eta.shape) / self._base.loss_scale for each in found))

@@ -1,5 +1,7 @@
 """A site's rows as numpy arrays, for the models that go through them many times."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -8,6 +10,9 @@ from wardsum.models.data.records import Batches
 from wardsum.models.data.site import Site
 
 Mask = NDArray[np.bool_]
+
+_FEW_EDGES = 32
+"""To compare every value with so many edges is quicker than to sort the values."""
 
 
 def values_of(site: Site) -> NDArray[np.float64]:
@@ -77,12 +82,17 @@ def firsts_and_ranks(values: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArr
     return firsts, ranks
 
 
-def places_among(edges: ArrayLike, values: NDArray[np.float64]) -> NDArray[np.intp]:
-    """How many of some rising edges each value has reached.
+def places_among(edges: ArrayLike, values: NDArray[Any]) -> NDArray[np.intp]:
+    """How many of some rising edges each value has reached. NaN has reached them all.
 
-    The values are looked up in rising order. Each search then goes the way that the one before it
-    did, which saves far more than the sort costs.
+    This is `np.searchsorted`, which is slow on many values in no order, since the processor cannot
+    foresee the turns of its searches.
     """
+    edges = np.asarray(edges)
+    if len(edges) <= _FEW_EDGES:
+        unreached = (values < edges[:, None]).sum(axis=0, dtype=np.int8)
+        return np.asarray(len(edges) - unreached, np.intp)
+    # In rising order, each search goes the way that the one before it did.
     order = np.argsort(values)
     places = np.empty(len(values), np.intp)
     places[order] = np.searchsorted(edges, values[order], "right")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wardsum.models.data.arrays import Mask
+from wardsum.models.data.arrays import Mask, places_among
 from wardsum.models.questions.kinds import Array
 from wardsum.models.survival.episodes import Episodes, Integers
 
@@ -41,7 +41,7 @@ def _pairs(
     """For each of the `own`: how many of the others have a later place and a lower rank, with half
     for an equal one; and how many have a later place."""
     order = np.argsort(-places)
-    later = np.searchsorted(-places[order], -own_places)
+    later = len(places) - places_among(places[order[::-1]], own_places)
     lower, equal = _count_lower_and_equal(ranks[order], later, own_ranks)
     return lower + equal / 2, later.astype(float)
 
@@ -59,10 +59,11 @@ def _count_lower_and_equal(
     for bit in reversed(range(int(max(values.max(initial=0), limits.max(initial=0))).bit_length())):
         is_zero = (values >> bit) & 1 == 0
         zeros = np.append(0, is_zero.cumsum())
-        has_one = (limits >> bit) & 1 == 1
-        lower += has_one * (zeros[ends] - zeros[starts])
-        starts, ends = (
-            np.where(has_one, zeros[-1] + x - zeros[x], zeros[x]) for x in (starts, ends)
-        )
-        values = np.append(values[is_zero], values[~is_zero])
+        # Where each position goes: first among the values with a 0, and then among those with a 1.
+        moves = np.append(zeros, zeros[-1] + np.arange(len(zeros)) - zeros)
+        has_one = (limits >> bit) & 1
+        before, half = ends - starts, has_one * len(zeros)
+        starts, ends = moves.take(starts + half), moves.take(ends + half)
+        lower += has_one * (before - (ends - starts))  # the values with a 0 have dropped out
+        values = np.append(values.compress(is_zero), values.compress(~is_zero))
     return lower, ends - starts

@@ -36,9 +36,11 @@ class Aligned:
         patients = [identifiers_of(own).get(column, nobody) for own in self.sites] if column else []
         is_by_patient = patients and all(each.sample.first_rows for each in analyses)
         keys = patients if is_by_patient else list(map(row_numbers_of, self.sites))
-        # Rows' numbers are in order already. So to merge them is far quicker than `np.union1d`.
-        merged = np.sort(np.concatenate(keys), kind="stable")
-        everyone = merged[np.diff(merged, prepend=-1) != 0]
+        everyone = keys[0]
+        if not all(np.array_equal(each, everyone) for each in keys[1:]):
+            # Rows' numbers are in order already. So to merge them is far quicker than `np.union1d`.
+            merged = np.sort(np.concatenate(keys), kind="stable")
+            everyone = merged.compress(np.diff(merged, prepend=-1) != 0)
         self.size = len(everyone)
         self.places = [
             np.arange(self.size) if np.array_equal(x, everyone) else np.searchsorted(everyone, x)

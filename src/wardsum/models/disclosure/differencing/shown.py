@@ -6,6 +6,7 @@ import numpy as np
 from attrs import frozen
 
 from wardsum.models.data.analysis import PlannedAnalysis
+from wardsum.models.data.arrays import places_among
 from wardsum.models.data.bins import Bins
 from wardsum.models.disclosure.differencing.alignment import Integers
 from wardsum.models.questions.kinds import Array
@@ -33,7 +34,7 @@ class ShownGroups:
     def of_each(self, values: Array) -> Integers:
         """Each patient's group."""
         no_value = len(self) - 1 if self.missing_group is None else self.missing_group
-        groups = np.searchsorted(np.array(self.thresholds, dtype=float), values, side="right")
+        groups = places_among(np.array(self.thresholds, dtype=float), values)
         return np.where(np.isnan(values), no_value, groups)
 
 

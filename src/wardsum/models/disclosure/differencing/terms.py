@@ -49,7 +49,7 @@ class TermColumn(NamedTuple):
         if self.bounds is not None:
             return np.asarray((self.bounds[0] <= values) & (values < self.bounds[1]), dtype=float)
         assert isinstance(self.feature, Number)
-        number = np.nan_to_num(values) / float(self.feature.scale)
+        number = np.where(np.isnan(values), 0, values) / float(self.feature.scale)
         return np.asarray(1 - number if self.is_reversed else number)
 
 

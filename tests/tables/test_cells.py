@@ -9,6 +9,7 @@ from table_files import ONE_NUMBER, levels, read, refusal, saved, study
 from wardsum.models.data.dictionary import Category, Number
 from wardsum.tables import cells as cells_module
 from wardsum.tables import number_cells
+from wardsum.tables.arrow import split_text
 from wardsum.tables.column_names import Wanted
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
@@ -141,12 +142,15 @@ NEARLY_PLAIN = st.from_regex(r" ?-?[0-9]{0,20}([.,][0-9]{0,6}5?)?", fullmatch=Tr
     limits=st.sampled_from([None, (Fraction(-50), Fraction(500))]),
     factor=st.sampled_from([1, Fraction("2.54"), 1000]),
     given_mark=st.booleans(),
+    from_bytes=st.booleans(),
 )
 def test_numbers_in_bulk_are_read_as_they_are_one_by_one(
-    cells, mark, decimals, limits, factor, given_mark
+    cells, mark, decimals, limits, factor, given_mark, from_bytes
 ):
     cells = [f"0{mark}1", f"0{mark}9", *cells]
     frame = Frame.of({"x": cells, "died": [0] * len(cells)})
+    if from_bytes:  # as a large text file has them
+        cells, _ = split_text("".join(f"{cell}\t0\n" for cell in cells), "\t", 2).columns
     dictionary = study(Number("x", decimals=decimals, limits=limits, missing=("99",)))
     options = {"scale": {"x": factor}, "recode": {"x": {"9.99": "1"}}}
     options["decimal"] = mark if given_mark else None

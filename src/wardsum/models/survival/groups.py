@@ -27,11 +27,14 @@ class PatientGroups:
 
     def follow_ups(self, site: Site) -> list[Episodes]:
         """Each group's episodes at one site, in the `order` of their times."""
-        episodes, groups = self.episodes(site)
         if self.count == 1:
-            return [episodes.in_order]
-        groups = groups[episodes.order]
-        return [episodes.in_order[np.flatnonzero(groups == at)] for at in range(self.count)]
+            return [self.episodes(site)[0].in_order]
+        return [self.follow_up_of(at, site) for at in range(self.count)]
+
+    def follow_up_of(self, group: int, site: Site) -> Episodes:
+        """Those of one group."""
+        episodes, groups = self.episodes(site)
+        return episodes.in_order[np.flatnonzero((groups == group)[episodes.order])]
 
     def only(self, group: int) -> "PatientGroups":
         """One of the groups alone."""
@@ -68,8 +71,7 @@ class _OneOfThem(PatientGroups):
     position: int
 
     def follow_ups(self, site: Site) -> list[Episodes]:
-        episodes, groups = self.whole.episodes(site)
-        return [episodes[groups == self.position]]
+        return [self.whole.follow_up_of(self.position, site)]
 
 
 ONE_GROUP = PatientGroups(1, lambda site: np.zeros(site.rows, dtype=np.intp))

@@ -48,14 +48,10 @@ class Logit(Binomial):
     """Each patient is positive with the risk expit(η)."""
 
     def derivatives(self, eta: Array, outcomes: Array) -> Derivatives:
+        # log(1 + exp(±η)), in a form that cannot overflow. `np.logaddexp` is far slower.
+        loss = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta * (1 - 2 * outcomes), 0)
         risks = expits(eta)
-        against = eta * (1 - 2 * outcomes)
-        return Derivatives(
-            # log(1 + exp(against)), in a form that cannot overflow. `np.logaddexp` is far slower.
-            loss=np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))),
-            score=outcomes - risks,
-            weight=risks * (1 - risks),
-        )
+        return Derivatives(loss, score=outcomes - risks, weight=risks * (1 - risks))
 
     def latent_variance(self, mean: float) -> float:
         """That of the logistic distribution."""

@@ -181,6 +181,8 @@ class _Integral:
 
     def _at(self, effects: Array) -> Derivatives:
         """The rows' derivatives at each of several sets of effects, without any `loss_scale`."""
-        eta = self._eta + effects.take(self._rows.group, axis=1)
-        found = self._base.derivatives(eta.ravel(), np.tile(self._rows.outcomes, len(eta)))
-        return Derivatives(*(each.reshape(eta.shape) / self._base.loss_scale for each in found))
+        found = self._base.derivatives(
+            (self._eta + effects.take(self._rows.group, axis=1)).ravel(),
+            np.tile(self._rows.outcomes, len(effects)),
+        )
+        return Derivatives(*(x.reshape(len(effects), -1) / self._base.loss_scale for x in found))

@@ -114,7 +114,14 @@ class JoinedTable(Openable):
     kind = "table"
 
     def bounds(self, max_rows: int) -> Sequence[int]:
-        return self.grouping.shape.bounds(max_rows)
+        """A number's sums take the widest slots by far. If they stay hidden, those slots hold
+        nothing, and a bound of 0 saves most of the ciphertexts."""
+        shape = self.grouping.shape
+        bounds = shape.bounds(max_rows)
+        for at in shape.numbers:
+            for slot in () if self.grouping.features[at].starts else shape.slots(at):
+                bounds[slot] = 0
+        return bounds
 
     def tally(self, site: Site) -> Sequence[int]:
         return self.grouping.join(site.vector)

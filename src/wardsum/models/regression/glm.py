@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
+from wardsum.circuits.algebra import triangle_size
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
@@ -25,7 +26,6 @@ from wardsum.models.regression.sums import (
     batches,
     exact_sum,
     linear_predictor,
-    triangle_size,
     weighted_sums,
     with_ones,
     without_first,

@@ -16,6 +16,7 @@ from math import exp, expm1, inf, log, pi
 import numpy as np
 from attrs import frozen
 
+from wardsum.circuits.algebra import triangle_size
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.likelihood import Extra, Patients, Residuals
@@ -25,7 +26,7 @@ from wardsum.models.regression.random_intercepts import (
     Posterior,
     RandomIntercepts,
 )
-from wardsum.models.regression.sums import as_integers, triangle_size
+from wardsum.models.regression.sums import as_integers
 
 _STARTING_LOG_VARIANCE = -1
 _LEAST_LOG_VARIANCE = -16

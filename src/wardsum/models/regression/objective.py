@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from attrs import field, frozen
 
-from wardsum.circuits.algebra import solve
+from wardsum.circuits.algebra import solve, triangle_size
 from wardsum.circuits.secret import Secret, stack
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import Powers, reveal, shared, shared_reals
 from wardsum.models.regression.likelihood import Likelihood, PatientsOf
-from wardsum.models.regression.sums import FRACTION_BITS, symmetric, triangle_size
+from wardsum.models.regression.sums import FRACTION_BITS, symmetric
 
 POWERS_OF_FOUR = Powers(range(-24, 49, 2))
 """From 2⁻²⁴ to 2⁴⁸, which covers any entry on H's diagonal. Their roots are powers of two."""

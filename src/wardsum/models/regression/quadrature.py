@@ -17,6 +17,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.polynomial.hermite_e import hermegauss
 
+from wardsum.circuits.algebra import triangle_size
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.glm import Derivatives
@@ -28,7 +29,7 @@ from wardsum.models.regression.random_intercepts import (
     RandomIntercepts,
     partly_centred,
 )
-from wardsum.models.regression.sums import as_integers, triangle_size
+from wardsum.models.regression.sums import as_integers
 
 NODES = 25
 

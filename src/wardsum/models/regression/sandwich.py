@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 from attrs import frozen
 
-from wardsum.circuits.algebra import solve
+from wardsum.circuits.algebra import solve, triangle_size
 from wardsum.circuits.secret import Secret, stack
 from wardsum.models.data.clusters import cluster_codes
 from wardsum.models.data.patients import sums_by
@@ -23,7 +23,7 @@ from wardsum.models.data.recipe import SITES, Clusters
 from wardsum.models.data.site import Site
 from wardsum.models.questions.revealing import shared
 from wardsum.models.regression.optimum import Optimum
-from wardsum.models.regression.sums import FRACTION_BITS, as_integers, symmetric, triangle_size
+from wardsum.models.regression.sums import FRACTION_BITS, as_integers, symmetric
 
 MOST_DELETIONS = 100
 """Each deletion costs a solve on shares. Past this many sites, several are left out at a time."""

@@ -12,6 +12,7 @@ from math import ldexp
 import numpy as np
 from numpy.typing import NDArray
 
+from wardsum.circuits.algebra import triangle_places
 from wardsum.circuits.secret import Secret
 from wardsum.models.questions.kinds import Array
 
@@ -108,13 +109,6 @@ def without_first(upper_triangle: Sequence[int], size: int) -> list[int]:
     return [entry - x * y // (first[0] or 1) for (x, y), entry in pairs]
 
 
-def triangle_size(columns: int) -> int:
-    return columns * (columns + 1) // 2
-
-
 def symmetric(upper_triangle: Secret, size: int) -> Secret:
     """The whole matrix, from the entries that `CrossProducts` gives."""
-    places = np.zeros((size, size), dtype=int)
-    upper = np.triu_indices(size)
-    places[upper] = places.T[upper] = range(len(upper_triangle))
-    return upper_triangle[places]
+    return upper_triangle[triangle_places(size)]

@@ -8,7 +8,7 @@ each event, the new terms have the score U₁ - I₁·I₀⁻¹·U₀, of varian
 
 import numpy as np
 
-from wardsum.circuits.algebra import solve
+from wardsum.circuits.algebra import solve, triangle_size
 from wardsum.circuits.secret import concatenate, stack
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
@@ -17,7 +17,7 @@ from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.revealing import reveal_significant, shared
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.fitting import Estimate
-from wardsum.models.regression.sums import FRACTION_BITS, as_integers, symmetric, triangle_size
+from wardsum.models.regression.sums import FRACTION_BITS, as_integers, symmetric
 from wardsum.models.survival.efron import Efron
 from wardsum.models.survival.episodes import time_outcome
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wardsum.circuits.algebra import inverse
+from wardsum.circuits.algebra import inverse, triangle_size
 from wardsum.circuits.fixed_point import integers
 from wardsum.circuits.secret import Secret, concatenate, product, stack
 from wardsum.errors import Withheld
@@ -29,7 +29,6 @@ from wardsum.models.regression.sums import (
     CrossProducts,
     batches,
     symmetric,
-    triangle_size,
     without_first,
 )
 from wardsum.text import listed
@@ -229,10 +228,10 @@ class Screening:
         size = len(before) + len(self._scaling)
         parts = [CrossProducts(size) for _ in range(_PARTS)]
         part_of_each = _deal(terms, self._patients(site), deal)
-        for batch in batches(patients):
-            columns = np.vstack([before[:, batch], terms[:, batch], after[:, batch]])
-            for at, part in enumerate(parts):
-                part.add(columns[:, part_of_each[batch] == at], 1)
+        for at, part in enumerate(parts):
+            rows = np.flatnonzero(part_of_each == at)
+            for batch in batches(len(rows)):
+                part.add(np.vstack([x.take(rows[batch], 1) for x in (before, terms, after)]), 1)
         by_part = np.array([part.upper_triangle() for part in parts], dtype=object)
         whole = by_part.sum(axis=0)
         matrices = [whole, *(whole - by_part)]

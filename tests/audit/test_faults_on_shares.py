@@ -51,7 +51,7 @@ def test_a_supplier_that_carries_the_holders_messages(monkeypatch, study):
 
     async def supply_and_carry(self, circuit):
         await supply(self, circuit)
-        for _ in circuit.stages():
+        for _ in circuit.stages:
             said = [await self._me.receive(MaskedValues, name) for name in self._holders]
             for name, content in zip(self._holders, reversed(said), strict=True):
                 await self._me.send(name, content)

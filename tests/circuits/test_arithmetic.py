@@ -66,12 +66,16 @@ def test_a_sign_is_right_down_to_one_unit_and_zero_is_neither(values, route, see
 
 
 @settings(max_examples=25)
-@given(st.lists(st.integers(0, 230), min_size=1, max_size=80), ROUTES, SEEDS)
+@given(st.lists(st.integers(0, 230), min_size=1, max_size=8), ROUTES, SEEDS)
 def test_a_sign_is_right_whichever_digit_decides_it(powers, route, seed):
-    """Up to 48 comparisons take larger groups of digits than more do."""
+    """A lone number takes larger groups of digits than several do."""
     values = [(-1) ** at * 2**power for at, power in enumerate(powers)]
-    (below,) = evaluated(lambda x: reveal("", x < 0), values, 48, route, seed)
-    assert below.tolist() == [value < 0 for value in values]
+
+    def program(x):
+        return reveal("", x < 0, *(x[at] < 0 for at in range(len(x))))
+
+    together, *singly = evaluated(program, values, 48, route, seed)
+    assert together.tolist() == singly == [value < 0 for value in values]
 
 
 @settings(max_examples=25)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wardsum.circuits.fixed_point import Fixed, Shape, integers
 
-_FEW_COMPARISONS = 48
+_FEW_THRESHOLDS = 48
 
 
 @frozen(eq=False, repr=False)
@@ -100,8 +100,10 @@ class Negative(Comparison):
 
     @property
     def group_sizes(self) -> tuple[int, ...]:
-        """Larger groups save an exchange, but take five times the bytes."""
-        return (8, 8) if prod(self.shape) <= _FEW_COMPARISONS else (4, 4, 4)
+        """Larger groups save an exchange, but take five times the bytes. They suit a lone number,
+        such as a matrix's trace, for which all the rest of a circuit often waits."""
+        is_lone = prod(self.shape) == len(self.offsets) <= _FEW_THRESHOLDS
+        return (8, 8) if is_lone else (4, 4, 4)
 
 
 @frozen(eq=False, repr=False)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -22,6 +23,7 @@ class Circuit:
         self.gates = list(_inputs_first(outputs, memory))
         self.sums = [gate for gate in self.gates if isinstance(gate, gates.Sum)]
 
+    @cached_property
     def stages(self) -> list[list[gates.Gate]]:
         """The gates that start before the first exchange, those before the second, and so on."""
         ready: defaultdict[gates.Gate, int] = defaultdict(int)

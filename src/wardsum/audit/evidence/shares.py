@@ -82,7 +82,7 @@ class Shares:
         corrections = expected.sent["Corrections", self.supplier, self.holders[self._corrected]]
         streams = [partial(self._masks.stream_of, (x, self.supplier), number) for x in self.holders]
         turn = 0
-        for step, stage in enumerate(circuit.stages()):
+        for step, stage in enumerate(circuit.stages):
             for gate in (each for each in stage if each not in pairs):
                 inputs = [pairs[each] for each in gate.inputs]
                 if not gate.exchanges:

@@ -57,7 +57,7 @@ def in_shared_rounds(analyses: Sequence[Program[T]]) -> Program[list[T]]:
         circuits = {
             at: Circuit(x.gates(), evaluated) for at, x in asked.items() if isinstance(x, Reveal)
         }
-        depths = {at: len(each.stages()) for at, each in circuits.items()}
+        depths = {at: len(each.stages) for at, each in circuits.items()}
         limit = max(depths.values(), default=0) - _MUCH_SHALLOWER
         shallow = {at: each for at, each in circuits.items() if depths[at] <= limit}
         for circuit in (shallow or circuits).values():

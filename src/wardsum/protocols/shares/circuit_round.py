@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 from math import prod
 
 from wardsum.actors.codec import message
+from wardsum.actors.compute import Inline
 from wardsum.actors.link import Name
 from wardsum.actors.party import expect
 from wardsum.circuits import gates
@@ -28,6 +29,9 @@ from wardsum.protocols.sum.routes import Addition, Route
 PIECE_BYTES = 2**20
 """Longer data goes in pieces, so that two holders who both send never hold each other back."""
 _LENGTH_BYTES = 8
+_BRIEF_STAGE = 2**16
+"""A stage with fewer numbers than this is too brief to hold up a party's keep-alives. It runs on
+the event loop, since handing it to a thread would take about as long as the work itself."""
 
 
 @message
@@ -64,6 +68,7 @@ class CircuitRound:
     def __init__(self, route: Route, session: Session, round_number: int) -> None:
         self._route = route
         self._me = route.me
+        self._compute = route.me.compute
         self._session = session
         self._round = round_number
         others = [name for name in route.roster.present if name != route.leader]
@@ -87,6 +92,8 @@ class CircuitRound:
         """
         route = self._route
         shares = await self._share(circuit.sums, parts)
+        if all(sum(prod(x.shape) for x in stage) < _BRIEF_STAGE for stage in circuit.stages):
+            self._compute = Inline()
         if self._me.name in self._holders:
             outputs = await self._hold(circuit, memory, shares)
         else:
@@ -115,7 +122,7 @@ class CircuitRound:
             return {}
         route = self._route
         name = self._me.name
-        masked = await self._me.compute.run(partial(self.masked, b"".join(map(to_bytes, parts))))
+        masked = await self._compute.run(partial(self.masked, b"".join(map(to_bytes, parts))))
         senders = [each for each in route.roster.present if each not in self._holders]
         others = bytearray()
         for piece in _pieces(len(masked)):
@@ -146,7 +153,7 @@ class CircuitRound:
         (other,) = (name for name in self._holders if name != self._corrected)
         entries = corrections(circuit, self._seed(self._corrected), self._seed(other))
         pieces = _in_pieces(entries)
-        while piece := await self._me.compute.run(partial(next, pieces, b"")):
+        while piece := await self._compute.run(partial(next, pieces, b"")):
             await self._me.send(self._corrected, Corrections(piece))
 
     async def _hold(
@@ -160,7 +167,7 @@ class CircuitRound:
             if self._me.name == self._corrected:
                 entries = [await self._next_entry() for _ in range(needed)]
             try:
-                said = await self._me.compute.run(partial(evaluation.step, heard, entries))
+                said = await self._compute.run(partial(evaluation.step, heard, entries))
             except Malformed as error:
                 raise ProtocolViolation(self._supplier, str(error)) from None
             heard = await self._exchange(said)

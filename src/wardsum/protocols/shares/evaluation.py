@@ -18,7 +18,7 @@ from wardsum.protocols.shares.randomness import Bits, Expand, Source, Supplied, 
 
 def corrections(circuit: Circuit, corrected: Expand, other: Expand) -> Iterator[bytes]:
     """The supplier's work: an entry for each gate that needs randomness, in the holders' order."""
-    needing = (gate for stage in circuit.stages() for gate in stage if gate.exchanges)
+    needing = (gate for stage in circuit.stages for gate in stage if gate.exchanges)
     for number, gate in enumerate(needing):
         random = Supply(Source.seeded(corrected, number), Source.seeded(other, number))
         operations.supply(gate, random)
@@ -40,7 +40,7 @@ class Evaluation:
         *,
         leads: bool,
     ) -> None:
-        stages = circuit.stages()
+        stages = circuit.stages
         self.needs = [sum(bool(gate.exchanges) for gate in stage) for stage in stages]
         """For each step, how many of the supplier's entries it takes."""
         self._circuit = circuit

@@ -79,11 +79,15 @@ def matmul(left: Fixed, right: Fixed) -> Fixed:
     if len(right) > _LONGEST_EXACT_SUM:
         half = len(right) // 2
         return matmul(left[:, :half], right[:half]) + matmul(left[:, half:], right[half:])
-    left_limbs = _limbs(left)
-    right_limbs = _limbs(right)
-    sums = np.zeros((_LIMBS, len(left), right.shape[1]))
+    # Limb k of the product is the sum of left's limb k - i times right's limb i. With left's limbs
+    # side by side from the highest, and right's stacked from the lowest, that is one product.
+    inner = len(right)
+    falling = _limbs(left)[..., ::-1].swapaxes(1, 2).astype(float, "C").reshape(len(left), -1)
+    rising = np.moveaxis(_limbs(right), -1, 0).astype(float, "C").reshape(-1, right.shape[1])
+    sums = np.empty((_LIMBS, len(left), right.shape[1]))
     for place in range(_LIMBS):
-        sums[place:] += left_limbs[place] @ right_limbs[: _LIMBS - place]
+        reach = (place + 1) * inner
+        np.matmul(falling[:, -reach:], rising[:reach], out=sums[place])
     return from_bytes(_carry(sums.astype(np.int64)), sums.shape[1:])
 
 
@@ -103,9 +107,8 @@ def _carry(limbs: NDArray[np.int64]) -> bytes:
     return np.moveaxis(limbs, 0, -1).astype("<u2").tobytes()
 
 
-def _limbs(matrix: Fixed) -> NDArray[np.float64]:
-    limbs = np.frombuffer(to_bytes(matrix), "<u2").reshape(*matrix.shape, _LIMBS)
-    return np.ascontiguousarray(np.moveaxis(limbs, -1, 0), dtype=np.float64)
+def _limbs(matrix: Fixed) -> NDArray[np.uint16]:
+    return np.frombuffer(to_bytes(matrix), "<u2").reshape(*matrix.shape, _LIMBS)
 
 
 def whole_numbers(arrays: Iterable[Fixed]) -> list[int]:

@@ -18,8 +18,8 @@ from wardsum.circuits.algebra import (
     inverse_root,
     inverse_square_root,
     refined,
+    short_solve,
     solve,
-    solve_roughly,
 )
 from wardsum.circuits.secret import Secret
 from wardsum.models.questions.kinds import Figure, Reveal, Total
@@ -175,11 +175,11 @@ def test_a_solve_is_the_rounded_exact_solution(size, condition, scale, seed):
 
 
 @pytest.mark.parametrize("condition", [1, 1e3, 1e4, 1e5, 1e6, 1e12])
-def test_a_rough_solve_knows_its_own_error(condition):
+def test_a_short_solve_knows_its_own_error(condition):
     values = conditioned(5, condition, 1, seed=1)
 
     def program(x):
-        solution, error = solve_roughly(x[:-5].reshape(5, 5), x[-5:])
+        solution, error = short_solve(x[:-5].reshape(5, 5), x[-5:])
         return reveal("", Figure(solution, 2.0**-40), Figure(error, 2.0**-40))
 
     found, bound = evaluated(program, values, 64)

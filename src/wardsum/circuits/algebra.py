@@ -38,8 +38,8 @@ def solve(matrix: Secret, right: Operand) -> Secret:
     return _solved(matrix, Secret.of(right), _scalings(EPSILON / 2))[0]
 
 
-def solve_roughly(matrix: Secret, right: Operand) -> tuple[Secret, Secret]:
-    """The same in under half the turns, which are enough unless H is ill conditioned.
+def short_solve(matrix: Secret, right: Operand) -> tuple[Secret, Secret]:
+    """`solve` in under half the turns, which are enough unless H is ill conditioned.
 
     Returns X, and a bound on its relative error in any direction. That is the trace of I - T. It
     is under a millionth for each row of H, if no eigenvalue is below a 65,536th of s.

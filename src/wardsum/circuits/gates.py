@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from wardsum.circuits.fixed_point import Fixed, Shape, integers
 
 _FEW_THRESHOLDS = 48
+"""So many comparisons in large groups take about 40 kB."""
 
 
 @frozen(eq=False, repr=False)

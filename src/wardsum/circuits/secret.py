@@ -19,8 +19,9 @@ class Secret:
 
     They have 72 bits after the point. Keep every product below about 2⁴⁰.
 
-    Both holders of shares multiply by a public factor, so it must have the same bits on every
-    machine. Make it by + - * / and square roots alone, and leave exp and log to the sites' tallies.
+    Both holders of shares use a public factor, or a row of thresholds, so those must have the same
+    bits on every machine. Make them by + - * / and square roots alone, and leave exp and log to the
+    sites' tallies.
     """
 
     __array_ufunc__ = None  # so that numpy leaves `array + secret` to this class

@@ -37,7 +37,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
-from wardsum.circuits.algebra import solve, solve_roughly
+from wardsum.circuits.algebra import short_solve, solve
 from wardsum.circuits.secret import Condition, Secret, stack
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import reveal
@@ -56,7 +56,7 @@ _LOSS_ROUNDING = 2.0**-12
 """More than the rounding of the sites' sums can add to the loss."""
 _SINGULAR = 1 / 8
 """The solver adds a tiny ridge to H. If this fraction of a variance is due to it, H is singular."""
-_LARGEST_ROUGH_ERROR = 2.0**-13
+_SHORT_SOLVE_ERROR = 2.0**-13
 """The relative error that a short solve may leave in a move. The next move takes it out."""
 _NO_INFORMATION = 2.0**12
 """The scale of a coefficient whose entry on H's diagonal is below all that can be opened."""
@@ -177,7 +177,7 @@ def minimise(
 
 
 class _Step(NamedTuple):
-    """All that one step opens. If it `overshot`, the rest is as if H and g were zero."""
+    """All that one step opens. If it `overshot`, the rest is blanked, and means nothing."""
 
     overshot: Array
     end: Array
@@ -206,8 +206,8 @@ def _open_a_step(
     hessian = sums.hessian * np.outer(scales, scales)
     gradient = sums.gradient * scales
     if is_short:
-        move, error = solve_roughly(hessian, gradient)
-        singularity = error - _LARGEST_ROUGH_ERROR
+        move, error = short_solve(hessian, gradient)
+        singularity = error - _SHORT_SOLVE_ERROR
     else:
         direction = _normalised((trial - previous) / scales)
         both = solve(hessian, stack([gradient, direction]).T)

@@ -43,8 +43,8 @@ def test_nearly_collinear_terms_get_full_solves_and_the_right_fit(difference, ne
     x, other, noise = np.random.default_rng(0).normal(size=(3, 300))
     columns = np.array([np.ones(300), x, x + difference * other])
     outcomes = (x + noise) / 2
-    objective = Objective(Gaussian(), lambda site: Patients(columns[:, site], outcomes[site]))
-    sites = [slice(at, None, 3) for at in range(3)]
+    objective = Objective(Gaussian(), lambda site: site)
+    sites = [Patients(columns[:, at::3], outcomes[at::3]) for at in range(3)]
     estimate = InTheClear(sites).run(fit(objective, [0, 0, 0], EXACT))
 
     assert estimate.has_converged

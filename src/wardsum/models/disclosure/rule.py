@@ -117,11 +117,9 @@ class JoinedTable(Openable):
         """A number's sums take the widest slots by far. If they stay hidden, those slots hold
         nothing, and a bound of 0 saves most of the ciphertexts."""
         shape = self.grouping.shape
-        bounds = shape.bounds(max_rows)
-        for at in shape.numbers:
-            for slot in () if self.grouping.features[at].starts else shape.slots(at):
-                bounds[slot] = 0
-        return bounds
+        hidden = (at for at in shape.numbers if not self.grouping.features[at].starts)
+        empty = {slot for at in hidden for slot in shape.slots(at)}
+        return [0 if slot in empty else x for slot, x in enumerate(shape.bounds(max_rows))]
 
     def tally(self, site: Site) -> Sequence[int]:
         return self.grouping.join(site.vector)

@@ -6,7 +6,7 @@ risk, as in Fine and Gray's model, so that this risk is a cumulative incidence.
 """
 
 from collections.abc import Callable
-from math import frexp, isqrt, log, sqrt
+from math import frexp, log, sqrt
 
 import numpy as np
 from attrs import evolve, frozen
@@ -52,7 +52,7 @@ class Baseline:
         if groups.count > 1 and not self.privacy.is_exact:
             timeline = Timeline.for_groups(self.outcome, self.rows, groups.count)
         elif not self.privacy.is_exact:
-            timeline = timeline.thinned(max(_FEWEST_STEPS, 2 * isqrt(self.rows)))
+            timeline = timeline.thinned(_FEWEST_STEPS, self.rows)
 
         def hazards(site: Site) -> Array:
             order = follow_up(site).order

@@ -16,7 +16,6 @@ area under S after each step takes the place of S. No d, e or n is ever opened.
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -64,8 +63,8 @@ class ProductLimit:
     ) -> None:
         self._every_step = timeline
         if opened_at and groups.count > _MOST_WITH_EVERY_STEP and not privacy.is_exact:
-            fewest = max(_FEWEST_STEPS, 2 * isqrt(patients // groups.count))
-            timeline = timeline.thinned(fewest).with_ends(opened_at)
+            thinned = timeline.thinned(_FEWEST_STEPS, patients // groups.count)
+            timeline = thinned.with_ends(opened_at)
         self._outcome = outcome
         self.groups = groups
         self.timeline = timeline

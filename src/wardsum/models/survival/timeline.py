@@ -122,9 +122,12 @@ class Timeline:
             ends += [*range(first, reached, width), reached]
         return self._without_gaps(self.ends[-1] + 1, ends, self.ticks_in_a_unit)
 
-    def thinned(self, fewest: int) -> "Timeline":
-        """The same time in fewer steps: at least so many, if there are, and under twice that."""
-        joined = max(1, len(self) // fewest)
+    def thinned(self, fewest: int, patients: int = 0) -> "Timeline":
+        """The same time in fewer steps: at least so many, if there are, and under twice that.
+
+        Very many `patients` keep more of them, as in `even`, since their errors are smaller.
+        """
+        joined = max(1, len(self) // max(fewest, 2 * isqrt(patients)))
         ends = sorted({*self.ends[joined - 1 :: joined], self.ends[-1]})
         return self._without_gaps(self.starts[0], ends, self.ticks_in_a_unit)
 

@@ -30,8 +30,8 @@ PIECE_BYTES = 2**20
 """Longer data goes in pieces, so that two holders who both send never hold each other back."""
 _LENGTH_BYTES = 8
 _BRIEF_STAGE = 2**14
-"""A stage with fewer numbers than this is too brief to hold up a party's keep-alives. It runs on
-the event loop, since handing it to a thread would take about as long as the work itself."""
+"""A stage with fewer numbers than this is too brief to hold up a party's keep-alives. A circuit of
+such stages runs on the event loop, since to hand each to a thread would take as long again."""
 
 
 @message

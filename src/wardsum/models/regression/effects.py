@@ -25,6 +25,8 @@ from wardsum.models.regression.terms import Levels, Missing, Numeric, Term
 
 NONLINEAR = " nonlinear"
 """After a spline's name, it names the test of its curvature."""
+OVERALL = " overall"
+"""After the name of a feature that is in an interaction, it names the test of all its terms."""
 
 _POINTS_FROM_KNOT_TO_KNOT = 3
 
@@ -142,12 +144,18 @@ class Effects:
         return self.without_errors.isdisjoint(alone)
 
     def _hypotheses(self, terms: Sequence[Term]) -> Iterator[tuple[str, list[Term]]]:
-        """The terms of each feature, of each spline's curvature, and of each interaction."""
+        """The terms of each feature, of each spline's curvature, and of each interaction. Beside an
+        interaction, a feature's own terms are its effect in only one subgroup. So there is also a
+        test of those together with the interaction's."""
         for name in dict.fromkeys(_source(self.formula, term) for term in terms if term.factors):
             own = [term for term in terms if term.factors and _source(self.formula, term) == name]
             yield name, own
             if curved := [term for term in own if term.is_curvature]:
                 yield name + NONLINEAR, curved
+        crossed = (x.feature for term in terms if term.factors[1:] for x in term.factors)
+        for at in dict.fromkeys(crossed):
+            own = [term for term in terms if any(x.feature == at for x in term.factors)]
+            yield self.formula.dictionary.features[at].name + OVERALL, own
 
     def _splines(self) -> Iterator[tuple[str, list[_Line]]]:
         """Each spline's effect against its middle knot, at the others' references and means."""

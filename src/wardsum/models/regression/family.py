@@ -20,7 +20,7 @@ from wardsum.models.fits.family import FAR, Family, Fit, Model
 from wardsum.models.fits.risk import LINKS
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression import training
-from wardsum.models.regression.effects import NONLINEAR
+from wardsum.models.regression.effects import NONLINEAR, OVERALL
 from wardsum.models.regression.formula import MAX_TERMS, most_terms
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.model import LevelsFeature, NumberFeature, RegressionModel
@@ -92,7 +92,7 @@ class RegressionFamily(Family):
         if terms > MAX_TERMS:
             they = "they and their interactions" if recipe.interactions else "they"
             yield f"features: {they} make {terms:,} terms, past a regression's limit of {MAX_TERMS}"
-        ends = ("'", "''", " missing", NONLINEAR)
+        ends = ("'", "''", " missing", NONLINEAR, OVERALL)
         taken = {"intercept", *(name + end for name in own for end in ends)}
         taken |= set(map(":".join, recipe.interactions))
         for name in sorted(own):

@@ -3,6 +3,10 @@
 A term can be of any size, such as a calendar year, and a spline's terms are nearly collinear. So
 each column is a weighted sum of its own term and earlier ones, Z = X·B, which is well conditioned.
 The model is the same, and the terms' coefficients are B times the columns'.
+
+Most of B comes from standardising each term, which needs only its mean and spread. If two features
+are nearly the same number, the data must also say how to take one out of the other. That part of B
+is called the *mixing*, and `disclosure.regression.collinearity` finds it.
 """
 
 from collections.abc import Sequence
@@ -10,7 +14,7 @@ from functools import cached_property
 from math import fsum
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import values_of
@@ -24,6 +28,12 @@ class Basis:
     """Some terms, of which the first is the intercept, and the columns that stand for them."""
 
     terms: Sequence[Term]
+    mixing: Array = field()
+    """Each standardised term's weight in each column. It is upper triangular."""
+
+    @mixing.default
+    def _no_mixing(self) -> Array:
+        return np.eye(len(self))
 
     def __len__(self) -> int:
         return len(self.terms)
@@ -40,7 +50,20 @@ class Basis:
             for factors, weight in term.standardised().items():
                 if factors in positions:
                     weights[positions[factors], column] = weight
+        standardised = weights.copy()
+        for mixed in np.flatnonzero((self.mixing != np.eye(len(self))).any(axis=0)):
+            weights[:, mixed] = list(map(fsum, standardised * self.mixing[:, mixed]))
         return weights
+
+    @cached_property
+    def unmixing(self) -> Array:
+        """The inverse of `mixing`, by back substitution, which gives the same bits everywhere."""
+        inverse = np.eye(len(self))
+        for at in reversed(range(len(self))):
+            for later in at + 1 + np.flatnonzero(self.mixing[at, at + 1 :]):
+                inverse[at] -= self.mixing[at, later] * inverse[later]
+            inverse[at] /= self.mixing[at, at]
+        return inverse
 
     @cached_property
     def withheld(self) -> NDArray[np.bool_]:
@@ -60,8 +83,11 @@ class Basis:
 
     def new_columns(self, site: Site) -> Array:
         """The same, made afresh for a caller that will soon let go of them."""
-        values = values_of(site)
-        columns = np.empty((len(self), site.rows))
+        return self.columns_of(values_of(site))
+
+    def columns_of(self, values: Array) -> Array:
+        """The columns of any patients, whose `values` have a row for each feature."""
+        columns = np.empty((len(self), values.shape[1]))
         for at, term in enumerate(self.terms):
             columns[at] = term.column(values)
         # From the last, so that the earlier rows still hold their terms.

@@ -41,6 +41,17 @@ class DesignMatrix:
         """The same without one of its `terms`."""
         return evolve(self, basis=self.basis.without(self.free.start + position))
 
+    @property
+    def mixing(self) -> Array:
+        """The basis's, for the columns that are fitted."""
+        return self.basis.mixing[self.free, self.free]
+
+    def mixed(self, mixing: Array) -> "DesignMatrix":
+        """The same model, with the columns that are fitted multiplied by this matrix."""
+        whole = np.eye(len(self.basis))
+        whole[self.free, self.free] = mixing
+        return evolve(self, basis=Basis(self.basis.terms, whole))
+
     def everyone(self, site: Site) -> Patients:
         """All of a site's patients, with all the basis's columns.
 

@@ -40,7 +40,10 @@ def trends_across_the_cuts(
         by_feature.setdefault(name, []).append(parameter)
     denominator = errors.degrees_of_freedom
     tested = {k: own for k, own in by_feature.items() if len(own) <= (denominator or len(own))}
-    hypotheses = [np.eye(len(coefficients))[own] for own in tested.values()]
+    # A column can be a mixture of terms, and a term's trend then has a part from each such column.
+    of_terms = np.eye(len(coefficients))
+    of_terms[-len(trends) :, -len(trends) :] = design.mixing[np.ix_(trends, trends)]
+    hypotheses = [of_terms[own] for own in tested.values()]
     found = yield from wider.covariance(errors).statistics(hypotheses, after_a_step=True)
     return {
         name: JointTest.of(chi2, len(own), len(own), denominator)

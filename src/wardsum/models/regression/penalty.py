@@ -14,7 +14,15 @@ PRIOR_DEVIATION = 10
 
 
 def penalty(basis: Basis, ridge: float, patients: int) -> Secret:
-    """The matrix P of the penalty β'·P·β/2, for the coefficients β of the basis's columns.
+    """The matrix P of the penalty β'·P·β/2, for the coefficients β of the basis's columns."""
+    if np.array_equal(basis.mixing, np.eye(len(basis))):
+        return _penalty(basis, ridge, patients)
+    of_unmixed = _penalty(Basis(basis.terms), ridge, patients)
+    return (basis.mixing.T @ of_unmixed @ basis.mixing).kept()
+
+
+def _penalty(basis: Basis, ridge: float, patients: int) -> Secret:
+    """The same for a basis with no mixing.
 
     The ridge is on the terms, and term k's coefficient is B[k]·β. Each row of B is first divided
     by its diagonal entry, which makes the term of about unit size.

@@ -49,8 +49,10 @@ def proportional_hazards(
     _, gradient, hessian = estimate.objective.at(coefficients)
     right = concatenate([(gradient * scales)[:, None], mixed], axis=1)
     explained = mixed @ solve(hessian * scaling, right)
-    scores = sums[:size] * scales - explained[:, 0]
-    variances = own - explained[:, 1:] + _LEAST_VARIANCE * np.eye(size)
+    # A column can be a mixture of terms, but each test is of one feature's own.
+    unmixed = (design.basis.unmixing[design.free, design.free] * scales / scales[:, None]).T
+    scores = unmixed @ (sums[:size] * scales - explained[:, 0])
+    variances = unmixed @ (own - explained[:, 1:]) @ unmixed.T + _LEAST_VARIANCE * np.eye(size)
 
     terms: dict[str, list[int]] = {}
     for at, term in enumerate(design.terms):

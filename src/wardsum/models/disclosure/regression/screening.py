@@ -13,11 +13,13 @@ import numpy as np
 
 from wardsum.circuits.algebra import inverse, triangle_size
 from wardsum.circuits.fixed_point import integers
-from wardsum.circuits.secret import Secret, concatenate, product, stack
+from wardsum.circuits.secret import Condition, Secret, concatenate, product, stack
 from wardsum.errors import Withheld
+from wardsum.models.data.arrays import Mask
 from wardsum.models.data.patients import Codes, headcount
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
+from wardsum.models.disclosure.regression.collinearity import are_inflated, find_mixing
 from wardsum.models.disclosure.regression.dominance import refuse_before_the_fit
 from wardsum.models.disclosure.rule import SampleSize
 from wardsum.models.questions.kinds import Array, BlindTest, Check, Program
@@ -52,20 +54,30 @@ def screened(
 ) -> Program[tuple[DesignMatrix, Sizes]]:
     """Return the design without the terms that follow from others, and its columns' sizes.
 
-    With a ridge such terms can be fitted, and so they stay. Raises Withheld if there are too few
-    patients, or if one of them decides an estimate.
+    With a ridge such terms can be fitted, and so they stay. Terms that only nearly follow from
+    others are taken apart. Raises Withheld if there are too few patients, or if one of them decides
+    an estimate.
     """
     yield from _require_enough(design, size.patients, privacy)
     _require_a_term(design)
     sizes = yield from find_sizes(design.columns, len(design.terms))
     screening = _screening_of(design, sizes, size.rows)
-    while not has_ridge and (last := (yield from screening.last_dependent())) is not None:
+    while (found := (yield from screening.collinear())).dependent.any() and not has_ridge:
+        last = int(np.flatnonzero(found.dependent).max())
         design = design.without(last)
         _require_a_term(design)
         sizes = Sizes(np.delete(sizes.units, last), np.delete(sizes.scales, last))
         screening = _screening_of(design, sizes, size.rows)
-    if not privacy.is_exact:
-        yield from _require_no_lone_patient(design, screening)
+    if privacy.is_exact:
+        return design, sizes
+    yield from _require_no_lone_patient(design, screening)
+    # A withheld column would take its earlier ones' estimates with it, and is opened coarsely
+    # anyway. Of a dependent one, nothing would be left.
+    fixed = design.basis.withheld[design.free] | found.dependent
+    if (found.inflated & ~fixed).any():
+        mixing = yield from find_mixing(screening.matrix, sizes.scales, found.inflated, fixed)
+        design = design.mixed(mixing)
+        sizes = yield from find_sizes(design.columns, len(design.terms))
     return design, sizes
 
 
@@ -115,6 +127,13 @@ class OutcomeColumn(NamedTuple):
     scale: float
 
 
+class Collinear(NamedTuple):
+    """Which columns follow from the others: exactly, and exactly or nearly."""
+
+    dependent: Mask
+    inflated: Mask
+
+
 class Screening:
     """The tests on some columns X, whose `scales` bring X'X to about a unit diagonal."""
 
@@ -136,19 +155,24 @@ class Screening:
         scales = np.append(scales, outcome.scale) if outcome else scales
         self._scaling = np.outer(scales, scales)
         self._whole, *self._rests = self._dealt(0)
-        self._matrix = self._of_terms(self._whole)
-        self._inverse = inverse(self._matrix).kept()
+        self.matrix = self._of_terms(self._whole)
+        self._inverse = inverse(self.matrix).kept()
 
     def last_dependent(self) -> Program[int | None]:
-        """Return the last column that follows from the others, if any does.
-
-        For X = (H + ε)⁻¹, the part of a variance that is due to ε is the diagonal of X - X·H·X.
-        """
-        variances = self._inverse.diagonal()
-        from_the_data = (self._inverse * (self._matrix @ self._inverse).T).sum(axis=1)
-        is_dependent = variances - from_the_data > _UNRESOLVED * variances
-        (bits,) = yield from reveal("checking the terms", is_dependent)
+        """Return the last column that follows from the others, if any does."""
+        (bits,) = yield from reveal("checking the terms", self._are_dependent())
         return max(np.flatnonzero(bits).tolist(), default=None)
+
+    def collinear(self) -> Program[Collinear]:
+        inflated = are_inflated(self.matrix, self._inverse)
+        bits = yield from reveal("checking the terms", self._are_dependent(), inflated)
+        return Collinear(*(each > 0 for each in bits))
+
+    def _are_dependent(self) -> Condition:
+        """With X = (H + ε)⁻¹, the part of a variance that ε causes is the diagonal of X - X·H·X."""
+        variances = self._inverse.diagonal()
+        from_the_data = (self._inverse * (self.matrix @ self._inverse).T).sum(axis=1)
+        return variances - from_the_data > _UNRESOLVED * variances
 
     def residual_squares(self) -> Secret:
         """The outcome's residual sum of squares after least squares, in the outcome's own unit."""

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from table_files import saved
 
@@ -107,6 +107,7 @@ def test_columns_left_out_give_a_reason_and_no_cell(tmp_path, name, cells, why):
 @given(
     st.lists(st.integers(-(10**6), 10**6), min_size=2, max_size=9, unique=True), st.integers(-20, 8)
 )
+@example([62497, 0], 0)  # the values differ only past their third digit
 def test_a_range_is_round_and_no_patient_is_its_end(tmp_path_factory, digits, exponent):
     values = [Decimal(10 * each + 5).scaleb(exponent - 1) for each in digits]
     values += [values[0] + n * Decimal(1).scaleb(exponent) for n in range(12)]

@@ -50,8 +50,10 @@ def guess_number(column: Column, strays: Values) -> Guess:
     numbers = [(value, count) for value, count in column.rough if value not in codes.values()]
     usual_low = max(low, quantile(numbers, 1, 40))
     usual_high = min(high, quantile(numbers, 39, 40))
-    if 10**-decimals < usual_high - usual_low < (high - low) / 2:  # or most would share one bin
-        low, high = usual_low, usual_high
+    # Those quantiles have three digits, so rounding alone can bring them this much closer.
+    blur = Decimal(1).scaleb(max(abs(usual_low), abs(usual_high)).adjusted() - 2)
+    if 10**-decimals < usual_high - usual_low < (high - low - blur) / 2:
+        low, high = usual_low, usual_high  # or most patients would share one bin
         ends = numbers
         checks.append("a few values lie far outside")
     inside = [(value, count) for value, count in ends if low <= value <= high]

@@ -12,6 +12,7 @@ def init(
     data: Path,
     *,
     outcome: str,
+    exposure: str | None = None,
     model: str | None = None,
     time: str | None = None,
     site: str | None = None,
@@ -28,10 +29,13 @@ def init(
         A text table or a workbook.
     outcome
         The column to predict. For survival, it is the status that says how follow-up ended.
+    exposure
+        The treatment or risk factor whose effect you want. The draft is then a plan of Table 1,
+        the crude effect and the adjusted effect.
     model
         The model, such as logistic, linear, poisson, ordinal or cox. By default it is guessed.
     time
-        The column of follow-up, for Cox regression or a count's exposure. "" says there is none.
+        The column of follow-up, for Cox regression or for a count's rate. "" says there is none.
     site
         The column that says at which site each patient is. "" says there is none.
     """
@@ -39,12 +43,15 @@ def init(
     from wardsum.drafting.special_columns import Hints
     from wardsum.models.families import FAMILIES
     from wardsum.models.model_format import StudyFiles
+    from wardsum.models.regression.family import RegressionFamily
 
     if model is not None and model not in FAMILIES:
         raise InputError(f"--model takes one of {', '.join(FAMILIES)}; got {model[:80]!r}")
+    if exposure and model and not isinstance(FAMILIES[model], RegressionFamily):
+        raise InputError(f"--exposure asks for an effect, which --model {model} does not estimate")
     options = scoring_options(flags, StudyFiles())
     try:
-        draft = draft_scenario(data, outcome, options, Hints(model, time, site))
+        draft = draft_scenario(data, outcome, options, Hints(model, time, site, exposure))
     except InputError as error:
         raise InputError(naming_options(str(error), ScoringFlags)) from None
     # TOML is UTF-8, whatever the terminal's encoding.

@@ -14,10 +14,12 @@ from wardsum.drafting.guessing import guess_category, guess_feature
 from wardsum.drafting.guessing_outcome import guess_outcome
 from wardsum.drafting.guessing_survival import is_status
 from wardsum.drafting.parties import about_sites, party_lines, with_a_row_for_each_patient
+from wardsum.drafting.plan import PlanDraft
 from wardsum.drafting.special_columns import (
     Hints,
     cdisc_reasons,
     is_follow_up,
+    named,
     site_column,
 )
 from wardsum.errors import DataError
@@ -66,6 +68,7 @@ def draft_scenario(
     profile = profile_file(path, outcome, options)
     with reporting(path):
         site = site_column(profile, hints)
+        exposure = named(profile, hints.exposure, "--exposure").name if hints.exposure else None
     profile, about_rows = with_a_row_for_each_patient(path, profile, site)
     with reporting(path):
         target = guess_outcome(profile, hints)
@@ -81,13 +84,15 @@ def draft_scenario(
     if site and not (split and hints.site):
         cautions.append(about_sites(site, is_split=bool(split)))
     with reporting(path):
-        guesses = _guesses(profile, target, site, is_split=bool(split))
+        guesses = _guesses(profile, target, site, hints, is_split=bool(split))
+        plan = PlanDraft.of(profile.outcome, target, exposure, guesses) if exposure else None
         features = [line for column, guess in guesses.items() for line in _feature(column, guess)]
         kept = [column for column, guess in guesses.items() if not guess.left_out]
         if not kept:
             reasons = [_caution(column, guess) for column, guess in guesses.items()]
             raise DataError("\n  ".join(["no column can serve as a feature.", *reasons]))
     cautions += [_caution(column, guess) for column, guess in guesses.items() if guess.rare_rows]
+    cautions += plan.cautions() if plan else []
 
     recode = {**target.recode, **{x.name: guesses[x].recode for x in kept if guesses[x].recode}}
     files = _file_keys(evolve(profile, options=options), kept, recode, is_split=bool(split))
@@ -107,10 +112,13 @@ def draft_scenario(
         if files
         else [],
         party_lines(path, split, recode, skips_classes=bool(target.skipped)),
-        ["[validation]", "folds = 5  # to measure the model on patients that it has not seen"]
-        if FAMILIES[target.model].can_be_validated
-        else [],
     ]
+    if plan:
+        sections += plan.sections()
+    elif FAMILIES[target.model].can_be_validated:
+        sections.append(
+            ["[validation]", "folds = 5  # to measure the model on patients that it has not seen"]
+        )
     return Draft("\n\n".join("\n".join(lines) for lines in sections if lines) + "\n", cautions)
 
 
@@ -131,16 +139,16 @@ def _file_keys(
 
 
 def _guesses(
-    profile: Profile, target: OutcomeGuess, site: Column | None, *, is_split: bool
+    profile: Profile, target: OutcomeGuess, site: Column | None, hints: Hints, *, is_split: bool
 ) -> dict[Column, Guess]:
     """For each column but the outcome and any spacers."""
     options = profile.options
-    of_cdisc = cdisc_reasons(profile)
+    of_cdisc = cdisc_reasons(profile, hints)
     has_status = is_status(profile.outcome)
     chosen = {fold_text(each.name): each.position for each in reversed(profile.others)}
     chosen |= {fold_text(name): position for name, position in options.positions.items()}
     chosen[fold_text(profile.outcome.name)] = profile.outcome.position
-    guesses, kept = {}, 0
+    guesses, kept = {}, int(bool(hints.exposure))  # the exposure's place is held for it
     for column in profile.others:
         if not (column.name or column.known) or column.position > PROFILED_COLUMNS:
             continue
@@ -156,6 +164,8 @@ def _guesses(
             guess = Guess(left_out="it is the time of follow-up, under [outcome]")
         elif column in of_cdisc:
             guess = Guess(left_out=of_cdisc[column])
+        elif hints.is_exposure(column):
+            guess = guess_feature(column, is_exposure=True)
         elif target.has_classes and is_follow_up(column, beside_a_status=has_status):
             guess = Guess(
                 left_out="it looks like a time of follow-up, which gives the outcome away"
@@ -165,7 +175,7 @@ def _guesses(
         else:
             guess = guess_feature(column)
         guesses[column] = guess
-        kept += not guess.left_out
+        kept += not (guess.left_out or hints.is_exposure(column))
     return guesses
 
 

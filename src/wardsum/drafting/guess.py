@@ -38,6 +38,8 @@ class OutcomeGuess:
     time: int | None = None
     """The position of the column of follow-up, which is then no feature."""
     has_classes: bool = True
+    event: str | Decimal | None = None
+    """The value that is taken for the event, if the outcome has one."""
 
 
 class LeftOut(Exception):

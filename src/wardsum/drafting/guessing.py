@@ -38,9 +38,9 @@ _PERSONAL_NAME = re.compile(
 )
 
 
-def guess_feature(column: Column) -> Guess:
+def guess_feature(column: Column, *, is_exposure: bool = False) -> Guess:
     try:
-        guess = _feature(column)
+        guess = _feature(column, is_exposure=is_exposure)
     except LeftOut as why:
         return Guess(left_out=str(why))
     if guess.keys and is_follow_up(column, beside_a_status=True):
@@ -55,7 +55,7 @@ def is_number(column: Column, most_codes: int) -> bool:
     return 2 * column.numeric > column.known and numbers > most_codes
 
 
-def _feature(column: Column) -> Guess:
+def _feature(column: Column, *, is_exposure: bool) -> Guess:
     levels, strays = column.levels(), column.strays()
     words = in_words(column.name)
     counted = column.counts.total()
@@ -91,13 +91,13 @@ def _feature(column: Column) -> Guess:
         raise LeftOut("it mixes text with many different numbers")
     if varied and (levels.distinct >= min(FEW, counted) or _REMARK_NAME.search(words)):
         raise LeftOut("most of its values differ, like names or free text")
-    return guess_category(column)
+    return guess_category(column, is_exposure=is_exposure)
 
 
-def guess_category(column: Column) -> Guess:
+def guess_category(column: Column, *, is_exposure: bool = False) -> Guess:
     """A regression compares each level with the first, so a control is put there."""
     levels = column.levels()
-    is_treatment = _TREATMENT_NAME.search(in_words(column.name))
+    is_treatment = is_exposure or _TREATMENT_NAME.search(in_words(column.name))
     control = _CONTROL_ARM if is_treatment else _CONTROL
     in_order = sorted(levels.shared, key=lambda each: not control.fullmatch(fold_text(str(each))))
     keys = {"type": "category", "levels": in_order}

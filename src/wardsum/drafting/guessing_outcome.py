@@ -47,7 +47,7 @@ def guess_outcome(profile: Profile, hints: Hints) -> OutcomeGuess:
     if time and "time" not in kinds:
         raise DataError(f"--model {hints.model} takes no --time for an outcome with classes.")
     if hints.time is None and "time" in kinds:
-        time = guess_time(profile, is_wanted=kinds == ("time",))
+        time = guess_time(profile, hints, is_wanted=kinds == ("time",))
     if time is None and "class" not in kinds:
         raise DataError(
             f"--model {hints.model} needs the column of follow-up: name it with --time."
@@ -55,14 +55,14 @@ def guess_outcome(profile: Profile, hints: Hints) -> OutcomeGuess:
 
     def with_classes(classes: Classes) -> OutcomeGuess:
         if time is None:
-            return _class(classes, hints.model)
+            return _class(classes, hints)
         return survival_outcome(profile, [*classes], time, hints)
 
     if is_cnsr(column):
         codes = {"event": [0], "censored": [*range(1, int(column.span[1]) + 1)]}
         guess = with_classes(dict.fromkeys(codes, 0))
         line = f"{entry('classes', codes)}  # as CDISC codes them"
-        return evolve(guess, lines=[line, *guess.lines])
+        return evolve(guess, lines=[line, *guess.lines], event=Decimal(0))
 
     values = column.levels()
     _check_classes(column.name, values)
@@ -131,7 +131,8 @@ def _ordered(values: Values) -> OutcomeGuess:
     return OutcomeGuess("ordinal", "", lines, [caution] if values.rare_rows else [])
 
 
-def _class(classes: Classes, model: str | None) -> OutcomeGuess:
+def _class(classes: Classes, hints: Hints) -> OutcomeGuess:
+    model = hints.model or ("logistic" if hints.exposure else None)  # an effect needs a regression
     if len(classes) > 2 and model in (None, "naive-bayes", "describe"):
         lines = [
             "# To merge classes: classes = { well = [0], ill = [1, 2] }",
@@ -143,7 +144,13 @@ def _class(classes: Classes, model: str | None) -> OutcomeGuess:
         key=lambda each: (not _POSITIVE.fullmatch(str(each).casefold()), classes[each]),
     )
     line = f"positive = {literal(likeliest)}  # a guess: the class whose risk is scored"
-    return OutcomeGuess(model or "logistic", 'or "rimarc", or "naive-bayes"', [line])
+    others = 'or "poisson", for risk ratios' if hints.exposure else 'or "rimarc", or "naive-bayes"'
+    caution = (
+        f"The outcome has {len(classes)} classes, and the draft sets {literal(likeliest)} against "
+        "the rest. If they have an order, draft again with --model ordinal."
+    )
+    cautions = [caution] if len(classes) > 2 and not hints.model else []
+    return OutcomeGuess(model or "logistic", others, [line], cautions, event=likeliest)
 
 
 def _check_classes(name: str, classes: Values) -> None:

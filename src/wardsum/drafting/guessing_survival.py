@@ -30,13 +30,14 @@ def is_status(column: Column) -> bool:
     return any(map(_STATUS.search, [in_words(column.name), *values]))
 
 
-def guess_time(profile: Profile, *, is_wanted: bool) -> Column | None:
+def guess_time(profile: Profile, hints: Hints, *, is_wanted: bool) -> Column | None:
     """The column of follow-up, if the file has one and the outcome could be how it ended."""
     status = profile.outcome
     is_sure = is_wanted or is_status(status)
     if not (is_sure or len(status.levels().shared) == 2):
         return None
     times = [x for x in profile.others if is_follow_up(x, beside_a_status=is_sure)]
+    times = [x for x in times if not hints.is_exposure(x)]
     return likeliest_time(status, [x for x in times if is_number(x, 2 if is_sure else MAX_CODES)])
 
 
@@ -91,7 +92,7 @@ def survival_outcome(
         f"{entry('horizon', horizon or 1)}  # curves end here, and a risk is by this time",
         entry("unit", f"{unit}s") if unit else '# unit = "days"',
     ]
-    return OutcomeGuess(hints.model or "cox", "", lines, cautions, time=time.position)
+    return OutcomeGuess(hints.model or "cox", "", lines, cautions, time=time.position, event=event)
 
 
 def _competing(others: Sequence[str | Decimal], *, is_known: bool) -> list[str]:

@@ -41,6 +41,11 @@ class Hints:
     model: str | None = None
     time: str | None = None
     site: str | None = None
+    exposure: str | None = None
+    """The column whose effect is wanted, which makes the draft a plan. It is never guessed."""
+
+    def is_exposure(self, column: Column) -> bool:
+        return bool(self.exposure) and fold_text(column.name) == fold_text(self.exposure or "")
 
 
 def named(profile: Profile, name: str, option: str) -> Column:
@@ -72,6 +77,7 @@ def site_column(profile: Profile, hints: Hints) -> Column | None:
         return named(profile, hints.site, "--site") if hints.site else None
     # A "hospital number" that hardly repeats is a patient's own.
     sites = (x for x in profile.others if _SITE_NAME.fullmatch(in_words(x.name)))
+    sites = (x for x in sites if not hints.is_exposure(x))
     return next((x for x in sites if 1 < x.levels().distinct <= x.counts.total() / FEW), None)
 
 
@@ -96,7 +102,7 @@ def likeliest_time(status: Column, times: Sequence[Column]) -> Column | None:
     return min(times, key=rank, default=None)
 
 
-def cdisc_reasons(profile: Profile) -> dict[Column, str]:
+def cdisc_reasons(profile: Profile, hints: Hints) -> dict[Column, str]:
     """The columns of a CDISC data set that can be no features, each with the reason."""
     if not (find(profile, "USUBJID") or fold_text(profile.outcome.name) == "cnsr"):
         return {}
@@ -104,8 +110,8 @@ def cdisc_reasons(profile: Profile) -> dict[Column, str]:
     of_the_outcome = (column for column, name in names.items() if _CDISC_OUTCOME.fullmatch(name))
     reasons = dict.fromkeys(of_the_outcome, "in CDISC's data it describes the outcome")
     treatments = [column for column, name in names.items() if _CDISC_TREATMENT.fullmatch(name)]
-    # The planned treatment comes first, and its words before its numbers.
-    treatments.sort(key=lambda column: (names[column][-1] != "p", column.numeric > 0))
+    # The one that the user named comes first, then the planned one, and words before numbers.
+    treatments.sort(key=lambda x: (not hints.is_exposure(x), names[x][-1] != "p", x.numeric > 0))
     for column in treatments[1:]:
         reasons[column] = f"it is another form of the treatment, {treatments[0].name}"
     return reasons

@@ -54,7 +54,7 @@ def _run_command(arguments: Sequence[str] | None) -> int:
     app = App(
         name="wardsum",
         version=RELEASE,
-        help="Train one risk model across hospitals without pooling their records.",
+        help="Analyse the patients of several hospitals without pooling their records.",
         default_parameter=Parameter(negative=()),
         help_format="markdown",
         result_action="return_value",

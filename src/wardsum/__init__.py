@@ -1,7 +1,9 @@
-"""Train one risk model across hospitals without pooling their records.
+"""Analyse the patients of several hospitals without pooling their records.
 
 >>> result = wardsum.run("study.toml")
->>> result.save("runs/study")
+>>> print(result)
+>>> result.tables["odds-ratios"]
+>>> result.report("runs/study")
 >>> wardsum.load_model("runs/study").predict(new_patients)
 """
 
@@ -11,10 +13,10 @@ from typing import TYPE_CHECKING
 from wardsum.errors import DataError, InputError, Refused, RunFailed, ScenarioError, WardsumError
 
 if TYPE_CHECKING:
+    from wardsum.api.result import Result
+    from wardsum.api.running import run
     from wardsum.audit.api import audit_study
     from wardsum.audit.findings import Audit
-    from wardsum.runtime.api import run
-    from wardsum.runtime.result import Result
     from wardsum.runtime.scoring import TrainedModel, load_model
     from wardsum.scenario.loading import load_scenario, parse_scenario
     from wardsum.scenario.settings import Scenario
@@ -40,14 +42,14 @@ __all__ = [
 # Imported on first use, so that `wardsum --help` need not wait for the cryptography.
 _HOMES = {
     "Audit": "audit.findings",
-    "Result": "runtime.result",
+    "Result": "api.result",
     "Scenario": "scenario.settings",
     "TrainedModel": "runtime.scoring",
     "audit_study": "audit.api",
     "load_model": "runtime.scoring",
     "load_scenario": "scenario.loading",
     "parse_scenario": "scenario.loading",
-    "run": "runtime.api",
+    "run": "api.running",
 }
 
 

@@ -1,11 +1,13 @@
-"""From a scenario file, and any `--set` overrides, to a checked Scenario."""
+"""From a scenario's file or mapping, and any `--set` overrides, to a checked Scenario."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from wardsum.errors import DataError, InputError, ScenarioError
 from wardsum.scenario.building import build_scenario
+from wardsum.scenario.mappings import as_toml
 from wardsum.scenario.measuring import Finished
 from wardsum.scenario.settings import Scenario, Source
 from wardsum.scenario.splitting import StandIns
@@ -16,20 +18,28 @@ from wardsum.tables.text import decode_text
 
 MAX_SCENARIO_BYTES = 4 * 2**20
 _MOST_PROBLEMS = 100
+_WITHOUT_A_FILE = "the scenario"
 
 
 def load_scenario(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Mapping[str, Any],
     overrides: Sequence[str] = (),
     *,
     given: Finished | None = None,
     stand_ins: StandIns | None = None,
 ) -> Scenario:
-    """Each override is `KEY=VALUE`, as after `--set`. Raises ScenarioError, listing all flaws.
+    """Load a scenario from its file, or from a mapping with a file's keys.
 
-    With a `given` model, the study measures that model in place of fitting one. A file is read
-    only to find the sites of `split_by`.
+    Each override is `KEY=VALUE`, as after `--set`. With a `given` model, the study measures that
+    model in place of fitting one. A data file is read only to find the sites of `split_by`.
+    Raises ScenarioError, listing all flaws.
     """
+    if isinstance(path, Mapping):
+        try:
+            text = as_toml(path)
+        except Invalid as invalid:
+            raise ScenarioError(_WITHOUT_A_FILE, [str(invalid)]) from None
+        return parse_scenario(text, overrides, given=given, stand_ins=stand_ins)
     path = Path(path)
     try:
         with path.open("rb") as file:
@@ -48,7 +58,7 @@ def parse_scenario(
     text: str,
     overrides: Sequence[str] = (),
     folder: Path = Path(),
-    label: str = "the scenario",
+    label: str = _WITHOUT_A_FILE,
     *,
     given: Finished | None = None,
     stand_ins: StandIns | None = None,

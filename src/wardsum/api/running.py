@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wardsum.actors.party import Observer
+from wardsum.api.result import Result
 from wardsum.errors import DataError, InputError, did_you_mean
 from wardsum.models.data.site import CAUSES
 from wardsum.runtime.local import Permissions
 from wardsum.runtime.options import RunOptions
-from wardsum.runtime.result import Result
 from wardsum.runtime.runner import attempt
 from wardsum.runtime.sites import data_file
 from wardsum.scenario.loading import load_scenario
@@ -27,7 +27,7 @@ class _Log(Observer):
 
 
 def run(
-    scenario: Scenario | str | os.PathLike[str],
+    scenario: Scenario | Mapping[str, Any] | str | os.PathLike[str],
     *,
     data: Mapping[str, Any] | None = None,
     plaintext: bool = False,
@@ -40,9 +40,11 @@ def run(
 ) -> Result:
     """Run every party in this process, as `wardsum run` does, but write no result files.
 
-    `data` stands in for parties' files: for each name under `[parties]`, a pandas DataFrame, a
-    mapping of columns, a list of dicts or a path. Raises InputError for a bad scenario, bad data
-    or a refusal, and RunFailed if the parties cannot finish.
+    The scenario is a file's path, a mapping with a file's keys, or one that is already loaded.
+    `data` stands in for parties' files: for each name under `[parties]`, a data frame, a mapping
+    of columns, a list of dicts or a path. In a mapping, a party's own `data` may be such rows too.
+    Raises InputError for a bad scenario, bad data or a refusal, and RunFailed if the parties
+    cannot finish.
     """
     if transport not in ("memory", "simulated"):
         raise InputError(f'transport is "memory" or "simulated" in Python, not {transport!r}')
@@ -58,6 +60,9 @@ def run(
         allowed=Permissions((allow,) if isinstance(allow, str) else tuple(allow), allow_difference),
         observer=_Log(),
     )
+    if isinstance(scenario, Mapping):
+        scenario, own_rows = _without_rows(scenario)
+        data = {**own_rows, **(data or {})}
     origins = {name: _origin(name, rows) for name, rows in (data or {}).items()}
     if not isinstance(scenario, Scenario):
         scenario = load_scenario(scenario, stand_ins=origins)
@@ -71,7 +76,22 @@ def run(
             if count := getattr(table.summary.all_left_out, cause):
                 text = f"{name}: rows left out for having {CAUSES[cause]}: {count:,}"
                 warnings.warn(text, stacklevel=2)
-    return result
+    return Result.showing(result)
+
+
+def _without_rows(keys: Mapping[str, Any]) -> tuple[Mapping[str, Any], dict[str, Any]]:
+    """Split a scenario's keys from any rows that stand where a party's path would."""
+    parties = keys.get("parties")
+    if not isinstance(parties, Mapping):
+        return keys, {}
+    rows = {
+        name: party["data"]
+        for name, party in parties.items()
+        if isinstance(party, Mapping)
+        and not isinstance(party.get("data"), str | os.PathLike | None)
+    }
+    emptied = {name: {**parties[name], "data": None} for name in rows}
+    return {**keys, "parties": {**parties, **emptied}}, rows
 
 
 def _origin(name: str, rows: Any) -> Path | Frame:

@@ -1,0 +1,61 @@
+"""The report's tables as pandas data frames."""
+
+import re
+from collections.abc import Iterator, Sequence
+from math import nan
+from typing import TYPE_CHECKING
+
+from wardsum.errors import InputError
+from wardsum.report.run_files import RunFiles
+from wardsum.report.sections import AFTER_THE_METHODS, RESULTS
+from wardsum.report.table import Entry, Table, _record
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+
+
+def frames_of(files: RunFiles) -> dict[str, "DataFrame"]:
+    """Return every table of one answer's page, by its name."""
+    sections = (section for build in (*RESULTS, *AFTER_THE_METHODS) for section in build(files))
+    parts = (part for section in sections for part in section.files)
+    return {part.name: frame_of(part) for part in parts if isinstance(part, Table)}
+
+
+def frame_of(table: Table) -> "DataFrame":
+    """Return a table with the columns of its CSV file. An empty cell is a missing value."""
+    try:
+        import pandas
+    except ImportError:
+        raise InputError("a result's tables are data frames, so run: pip install pandas") from None
+
+    records = [_record(group.title, row) for group in table.groups for row in group.rows]
+    places = dict.fromkeys(place for record in records for place in record)
+    headings = ["Feature", *table.headings]
+    columns = [
+        pandas.Series(entries, name=heading)
+        for at, name in sorted(places, key=lambda place: place[0])
+        for heading, entries in _columns(
+            f"{headings[at]}: {name}" if name else str(headings[at]),
+            [record.get((at, name), "") for record in records],
+        )
+    ]
+    return pandas.concat(columns, axis=1) if columns else pandas.DataFrame()
+
+
+def _columns(heading: str, cells: Sequence[Entry]) -> Iterator[tuple[str, Sequence[Entry]]]:
+    """Yield a column that holds only numbers or only text.
+
+    Words among numbers, such as "not reached", go to a second column, so that the first can be
+    calculated with.
+    """
+    words = [str(cell) if isinstance(cell, str) and cell else None for cell in cells]
+    if all(_WHOLE_NUMBER.fullmatch(word) for word in words if word):  # such as a card's points
+        numbers = (int(word) if word else cell for word, cell in zip(words, cells, strict=True))
+        yield heading, [nan if number == "" else number for number in numbers]
+    elif all(isinstance(cell, str) for cell in cells):
+        yield heading, words
+    else:
+        yield heading, [nan if isinstance(cell, str) else cell for cell in cells]
+        yield f"{heading}: note", words

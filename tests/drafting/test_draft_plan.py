@@ -94,6 +94,13 @@ def test_the_control_is_the_reference_whatever_the_column_is_called(draft):
     assert list(results()["crude"]["coefficients"]) == ["intercept", "given=aspirin"]
 
 
+def test_cdiscs_actual_treatment_can_replace_the_planned_one(draft):
+    frame = deaths().assign(USUBJID=lambda rows: "X-" + rows.index.astype(str))
+    frame = frame.assign(TRT01P=frame["arm"]).rename(columns={"arm": "TRT01A"})
+    keys, _ = draft(frame, "--outcome died --exposure TRT01A")
+    assert keys["analyses"]["adjusted"]["features"] == ["TRT01A", "stage", "age"]
+
+
 def test_the_commented_analyses_run(draft):
     draft(deaths(), "--outcome died --exposure arm")
     text = Path("study.toml").read_text(encoding="utf-8")

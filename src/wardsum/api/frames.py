@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from json import loads
 from math import nan
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from wardsum.report.table import Entry, Table, _record
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
 def frames_of(files: RunFiles) -> dict[str, "DataFrame"]:
@@ -51,11 +52,16 @@ def _columns(heading: str, cells: Sequence[Entry]) -> Iterator[tuple[str, Sequen
     calculated with.
     """
     words = [str(cell) if isinstance(cell, str) and cell else None for cell in cells]
-    if all(_WHOLE_NUMBER.fullmatch(word) for word in words if word):  # such as a card's points
-        numbers = (int(word) if word else cell for word, cell in zip(words, cells, strict=True))
+    if _are_numbers(set(filter(None, words))):  # some come as text, such as a card's points
+        numbers = (loads(word) if word else cell for word, cell in zip(words, cells, strict=True))
         yield heading, [nan if number == "" else number for number in numbers]
     elif all(isinstance(cell, str) for cell in cells):
         yield heading, words
     else:
         yield heading, [nan if isinstance(cell, str) else cell for cell in cells]
         yield f"{heading}: note", words
+
+
+def _are_numbers(words: set[str]) -> bool:
+    """Codes such as "007" are not, and nor are "250.1" and "250.10" if both are there."""
+    return all(map(_NUMBER.fullmatch, words)) and len(set(map(float, words))) == len(words)

@@ -3,6 +3,7 @@
 from benchmarks import (
     adult,
     clusters,
+    imputation,
     interfaces,
     noise,
     paillier,
@@ -43,6 +44,7 @@ JOBS = {
     "sham": clusters.sham_trials,
     "random": clusters.random_intercepts,
     "visits": clusters.many_visits,
+    "imputed-coverage": imputation.coverage,
     "cox": survival.million_rows,
     "curves": survival.twelve_curves,
     "models": interfaces.every_model,

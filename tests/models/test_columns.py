@@ -57,7 +57,9 @@ def test_a_row_is_complete_if_no_kind_of_column_lacks_its_value(codes, data):
     listed = data.draw(st.lists(VALUES, min_size=size, max_size=size))
     values = Integers(np.array([0, Integers.MISSING, VALUE_BOUND, -VALUE_BOUND, 7]))
     columns = [Encoded(values, np.array(codes, np.uint8)), listed]
-    kept = Records([0] * size, columns, row_numbers=range(1, size + 1)).complete()
+    kept = Records([0] * size, columns, row_numbers=range(1, size + 1)).complete(
+        range(len(columns))
+    )
     rows = zip(range(1, size + 1), *columns, strict=True)
     found = zip(kept.row_numbers, *kept.columns, strict=True)
     assert list(found) == [row for row in rows if None not in row]

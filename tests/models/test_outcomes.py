@@ -221,7 +221,7 @@ def test_measures_stay_with_their_rows_through_dealing_and_the_spool(tmp_path):
 
 
 def test_measures_stay_with_complete_rows_and_come_back_from_a_trace():
-    records = Records([0, 0], [[None, 4]], measures=[[1, 2], [7, 8]]).complete()
+    records = Records([0, 0], [[None, 4]], measures=[[1, 2], [7, 8]]).complete([0])
     assert records.integers == [[0], [4], [2], [8]]
     assert _rows([["0", "4", "2", "8"]], scenario(RATE).dictionary).integers == records.integers
 

@@ -63,6 +63,9 @@ def test_any_regression_is_statsmodels(model, outcome, seed, site, se, pairs, is
     assert_matches(result, expected, exact=exact)
 
     hypotheses = own | ({"age nonlinear": own["age"][1:]} if is_curved else {})
+    for feature in {each for pair in pairs for each in pair}:
+        with_it = (x for name, x in own.items() if feature in name.split(":"))
+        hypotheses[f"{feature} overall"] = [term for each in with_it for term in each]
     assert result.summary["tests"].keys() == hypotheses.keys()
     for name, test in result.summary["tests"].items():
         root = np.sqrt(wald(expected, hypotheses[name]))

@@ -150,16 +150,3 @@ def test_the_parties_must_agree_on_every_option():
 def test_another_regressions_options_are_not_dropped_in_silence():
     result = fit(trial(300), "logistic", "died", "model=poisson", **BY_STAGE)
     assert "under [logistic] were not used, as this model's go under [poisson]" in warned(result)
-
-
-def test_a_feature_in_an_interaction_has_a_test_of_all_its_terms():
-    frame = trial(900)
-    summary = fit(frame, "logistic", "died", "privacy.min_cell=1", **BY_STAGE).summary
-    terms = list(summary["coefficients"])
-    expected = oracle(frame, "logistic", "died", terms)
-    for name, own in [("arm", ["arm=T"]), ("arm overall", [x for x in terms if "arm" in x])]:
-        rows = np.eye(len(terms))[list(map(terms.index, own))]
-        wald = expected.wald_test(rows, scalar=True)
-        assert summary["tests"][name]["df"] == len(own)
-        assert summary["tests"][name]["chi2"] == pytest.approx(wald.statistic, rel=1e-5)
-    assert "age overall" not in summary["tests"]

@@ -413,7 +413,7 @@ def test_the_methods_say_what_was_fitted_to_whom_and_how_it_differs_from_the_pla
         f"with {frame.y[:590].sum()} events",
         "fitted on age, stage, smoker and ward.",
         "also had k,",
-        "rounded to under a fiftieth of a standard error",
+        "rounded, by far less than their standard errors",
         "ward: B has fewer than 5 in a class, so it was adjusted for and its estimate is withheld",
     ):
         assert methods.count(words) == 1

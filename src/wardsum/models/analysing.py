@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 
 from wardsum.models.data import roc
 from wardsum.models.data.analysis import PlannedAnalysis
-from wardsum.models.data.recipe import SITES
+from wardsum.models.data.recipe import SITES, Recipe
 from wardsum.models.data.roc import FeatureRank
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import Site
@@ -213,7 +213,7 @@ def analyse(
         result = yield from _validated(result, folds, privacy, design, publishing)
     else:
         described = yield from describing
-    result = evolve(result, baseline=described)
+    result = evolve(result, baseline=described, fit=_for_new_patients(fit, recipe))
     if design.has_rounds:
         result = yield from _with_exclusions(result, fit, recipe.min_cell)
     if design.has_rounds and design.insiders and recipe.dictionary.outcome.measures:
@@ -223,6 +223,16 @@ def analyse(
     shown, together = described.table, described.additions.together
     note = baseline_note(shown.groups, together, shown.omitted, has_model=bool(fit.model))
     return evolve(result, notes=(*note, *result.notes))
+
+
+def _for_new_patients(fit: Fit, recipe: Recipe) -> Fit:
+    """The fit with a model that does not ask a new patient for the features that have no term."""
+    if not (recipe.without_terms and isinstance(fit.model, RegressionModel)):
+        return fit
+    dictionary = fit.model.dictionary
+    unneeded = set(recipe.without_terms).difference(recipe.strata)
+    features = tuple(each for each in dictionary.features if each.name not in unneeded)
+    return evolve(fit, model=evolve(fit.model, dictionary=evolve(dictionary, features=features)))
 
 
 def _described(

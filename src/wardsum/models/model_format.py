@@ -99,8 +99,11 @@ def _outcome(value: Any, _: type) -> Any:
 for _name, _kind in _TYPED_OUTCOMES.items():
     converter.register_unstructure_hook(_kind, _with_type(_name, _kind))
 converter.register_structure_hook_func(lambda kind: kind is Outcome, _outcome)
+_OF_A_RECIPE: dict[str, Any] = dict.fromkeys(
+    ["imputations", "weights", "propensity", "without_terms", "marginal"], _IF_SET
+)
 converter.register_unstructure_hook(
-    Recipe, make_dict_unstructure_fn(Recipe, converter, options=_NEVER)
+    Recipe, make_dict_unstructure_fn(Recipe, converter, options=_NEVER, **_OF_A_RECIPE)
 )
 
 

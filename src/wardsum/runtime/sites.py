@@ -21,6 +21,7 @@ from wardsum.models.data.dictionary import Codebook, Dictionary
 from wardsum.models.data.records import Batches, Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut, Reading, Site
+from wardsum.models.data.weights import rows_with_bad_weights
 from wardsum.models.disclosure.rounding import with_rounded_values
 from wardsum.runtime.digests import Digests
 from wardsum.runtime.history import PastRun, Record
@@ -30,11 +31,11 @@ from wardsum.scenario.settings import DataSource, Scenario
 from wardsum.tables.frame import Frame
 from wardsum.tables.options import FileOptions
 from wardsum.tables.reader import DataFile, FileSummary
-from wardsum.text import counted
+from wardsum.text import counted, listed
 
 _SPOOL_MEMORY = 32 * 2**20
 _DEALT_BATCH_ROWS = 500
-_INCOMPLETE = 'left out {} with a missing value, which {}.missing = "indicator" would keep'
+_INCOMPLETE = 'left out {} with a missing value, which {}.missing = "impute" would keep'
 
 Histories = Mapping[str, Sequence[PastRun]]
 """The earlier runs of each party that keeps a store."""
@@ -168,7 +169,9 @@ class _SourceReader:
             if codebook != scenario.codebook
         }
         tallies = {scenario.codebook: own} | tallies
-        return [self._site(at, table, tallies, summary) for at, table in enumerate(tables)]
+        sites = [self._site(at, table, tallies, summary) for at, table in enumerate(tables)]
+        self._require_sound_weights(sites)
+        return sites
 
     def _tallies(self, codebook: Codebook, *, keep_rows: bool) -> list[CodebookTally]:
         new_spool = self._new_spool if keep_rows else None
@@ -215,6 +218,18 @@ class _SourceReader:
                 f"bound max_rows = {self._scenario.max_rows}. Every party must raise it alike."
             )
 
+    def _require_sound_weights(self, sites: Sequence[Site]) -> None:
+        """Only the rows of a weighted analysis need a weight."""
+        for analysis in (x for x in self._scenario.plan.analyses if x.recipe.weights):
+            if rows := sorted(
+                x for site in sites for x in rows_with_bad_weights(analysis.at(site))
+            ):
+                raise DataError(
+                    f"the weight in {analysis.recipe.weights} is negative or missing in "
+                    f"{'rows' if rows[1:] else 'row'} {listed(list(map(str, rows)))}. Give each "
+                    "patient a weight, which may be 0 to leave them out"
+                )
+
     def _site(
         self,
         position: int,
@@ -241,7 +256,7 @@ class _SourceReader:
             site.schema,
             site.vector,
             site.table,
-            left_out._replace(incomplete=table.incomplete),
+            left_out._replace(incomplete=table.incomplete, no_weight=table.no_weight),
             site.differing,
             readings,
             unrounded=evolve(unrounded, readings=readings),

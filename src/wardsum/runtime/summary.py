@@ -18,10 +18,12 @@ from wardsum.models.data.roc import FeatureRank
 from wardsum.models.description.baseline import CountedSummary, Entry, NumberSummary
 from wardsum.models.description.exclusions import Exclusions
 from wardsum.models.families import FAMILIES
+from wardsum.models.fits.causal import Balance, MarginalEffect, Weighting
 from wardsum.models.fits.coefficients import (
     Coefficient,
     Effect,
     ErrorMethod,
+    Imputation,
     JointTest,
     RandomIntercept,
 )
@@ -115,6 +117,10 @@ class Summary:
     proportional_odds: dict[str, JointTest] = Factory(dict)
     errors: ErrorMethod | None = None
     random: RandomIntercept | None = None
+    imputation: Imputation | None = None
+    weighting: Weighting | None = None
+    balance: dict[str, Balance] = Factory(dict)
+    marginal: dict[str, MarginalEffect] = Factory(dict)
     log_likelihood: float | None = None
     aic: float | None = None
     profiles: dict[str, SiteProfile] = Factory(dict)

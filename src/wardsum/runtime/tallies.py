@@ -14,6 +14,7 @@ from wardsum.models.data.differing import ValueCounts
 from wardsum.models.data.records import Records
 from wardsum.models.data.schema import Schema
 from wardsum.models.data.site import LeftOut, Reading, Site
+from wardsum.models.data.weights import without_zero_weights
 from wardsum.models.model_format import converter
 from wardsum.runtime.digests import ColumnDigests, Digests
 from wardsum.scenario.agreement import digest_json
@@ -54,7 +55,7 @@ class TableTally:
     ) -> None:
         """`summed` asks for `digest`, and `with_cells` for `cell_digests`."""
         dictionary = schema.recipe.dictionary
-        self.rows = self.incomplete = 0
+        self.rows = self.incomplete = self.no_weight = 0
         self._schema = schema
         self._spool = spool
         self._cells = ColumnDigests(dictionary) if with_cells else None
@@ -65,9 +66,12 @@ class TableTally:
         )
 
     def take(self, records: Records) -> None:
-        if self._schema.recipe.complete_cases:
-            given, records = len(records), records.complete()
-            self.incomplete += given - len(records)
+        recipe = self._schema.recipe
+        needed = (recipe.dictionary.position(each.name) for each in recipe.needed_features)
+        complete = records.complete(needed)
+        self.incomplete += len(records) - len(complete)
+        records = without_zero_weights(recipe, complete)
+        self.no_weight += len(complete) - len(records)
         self.rows += len(records)
         self._schema.add(records, self._vector)
         self._values.add(records)

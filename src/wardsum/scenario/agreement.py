@@ -70,6 +70,11 @@ def _regression_settings(scenario: "Scenario") -> dict[str, Any]:
         # Only beside these two does it matter whether the default errors are asked for by name.
         f"{table}.se, as given": (recipe.patient or recipe.random) and recipe.errors,
         f"{table}.crude": recipe.crude,
+        f"{table}.imputations": recipe.imputations,
+        f"{table}.weights": recipe.weights,
+        f"{table}.propensity": converter.unstructure(recipe.propensity),
+        f"{table}.marginal": recipe.marginal,
+        "the features that have no term": recipe.without_terms,
         "outcome.times": list(map(str, recipe.times)),
         "privacy.publish": sorted(recipe.published),
     }

@@ -6,12 +6,19 @@ from collections.abc import Sequence
 from attrs import evolve, frozen
 
 from wardsum.models.data.analysis import PlannedAnalysis, Sample
-from wardsum.models.data.dictionary import Category, Dictionary, Feature, column_of, fold_text
+from wardsum.models.data.dictionary import (
+    Category,
+    Dictionary,
+    Feature,
+    Number,
+    column_of,
+    fold_text,
+)
 from wardsum.models.families import FAMILIES
 from wardsum.models.fits.family import Family
 from wardsum.scenario import keys, values
 from wardsum.scenario.codebook import Declared, DeclaredOutcome
-from wardsum.scenario.options import further_features, option_keys, read_options
+from wardsum.scenario.options import further_features, number_columns, option_keys, read_options
 from wardsum.scenario.references import criteria_of
 from wardsum.scenario.structuring import Place, structure
 from wardsum.scenario.values import Invalid, shown
@@ -94,6 +101,7 @@ class Analyses:
             return None
         place.allow_only([*_KEYS, *option_keys(family)])
 
+        listed_features = features or ()
         features = features or tuple(x for x in known.values() if not _clashes(x, outcome))
         further = further_features(family, [self.model_tables / family.name, place])
         features += tuple(x for x in known.values() if x.name in further and x not in features)
@@ -105,7 +113,11 @@ class Analyses:
             place.report("features", "list at least one feature, and each of them once")
         elif analysis := self._analysis(family, outcome, features, validation, [place]):
             sample = evolve(sample, first_rows=analysis.sample.first_rows)
-            return evolve(analysis, name=name, label=label or name, sample=sample)
+            # A feature that the analysis lists has a term, whatever else it serves for.
+            with_terms = {each.name for each in listed_features}
+            without = tuple(x for x in analysis.recipe.without_terms if x not in with_terms)
+            recipe = evolve(analysis.recipe, without_terms=without)
+            return evolve(analysis, name=name, label=label or name, recipe=recipe, sample=sample)
         return None
 
     def _outcome(self, place: Place) -> DeclaredOutcome | None:
@@ -132,8 +144,15 @@ class Analyses:
         own_options: Sequence[Place],
     ) -> PlannedAnalysis | None:
         outcome = declared.outcome
+        places = [self.model_tables / family.name, *own_options]
+        for column in number_columns(family, places):
+            number = self._number(column)
+            if _clashes(number, declared):
+                places[-1].report("weights", f"{shown(column)} is a column of the outcome")
+                return None
+            features += () if any(x.name == number.name for x in features) else (number,)
         dictionary = Dictionary(outcome, features)
-        options = read_options(family, [self.model_tables / family.name, *own_options], dictionary)
+        options = read_options(family, places, dictionary)
         if outcome.has_two_groups(wanted=family.two_classes) and outcome.positive is None:
             declared.place.report(
                 "positive", f"is missing; {family.title} sets that class against the rest"
@@ -155,6 +174,15 @@ class Analyses:
             folds=validation.folds or None,
             by_site=validation.by_site,
         )
+
+    def _number(self, column: str) -> Feature:
+        """The feature of this name if one is declared, and otherwise a plain number."""
+        declared = self.declared.features.values()
+        if named := [each for each in declared if fold_text(each.name) == fold_text(column)]:
+            return named[0]
+        # Two features of one column must spell it alike.
+        spelt = [x for x in map(column_of, declared) if fold_text(x) == fold_text(column)]
+        return Number(spelt[0] if spelt else column)
 
 
 def missing_model() -> str:

@@ -155,6 +155,11 @@ def _rounds(scenario: Scenario) -> Iterator[str]:
         yield f"validation.by_site: {model} has no AUC or expected count for a site to publish"
     elif scenario.by_site and not (is_a_regression or (scenario.validates and outcome.positive)):
         yield "validation.by_site: needs validation.folds and outcome.positive"
+    reweighting = {"weights": recipe.weights, "propensity": recipe.propensity}
+    for key in applicable(reweighting) if scenario.folds or scenario.by_site else ():
+        yield f"validation: cannot be combined with {recipe.kind}.{key}, as it takes no weights"
+    if scenario.by_site and recipe.imputations:
+        yield f'validation.by_site: cannot be combined with {recipe.kind}.missing = "impute"'
     if scenario.folds and not scenario.family.can_be_validated:
         yield f"validation.folds: a site cannot refit {model} by itself, so it has no folds"
     if scenario.validates and recipe.patient and outcome.kind == "time":

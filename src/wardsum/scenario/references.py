@@ -1,7 +1,9 @@
 """Readers of values that refer to the dictionary: a level, a feature's name or a cohort."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
+
+from attrs import fields
 
 from wardsum.errors import did_you_mean
 from wardsum.models.data.analysis import Criterion
@@ -15,6 +17,7 @@ from wardsum.models.data.dictionary import (
     level_index,
 )
 from wardsum.models.data.exact import VALUE_BOUND
+from wardsum.models.data.options import Propensity
 from wardsum.models.data.strata import Cohort
 from wardsum.models.data.transforms import TRANSFORMS
 from wardsum.scenario import values
@@ -63,6 +66,32 @@ def interactions_of(dictionary: Dictionary | None) -> Reader[tuple[tuple[str, st
         if len(set(map(frozenset, pairs))) < len(pairs):
             raise Invalid("lists a pair of features twice")
         return pairs
+
+    return read
+
+
+def propensity_of(dictionary: Dictionary | None) -> Reader[Propensity]:
+    """A table with a treatment, the features that predict it, and perhaps an estimand."""
+    readers: dict[str, Reader[Any]] = {
+        "treatment": feature_of(dictionary),
+        "features": features_of(dictionary),
+        "estimand": values.one_of(get_args(fields(Propensity).estimand.type)),
+    }
+
+    def read(value: Any) -> Propensity:
+        given = {}
+        for key, written in values.table(value).items():
+            if key not in readers:
+                raise Invalid(f"{shown(key)} is an unknown key{did_you_mean(key, readers)}")
+            try:
+                given[key] = readers[key](written)
+            except Invalid as invalid:
+                raise Invalid(f"for {key}, {invalid}") from None
+        if not (given.get("treatment") and given.get("features")):
+            raise Invalid('expected a table such as { treatment = "arm", features = ["age"] }')
+        if given["treatment"] in given["features"]:
+            raise Invalid("the treatment cannot be among the features that predict it")
+        return Propensity(**given)
 
     return read
 

@@ -10,13 +10,21 @@ from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import Mask, identifiers_of, row_numbers_in
 from wardsum.models.data.columns import as_array, as_flags, mapped
-from wardsum.models.data.dictionary import Category, Dictionary, Feature, Outcome, fold_text
+from wardsum.models.data.dictionary import (
+    Category,
+    Dictionary,
+    Feature,
+    Outcome,
+    column_of,
+    fold_text,
+)
 from wardsum.models.data.exact import exact_text
 from wardsum.models.data.patients import first_rows
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.records import Records, Value
 from wardsum.models.data.site import Reading, Site
 from wardsum.models.data.transforms import capped_and_transformed
+from wardsum.models.data.weights import without_zero_weights
 
 AnalysisKind = Literal["model of the table", "description", "regression"]
 """A *model of the table*, such as RIMARC or naive Bayes, is computed from the pooled counts alone,
@@ -116,7 +124,8 @@ class PlannedAnalysis:
     @property
     def required(self) -> tuple[Feature, ...]:
         """Every feature that its patients must have a value of."""
-        own = self._as_read if self.recipe.complete_cases else ()
+        needed = {each.name for each in self.recipe.needed_features}
+        own = (each for each in self._as_read if each.name in needed)
         return tuple(dict.fromkeys([*own, *self.sample.complete]))
 
     @property
@@ -164,6 +173,17 @@ class PlannedAnalysis:
         own, theirs = ({*map(fold_text, each.outcome.columns)} for each in (self, other))
         return not own.isdisjoint(theirs)
 
+    def shares_a_model(self, other: "PlannedAnalysis") -> bool:
+        """Whether the two fit a model of one column: an outcome, or a propensity's treatment."""
+        return not self._modelled_columns.isdisjoint(other._modelled_columns)
+
+    @property
+    def _modelled_columns(self) -> set[str]:
+        columns = list(self.outcome.columns)
+        if propensity := self.recipe.propensity:
+            columns.append(column_of(self.recipe.dictionary.by_name[propensity.treatment]))
+        return set(map(fold_text, columns))
+
     def requiring(
         self, features: Iterable[Feature], outcomes: Iterable[Outcome] = ()
     ) -> "PlannedAnalysis":
@@ -210,7 +230,7 @@ class _SampleAtASite:
         dictionary, reading = _reading(site, analysis.outcome, analysis.all_features)
         with_other_outcomes = [rows_with(each, site) for each in sample.other_outcomes]
         batches = []
-        outside = incomplete = 0
+        outside = incomplete = no_weight = 0
         for records in reading.records:
             columns = dict(zip(dictionary.by_name, records.columns, strict=True))
             is_inside = np.ones(len(records), dtype=bool)
@@ -227,9 +247,11 @@ class _SampleAtASite:
                 positions: dict[Value, int] = {old: new for new, old in enumerate(each.levels)}
                 columns[each.feature.name] = mapped(positions.get, columns[each.feature.name])
             own = evolve(records, columns=[columns[each.name] for each in analysis.features])
-            if is_kept.any():
-                batches.append(own if is_kept.all() else _only(own, is_kept))
-        left_out = reading.left_out._replace(outside=outside, incomplete=incomplete)
+            own = without_zero_weights(recipe, own if is_kept.all() else _only(own, is_kept))
+            no_weight += int(is_kept.sum()) - len(own)
+            batches += [own] if own else []
+        counts = {"outside": outside, "incomplete": incomplete, "no_weight": no_weight}
+        left_out = reading.left_out._replace(**counts)
         return evolve(Site.of(site.name, recipe, batches), left_out=left_out)
 
     def _from_all_its_rows(self, site: Site) -> Site:

@@ -20,9 +20,14 @@ def values_of(site: Site) -> NDArray[np.float64]:
     return site.once(_values)
 
 
+def with_values(site: Site, values: NDArray[np.float64]) -> Site:
+    """An imputed copy of a site, which has these `values_of` it. Its `table` is as observed."""
+    return site.knowing({_values: values})
+
+
 def groups_of(site: Site) -> NDArray[np.intp]:
     """Each patient's column of the table, such as its class."""
-    return site.once(_groups)
+    return site.observed.once(_groups)
 
 
 def labels_of(site: Site) -> NDArray[np.intp]:
@@ -32,12 +37,12 @@ def labels_of(site: Site) -> NDArray[np.intp]:
 
 def measures_of(site: Site) -> NDArray[np.float64]:
     """A row for each of the outcome's `measures`, in their own units."""
-    return site.once(_measures)
+    return site.observed.once(_measures)
 
 
 def row_numbers_of(site: Site) -> NDArray[np.intp]:
     """Each patient's row in the site's file. They rise."""
-    return site.once(_row_numbers)
+    return site.observed.once(_row_numbers)
 
 
 def row_numbers_in(batches: Batches) -> NDArray[np.intp]:
@@ -48,12 +53,12 @@ def row_numbers_in(batches: Batches) -> NDArray[np.intp]:
 
 def codes_of(site: Site, column: str) -> NDArray[np.intp]:
     """Each row's patient or group, by a column of identifiers. They are numbered from 0."""
-    return site.once(_codes)[column] if site.rows else np.zeros(0, np.intp)
+    return site.observed.once(_codes)[column] if site.rows else np.zeros(0, np.intp)
 
 
 def identifiers_of(site: Site) -> dict[str, NDArray[np.int64]]:
     """A site's identifiers as they were read, which are the same in every analysis."""
-    return site.once(_identifiers)
+    return site.observed.once(_identifiers)
 
 
 def identifiers_in(batches: Batches) -> dict[str, NDArray[np.int64]]:
@@ -114,6 +119,8 @@ def _row_numbers(site: Site) -> NDArray[np.intp]:
 
 def _measures(site: Site) -> NDArray[np.float64]:
     scales = [float(each.number.scale) for each in site.schema.recipe.dictionary.outcome.measures]
+    if not scales:
+        return np.zeros((0, site.rows))
     batches = (np.array([as_array(x, float) for x in each.measures]) for each in site.table)
     scaled = np.hstack([np.zeros((len(scales), 0)), *batches])
     return np.asarray(scaled / np.array(scales)[:, None])

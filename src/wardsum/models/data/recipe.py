@@ -10,6 +10,7 @@ from attrs import field, frozen
 
 from wardsum.models.data.columns import mapped
 from wardsum.models.data.dictionary import Dictionary, Feature, Number
+from wardsum.models.data.options import Propensity
 
 DEFAULT_MIN_CELL = 5
 
@@ -46,6 +47,15 @@ class Recipe:
     """The categories of `privacy.publish`."""
     complete_cases: bool = False
     """A row that lacks any value is left out as its file is read."""
+    imputations: int = 0
+    """How many times each missing value is imputed. It is 0 if none is."""
+    weights: str | None = None
+    """The feature that holds each row's weight."""
+    propensity: Propensity | None = None
+    without_terms: tuple[str, ...] = ()
+    """The features that serve only to impute or to weight, and so have no term in the model."""
+    marginal: str | None = None
+    """The category whose effect is also averaged over the patients."""
     ridge: Fraction = Fraction(0)
     interactions: tuple[tuple[str, str], ...] = ()
     patient: str | None = None
@@ -109,6 +119,16 @@ class Recipe:
         outcome = self.dictionary.outcome
         groups = [int(name == outcome.positive) for name in outcome.names]
         return mapped(groups.__getitem__, labels)
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.weights or self.propensity)
+
+    @property
+    def needed_features(self) -> tuple[Feature, ...]:
+        """Those without which a row is left out. A missing weight is an error instead."""
+        features = self.dictionary.features if self.complete_cases else ()
+        return tuple(each for each in features if each.name != self.weights)
 
     @property
     def error_clusters(self) -> Clusters | None:

@@ -49,9 +49,9 @@ class Records:
         """The rows at these positions, in that order."""
         return self._with_rows(lambda columns: picked(columns, rows))
 
-    def complete(self) -> "Records":
-        """The rows that have every value."""
-        with_gaps = [each for each in self.columns if None in each]
+    def complete(self, needed: Iterable[int]) -> "Records":
+        """The rows that have a value in each of the columns at these positions."""
+        with_gaps = [self.columns[at] for at in needed if None in self.columns[at]]
         return self.where(all_known(with_gaps)) if with_gaps else self
 
     def split(self, keys: Sequence[K]) -> dict[K, "Records"]:

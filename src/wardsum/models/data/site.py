@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from wardsum.models.data.dictionary import Dictionary
 from wardsum.models.data.differing import Differing
@@ -29,6 +29,7 @@ class LeftOut(NamedTuple):
     outside: int = 0
     """An analysis with `where` leaves out the patients who are not in its subgroup."""
     too_late: int = 0
+    no_weight: int = 0
 
 
 CAUSES = {
@@ -41,6 +42,7 @@ CAUSES = {
     "repeated": "repeating a patient",
     "outside": "not being in the subgroup",
     "incomplete": "a missing value",
+    "no_weight": "a weight of zero",
 }
 """Words to follow "left out for", by the fields of `LeftOut`, in the order in which they apply."""
 
@@ -69,6 +71,8 @@ class Site:
     """The rows from which the samples of a plan, or of earlier studies, are drawn."""
     consents: bool = False
     """Whether its operator allows analyses that are too close to each other."""
+    before_imputing: "Site | None" = None
+    """If this is one imputed copy of a site: that site, with its values as they were observed."""
     _workings: dict[object, Any] = field(factory=dict, init=False)
 
     @classmethod
@@ -83,6 +87,17 @@ class Site:
     @property
     def rows(self) -> int:
         return sum(self.class_counts)
+
+    @property
+    def observed(self) -> "Site":
+        """The same patients, without any imputed value."""
+        return self.before_imputing or self
+
+    def knowing(self, results: Mapping[Callable[["Site"], Any], Any]) -> "Site":
+        """An imputed copy, for which `once` gives these results in place of working them out."""
+        copy = evolve(self, before_imputing=self)
+        copy._workings.update(results.items())
+        return copy
 
     def once(self, work: Callable[["Site"], T]) -> T:
         """The result of `work` on this site, kept so that several questions can share it."""

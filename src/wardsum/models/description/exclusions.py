@@ -23,6 +23,7 @@ class Exclusions:
     skipped: int | None = 0
     outside: int | None = 0
     too_late: int | None = 0
+    no_weight: int | None = 0
 
     @property
     def by_cause(self) -> dict[str, int | None]:

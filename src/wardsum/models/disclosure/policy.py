@@ -29,6 +29,9 @@ GUARDED = Rounding(
     variance_bits=9,
     average_step=1 / 64,
     proportion_step=1 / 16,
+    # These models are of nearly the same patients as each other, so they must be far too rough to
+    # show one patient. They can be, since each imputation adds an error of a whole standard error.
+    imputation_step=1 / 2,
 )
 """The rounding of a regression's figures, unless `min_cell` is 1. These steps keep an estimate
 within a twentieth of its standard error, and a standard error within 0.5%, with room to spare."""

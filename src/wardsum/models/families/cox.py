@@ -22,9 +22,10 @@ from wardsum.models.disclosure.survival.events import (
 from wardsum.models.fits.family import Fit
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.regression.family import RegressionFamily
+from wardsum.models.regression.fits import Regression
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.response import WITH_AN_EVENT, Response
-from wardsum.models.regression.training import Regression, set_up
+from wardsum.models.regression.training import set_up
 from wardsum.models.survival.baseline import Baseline
 from wardsum.models.survival.comparing import (
     ComparedGroups,
@@ -42,6 +43,10 @@ _LARGEST_ETA = 30
 _WITH_SEVERAL_ROWS = (
     "There are no curves and no test of proportional hazards, as those need one row for each "
     "patient, or rows that are intervals."
+)
+_WITH_WEIGHTS = (
+    "There is no log-rank test and no test of proportional hazards, as those take no weights. The "
+    "hazard ratio's own p-value compares the groups."
 )
 _RISK_BY_FINE_AND_GRAY = (
     "Cause-specific hazard ratios give no risk by themselves. So the risks are cumulative "
@@ -110,6 +115,8 @@ class CoxFamily(RegressionFamily):
         yield from curve_problems(recipe)
         if recipe.random:
             yield f"{self.name}.random: {self.title} has no random intercept; use cluster"
+        if recipe.marginal:
+            yield f"{self.name}.marginal: {self.title} has none; use propensity with curves"
         features = recipe.dictionary.by_name
         for name in (x for x in recipe.strata if not isinstance(features[x], Category)):
             yield f"{self.name}.strata: {name} must be a category; a number can be one, with cuts"
@@ -149,14 +156,17 @@ class CoxFamily(RegressionFamily):
         compared = yield from ComparedGroups.find(table, privacy)
         try:
             regression = yield from set_up(likelihood, response, table, privacy)
+            baseline = evolve(baseline, weights=regression.weights)
+            likelihood = evolve(likelihood, baseline=baseline)
+            regression = evolve(regression, likelihood=likelihood)
             fit = yield from regression.with_its_tables(self.model_type)
         except Withheld as refusal:
             if (test := compared.log_rank) is None or test.chi2 is None:
                 raise
             words = f"χ² = {test.chi2:.6g}, on {test.df} df (p = {test.p:.2g})"
             raise Withheld(f"{refusal}. The log-rank test needs no fit: {words}") from None
-        fit = yield from _with_its_test(fit, recipe)
-        fit = yield from compared.added_to(fit, timeline)
+        fit = yield from regression.on_its_patients(_with_its_test(fit, recipe))
+        fit = yield from compared.added_to(fit, timeline, regression.weights)
         if time_outcome(recipe).competing and not self.is_fine_gray:
             fine_gray = evolve(regression, likelihood=evolve(likelihood, is_fine_gray=True))
             fit = yield from _with_risks_by(fine_gray, fit)
@@ -193,6 +203,8 @@ def _with_its_test(fit: Fit, recipe: Recipe) -> Program[Fit]:
     """The fit with its test of proportional hazards."""
     if recipe.patient and not time_outcome(recipe).entry:
         return evolve(fit, notes=(*fit.notes, _WITH_SEVERAL_ROWS))
+    if recipe.is_weighted:
+        return evolve(fit, notes=(*fit.notes, _WITH_WEIGHTS))
     assert isinstance(fit.refits, RegressionRefits)
     tests = yield from proportional_hazards(fit.refits.design, fit.refits.estimate, recipe)
     return evolve(fit, findings=evolve(fit.findings, proportional_hazards=tests))

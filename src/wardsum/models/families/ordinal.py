@@ -94,6 +94,8 @@ class OrdinalFamily(RegressionFamily):
         yield from super().problems(recipe)
         if recipe.random:
             yield "ordinal.random: ordinal regression has no random intercept; use ordinal.cluster"
+        if recipe.marginal:
+            yield "ordinal.marginal: ordered classes have no one risk; use logistic with a positive"
 
     def method(self, recipe: Recipe) -> str:
         order = ", ".join(recipe.classes)

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from attrs import evolve, field, frozen
 
+from wardsum.models.fits.causal import Balance, MarginalEffect, Weighting
 from wardsum.models.fits.curves import Curve, CurveDifference
 from wardsum.models.fits.distributions import chi_squared_tail, f_tail, reach_95, two_sided_p
 
@@ -40,6 +41,10 @@ class Coefficient:
     """From 1, if the feature has knots."""
     interaction: str | None = None
     """The name of the interaction that it belongs to."""
+    df: int | None = None
+    """The degrees of freedom of its interval and test, if those are by Student's t."""
+    fraction_missing: float | None = None
+    """After multiple imputation: the fraction of the information on it that is missing."""
 
     @property
     def ratio(self) -> float | None:
@@ -56,6 +61,7 @@ class Coefficient:
         """The same line with an estimate. The degrees of freedom are for Student's t, if any."""
         estimate = float(estimate)
         line = evolve(self, estimate=estimate, se=None if se is None else float(se))
+        line = evolve(line, df=degrees_of_freedom if se else None)
         reach = 0.0
         if se:
             line = evolve(line, p=two_sided_p(float(estimate / se), degrees_of_freedom))
@@ -168,6 +174,16 @@ class RandomIntercept:
 
 
 @frozen
+class Imputation:
+    """What was imputed."""
+
+    copies: int
+    features: tuple[str, ...]
+    auxiliary: tuple[str, ...]
+    """The features that helped to impute those, and have no term in the model."""
+
+
+@frozen
 class Findings:
     """A regression's tables. Each is the key of that name in `result.json`."""
 
@@ -186,6 +202,10 @@ class Findings:
     proportional_odds: Mapping[str, JointTest] = field(factory=dict)
     errors: ErrorMethod | None = None
     random: RandomIntercept | None = None
+    imputation: Imputation | None = None
+    weighting: Weighting | None = None
+    balance: Mapping[str, Balance] = field(factory=dict)
+    marginal: Mapping[str, MarginalEffect] = field(factory=dict)
     log_likelihood: float | None = None
     aic: float | None = None
 

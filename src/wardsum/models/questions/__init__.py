@@ -7,6 +7,6 @@ never travel over the network, and no party can slip in one that the program doe
 
 `kinds` has the three kinds of question, `revealing` is how a model computes on sums that nobody
 sees, and `rounding` says how closely it opens them. `together` lets programs share their rounds,
-and `on_sample` confines a program to the patients of one analysis. `running` answers questions in
-the clear.
+`on_sample` confines a program to the patients of one analysis, and `on_imputations` runs it on
+imputed copies of them. `running` answers questions in the clear.
 """

@@ -20,6 +20,8 @@ class Rounding:
     """For what a category adds to the linear predictor on average."""
     proportion_step: float
     """For the proportion of the patients who have a level."""
+    imputation_step: float
+    """For a coefficient of an imputation model, in the same unit as `estimate_step`."""
     is_exact: bool = False
     """Nothing need be hidden, so each step is as fine as the arithmetic allows."""
     coarseness: float = 1
@@ -39,5 +41,6 @@ EXACT = Rounding(
     variance_bits=EXACT_BITS,
     average_step=2.0**-EXACT_BITS,
     proportion_step=2.0**-EXACT_BITS,
+    imputation_step=2.0**-10,
     is_exact=True,
 )

@@ -1,6 +1,6 @@
 """Stepping through a program, and answering its questions in the clear."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar, assert_never, cast
 
@@ -28,6 +28,14 @@ def advance(program: Program[T], answer: Sequence[int] | None) -> Question | Fin
         return next(program) if answer is None else program.send(answer)
     except StopIteration as end:
         return Finished(end.value)
+
+
+def rephrased(program: Program[T], rephrase: Callable[[Question], Question]) -> Program[T]:
+    """The same program, but another question is put in place of each that it asks."""
+    answer = None
+    while not isinstance(question := advance(program, answer), Finished):
+        answer = yield rephrase(question)
+    return cast("T", question.result)
 
 
 def or_withheld(program: Program[T]) -> Program[T | Withheld]:

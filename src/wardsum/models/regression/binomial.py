@@ -5,12 +5,9 @@ from attrs import frozen
 
 from wardsum.models.fits.risk import expits, logit
 from wardsum.models.questions.kinds import Array
-from wardsum.models.regression.glm import Derivatives, Glm
+from wardsum.models.regression.glm import MOST_OWN_STEPS, SETTLED, Derivatives, Glm
 from wardsum.models.regression.likelihood import Mask
 
-_MOST_STEPS = 100
-_SETTLED = 1e-7
-"""A Newton step this short leaves an error of about its square."""
 _MARGIN = 40
 """This far from 0, η gives a risk within rounding of its limit, under any usual link."""
 
@@ -29,10 +26,10 @@ class Binomial(Glm):
         low = -eta.max() - _MARGIN
         high = -eta.min() + _MARGIN
         intercept = logit(outcomes.mean()) - eta.mean()
-        for _ in range(_MOST_STEPS):
+        for _ in range(MOST_OWN_STEPS):
             score, weight = self.total_score_and_weight(eta + intercept, outcomes)
-            step = score / max(weight, _SETTLED)
-            if abs(step) < _SETTLED:
+            step = score / max(weight, SETTLED)
+            if abs(step) < SETTLED:
                 return float(intercept + step)
             low, high = (intercept, high) if score > 0 else (low, intercept)
             intercept = intercept + step if low < intercept + step < high else (low + high) / 2

@@ -11,7 +11,7 @@ from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
 from wardsum.models.regression.basis import Basis
-from wardsum.models.regression.likelihood import Likelihood, Patients, PatientsOf
+from wardsum.models.regression.likelihood import ByRow, Likelihood, Patients, PatientsOf
 from wardsum.models.regression.sums import linear_predictor
 from wardsum.models.regression.terms import Term
 
@@ -22,6 +22,8 @@ class DesignMatrix:
 
     likelihood: Likelihood
     basis: Basis
+    weights: ByRow | None = None
+    """How much each row counts in the fit, if not equally."""
 
     @property
     def free(self) -> slice:
@@ -59,7 +61,7 @@ class DesignMatrix:
         too, which are as large, and are seldom needed again.
         """
         if self.likelihood.is_stratified:
-            return self.likelihood.patients(site, self.basis.new_columns(site))
+            return self._with_columns(site, self.basis.new_columns(site))
         return site.once(self._everyone)
 
     def patients(self, site: Site) -> Patients:
@@ -91,7 +93,7 @@ class DesignMatrix:
         def scored(site: Site) -> Patients:
             own = (sample or self.everyone)(site)
             eta = linear_predictor(own.columns, coefficients)
-            return Patients(np.ones((1, len(own))), own.outcomes, own.offsets + eta)
+            return evolve(own, columns=np.ones((1, len(own))), offsets=own.offsets + eta)
 
         slopes, extras = np.split(fitted, [len(self.terms)])
         everyone = partial(Site.once, work=scored)
@@ -99,7 +101,11 @@ class DesignMatrix:
         return None if intercept is None else np.append(intercept, slopes)
 
     def _everyone(self, site: Site) -> Patients:
-        return self.likelihood.patients(site, self.basis.columns(site))
+        return self._with_columns(site, self.basis.columns(site))
+
+    def _with_columns(self, site: Site, columns: Array) -> Patients:
+        patients = self.likelihood.patients(site, columns)
+        return evolve(patients, weights=self.weights(site)) if self.weights else patients
 
     def _patients(self, site: Site) -> Patients:
         return self.likelihood.prepared(self.everyone(site))

@@ -5,7 +5,7 @@ withheld too, and its variance is not opened.
 """
 
 from collections.abc import Iterator, Sequence, Set
-from itertools import chain, islice, pairwise, product
+from itertools import chain, compress, islice, pairwise, product
 from math import fsum
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from wardsum.models.regression.basis import Basis
 from wardsum.models.regression.formula import Axis, Cells, Formula, Interaction
 from wardsum.models.regression.inference import Covariance
 from wardsum.models.regression.likelihood import Likelihood
+from wardsum.models.regression.rubin import MissingInformation, denominator_degrees
 from wardsum.models.regression.terms import Levels, Missing, Numeric, Term
 
 NONLINEAR = " nonlinear"
@@ -76,6 +77,7 @@ class Effects:
         hypotheses = dict(self._hypotheses(list(terms)))
         shown = {k: [x for x in own if self._is_shown(terms[x])] for k, own in hypotheses.items()}
         denominator = self.degrees_of_freedom if self.is_clustered else None
+        copies = self.covariance.imputations
         joint = {
             name: np.array([terms[each][first:] for each in own])
             for name, own in shown.items()
@@ -86,22 +88,33 @@ class Effects:
         programs: list[Program[Any]] = [
             self._filled(lines),
             self.covariance.statistics(list(joint.values())),
+            self.covariance.increases_from_imputing(list(joint.values())),
         ]
-        filled, found = yield from side_by_side(programs)
+        filled, found, increases = yield from side_by_side(programs)
         rest = iter(filled)
         table = {term.name: next(rest) for term in terms}
-        statistics = dict(zip(joint, found, strict=True))
+        statistics = dict(zip(joint, found / (1 + increases), strict=True))
+        denominators: dict[str, int | None] = dict.fromkeys(hypotheses, denominator)
+        for name, increase in zip(joint, increases, strict=True) if copies else ():
+            denominators[name] = denominator_degrees(
+                increase, len(joint[name]), copies, denominator
+            )
         for name, own in shown.items():
             if len(own) == 1 and table[own[0].name].se:
                 statistics[name] = (table[own[0].name].estimate / table[own[0].name].se) ** 2
             elif any(table[each.name].se is None for each in own):
                 statistics.pop(name, None)
+        tests = {
+            name: JointTest.of(statistics.get(name), len(shown[name]), len(own), denominators[name])
+            for name, own in hypotheses.items()
+        }
+        # After imputing, each term has degrees of freedom of its own, and so must its test.
+        for name, own in shown.items() if copies else ():
+            if len(own) == 1:
+                tests[name] = evolve(tests[name], p=table[own[0].name].p)
         return Findings(
             coefficients=table,
-            tests={
-                name: JointTest.of(statistics.get(name), len(shown[name]), len(own), denominator)
-                for name, own in hypotheses.items()
-            },
+            tests=tests,
             subgroups={name: tuple(islice(rest, len(own))) for name, own in subgroups.items()},
             splines={name: tuple(islice(rest, len(own))) for name, own in splines.items()},
         )
@@ -120,19 +133,25 @@ class Effects:
         first = int(likelihood.is_stratified)
         shown = [at for at, line in enumerate(lines) if self._is_shown(line.contrast)]
         asked = [at for at in shown if self._has_an_error(lines[at].terms)]
-        found = yield from self.covariance.errors(
-            np.array([lines[at].contrast[first:] for at in asked])
-        )
+        contrasts = np.array([lines[at].contrast[first:] for at in asked])
+        found = yield from self.covariance.errors(contrasts)
         errors = {at: likelihood.unit * x for at, x in zip(asked, found, strict=True) if x >= 0}
+        is_known = found > 0
+        shares = yield from self.covariance.shares_from_imputing(
+            contrasts[is_known], found[is_known]
+        )
+        from_imputing = dict(zip(compress(asked, is_known), shares, strict=True))
         filled = [evolve(line.description, withheld=True) for line in lines]
         for at in shown:
             description, contrast, _ = lines[at]
             estimate = likelihood.unit * fsum(contrast * self.coefficients)
+            degrees = self.degrees_of_freedom
+            if (copies := self.covariance.imputations) and at in from_imputing:
+                fraction, degrees = MissingInformation.of(from_imputing[at], copies, degrees)
+                description = evolve(description, fraction_missing=round(float(fraction), 2))
+            estimate += likelihood.centre * contrast[0]
             filled[at] = description.with_figures(
-                estimate + likelihood.centre * contrast[0],
-                errors.get(at),
-                likelihood.ratio,
-                self.degrees_of_freedom,
+                estimate, errors.get(at), likelihood.ratio, degrees
             )
         return filled
 

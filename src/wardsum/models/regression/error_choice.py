@@ -4,7 +4,7 @@ that they would be too small. The result then says so."""
 from collections.abc import Iterator, Mapping, Sequence, Set
 from math import sqrt
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.models.data.clusters import FEWEST_CLUSTERS
 from wardsum.models.data.recipe import SITES, Clusters, Recipe
@@ -30,6 +30,7 @@ class ErrorChoice:
     """How many clusters there are of each kind."""
     rows: int
     sites: Sequence[str]
+    imputations: int = 0
 
     @property
     def without_errors(self) -> Set[int]:
@@ -49,11 +50,12 @@ class ErrorChoice:
             most = max(_OVERDISPERSION, 1 + 4 * sqrt(2 / self.rows))
             (is_overdispersed,) = yield from reveal("fitting", squares > weights * most)
             clusters = recipe.random if is_overdispersed else None
-        if clusters is None:
-            return StandardErrors(recipe.robust_errors)
+        errors = StandardErrors(recipe.robust_errors)
         if clusters == SITES:
-            return StandardErrors.by_site(self.counts[SITES], self.sites)
-        return StandardErrors(True, clusters, self.counts[clusters])
+            errors = StandardErrors.by_site(self.counts[SITES], self.sites)
+        elif clusters is not None:
+            errors = StandardErrors(True, clusters, self.counts[clusters])
+        return evolve(errors, imputations=self.imputations)
 
     def warnings(self, errors: StandardErrors, findings: Findings) -> Iterator[str]:
         """How the errors that were chosen differ from those that were asked for."""

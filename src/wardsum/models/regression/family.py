@@ -20,6 +20,7 @@ from wardsum.models.fits.family import FAR, Family, Fit, Model
 from wardsum.models.fits.risk import LINKS
 from wardsum.models.questions.kinds import Program
 from wardsum.models.regression import training
+from wardsum.models.regression.contradictions import contradictions
 from wardsum.models.regression.effects import NONLINEAR, OVERALL
 from wardsum.models.regression.formula import MAX_TERMS, most_terms
 from wardsum.models.regression.likelihood import Likelihood
@@ -27,6 +28,8 @@ from wardsum.models.regression.model import LevelsFeature, NumberFeature, Regres
 from wardsum.models.regression.quadrature import NODES
 from wardsum.models.regression.response import Response
 from wardsum.text import applicable, listed
+
+DEFAULT_IMPUTATIONS = 20
 
 
 class RegressionFamily(Family):
@@ -71,22 +74,37 @@ class RegressionFamily(Family):
                 return SITES if options.site == of_sites else None
             return Clusters(recipe.patient if _is_patient(column, recipe) else column)
 
+        # The column of weights has been made a feature, perhaps under another spelling.
+        spellings = {fold_text(name): name for name in recipe.dictionary.by_name}
+        weights = options.weights and spellings[fold_text(options.weights)]
+        propensity = options.propensity
+        serving = {
+            weights,
+            *(options.auxiliary or ()),
+            *(propensity.features if propensity else ()),
+        }
+        is_imputed = options.missing == "impute"
         return evolve(
             recipe,
             complete_cases=options.missing == "drop",
+            imputations=(options.imputations or DEFAULT_IMPUTATIONS) if is_imputed else 0,
+            weights=weights,
+            propensity=propensity,
+            without_terms=tuple(name for name in spellings.values() if name in serving),
+            marginal=options.marginal,
             ridge=options.ridge,
             interactions=options.interactions,
             adjusts_for_site=options.site == "adjusted",
             random=clusters(options.random, "random"),
             errors=options.se,
-            robust_errors=robust,
+            robust_errors=robust or bool(weights or propensity),
             cluster=clusters(options.cluster, "clustered"),
             crude=options.crude,
             options=options,
         )
 
     def problems(self, recipe: Recipe) -> Iterator[str]:
-        yield from _contradictions(recipe)
+        yield from contradictions(recipe)
         own = recipe.dictionary.by_name
         terms = most_terms([recipe])
         if terms > MAX_TERMS:
@@ -116,11 +134,10 @@ class RegressionFamily(Family):
         group = f"value of {x}" if (x := recipe.random and recipe.random.column) else "site"
         how = f"by adaptive Gauss-Hermite quadrature with at least {NODES} points"
         how = "exactly" if recipe.kind == "linear" else how
+        is_rounded = not Privacy.of(recipe).is_exact
         sentences = {
             "The coefficients are maximum-likelihood estimates, with Wald's 95% intervals.": True,
-            "They were rounded to under a fiftieth of a standard error.": not Privacy.of(
-                recipe
-            ).is_exact,
+            "For privacy they were rounded, by far less than their standard errors.": is_rounded,
             f"They were shrunk by a ridge penalty of {float(recipe.ridge):g}.": recipe.ridge,
             "Each site had an intercept of its own.": recipe.adjusts_for_site,
             f"Each {group} had a random intercept, which was integrated out {how}.": recipe.random,
@@ -128,7 +145,6 @@ class RegressionFamily(Family):
             f"Restricted cubic splines were used for {listed(curved, 20)}.": curved,
             f"Interaction terms were included for {listed(crossed, 20)}.": crossed,
             "Crude estimates are of each feature alone, on the same patients.": recipe.crude,
-            "Any missing values were given an indicator.": not recipe.complete_cases,
         }
         return " ".join(applicable(sentences))
 
@@ -149,30 +165,6 @@ class RegressionFamily(Family):
 
 def _is_patient(column: str, recipe: Recipe) -> bool:
     return recipe.patient is not None and fold_text(column) == fold_text(recipe.patient)
-
-
-def _contradictions(recipe: Recipe) -> Iterator[str]:
-    """The options about clusters that cannot both hold."""
-    options, table = recipe.options, recipe.kind
-    if not isinstance(options, RegressionOptions):  # a finished model is only validated
-        return
-    site = f'site = "{options.site}"'
-    found = {
-        f"{table}.cluster: {site} already clusters the errors; choose one": options.cluster
-        and options.site == "clustered",
-        f"{table}.random: {site} already gives a random intercept, and a model has only one": (
-            options.random and options.site == "random"
-        ),
-        f"{table}.random: cannot be fitted with {site}; make the site's column a feature instead": (
-            options.random and options.site == "adjusted"
-        ),
-        f"{table}.cluster: cannot be used with a random intercept. To cluster the errors by the "
-        'same groups, set se = "robust"': options.cluster and recipe.random,
-        f'{table}.se: "model" ignores clusters, and other keys ask for them; remove one': (
-            options.se == "model" and recipe.cluster
-        ),
-    }
-    yield from applicable(found)
 
 
 def _contribution(fitted: LevelsFeature | NumberFeature, feature: Feature) -> Contribution:

@@ -39,6 +39,9 @@ _LEAST_WEIGHT = 2.0**-32
 """A smaller weight counts as 0. Under separation a patient's score and weight both fall towards 0.
 If the score rounded to 0 first, the fit would stop moving and seem to have converged. With this
 floor the weight goes first, so that H becomes singular and the separation is detected."""
+MOST_OWN_STEPS = 100
+SETTLED = 1e-7
+"""A Newton step this short leaves an error of about its square."""
 
 
 class Derivatives(NamedTuple):
@@ -50,6 +53,10 @@ class Derivatives(NamedTuple):
     """The log-likelihood's derivative by η."""
     weight: Array
     """Minus the second derivative, or its expectation. It is never negative."""
+
+    def times(self, weights: Array | None) -> "Derivatives":
+        """The same for patients who count with these weights, if they have any."""
+        return self if weights is None else Derivatives(*(each * weights for each in self))
 
 
 @frozen(kw_only=True, repr=False, eq=False)
@@ -71,14 +78,15 @@ class Glm(Likelihood):
         return Patients(columns, outcomes, log_exposures(site))
 
     def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
-        own = self.derivatives(self._eta(patients, coefficients), patients.outcomes)
+        own = self.derivatives(self.eta(patients, coefficients), patients.outcomes)
+        own = own.times(patients.weights)
         return Residuals(own.score, own.weight)
 
     def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
         own = self.residuals(patients, coefficients)
         # In place, since each copy would be as large as all the columns.
         found: Array = directions.T @ patients.columns
-        found -= (directions.T @ self._centres(patients, own))[:, None]
+        found -= (directions.T @ self.centres(patients, own))[:, None]
         found *= own.score
         return found
 
@@ -86,7 +94,7 @@ class Glm(Likelihood):
         return exact_sums(
             self.derivatives,
             patients,
-            self._eta(patients, coefficients),
+            self.eta(patients, coefficients),
             has_own_intercept=self.is_stratified,
             has_unit_weights=self.has_unit_weights,
         )
@@ -103,17 +111,31 @@ class Glm(Likelihood):
         estimate = yield from fit(objective, [self.start], rounding)
         return float(estimate.coefficients[0]) if estimate.has_converged else None
 
-    def _centres(self, patients: Patients, own: Residuals) -> Array:
+    def centres(self, patients: Patients, own: Residuals) -> Array:
         """A site's own intercept takes up the weighted mean of each column."""
         if not (self.is_stratified and own.weight.any()):
             return np.zeros(len(patients.columns))
         return np.asarray(patients.columns @ own.weight / own.weight.sum())
 
-    def _eta(self, patients: Patients, coefficients: Array) -> Array:
+    def eta(self, patients: Patients, coefficients: Array) -> Array:
+        """Each patient's linear predictor, with any intercept of their site's own."""
         eta = linear_predictor(patients.columns, coefficients) + patients.offsets
         if self.is_stratified and len(patients):
             eta += self.own_intercept(eta, patients.outcomes)
+            if patients.weights is not None:
+                eta += self._change_for_weights(eta, patients)
         return eta
+
+    def _change_for_weights(self, eta: Array, patients: Patients) -> float:
+        """How far weights move a site's own intercept, by Newton's method in short steps."""
+        change = 0.0
+        for _ in range(MOST_OWN_STEPS):
+            own = self.derivatives(eta + change, patients.outcomes).times(patients.weights)
+            step = own.score.sum() / max(own.weight.sum(), _LEAST_WEIGHT)
+            change += float(np.clip(step, -1, 1))
+            if abs(step) < SETTLED:
+                break
+        return change
 
 
 def exact_sums(
@@ -130,7 +152,7 @@ def exact_sums(
     gradient = np.zeros(size, dtype=object)
     products = CrossProducts(has_own_intercept + size)
     for batch in batches(len(patients)):
-        own = derivatives(eta[batch], patients.outcomes[batch])
+        own = derivatives(eta[batch], patients.outcomes[batch]).times(patients.weights_of(batch))
         if own.loss.sum() > _LARGEST_LOSS:
             return [_OVERSHOT] + [0] * (size + triangle_size(size))
         columns = patients.columns[:, batch]

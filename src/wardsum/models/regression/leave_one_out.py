@@ -9,41 +9,29 @@ V = H⁻¹, that step changes their linear predictor η to
 
 A patient with several rows leaves with all of them, so u and h are then their sums over those rows.
 
-A site can work that out by itself if it has V. But an exact V encodes the patients, and V with its
-entries rounded is useless if the features are correlated. So the sites open a square root Z of V,
-in very coarse steps, and Z·Z' stands for V. That changes a leverage by only a small share of
-itself, whatever the correlations. A patient changes Z by half their leverage, which is far less
-than the rounding does, unless that patient nearly decides an estimate.
-
-Z must not come from random numbers that a hash of a site's rows decides. Another site could then
-guess the table of a model with few flags, and check its guess against Z.
+A site can work that out by itself if it has V. So the sites open a rough square root Z of V, as
+`roots` describes, and Z·Z' stands for V.
 """
 
 from collections.abc import Callable
 from functools import partial
-from math import isqrt
 
 import numpy as np
 
-from wardsum.circuits.algebra import divide, inverse_square_root
+from wardsum.circuits.algebra import divide
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.patients import sums_by
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Figure, Program
-from wardsum.models.questions.revealing import reveal, reveal_significant
-from wardsum.models.questions.rounding import EXACT_BITS
+from wardsum.models.questions.revealing import reveal
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.fitting import Estimate
+from wardsum.models.regression.roots import open_root, open_units, root_step
 
 Shifts = Callable[[Site], Array]
 """Gives each of a site's patients their held-out η, less their final one."""
 
 _PURPOSE = "leaving each patient out"
-_DIAGONAL_BITS = 4
-_LEAST_DIAGONAL = 2.0**-30
-"""Below this an entry is only rounding error, which must not be magnified."""
-_RIDGE = 2.0**-20
-"""Added to a diagonal of ones. It bounds Z, and so the digits that are opened of it."""
 _LARGEST_LEVERAGE = 3 / 4
 """A rough Z can put a leverage at 1 or more, where the step would be endless."""
 
@@ -55,29 +43,15 @@ def held_out_shifts(design: DesignMatrix, estimate: Estimate) -> Program[Shifts]
     hessian = objective.at(estimate.coefficients).hessian[:size, :size]
     hessian = (hessian * np.outer(scales, scales)).kept()
     slopes = len(scales) - (not objective.likelihood.is_stratified)
-    # The errors of a row of Z add up, so a model with more terms needs a finer step. With this one
-    # they add at most a fiftieth to a leverage, on average.
-    step = 2.0**-EXACT_BITS if estimate.rounding.is_exact else 1 / (2 * (isqrt(slopes) + 3))
+    step = root_step(slopes, estimate.rounding)
     if not slopes:
         root = np.zeros((len(scales), 1))
     elif objective.likelihood.is_stratified:
-        root = yield from _open_root(hessian, step)
+        root = yield from open_root(_PURPOSE, hessian, step)
     else:
         root = yield from _open_centred_root(hessian, step)
     work = partial(_shifts, design, estimate.coefficients, root * scales[:, None])
     return partial(Site.once, work=work)
-
-
-def _open_root(hessian: Secret, step: float) -> Program[Array]:
-    """Return Z. It is rounded to `step` in the units in which the diagonal of H is 1."""
-    size = len(hessian)
-    units = yield from _open_units(hessian.diagonal())
-    correlations = hessian * np.outer(units, units) + _RIDGE * np.eye(size)
-    # No eigenvalue is above the trace, which is `size` but for the rounding of the units.
-    most = 2 * size
-    root = inverse_square_root(correlations / most, _RIDGE / most) / np.sqrt(most)
-    (opened,) = yield from reveal(_PURPOSE, Figure(root, step))
-    return np.asarray(opened * units[:, None])
 
 
 def _open_centred_root(hessian: Secret, step: float) -> Program[Array]:
@@ -89,17 +63,11 @@ def _open_centred_root(hessian: Secret, step: float) -> Program[Array]:
     """
     means = divide(hessian[0, 1:], hessian[0, 0]).kept()
     about_the_means = (hessian[1:, 1:] - hessian[1:, :1] * means[None, :]).kept()
-    root = yield from _open_root(about_the_means, step)
-    (unit,) = yield from _open_units(hessian[0, :1])
+    root = yield from open_root(_PURPOSE, about_the_means, step)
+    (unit,) = yield from open_units(_PURPOSE, hessian[0, :1])
     # The means are rounded only after Z is applied, since Z would magnify their rounding.
     (centre,) = yield from reveal(_PURPOSE, Figure(means @ root, step * unit))
     return np.vstack([-centre, root])
-
-
-def _open_units(diagonal: Secret) -> Program[Array]:
-    """Return about one over the root of each entry. The standard errors tell more than this."""
-    opened = yield from reveal_significant(_PURPOSE, diagonal, _DIAGONAL_BITS)
-    return np.asarray(1 / np.sqrt(np.maximum(opened, _LEAST_DIAGONAL)))
 
 
 def _shifts(design: DesignMatrix, coefficients: Array, root: Array, site: Site) -> Array:

@@ -10,10 +10,12 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.fits.coefficients import Ratio
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
+from wardsum.models.regression.response import classes_of
 from wardsum.models.regression.sums import CrossProducts, batches, with_ones
 
 Mask = NDArray[np.bool_]
@@ -33,6 +35,8 @@ class Patients:
     """What is added to each patient's linear predictor η, with no coefficient."""
     rows: NDArray[np.intp] = field()
     """Each patient's position among all those of the site."""
+    weights: Array | None = None
+    """How much each patient counts in the likelihood, if not equally."""
 
     @offsets.default
     def _no_offsets(self) -> Array:
@@ -47,8 +51,15 @@ class Patients:
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Patients":
         return Patients(
-            self.columns[:, rows], self.outcomes[..., rows], self.offsets[rows], self.rows[rows]
+            self.columns[:, rows],
+            self.outcomes[..., rows],
+            self.offsets[rows],
+            self.rows[rows],
+            self.weights_of(rows),
         )
+
+    def weights_of(self, rows: slice | NDArray[np.intp] | Mask) -> Array | None:
+        return None if self.weights is None else self.weights[rows]
 
     def where(self, keep: Mask) -> "Patients":
         if keep.all():
@@ -58,19 +69,21 @@ class Patients:
             self.outcomes.compress(keep, -1),
             self.offsets[keep],
             self.rows[keep],
+            self.weights_of(keep),
         )
 
     @cached_property
     def cross_products(self) -> list[int]:
-        """The upper triangle of X'X as exact `sums`, where X is the columns `with_ones`."""
+        """The upper triangle of X'WX as exact `sums`, where X is the columns `with_ones`."""
         products = CrossProducts(1 + len(self.columns))
         for batch in batches(len(self)):
-            products.add(with_ones(self.columns[:, batch]), 1)
+            weights = 1 if self.weights is None else self.weights[batch]
+            products.add(with_ones(self.columns[:, batch]), weights)
         return products.upper_triangle()
 
 
 class Residuals(NamedTuple):
-    """How each patient bears on a fit."""
+    """How each patient bears on a fit. Both are multiplied by any `Patients.weights`."""
 
     score: Array
     """The log-likelihood's derivative by the patient's η, such as observed less expected."""
@@ -92,6 +105,8 @@ class Extra(NamedTuple):
 
 PatientsOf = Callable[[Site], Patients]
 """The patients that each site gives to a fit."""
+ByRow = Callable[[Site], Array]
+"""Gives a number for each of a site's rows."""
 
 
 @frozen(kw_only=True, repr=False, eq=False)
@@ -167,6 +182,14 @@ class Likelihood(ABC):
         Each patient's offset includes their η, and their only column is 1. `extras` are as they
         were fitted. The intercept is None if there is no finite one.
         """
+
+    def classes_of(self, site: Site) -> NDArray[np.intp]:
+        """Return which of its `classes` each of a site's rows is in."""
+        return classes_of(site)
+
+    def follow_up_predictors(self, recipe: Recipe) -> Mapping[str, ByRow]:
+        """Return what an imputation model must know of each patient's follow-up, by name."""
+        return {}
 
     def strata(self, site: Site) -> NDArray[np.intp]:
         """Return each row's stratum within its site, numbered from 0. Usually there is just one."""

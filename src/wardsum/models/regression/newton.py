@@ -290,10 +290,10 @@ def _after_a_move(
         progress,
         coefficients=end,
         movement=movement,
-        grid=min(coarsest, _power_of_two_under(beyond_rounding / 8)),
+        grid=min(coarsest, power_of_two_under(beyond_rounding / 8)),
         status="converged" if has_ended else "moving",
     )
 
 
-def _power_of_two_under(value: float) -> float:
+def power_of_two_under(value: float) -> float:
     return float(np.ldexp(0.5, np.frexp(value)[1])) if value else 0.0

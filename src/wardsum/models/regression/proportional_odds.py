@@ -102,7 +102,8 @@ class ProportionalOdds(Likelihood):
         rows = self._at_the_cuts(patients)
         np.add.at(found, rows.rows, self._logit.gradients(rows, coefficients, directions).T)
         between = self._between_two_cuts(patients)
-        scores = _of_a_gap(coefficients @ between.columns, between.outcomes).score
+        gaps = coefficients @ between.columns
+        scores = _of_a_gap(gaps, between.outcomes).times(between.weights).score
         found[between.rows] += (between.columns * scores).T @ directions
         return found.T
 
@@ -114,7 +115,7 @@ class ProportionalOdds(Likelihood):
         def with_known_gaps(site: Site) -> Patients:
             rows = self._at_the_cuts(everyone(site))
             offsets = rows.offsets + linear_predictor(rows.columns[1:], extras)
-            return Patients(rows.columns[:1], rows.outcomes, offsets)
+            return Patients(rows.columns[:1], rows.outcomes, offsets, weights=rows.weights)
 
         logistic = evolve(self._logit, start=self.start)
         return logistic.pooled_intercept(with_known_gaps, extras[:0], rounding)
@@ -137,14 +138,14 @@ class ProportionalOdds(Likelihood):
         rows = np.append(above, below)
         is_above = np.repeat([1.0, 0.0], [len(above), len(below)])
         columns = self._columns_at(patients.columns[:, rows], patients.outcomes[rows] - is_above)
-        return Patients(columns, is_above, patients.offsets[rows], rows)
+        return Patients(columns, is_above, patients.offsets[rows], rows, patients.weights_of(rows))
 
     def _between_two_cuts(self, patients: Patients) -> Patients:
         """The patients of the inner classes, with the columns that give their class's gap."""
         rows = np.flatnonzero((patients.outcomes > 0) & (patients.outcomes < self.classes - 1))
         columns, classes = patients.columns[:, rows], patients.outcomes[rows]
         gaps = self._columns_at(columns, classes - 1) - self._columns_at(columns, classes)
-        return Patients(gaps, classes, rows=rows)
+        return Patients(gaps, classes, rows=rows, weights=patients.weights_of(rows))
 
 
 def _of_a_gap(gaps: Array, classes: Array) -> Derivatives:

@@ -41,6 +41,8 @@ class StandardErrors:
     """G, the number of clusters that have patients."""
     sites: Sequence[str] = ()
     """All the study's sites, if they are the clusters."""
+    imputations: int = 0
+    """How many imputed copies of the patients the fit is of, if any."""
 
     @classmethod
     def by_site(cls, with_patients: int, sites: Sequence[str]) -> "StandardErrors":

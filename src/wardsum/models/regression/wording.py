@@ -1,19 +1,21 @@
 """What the user is told about a regression's fit: why it has no estimate, or what it lacks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from wardsum.models.data.clusters import FEWEST_CLUSTERS
-from wardsum.models.data.dictionary import Feature, mention
+from wardsum.models.data.dictionary import Feature, Number, mention
 from wardsum.models.data.recipe import Clusters, Recipe
+from wardsum.models.fits.causal import IMBALANCE, Balance
 from wardsum.models.fits.coefficients import ErrorMethod, Findings
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.fitting import MOST_HALVINGS
 from wardsum.models.regression.formula import Formula
+from wardsum.models.regression.imputation.sweeps import MOST_SWEEPS
 from wardsum.models.regression.newton import MOST_STEPS, Progress
-from wardsum.models.regression.terms import INTERCEPT
-from wardsum.text import Advice, listed
+from wardsum.models.regression.terms import INTERCEPT, Missing
+from wardsum.text import Advice, applicable, listed
 
 _TO_BLAME = 0.3
 """The share of the largest last move from which a term is named."""
@@ -72,8 +74,45 @@ def divided_patients(groups: Clusters) -> str:
     )
 
 
-def errors_in_words(errors: ErrorMethod) -> str:
-    """A sentence for a manuscript's methods. The model's own errors need none."""
+def no_marginal(recipe: Recipe) -> str:
+    return f"There is no marginal effect of {recipe.marginal}, as it has no estimate with an error."
+
+
+def of_imputing(features: Sequence[Feature], has_settled: bool) -> list[str]:
+    curved = [mention(x) for x in features if isinstance(x, Number) and x.terms > 1]
+    return applicable(
+        {
+            f"The imputation models were still changing after {MOST_SWEEPS} sweeps, as happens if "
+            "features are seldom observed together. The intervals may be too narrow.": (
+                not has_settled
+            ),
+            f"The imputed values of {listed(curved, 20)} follow a straight line, so its curve may "
+            "be flatter than the true one.": curved,
+        }
+    )
+
+
+def of_imbalance(balance: Mapping[str, Balance], recipe: Recipe) -> list[str]:
+    features = recipe.dictionary.by_name
+    names = [mention(features[k]) for k, x in balance.items() if abs(x.after or 0) > IMBALANCE]
+    warning = (
+        f"After weighting, the groups still differ by over {IMBALANCE} standard deviations in "
+        f"{listed(names, 20)}, so the estimate may still be confounded."
+    )
+    return [warning] if names else []
+
+
+def method(formula: Formula, recipe: Recipe, errors: ErrorMethod) -> str:
+    """The sentences of a manuscript's methods that depend on the data."""
+    factors = (factor for term in formula.terms for factor in term.factors)
+    indicated = [recipe.dictionary.features[x.feature] for x in factors if isinstance(x, Missing)]
+    names = listed([each.label.text or each.name for each in indicated], 20)
+    indicators = f"Missing values of {names} were given an indicator." if indicated else ""
+    return f"{indicators} {_errors_in_words(errors)}".strip()
+
+
+def _errors_in_words(errors: ErrorMethod) -> str:
+    """The model's own errors need no sentence."""
     freedom = f"with Student's t on {errors.degrees_of_freedom or 0:,} degrees of freedom"
     return {
         "model": "",
@@ -90,7 +129,8 @@ def dependent_terms(formula: Formula, design: DesignMatrix) -> Iterator[str]:
             yield f"{term.name} was left out, as it follows from the terms before it{sites}."
 
 
-def no_estimate(design: DesignMatrix, last: Progress, table_name: str) -> str:
+def no_estimate(design: DesignMatrix, last: Progress, recipe: Recipe) -> str:
+    table_name = recipe.kind
     if last.status == "perfect":
         return (
             "the outcome is almost exactly a function of the features, so there are no standard "
@@ -112,7 +152,7 @@ def no_estimate(design: DesignMatrix, last: Progress, table_name: str) -> str:
         if last.status == "separated"
         else f"it was still changing after {MOST_STEPS} steps"
     )
-    return (
-        f"there is no finite estimate for {listed(blamed)}: {cause}. Join levels, check for "
-        f"extreme values, leave the feature out, or set a penalty such as {table_name}.ridge = 1"
-    )
+    mends = ["Join levels", "check for extreme values", "leave the feature out"]
+    mends += [] if recipe.is_weighted else [f"set a penalty such as {table_name}.ridge = 1"]
+    advice = f"{', '.join(mends[:-1])}, or {mends[-1]}"
+    return f"there is no finite estimate for {listed(blamed)}: {cause}. {advice}"

@@ -19,6 +19,7 @@ from wardsum.models.disclosure.survival.late_entry import CountedEvents
 from wardsum.models.fits.risk import as_written
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal_significant, shared_reals
+from wardsum.models.regression.likelihood import ByRow
 from wardsum.models.survival.episodes import Episodes, follow_up, reaching
 from wardsum.models.survival.groups import PatientGroups
 from wardsum.models.survival.risk_sets import chance_of_follow_up
@@ -43,6 +44,8 @@ class Baseline:
     rows: int
     events: int
     privacy: Privacy
+    weights: ByRow | None = None
+    """Those of the fit, if it has any."""
 
     def log_hazards(
         self, eta: Callable[[Site], Array], groups: PatientGroups
@@ -58,6 +61,8 @@ class Baseline:
             order = follow_up(site).order
             members = site.once(groups.of_each)[order] == np.arange(groups.count)[:, None]
             weights = members * np.exp(eta(site)[order].clip(-_LARGEST_ETA, _LARGEST_ETA))
+            if self.weights:
+                weights *= self.weights(site)[order]
             own = follow_up(site).in_order
             at_risk = [
                 _less_heavy_ties(timeline, own, x, _at_risk(timeline, own, x)) for x in weights
@@ -66,9 +71,12 @@ class Baseline:
             # can be above 1, so the sum over all the patients is not always one.
             return np.append(max(weights.sum(), np.max(at_risk)), at_risk)
 
-        of_all_rows = evolve(groups, has_later_events=True)
+        of_all_rows = evolve(groups, has_later_events=True, weights=self.weights)
         counted = CountedEvents(of_all_rows, timeline, self.outcome, self.privacy)
-        events = counted.sums(of_all_rows.shared, timeline.events)
+        if self.weights:
+            events = counted.sums(of_all_rows.shared_reals, timeline.weighted_events)
+        else:
+            events = counted.sums(of_all_rows.shared, timeline.events)
         sums = shared_reals(hazards, 1 + groups.count * len(timeline)) / self.rows
         over_bound = divide(1, sums[0])
         over = reciprocal(sums[1:] * over_bound, _LEAST_HAZARD / self.rows).reshape(

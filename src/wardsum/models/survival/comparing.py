@@ -19,6 +19,7 @@ from wardsum.models.fits.coefficients import JointTest
 from wardsum.models.fits.curves import Curve, differences_of
 from wardsum.models.fits.family import Fit
 from wardsum.models.questions.kinds import Program
+from wardsum.models.regression.likelihood import ByRow
 from wardsum.models.survival.curves import find_curves
 from wardsum.models.survival.episodes import time_outcome
 from wardsum.models.survival.log_rank import log_rank
@@ -37,10 +38,12 @@ def with_curves_by(recipe: Recipe, category: str | None) -> Recipe:
     """The recipe with a curve for each level of a category, or with one curve of everyone.
 
     It has none unless its outcome is a time. Nor has it any if a patient's rows are not intervals,
-    as for two eyes, since a curve's standard errors take the rows as independent.
+    as for two eyes, since a curve's standard errors take the rows as independent. Nor are there
+    any if the weights depend on imputed values, since those errors would ignore the imputation.
     """
     is_a_time = recipe.dictionary.outcome.kind == "time"
     has_curves = is_a_time and bool(time_outcome(recipe).entry or not recipe.patient)
+    has_curves &= not (recipe.propensity and recipe.imputations)
     return evolve(recipe, has_curves=has_curves, curves=category)
 
 
@@ -50,6 +53,8 @@ def curve_problems(recipe: Recipe) -> Iterator[str]:
     feature = recipe.dictionary.by_name.get(recipe.curves or "")
     if feature and recipe.dictionary.outcome.kind != "time":
         yield f"{key}: needs a time to an event, which outcome.time declares"
+    elif feature and recipe.propensity and recipe.imputations:
+        yield f'{key}: cannot be combined with both propensity and missing = "impute"'
     elif feature and not recipe.has_curves:
         yield f"{key}: with patient, a curve needs rows that are intervals; set outcome.entry"
     if feature and not (isinstance(feature, Category) and len(feature.levels) <= MAX_CURVES):
@@ -69,18 +74,21 @@ class ComparedGroups:
 
     @classmethod
     def find(cls, table: PooledTable, privacy: Privacy) -> Program["ComparedGroups"]:
-        grouped = yield from choose_curve_groups(table, table.schema.recipe.curves, privacy)
-        test = (yield from log_rank(grouped.groups, privacy)) if grouped.names[1:] else None
+        """Weighted groups get no test, since the log-rank test's variance would be wrong."""
+        recipe = table.schema.recipe
+        grouped = yield from choose_curve_groups(table, recipe.curves, privacy)
+        has_a_test = grouped.names[1:] and not recipe.is_weighted
+        test = (yield from log_rank(grouped.groups, privacy)) if has_a_test else None
         return cls(table, grouped, test, privacy)
 
-    def added_to(self, fit: Fit, timeline: Timeline) -> Program[Fit]:
+    def added_to(self, fit: Fit, timeline: Timeline, weights: ByRow | None = None) -> Program[Fit]:
         """Open the curves, if the analysis may have them. Returns its result with all of this."""
         table, grouped = self.table, self.grouped
         recipe = table.schema.recipe
         named: dict[str, Curve | None] = {}
         if recipe.has_curves and table.may_open_curves:
-            rows = table.size.rows
-            found = yield from find_curves(grouped.groups, timeline, recipe, rows, self.privacy)
+            rows, groups = table.size.rows, evolve(grouped.groups, weights=weights)
+            found = yield from find_curves(groups, timeline, recipe, rows, self.privacy)
             named = dict(zip(grouped.names, found, strict=True))
         curves = {name: curve for name, curve in named.items() if curve}
         horizon = time_outcome(recipe).horizon

@@ -37,6 +37,7 @@ from wardsum.models.survival.medians import find_median
 from wardsum.models.survival.product_limit import PURPOSE, ProductLimit
 from wardsum.models.survival.round_times import decimal_spacing, quoted_times
 from wardsum.models.survival.timeline import Timeline
+from wardsum.models.survival.weighted_curves import WeightedProductLimit
 
 _MOST_IN_AN_OUTLINE = 20
 _MOST_TIMES_AT_RISK = 8
@@ -80,7 +81,8 @@ def find_curves(
     if privacy.is_exact and later:
         later = yield from later.of_event_times()
     every_step = (timeline + later).with_ends(reached)
-    hidden = ProductLimit(groups, every_step, outcome, patients, privacy, [*opened_at, *reached])
+    kind = WeightedProductLimit if groups.weights else ProductLimit
+    hidden = kind(groups, every_step, outcome, patients, privacy, [*opened_at, *reached])
     own_ticks = (
         _Ticks(points[at], outline[: lengths[at]], at_risk, round_ticks[: followed[at]], horizon)
         for at in range(groups.count)

@@ -7,22 +7,33 @@ k/d of each of those d. If D is that sum of r, and m the mean of x that it weigh
 
 each summed over the events of every stratum. Fine and Gray's model is the same with other
 `risk_sets`. A site's sums may be floats, since no other split of its patients need give the same.
+
+If the patients have weights, each one's r, η and x are multiplied by their own. Each event's D and
+m then count with the mean weight of the events that are tied with it, as in R's coxph.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 from attrs import astuple, frozen
 
 from wardsum.models.data.patients import Codes
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
-from wardsum.models.regression.likelihood import Likelihood, Mask, Patients, PatientsOf, Residuals
+from wardsum.models.regression.likelihood import (
+    ByRow,
+    Likelihood,
+    Mask,
+    Patients,
+    PatientsOf,
+    Residuals,
+)
 from wardsum.models.regression.sums import as_integers, batches
 from wardsum.models.survival.baseline import Baseline
-from wardsum.models.survival.episodes import Episodes, follow_up, reaching
+from wardsum.models.survival.episodes import Episodes, cumulative_hazards, follow_up, reaching
 from wardsum.models.survival.groups import ONE_GROUP
 from wardsum.models.survival.risk_sets import (
     AfterACompetingEvent,
@@ -56,7 +67,24 @@ class Efron(Likelihood):
         chances = np.ones(site.rows)
         for rows, own in episodes.by_stratum() if self.is_fine_gray else ():
             chances[rows] = chance_of_follow_up(own, own.times)
-        return Patients(columns, np.vstack([*astuple(episodes, recurse=False), chances]))
+        *fields, _ = astuple(episodes, recurse=False)  # a fit has its weights from elsewhere
+        return Patients(columns, np.vstack([*fields, chances]))
+
+    def follow_up_predictors(self, recipe: Recipe) -> Mapping[str, ByRow]:
+        """White and Royston's: beside the status, each cause's cumulative hazard, not the time."""
+
+        def hazard(site: Site) -> Array:
+            return cumulative_hazards(follow_up(site), follow_up(site).is_event)
+
+        def competing_hazard(site: Site) -> Array:
+            return cumulative_hazards(follow_up(site), follow_up(site).is_competing)
+
+        competing: dict[str, ByRow] = {
+            "a competing event": lambda site: follow_up(site).is_competing.astype(float),
+            "the hazard of a competing event": competing_hazard,
+        }
+        own = {"the cumulative hazard": hazard}
+        return own | competing if self.baseline.outcome.competing else own
 
     def strata(self, site: Site) -> Codes:
         return follow_up(site).strata
@@ -87,7 +115,8 @@ class Efron(Likelihood):
         columns = patients.columns[1:].take(rows, axis=1)
         for stratum in np.split(columns, _stratum_starts(episodes.strata[rows]), axis=1):
             stratum -= stratum.sum(axis=1, keepdims=True) / max(1, stratum.shape[1])
-        return Patients(columns, patients.outcomes.take(rows, axis=1), rows=patients.rows[rows])
+        outcomes, weights = patients.outcomes.take(rows, axis=1), patients.weights_of(rows)
+        return Patients(columns, outcomes, rows=patients.rows[rows], weights=weights)
 
     def by_stratum(self, patients: Patients, coefficients: Array) -> Iterator["PartialLikelihood"]:
         """Each stratum's part, of patients who are `prepared`. There is always at least one."""
@@ -105,7 +134,8 @@ class Efron(Likelihood):
     def residuals(self, patients: Patients, coefficients: Array) -> Residuals:
         """Martingale residuals: each patient's event, less the events that they were due."""
         due = np.concatenate([x.expected_events() for x in self.by_stratum(patients, coefficients)])
-        return Residuals(_episodes(patients.outcomes).is_event - due, due)
+        weights = 1 if patients.weights is None else patients.weights
+        return Residuals(_episodes(patients.outcomes).is_event * weights - due, due)
 
     def gradients(self, patients: Patients, coefficients: Array, directions: Array) -> Array:
         strata = self.by_stratum(patients, coefficients)
@@ -149,17 +179,25 @@ class PartialLikelihood:
         order = slice(None) if isinstance(self._risk_sets, Nested) else np.argsort(eta)
         eta[order] = _within_range(eta[order])
         self._risks = np.exp(np.maximum(eta, _LOWEST_ETA))
+        self._event_weights = np.ones(len(self._events))
+        if patients.weights is not None:
+            self._risks *= patients.weights
+            self._event_weights = patients.weights[self._events]
+        self._tie_weights = self._by_time(self._event_weights) / self._sizes
         self._whole, self._tied = self._sums(self._risks)
         taken = self._fractions * self._tied[self._tie]
         self._totals = self._whole[self._tie] - taken
         self._phi = taken / self._totals
-        self.loss = min(float((np.log(self._totals) - eta[self._events]).sum()), _LARGEST_LOSS)
+        losses = self._tie_weights[self._tie] * np.log(self._totals)
+        losses -= self._event_weights * eta[self._events]
+        self.loss = min(float(losses.sum()), _LARGEST_LOSS)
 
-    def derivatives(self, weights: Array) -> tuple[Array, Array]:
-        """The gradient and the Hessian's upper triangle, with a weight for each of `times`."""
+    def derivatives(self, factors: Array) -> tuple[Array, Array]:
+        """The gradient and the Hessian's upper triangle, with a factor for each of `times`."""
+        weights = factors * self._tie_weights
         expected = self._shared_out(weights[self._tie]).clip(0)
         residuals = -expected
-        residuals[self._events] += weights[self._tie]
+        residuals[self._events] += factors[self._tie] * self._event_weights
         phi = self._by_time(self._phi) / self._sizes
         spread = self._by_time(np.square(self._phi - phi[self._tie]))
         is_tied = self._sizes > 1
@@ -171,18 +209,19 @@ class PartialLikelihood:
 
     def expected_events(self) -> Array:
         """Each patient's cumulative hazard over their own follow-up."""
-        return self._shared_out(np.ones(len(self._events))).clip(0)
+        return self._shared_out(self._tie_weights[self._tie]).clip(0)
 
     def score_residuals(self) -> Array:
         """Each patient's part of the gradient, as a column."""
-        residuals = self._columns * -self._shared_out(np.ones(len(self._events)))
+        tie_weights = self._tie_weights[self._tie]
+        residuals = self._columns * -self._shared_out(tie_weights)
         for at, (own, mean, delta) in enumerate(
             zip(residuals, *self._means_and_deltas, strict=True)
         ):
             means = mean[self._tie] + self._phi * delta[self._tie]
-            own += self._shared_out(means)
-            own[self._events] += self._columns[at, self._events]
-            own[self._events] -= (self._by_time(means) / self._sizes)[self._tie]
+            own += self._shared_out(means * tie_weights)
+            of_ties = (self._by_time(means) / self._sizes)[self._tie]
+            own[self._events] += self._event_weights * (self._columns[at, self._events] - of_ties)
         return residuals
 
     @cached_property

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from attrs import astuple, evolve, frozen
+from attrs import astuple, evolve, field, frozen
 from numpy.typing import NDArray
 
 from wardsum.models.data.arrays import Mask, labels_of, measures_of, values_of
@@ -34,6 +34,12 @@ class Episodes:
     entries: Array
     strata: Codes
     """Patients are compared only within a site, and there only within one of these."""
+    weights: Array = field()
+    """How much each counts in a weighted curve or baseline."""
+
+    @weights.default
+    def _equal_weights(self) -> Array:
+        return np.ones(len(self))
 
     def __len__(self) -> int:
         return len(self.times)
@@ -93,7 +99,8 @@ class Episodes:
         rows = np.flatnonzero(self.has_no_earlier_event(patients))
         rows = rows[np.lexsort([self.times[rows], patients[rows]])]
         own = self[rows]
-        is_another = np.diff([patients[rows], groups[rows], own.strata], prepend=-1).any(axis=0)
+        alike = [patients[rows], groups[rows], own.strata, own.weights]
+        is_another = np.diff(alike, prepend=-1).any(axis=0)
         is_first = is_another | (own.entries != np.roll(own.times, 1))
         is_last = np.roll(is_first, -1)
         return evolve(own[is_last], entries=own.entries[is_first]), groups[rows][is_last]
@@ -115,7 +122,18 @@ def time_outcome(recipe: Recipe) -> TimeOutcome:
 
 def follow_up(site: Site) -> Episodes:
     """An episode for each of a site's rows."""
-    return site.once(_episodes)
+    return site.observed.once(_episodes)
+
+
+def cumulative_hazards(episodes: Episodes, is_counted: Mask) -> Array:
+    """Nelson and Aalen's hazard of some kind of event, over each episode and within its stratum."""
+    found = np.zeros(len(episodes))
+    for rows, own in episodes.by_stratum():
+        times, events = np.unique(own.times[is_counted[rows]], return_counts=True)
+        hazards = np.append(0, (events / own.at_risk(times)).cumsum())
+        ends, entries = (np.searchsorted(times, x, "right") for x in (own.times, own.entries))
+        found[rows] = hazards[ends] - hazards[entries]
+    return found
 
 
 def is_first_event(site: Site) -> Mask:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wardsum.circuits.secret import Secret
 from wardsum.models.data.patients import patient_codes
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.models.questions.revealing import shared, shared_reals
+from wardsum.models.regression.likelihood import ByRow
 from wardsum.models.survival.episodes import Episodes, Integers, follow_up
 
 Tally = Callable[[Episodes], Array | Integers]
@@ -24,6 +25,8 @@ class PatientGroups:
     of_each: Callable[[Site], Integers]
     has_later_events: bool = False
     """If not, a patient's rows after their first event are in none of its sums, as in a curve."""
+    weights: ByRow | None = None
+    """The weights that their episodes are to have, if they are not equal."""
 
     def follow_ups(self, site: Site) -> list[Episodes]:
         """Each group's episodes at one site, in the `order` of their times."""
@@ -38,7 +41,7 @@ class PatientGroups:
 
     def only(self, group: int) -> "PatientGroups":
         """One of the groups alone."""
-        return _OneOfThem(1, self.of_each, whole=self, position=group)
+        return _OneOfThem(1, self.of_each, weights=self.weights, whole=self, position=group)
 
     def episodes(self, site: Site) -> tuple[Episodes, Integers]:
         """All the groups' episodes at one site, and the group of each."""
@@ -58,6 +61,8 @@ class PatientGroups:
 
     def _episodes(self, site: Site) -> tuple[Episodes, Integers]:
         episodes, groups = follow_up(site), site.once(self.of_each)
+        if self.weights:
+            episodes = evolve(episodes, weights=self.weights(site))
         if self.has_later_events or (patients := patient_codes(site)) is None:
             return episodes, groups
         return episodes.to_the_first_event(patients, groups)

@@ -14,7 +14,7 @@ rise, and L is the time that is left. With no competing event it is Greenwood's 
 area under S after each step takes the place of S. No d, e or n is ever opened.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -23,12 +23,13 @@ import numpy as np
 from wardsum.circuits.algebra import reciprocal
 from wardsum.circuits.fixed_point import Fixed
 from wardsum.circuits.secret import Secret, concatenate, product, stack
+from wardsum.models.data.arrays import Mask
 from wardsum.models.data.outcomes import TimeOutcome
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.survival.late_entry import CountedEvents
 from wardsum.models.questions.kinds import Array, Figure, Program
 from wardsum.models.questions.revealing import as_decimal, reveal, reveal_significant, round_step
-from wardsum.models.survival.episodes import Integers
+from wardsum.models.survival.episodes import Episodes, Integers
 from wardsum.models.survival.groups import PatientGroups
 from wardsum.models.survival.timeline import Timeline
 
@@ -72,40 +73,61 @@ class ProductLimit:
         self.privacy = privacy
         self.is_incidence = bool(outcome.competing)
 
-        self._counted = counted = CountedEvents(groups, timeline, outcome, privacy)
-        at_risk = counted.at_risk
-        ended = counted.sums(groups.shared, lambda own: timeline.count(own.times[~own.is_censored]))
-        over = reciprocal(stack([at_risk, at_risk - ended]) / patients, 1 / patients) / patients
-        over = over.kept()
-        over_n = over[0]
-        hazard = (ended * over_n).kept()
-        survival = _running_product(1 - hazard).kept()
-        before = concatenate([np.ones((groups.count, 1)), survival[:, :-1]], axis=1)
-        self._g = (hazard * over[1]).kept()
-        self._survival, self._before = survival, before
-        self._over_n, self._over_outliving = over_n, over[1]
-        self.risk = 1 - survival
+        self._counted = CountedEvents(groups, timeline, outcome, privacy)
+        at_risk, ended = self._at_risk(), self._events(lambda own: ~own.is_censored)
+        over = self._one_over(stack([at_risk, at_risk - ended])).kept()
+        self._over_n, self._over_outliving = over[0], over[1]
+        self._hazard = (ended * self._over_n).kept()
+        self._survival = _running_product(1 - self._hazard).kept()
+        self._before = concatenate([np.ones((groups.count, 1)), self._survival[:, :-1]], axis=1)
+        self.risk = 1 - self._survival
         """F, with a row for each group."""
         if self.is_incidence:
-            own_hazard = counted.sums(groups.shared, timeline.events) * over_n
-            jumps = before * own_hazard
-            self.risk = jumps.cumsum().kept()
-            self._b = (jumps * over_n).kept()
-            self._a = (self._b * (before - jumps)).kept()
-            # W is F at the end less F at the step. So var F is a quadratic in F at the end, whose
-            # coefficients are running sums.
-            risk_g = self.risk * self._g
-            self._linear = (risk_g + self._b).cumsum().kept()
-            self._constant = (self.risk * (risk_g + 2 * self._b) + self._a).cumsum().kept()
+            self._own_hazard = self._events(lambda own: own.is_event) * self._over_n
+            self._jumps = self._before * self._own_hazard
+            self.risk = self._jumps.cumsum().kept()
+
+    def _at_risk(self) -> Secret:
+        """n, with a row for each group."""
+        return self._counted.at_risk
+
+    def _events(self, kind: Callable[[Episodes], Mask]) -> Secret:
+        """The episodes of some kind that end in each step."""
+        count = self.timeline.count
+        return self._counted.sums(self.groups.shared, lambda own: count(own.times[kind(own)]))
+
+    def _one_over(self, counts: Secret) -> Secret:
+        return reciprocal(counts / self.patients, 1 / self.patients) / self.patients
+
+    @cached_property
+    def _g(self) -> Secret:
+        return (self._hazard * self._over_outliving).kept()
+
+    @cached_property
+    def _b(self) -> Secret:
+        return (self._jumps * self._over_n).kept()
+
+    @cached_property
+    def _a(self) -> Secret:
+        return (self._b * (self._before - self._jumps)).kept()
+
+    @cached_property
+    def _linear_and_constant(self) -> tuple[Secret, Secret]:
+        """W is F at the end less F at the step. So the variance of an incidence is a quadratic in F
+        at the end, whose coefficients are running sums."""
+        risk_g = self.risk * self._g
+        constant = self.risk * (risk_g + 2 * self._b) + self._a
+        return (risk_g + self._b).cumsum().kept(), constant.cumsum().kept()
 
     @cached_property
     def _time_to_spare(self) -> Secret:
         """For each step, the time from its events to its end, as a share of the whole timeline."""
-        timeline = self.timeline
-        return self._counted.sums(
-            self.groups.shared_reals,
-            lambda own: timeline.time_to_spare(own.times[own.is_event]) / timeline.times[-1],
-        )
+
+        def tally(own: Episodes) -> Array:
+            spare = self.timeline.time_to_spare(own.times[own.is_event], own.weights[own.is_event])
+            return np.asarray(spare / self.timeline.times[-1])
+
+        return self._counted.sums(self.groups.shared_reals, tally)
 
     def close_up(self, group: int, first: int, last: int) -> "Stretch":
         """One group's curve from the end of one step to that of another, in steps that are short
@@ -116,7 +138,7 @@ class ProductLimit:
         closer = self._every_step.between(after, end).thinned(_FEWEST_STEPS)
         timeline = self.timeline.between(-1, after) + closer
         alone = self.groups.only(group)
-        curve = ProductLimit(alone, timeline, self._outcome, self.patients, self.privacy)
+        curve = type(self)(alone, timeline, self._outcome, self.patients, self.privacy)
         return Stretch(curve, 0, first, len(timeline) - 1)
 
     def variance(self, groups: Places, steps: Places) -> Secret:
@@ -125,8 +147,12 @@ class ProductLimit:
         greenwood = self._g.cumsum()[at]
         if not self.is_incidence:
             return self._survival[at] * self._survival[at] * greenwood
-        risk = self.risk[at]
-        return risk * (risk * greenwood - 2 * self._linear[at]) + self._constant[at]
+        risk, (linear, constant) = self.risk[at], self._linear_and_constant
+        return risk * (risk * greenwood - 2 * linear[at]) + constant[at]
+
+    def _rise_by_an_event(self, group: int, steps: Sequence[int]) -> Secret:
+        """How much one more event would add to the risk, at each of some steps."""
+        return self._survival[group, steps] * self._over_outliving[group, steps]
 
     def at(self, groups: Places, steps: Places) -> Program[tuple[Array, Array]]:
         """Open the risk and its standard error, for each pair of a group and a step."""
@@ -142,7 +168,7 @@ class ProductLimit:
         sizes = np.full(len(steps), _EXACT_STEP)
         if not self.privacy.is_exact:
             min_cell, at = self.privacy.min_cell, (group, steps)
-            rise = min_cell * self._survival[at] * self._over_outliving[at]
+            rise = min_cell * self._rise_by_an_event(*at)
             choices = _outline_steps(min_cell / self.patients)
             # A rise is often a round number itself, where the last bit must not decide.
             limits = choices[:-1] * (1 + 2.0**-20)
@@ -167,15 +193,21 @@ class ProductLimit:
         spare = self._time_to_spare[at] * (float(timeline.times[-1]) / end)
         area = area_after[0] + (self._before[at] * self._over_n[at]) @ spare
         if self.is_incidence:
-            rise = area_after - risk * left
-            variance = rise @ (rise * self._g[at] - 2 * left * self._b[at])
-            variance += self._a[at] @ np.square(left)
+            variance = self._variance_of_an_area(group, area_after - risk * left, left)
         else:
-            area, after = 1 - area, left - area_after
-            variance = (after * after) @ self._g[at]
+            area, variance = 1 - area, self._variance_of_an_area(group, left - area_after, None)
         bits = self.privacy.rounding.variance_bits
         found, errors = yield from self._opened(area[None], variance[None], bits, end)
         return float(found[0]), float(errors[0])
+
+    def _variance_of_an_area(self, group: int, after: Secret, left: Array | None) -> Secret:
+        """`after` is W in each step, and `left` is L, which only an incidence has."""
+        at = group, slice(len(after))
+        if left is None:
+            return (after * after) @ self._g[at]
+        return after @ (after * self._g[at] - 2 * left * self._b[at]) + self._a[at] @ np.square(
+            left
+        )
 
     def _opened(
         self, shares: Secret, variances: Secret, bits: int, unit: float

@@ -149,6 +149,10 @@ class Timeline:
         """How many of some episodes end in the event in each step."""
         return self.count(episodes.times[episodes.is_event])
 
+    def weighted_events(self, episodes: Episodes) -> Integers:
+        """The sum of the same episodes' weights."""
+        return self.count(episodes.times[episodes.is_event], episodes.weights[episodes.is_event])
+
     def time_to_spare(self, times: Array, weights: Array | None = None) -> Array:
         """For each step, how far some times that lie in it fall short of its end, in total."""
         steps, is_inside = self._locate(times)

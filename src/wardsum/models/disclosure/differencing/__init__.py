@@ -6,6 +6,7 @@ with each other, and with those of the sites' earlier studies. Every comparison 
 
 | `sharing_rows` | Two that differ by a few missing values are fitted to the rows they share     |
 | `pairs`        | Do two analyses differ by a few patients, outcomes or values of a term?       |
+| `weights_and_imputation` | Do they weight a few patients differently, or impute a few?         |
 | `subgroups`    | Is everyone, minus some subgroups, a few patients?                             |
 | `joint_terms`  | Do the terms of several regressions set one patient apart between them?       |
 | `tables`       | Do two baseline tables differ by a small count? Then the later shows less     |

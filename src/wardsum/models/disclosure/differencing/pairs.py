@@ -17,6 +17,10 @@ from wardsum.models.disclosure.differencing.follow_up import (
     follow_up_tests,
 )
 from wardsum.models.disclosure.differencing.terms import columns_of, nearly_equal
+from wardsum.models.disclosure.differencing.weights_and_imputation import (
+    imputations_too_close,
+    weights_too_close,
+)
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.spline_stretches import stretches_of
 from wardsum.models.disclosure.threshold import Count, are_empty
@@ -46,7 +50,7 @@ def differ_in_patients(
     counted = (first.counted_classes, second.counted_classes)
     by_class = bool(first.outcome.classes and second.outcome.classes)
     are_tables = "regression" not in (first.kind, second.kind)
-    as_a_whole = first.shares_an_outcome(second) or are_tables
+    as_a_whole = first.shares_a_model(second) or are_tables
 
     def counts(aligned: Aligned) -> Iterator[int]:
         if by_class:
@@ -87,8 +91,10 @@ def what_is_lacked(
 def why_too_close(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy) -> Test:
     """The first cause that any test finds."""
     tests: list[PairTest] = [_patients, _outcome_values]
+    if first.shares_a_model(second):
+        tests += [_terms, _knots]
     if first.shares_an_outcome(second):
-        tests += [_terms, _knots, _folds]
+        tests += [_folds, weights_too_close, imputations_too_close]
         tests += follow_up_tests(first, second)
     causes = yield from side_by_side([test(first, second, privacy) for test in tests])
     return next(filter(None, causes), None)
@@ -113,7 +119,7 @@ def _patients(first: PlannedAnalysis, second: PlannedAnalysis, privacy: Privacy)
         mends += [
             "list those features in complete (which is done unasked only within one plan, and if "
             "it costs no analysis over 5% of its patients)",
-            'set missing = "indicator"',
+            'set missing = "impute" or "indicator" in both',
         ]
     if (
         first.outcome != second.outcome

@@ -53,6 +53,10 @@ def share_rows(
             narrower = yield from side_by_side(
                 [_on_the_rows_of(analyses[x], analyses[y]) for x, y in [(i, j), (j, i)]]
             )
+            # An imputed analysis is there to keep its incomplete patients.
+            losing = (x for at, x in zip([i, j], narrower, strict=True) if x != analyses[at])
+            if any(each.recipe.imputations for each in losing):
+                continue
             if (yield from _cost_little([declared[i], declared[j]], narrower)):
                 changed.update(
                     at for at, x in zip([i, j], narrower, strict=True) if x != analyses[at]

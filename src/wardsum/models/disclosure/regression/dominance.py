@@ -2,7 +2,7 @@
 
 A robust standard error is mostly that patient's residual then, and so tells which levels they have.
 The estimates lean towards their record too. A class's residuals are bounded, so this concerns only
-a number, a time to an event, or patients who can have many rows.
+a number, a time to an event, weights, or patients who can have many rows.
 """
 
 from collections.abc import Callable
@@ -23,6 +23,7 @@ from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.revealing import reveal, reveal_significant, shared, shared_reals
 from wardsum.models.regression.design_matrix import DesignMatrix
+from wardsum.models.regression.likelihood import ByRow
 
 _PURPOSE = "looking for a lone patient"
 _LARGEST_SHARE = 1 / 3
@@ -39,20 +40,44 @@ def require_no_dominant_patient(
 ) -> Program[None]:
     """Raises Dominated if one patient has too much of the squared residuals of this fit."""
     is_bounded = recipe.dictionary.outcome.kind == "class" and not recipe.patient
-    if Privacy.of(recipe).is_exact or is_bounded:
+    if Privacy.of(recipe).is_exact or (is_bounded and not design.weights):
         return
 
     def squares(site: Site) -> Array:
         residuals = design.likelihood.residuals(design.patients(site), coefficients)
         return _by_patient(design, site, residuals.score)
 
-    # No sum gives the largest of the sites' values. So each site holds its own against the total.
     own = partial(Site.once, work=squares)
-    most = yield from _share_of(shared_reals(lambda site: [own(site).sum()], 1)[0], _LARGEST_SHARE)
-    sites = shared(lambda site: [own(site).max(initial=0) > most], 1)[0]
-    (has_one,) = yield from reveal(_PURPOSE, sites > 0.5)
-    if has_one:
+    if (most := (yield from _exceeded_share(own))) is not None:
         raise _refusal(design, own, most, recipe.dictionary.outcome.kind)
+
+
+def require_no_dominant_row(squares: ByRow, what: str, advice: str) -> Program[None]:
+    """Raises Dominated if one row has too much of the `squares` of `what`, such as a weight."""
+    if (most := (yield from _exceeded_share(squares))) is None:
+        return
+
+    def own_note(site: Site) -> str | None:
+        own = squares(site)
+        if own.max(initial=0) <= most:
+            return None
+        return f"row {row_numbers_of(site)[own.argmax()]} has an extreme {what}. Check its values"
+
+    raise Dominated(
+        f"one patient's {what} is so extreme that the estimates would give that patient's record "
+        f"away. Only that patient's site is told the row. {advice}. {NEEDS_CONSENT}",
+        own_note,
+    )
+
+
+def _exceeded_share(squares: Callable[[Site], Array]) -> Program[float | None]:
+    """Return the most of some squares' sum that one of them may be, if any is more than that."""
+    # No sum gives the largest of the sites' values. So each site holds its own against the total.
+    total = shared_reals(lambda site: [squares(site).sum()], 1)[0]
+    most = yield from _share_of(total, _LARGEST_SHARE)
+    sites = shared(lambda site: [squares(site).max(initial=0) > most], 1)[0]
+    (has_one,) = yield from reveal(_PURPOSE, sites > 0.5)
+    return most if has_one else None
 
 
 def refuse_before_the_fit(design: DesignMatrix, start: Array, total: Secret) -> Program[NoReturn]:
@@ -112,7 +137,9 @@ def _refusal(
         "Check the outcome for an extreme value, such as a code for no value. If it is skewed, set "
         'outcome.cap, or fit model = "linear" with outcome.transform = "log"'
     )
-    if kind == "class":
+    if design.weights:
+        advice = "Check that patient's weight and outcome. A cap on either may mend it"
+    elif kind == "class":
         advice = "Check whether that patient has far more rows than the others"
     elif kind == "time":
         advice = (

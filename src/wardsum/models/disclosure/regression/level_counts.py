@@ -15,7 +15,6 @@ from wardsum.models.data.site import Site
 from wardsum.models.disclosure.threshold import Count, CountsOf, Requirement
 from wardsum.models.regression.formula import Cells
 from wardsum.models.regression.likelihood import Likelihood
-from wardsum.models.regression.response import classes_of
 
 Integers = NDArray[np.intp]
 
@@ -93,7 +92,7 @@ class Margin:
             is_mixed = np.zeros(len(any_cell), bool)
             is_mixed[strata[adds & (cells != any_cell[strata])]] = True
             is_compared = adds & is_mixed[strata]
-        slots = width * cells + site.once(classes_of)
+        slots = width * cells + site.once(self.likelihood.classes_of)
         compared = RowCounts.by_cell(site, slots, width * self.size, is_compared)
         return RowCounts.end_to_end([RowCounts.by_cell(site, cells, self.size), compared])
 

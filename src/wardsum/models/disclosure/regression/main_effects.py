@@ -12,6 +12,7 @@ from itertools import compress, islice
 import numpy as np
 
 from wardsum.models.data.dictionary import Category, mention
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.interactions import ANY_VALUE
@@ -32,9 +33,11 @@ FLAG: list[Cells] = [(ZERO,), (NOT_ZERO,)]
 class MainEffects:
     """Each feature's levels or factors as they will be fitted. `find` fills them in."""
 
-    def __init__(self, table: PooledTable, privacy: Privacy, likelihood: Likelihood) -> None:
-        recipe = table.schema.recipe
+    def __init__(
+        self, table: PooledTable, recipe: Recipe, privacy: Privacy, likelihood: Likelihood
+    ) -> None:
         self._table = table
+        self._recipe = recipe
         self.features = recipe.dictionary.features
         self._privacy = privacy
         self.likelihood = likelihood
@@ -53,13 +56,17 @@ class MainEffects:
         """The features that some patient lacks."""
         self.indicated: list[int] = []
         """Those of them whose patients with no value have a term."""
+        self.imputed: list[int] = []
+        """Those of them whose missing values are imputed."""
         self.of_sites: list[int] = []
         """The features that are constant within each site."""
         self.site_labels: list[int] = []
         """Those of them that only say which site a patient is at."""
         self.absorbed: list[int] = []
-        """All of them if the fit is stratified, and any `strata`. These have no terms."""
-        self._strata = list(map(recipe.dictionary.position, recipe.strata))
+        """All of them if the fit is stratified, any `strata`, and any that only serve another
+        model. These have no terms."""
+        position = recipe.dictionary.position
+        self._without_terms = list(map(position, (*recipe.strata, *recipe.without_terms)))
         self.withheld: set[tuple[int, Cells]] = set()
         self.uncompared: set[tuple[int, Cells]] = set()
         """These two hold levels, each with its feature."""
@@ -82,6 +89,7 @@ class MainEffects:
             for at, feature in enumerate(self.features)
             for cell in range(level_counts.missing_cell(at) + 1)
             if isinstance(feature, Category) or cell == level_counts.missing_cell(at)
+            if feature.name not in self._recipe.without_terms
         ]
         counts = [self.margins[at].count([cell]) for at, cell in asked]
         counts += map(level_counts.differing, range(len(self.features)))
@@ -95,17 +103,17 @@ class MainEffects:
                 self.levels.setdefault(at, []).append((cell,))
         if self._privacy.insiders:
             varying = {
-                *level_counts.numbers,
+                *(x for x in level_counts.numbers if x not in self._without_terms),
                 *(at for at, levels in self.levels.items() if levels[1:]),
             }
             self.of_sites = [at for at, is_empty in enumerate(empty) if is_empty and at in varying]
         if self.likelihood.is_stratified:
-            self.absorbed = [at for at in self.of_sites if at not in self._strata]
+            self.absorbed = [at for at in self.of_sites if at not in self._without_terms]
         else:
             self.site_labels = yield from self._labels_among(self.of_sites)
         for at in self.absorbed:
             self._warn(at, "it is constant within each site, so the sites' effects include its own")
-        self.absorbed += self._strata
+        self.absorbed += self._without_terms
 
     def _labels_among(self, of_sites: Sequence[int]) -> Program[list[int]]:
         """The categories in which no two sites share a level. This opens a bit for each."""
@@ -139,21 +147,31 @@ class MainEffects:
                 self._warn(at, "it was left out, as its patients then share one level")
 
     def _place_missing(self) -> Program[None]:
-        """Give the patients with no value a term or, if they are few, the commonest level."""
+        """Impute a feature's missing values, or give those patients a term. If they are few, they
+        get the commonest level or the mean instead."""
         level_counts = self.level_counts
-        lacking = [at for at in self.lacking if at not in self._strata]
+        lacking = [at for at in self.lacking if at not in self._without_terms]
         asked = [self.margins[at].enough((level_counts.missing_cell(at),)) for at in lacking]
-        too_few = yield from failing(asked, level_counts.counts, self.joining)
+        privacy = self.joining
+        if self._recipe.imputations:
+            # These patients get no term, so their number at one site or outside it does not matter.
+            asked, privacy = [Requirement(each.counts[:1]) for each in asked], privacy.pooled
+        too_few = yield from failing(asked, level_counts.counts, privacy)
+        few = self._few_patients if privacy.insiders else f"{self._few} patients"
         for at, fails in zip(lacking, too_few, strict=True):
-            if not fails:
+            # Having no value is a stratum of its own, and so is never imputed.
+            is_a_stratum = self.features[at].name in self._table.schema.recipe.strata
+            if not fails and (is_a_stratum or not self._recipe.imputations):
                 self.indicated.append(at)
+            elif not fails:
+                self.imputed.append(at)
             elif len(self.levels.get(at, ())) > 1:
                 commonest = yield from self.largest(at)
                 label = self.label(at, self.levels[at][commonest])
                 self.levels[at][commonest] += (level_counts.missing_cell(at),)
-                self._warn(at, f"{self._few_patients} had no value, and were counted as {label}")
+                self._warn(at, f"{few} had no value, and were counted as {label}")
             elif at in self.numbers:
-                self._warn(at, f"{self._few_patients} had no value, and were given its mean")
+                self._warn(at, f"{few} had no value, and were given its mean")
 
     def largest(self, feature: int) -> Program[int]:
         """The position of the level with the most patients. A tie goes by name, not by order."""

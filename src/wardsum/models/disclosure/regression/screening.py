@@ -10,12 +10,14 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from wardsum.circuits.algebra import inverse, triangle_size
 from wardsum.circuits.fixed_point import integers
 from wardsum.circuits.secret import Condition, Secret, concatenate, product, stack
 from wardsum.errors import Withheld
 from wardsum.models.data.arrays import Mask
+from wardsum.models.data.hashing import row_hashes
 from wardsum.models.data.patients import Codes, headcount
 from wardsum.models.data.site import Site
 from wardsum.models.disclosure.policy import Privacy
@@ -93,16 +95,21 @@ def _screening_of(design: DesignMatrix, sizes: Sizes, rows: int) -> "Screening":
     likelihood = design.likelihood
     outcome = None
     if likelihood.spread:
-        outcome = OutcomeColumn(
-            lambda site: likelihood.residuals(design.patients(site), design.start).score,
-            1 / (likelihood.spread * np.sqrt(rows)),
-        )
+
+        def residuals(site: Site) -> Array:
+            unweighted = evolve(design.patients(site), weights=None)
+            return likelihood.residuals(unweighted, design.start).score
+
+        outcome = OutcomeColumn(residuals, 1 / (likelihood.spread * np.sqrt(rows)))
     return Screening(
         design.columns,
         sizes.scales,
         outcome,
         patients=design.patient_codes,
         within_sites=likelihood.is_stratified,
+        weights=lambda site: design.patients(site).weights,
+        # A patient must be in the same fifth of every imputed copy, to be left out of them all.
+        dealt_by=lambda site: design.columns(site.observed),
     )
 
 
@@ -145,10 +152,15 @@ class Screening:
         *,
         patients: Callable[[Site], Codes | None],
         within_sites: bool,
+        weights: Callable[[Site], Array | None] = lambda _: None,
+        dealt_by: Callable[[Site], Array] | None = None,
     ) -> None:
-        """`patients` gives the patient of each of the columns' entries, if some have several."""
+        """`patients` gives the patient of each of the columns' entries, if some have several. The
+        patients are dealt into fifths by a hash of their columns, or of those of `dealt_by`."""
+        self._dealt_by = dealt_by or columns
         self._columns = columns
         self._patients = patients
+        self._weights = weights
         self._outcome = outcome
         self._within_sites = within_sites
         self._size = len(scales)
@@ -251,11 +263,13 @@ class Screening:
         after = self._outcome.values(site)[None] if self._outcome else np.zeros((0, patients))
         size = len(before) + len(self._scaling)
         parts = [CrossProducts(size) for _ in range(_PARTS)]
-        part_of_each = _deal(terms, self._patients(site), deal)
+        part_of_each = _deal(self._dealt_by(site), self._patients(site), deal)
+        weights = self._weights(site)
         for at, part in enumerate(parts):
             rows = np.flatnonzero(part_of_each == at)
             for batch in batches(len(rows)):
-                part.add(np.vstack([x.take(rows[batch], 1) for x in (before, terms, after)]), 1)
+                columns = np.vstack([x.take(rows[batch], 1) for x in (before, terms, after)])
+                part.add(columns, 1 if weights is None else weights[rows[batch]])
         by_part = np.array([part.upper_triangle() for part in parts], dtype=object)
         whole = by_part.sum(axis=0)
         matrices = [whole, *(whole - by_part)]
@@ -266,11 +280,7 @@ class Screening:
 
 def _deal(columns: Array, patients: Codes | None, deal: int) -> Array:
     """Each row's part. Whole patients are dealt in turn by a hash, which keeps equal ones apart."""
-    hashes = np.full(columns.shape[1], deal, dtype=np.uint64)
-    for column in columns:
-        hashes ^= column.view(np.uint64)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
+    hashes = row_hashes(columns, columns.shape[1], deal)
     of_each_row: Codes | slice = slice(None)
     if patients is not None:
         distinct, of_each_row = np.unique(patients, return_inverse=True)

@@ -1,6 +1,6 @@
 """Choosing a regression's terms: those that the scenario asks for, as far as privacy allows."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from itertools import chain
 
 from attrs import evolve, frozen
@@ -17,6 +17,7 @@ from wardsum.models.disclosure.regression.spline_stretches import require_patien
 from wardsum.models.disclosure.rule import PooledTable
 from wardsum.models.disclosure.threshold import Count
 from wardsum.models.questions.kinds import Program
+from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression.formula import Axis, Cells, Formula, Interaction
 from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.terms import Factor, Levels, Missing, Term
@@ -35,6 +36,9 @@ class TermSelection:
     """The positions of those of them that have terms, and do not merely name the site."""
     with_small_counts: Set[int]
     """The features that have a level, or a cell of an interaction, with few patients of a class."""
+    imputed: Mapping[int, Sequence[Cells]]
+    """The features whose missing values are to be imputed. A category is given with its levels, of
+    which the commonest comes first if there are more than two."""
 
     def refuse_a_saturated_model(self, formula: Formula, likelihood: Likelihood) -> None:
         """Raises Withheld if this formula, which may be a crude one, gives a small count away.
@@ -56,12 +60,15 @@ class TermSelection:
 
 
 def select_terms(
-    table: PooledTable, privacy: Privacy, likelihood: Likelihood
+    table: PooledTable, recipe: Recipe, privacy: Privacy, likelihood: Likelihood
 ) -> Program[TermSelection]:
-    """Settle each feature's own terms, then the interactions, and then the reference levels."""
-    main = MainEffects(table, privacy, likelihood)
+    """Settle each feature's own terms, then the interactions, and then the reference levels.
+
+    `recipe` is the table's own, or else says which of its features a supporting model has.
+    """
+    main = MainEffects(table, recipe, privacy, likelihood)
     yield from main.find()
-    return (yield from _Selector(table.schema.recipe, main).select())
+    return (yield from _Selector(recipe, main).select())
 
 
 class _Selector:
@@ -111,7 +118,17 @@ class _Selector:
         with_terms = {x.factors[0].feature for x in terms if len(x.factors) == 1}
         site_level = with_terms.intersection(main.of_sites).difference(main.site_labels)
         with_small_counts = main.with_small_counts | in_cells
-        return TermSelection(formula, self._warnings, of_sites, site_level, with_small_counts)
+        incomplete = [at for at in main.imputed if at in with_terms]
+        levels = yield from side_by_side(list(map(self._commonest_first, incomplete)))
+        imputed = dict(zip(incomplete, levels, strict=True))
+        return TermSelection(
+            formula, self._warnings, of_sites, site_level, with_small_counts, imputed
+        )
+
+    def _commonest_first(self, at: int) -> Program[list[Cells]]:
+        levels = self._main.levels.get(at, [])
+        first = (yield from self._main.largest(at)) if levels[2:] else 0
+        return [*levels[first : first + 1], *levels[:first], *levels[first + 1 :]]
 
     def _cross(self) -> Program[dict[str, Crossing]]:
         """Return the interactions that can be fitted, by name."""

@@ -11,7 +11,9 @@ from page_reader import read_page
 from studies import COHORT, cohort, dealt, hospitals, run_frames, run_rows
 
 import wardsum
+from wardsum.report.run_files import RunFiles
 from wardsum.report.run_page import write_report
+from wardsum.report.sections.scoring import score_card
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 HEADINGS = (["Value", "Points"], ["Total from", "To", "Risk"])
@@ -25,27 +27,39 @@ class Card:
     def __init__(self, html):
         tiles = re.findall(r"<caption[^>]*>(.*?)</caption>(.*?)</table>", html, re.S)
         self.features = {read_page(title).text: read_page(body).rows[1:] for title, body in tiles}
-        rows = between(html, "points-to-risk", "worked-example").rows
-        self.risks = [row for row in rows if row not in HEADINGS]
-        self.error = float(re.search(r"([\d.]+) percentage points", html)[1]) / 100
+        self.is_open_ended = "beyond either end" in html
+        self.risks = []
+        if "points-to-risk" in html:
+            rows = between(html, "points-to-risk", "worked-example").rows
+            self.risks = [row for row in rows if row not in HEADINGS]
+            self.error = float(re.search(r"([\d.]+) percentage points", html)[1]) / 100
 
     def points(self, title, value):
-        lines = {text: int(points) for text, points in self.features[title]}
+        lines = {text: float(points) for text, points in self.features[title]}
         if value is None or isinstance(value, str):
             return lines.get(value, 0)
-        if "under" not in next(iter(lines)):
-            values = list(map(float, lines))
-            return np.round(np.interp(value, values, list(lines.values()), np.nan, np.nan))
-        fits = (text for text in lines if "under" not in text or value < float(text.split()[-1]))
-        return lines[next(fits)]
+        if "under" in next(iter(lines)):
+            fits = (x for x in lines if "under" not in x or value < float(x.split()[-1]))
+            return lines[next(fits)]
+        rates = {text: lines.pop(text) for text in list(lines) if text.startswith("each ")}
+        values = list(map(float, lines))
+        points = np.interp(value, values, list(lines.values()))
+        beyond = value - np.clip(value, values[0], values[-1])
+        for text, rate in rates.items():
+            _, unit, side, *_ = text.split()
+            distance = {"more": beyond, "above": max(beyond, 0), "below": max(-beyond, 0)}[side]
+            points += rate * (distance / float(unit)) ** (2 if text.endswith("squared") else 1)
+        return round(points)
+
+    def total(self, patient):
+        return sum(self.points(title, patient[title]) for title in self.features)
 
     def risk(self, patient):
-        """NaN where the card does not apply, or gives only a bound."""
-        total = sum(self.points(title, patient[title]) for title in self.features)
-        if np.isnan(total):
-            return total
+        total = self.total(patient)
+        if self.is_open_ended:
+            total = np.clip(total, int(self.risks[0][0]), int(self.risks[-1][1]))
         (risk,) = (risk for low, high, risk in self.risks if int(low) <= total <= int(high))
-        return float(risk.removesuffix("%")) / 100 if risk[0].isdigit() else np.nan
+        return float(risk.removesuffix("%")) / 100
 
 
 def page_of(result, folder):
@@ -53,35 +67,68 @@ def page_of(result, folder):
     return write_report(folder).read_text(encoding="utf-8")
 
 
-def as_a_reader_knows_them(patients, dictionary):
+def as_a_reader_knows_them(patients, features):
     """Each patient's values by the features' titles, with levels under their names."""
     columns = {}
-    for each in dictionary.features:
-        names = {x: level.name for level in getattr(each, "levels", ()) for x in level.spellings}
-        values = patients[each.name].map(names) if names else patients[each.name]
+    for each in features:
+        values = patients[each.column or each.name]
+        if levels := getattr(each, "levels", ()):
+            values = values.map({x: level.name for level in levels for x in level.spellings})
+        else:
+            values = values.astype(float)
         columns[each.label.title(each.name)] = [None if pd.isna(x) else x for x in values]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def largest_gap(result, patients, folder):
     card = Card(page_of(result, folder))
-    by_hand = list(map(card.risk, as_a_reader_knows_them(patients, result.scenario.dictionary)))
-    assert np.isnan(by_hand).mean() < 0.04
-    return np.abs(by_hand - result.model.predict(patients)["risk"]).max(), card.error
+    known = as_a_reader_knows_them(patients, result.scenario.dictionary.features)
+    by_hand = list(map(card.risk, known))
+    return np.abs(by_hand - result.model.predict(patients)["risk"].to_numpy()).max(), card.error
 
 
-@pytest.mark.parametrize("model", ["rimarc", "naive-bayes", "logistic"])
-def test_the_card_agrees_with_predict_for_the_patients_of_the_trial(tmp_path, model):
-    study = wardsum.load_scenario(SCENARIOS / "indomethacin.toml", [f"model={model}"])
-    patients = pd.concat(map(pd.read_csv, SCENARIOS.glob("data/indomethacin/*.csv")))
-    assert len(patients) == 602
-    gap, promised = largest_gap(wardsum.run(study, plaintext=True), patients, tmp_path)
-    assert gap <= promised <= 0.03
+BUNDLED = [(path.stem, []) for path in sorted(SCENARIOS.glob("*.toml"))]
+BUNDLED += [("indomethacin", [f"model={name}"]) for name in ("naive-bayes", "logistic")]
+
+
+@pytest.mark.filterwarnings("ignore:.*far from the training data")
+@pytest.mark.parametrize(("name", "overrides"), BUNDLED)
+def test_the_card_agrees_with_predict_for_every_patient_of_a_bundled_study(
+    tmp_path, name, overrides
+):
+    study = wardsum.load_scenario(SCENARIOS / f"{name}.toml", overrides)
+    data = SCENARIOS / "data"
+    source = name.partition("-")[0]
+    files = [*data.glob(f"{source}.csv"), *data.glob(f"{source}/*.csv")]
+    patients = pd.concat(pd.read_csv(each, dtype=str) for each in files)
+    result = wardsum.run(study, plaintext=True)
+    result.save(tmp_path)
+    cards = 0
+    for analysis, answer in (result.analyses or {"": result.answers[0]}).items():
+        sections = list(score_card(RunFiles(answer.summary, answer.model, result.trace)))
+        if not sections:
+            continue
+        cards += 1
+        folder = tmp_path / "analyses" / analysis if analysis else tmp_path
+        card = Card(write_report(folder).read_text(encoding="utf-8"))
+        used = [x for x in study.codebook.features if x.label.title(x.name) in card.features]
+        known = as_a_reader_knows_them(patients, used)
+        predicted = answer.model.predict(patients)
+        if card.risks:
+            risks = predicted.get("risk", predicted.get(f"p_{answer.summary.positive}"))
+            gaps = np.abs(list(map(card.risk, known)) - risks.to_numpy())
+            assert gaps.max() <= min(card.error, 0.03)
+        else:
+            # With no folds, RIMARC's score is only a rank. The card's total is in line with it.
+            totals, scores = list(map(card.total, known)), predicted["score"].to_numpy()
+            line = np.polyval(np.polyfit(totals, scores, 1), totals)
+            assert np.abs(line - scores).max() < 0.005
+    assert cards
 
 
 @pytest.mark.parametrize("model", ["rimarc", "naive-bayes", "logistic"])
 def test_unknown_values_and_splines(tmp_path, model):
-    features = COHORT | {"age": '{ type = "number", range = [30, 90], knots = [45, 60, 75] }'}
+    features = COHORT | {"age": '{ type = "number", range = [30, 90], knots = [25, 60, 75] }'}
     patients = cohort(900, slope=2)
     patients.loc[::5, "age"] = patients.loc[::7, "stage"] = None
     overrides = "validation.folds=3", "logistic.missing=indicator"
@@ -96,6 +143,7 @@ def test_the_made_up_patient_follows_the_card_and_no_total_lacks_a_risk(tmp_path
     example = read_page(html[html.index('<div id="worked-example"') :].partition("</table>")[0])
     _, *lines, (_, _, total) = example.rows
     patient = {title: float(x) if title == "age" else x for title, x, _ in lines}
+    assert patient.keys() == card.features.keys()
     assert patient["smoker"] == "no"
     assert patient["age"] == pytest.approx(60, abs=1)
     assert [card.points(*each) for each in patient.items()] == [int(x) for _, _, x in lines]
@@ -113,7 +161,7 @@ def test_with_several_classes_the_totals_give_their_odds(tmp_path):
     sites = hospitals(90, classes=3, share=0.7)
     result = run_rows(sites, model="naive-bayes", classes=("p", "q", "r"))
     page = between(page_of(result, tmp_path), "score-card", "worked-example")
-    points = {row[0]: list(map(int, row[1:])) for row in page.rows[1:] if row[1:]}
+    points = {row[0]: list(map(float, row[1:])) for row in page.rows[1:] if row[1:]}
     totals = np.sum([points[value] for value in ("Start with", "green", "4")], axis=0)
     (found,) = result.model.predict([{"colour": "green", "dose": 4}])
     log_odds = np.log([found[f"p_{name}"] / found["p_p"] for name in "pqr"])
@@ -136,17 +184,7 @@ def test_the_card_has_only_possible_patients(tmp_path, model, folds):
     result = run_frames(dealt(frame), features, *overrides, model=model, plaintext=True)
     card = Card(page_of(result, tmp_path))
     for name in features:
-        values = np.array([float(value) for value, _ in card.features[name]])
-        assert frame[name].min() <= values[0] < values[-1] <= frame[name].max()
+        values = np.array([float(value) for value, _ in card.features[name] if value[0] != "e"])
+        assert frame[name].min() <= values[0] <= values[-1] <= frame[name].max()
         assert name == "balance" or (values == values.round()).all()
-        assert frame[name].between(values[0], values[-1]).mean() > 0.9
-
-
-@pytest.mark.parametrize("model", ["rimarc", "logistic"])
-def test_the_cards_risks_end_near_the_highest_that_a_patient_has(tmp_path, model):
-    study = wardsum.load_scenario(SCENARIOS / "indomethacin.toml", [f"model={model}"])
-    patients = pd.concat(map(pd.read_csv, SCENARIOS.glob("data/indomethacin/*.csv")))
-    result = wardsum.run(study, plaintext=True)
-    _, _, last = Card(page_of(result, tmp_path)).risks[-1]
-    highest = result.model.predict(patients)["risk"].max()
-    assert int(re.fullmatch(r"over (\d+)%", last)[1]) / 100 == pytest.approx(highest, abs=0.1)
+        assert len(values) == 1 or frame[name].between(values[0], values[-1]).mean() > 0.9

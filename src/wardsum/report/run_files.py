@@ -92,9 +92,7 @@ class RunFiles:
         additive = self._additive
         if not (additive and additive.contributions):
             return None
-        ranking = self.run.validation.ranking if self.run.validation else None
-        bands = ranking.calibration if ranking else ()
-        return ScoreCard(additive, self.line, self.spans, self.run.baseline, bands)
+        return ScoreCard(additive, self.line, self.spans, self.run.baseline)
 
     @cached_property
     def _additive(self) -> Additive | None:

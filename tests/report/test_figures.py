@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from studies import COHORT, cohort, dealt, run_frames
 
-from wardsum.report import plots
+from wardsum.report.parts import Plot
 from wardsum.report.run_page import write_report
 
 FOLDS = "validation={folds=3, by_site=true}"
@@ -140,14 +140,12 @@ CHECKS = {
 @pytest.mark.parametrize("study", [*STUDIES, "cox"])
 def test_every_figure_plots_what_its_table_says(tmp_path, monkeypatch, study):
     drawn = {}
-    draw = plots._svg
 
-    def keeping(axes, **settings):
-        svg = draw(axes, **settings)
-        drawn[svg] = axes
-        return svg
+    def keeping(plot):
+        (drawn[plot.svg],) = plot.drawing.figure.axes
+        return plot.svg
 
-    monkeypatch.setattr(plots, "_svg", keeping)
+    monkeypatch.setattr(Plot, "content", keeping)
     if own := STUDIES.get(study):
         overrides = ["privacy.min_cell=5", *own["overrides"]]
         sites = dealt(cohort(1200))

@@ -32,8 +32,7 @@ def test_a_smooth_curve_passes_through_the_points_of_two_normal_classes():
 
 def test_a_forest_draws_each_interval_where_it_lies_and_its_labels_as_text():
     rows = [("$a_$ <b>\0", 2, 1, 4), (AWKWARD, 8, 4, 16)]
-    with plots.plotting():
-        svg = plots.forest(rows, "Odds ratio", 1, log=True)()
+    svg = plots.forest(rows, "Odds ratio", 1, log=True).svg
     texts = [each.text for each in fromstring(svg).iterfind(".//{*}text")]
     assert "$a_$ <b>\N{REPLACEMENT CHARACTER}" in texts
     assert "<script" not in svg
@@ -41,3 +40,14 @@ def test_a_forest_draws_each_interval_where_it_lies_and_its_labels_as_text():
     (one, _, four), (again, _, sixteen) = (map(float, each) for each in lines)
     assert again == four
     assert sixteen - four == pytest.approx(four - one)
+
+
+@pytest.mark.parametrize(
+    "ends", [(0.55, 0.9), (0.6, 22), (1.2, 3), (0.995, 1.004), (0.93, 1.2), (0.3, 900), (1e-40, 2)]
+)
+def test_a_forest_of_ratios_has_a_tick_on_each_side_of_one(ends):
+    (axes,) = plots.forest([("x", ends[0], *ends)], "Odds ratio", 1, log=True).figure.axes
+    ticks, (low, high) = axes.get_xticks(), axes.get_xlim()
+    assert low <= ticks[0] < 1 < ticks[-1] <= high
+    assert low <= ends[0] < ends[1] <= high
+    assert np.diff(np.log(ticks)).min() > np.log(high / low) / 8

@@ -9,6 +9,7 @@ from math import copysign, cos, hypot, sin, tau
 from attrs import astuple, evolve, frozen
 
 from wardsum.actors.trace import Entry, Traffic
+from wardsum.report.canvas import Drawing
 from wardsum.report.pages import render
 from wardsum.report.parts import Plot
 from wardsum.report.table import Cell, Table
@@ -64,9 +65,8 @@ def parties_figure(run: Summary, entries: Sequence[Entry]) -> Plot:
     caption = "Who sent messages to whom, and how many. Filled circles hold records."
     if run.dropped:
         caption += " A dashed one dropped out."
-    return Plot(
-        "parties", caption, partial(render, "parties.svg", run=run, diagram=_diagram(run, entries))
-    )
+    drawing = Drawing(partial(render, "parties.svg", run=run, diagram=_diagram(run, entries)))
+    return Plot("parties", caption, drawing)
 
 
 def traffic_table(run: Summary) -> Table:

@@ -1,25 +1,25 @@
 """The parts that a run's page is made of. `templates/run.html` sets each kind."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from attrs import frozen
 
+from wardsum.report.canvas import Drawing
 from wardsum.report.table import Table
 
 
-@frozen(repr=False, slots=False)
+@frozen(repr=False)
 class Plot:
     """A figure of the page. `name` is that of its file."""
 
     name: str
     caption: str
-    drawing: Callable[[], str]
+    drawing: Drawing
 
-    @cached_property
+    @property
     def svg(self) -> str:
-        return self.drawing()
+        return self.drawing.svg
 
     @property
     def file(self) -> str:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from wardsum.errors import InputError
 from wardsum.files import Content, write_files
-from wardsum.report import plots
 from wardsum.report.pages import render, showable
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import AFTER_THE_METHODS, RESULTS, key_parts
@@ -23,12 +22,9 @@ def write_report(folder: Path) -> Path:
     is_a_plan = (folder / "analyses").is_dir() and (folder / "result.json").exists()
     plan = read_result(folder / "result.json") if is_a_plan else None
     try:
-        with plots.plotting():
-            contents = (
-                _of_a_plan(folder, plan)
-                if isinstance(plan, dict)
-                else _contents(RunFiles.read(folder))
-            )
+        contents = (
+            _of_a_plan(folder, plan) if isinstance(plan, dict) else _contents(RunFiles.read(folder))
+        )
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"the files in {folder} are damaged: their parts do not agree") from error
     write_files({folder / name: content for name, content in contents.items()})

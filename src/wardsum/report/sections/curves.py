@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from wardsum.models.fits.curves import Curve, Difference, FollowUp
-from wardsum.report import plots
 from wardsum.report.parts import Block, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
+from wardsum.report.survival_plot import survival
 from wardsum.report.table import Cell, Group, Row, Table
 from wardsum.report.wording import count, from_to, number, p_value, percent, places_for
 from wardsum.runtime.summary import Summary
@@ -71,7 +71,7 @@ class _Curves:
             "The dotted lines just join them.": run.guarded and not self._has_outlines,
             f"Numbers at risk are to the nearest {run.min_cell}.": run.guarded,
         }
-        drawing = plots.survival(
+        drawing = survival(
             self._drawn,
             self._compared,
             self._time,

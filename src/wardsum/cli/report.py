@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def report(folder: Path) -> None:
-    """Write report.html, one offline page, from the files of an earlier run.
+    """Write report.html and its Word file, from the files of an earlier run.
 
     Parameters
     ----------

@@ -8,11 +8,11 @@ from attrs import evolve
 
 from wardsum.models.description.baseline import CountedSummary, Entry, Line, NumberSummary, Overall
 from wardsum.report.table import Cell, Group, Row, Table
-from wardsum.report.wording import interval_words, number, places_for
+from wardsum.report.wording import fixed, interval_words, number, places_for
 from wardsum.runtime.summary import Summary
 from wardsum.text import applicable
 
-_NOT_SHOWN = Cell("not shown")
+_NOT_SHOWN = "not shown"
 _ALL_DIGITS = 4
 
 
@@ -83,21 +83,9 @@ def _numbers(entry: NumberSummary, run: Summary) -> Iterator[Row]:
 
     def mean_cell(mean: float | None, deviation: float | None, decimals: int | None) -> Cell:
         if mean is None or deviation is None:
-            return _NOT_SHOWN
+            return Cell(_NOT_SHOWN, mean=_NOT_SHOWN, SD=_NOT_SHOWN)
         texts = _true_digits([mean, deviation], places, decimals)
         return Cell("{} ({})".format(*texts), mean=mean, SD=deviation)
-
-    # Quantiles that were rounded are shown whole, since to round them again could miss a digit.
-    quantile_places = places + (_ALL_DIGITS if run.guarded else 1)
-
-    def median_cell(median: float | None, quartiles: Sequence[float] | None) -> Cell:
-        if median is None:
-            return _NOT_SHOWN
-        if quartiles is None:
-            return Cell(_trimmed(median, quantile_places), median=median)
-        low, high = quartiles
-        texts = (_trimmed(x, quantile_places) for x in (median, low, high))
-        return Cell("{} ({} to {})".format(*texts), median=median, Q1=low, Q3=high)
 
     means = [whole.mean if whole else None, *entry.means]
     yield ["Mean (SD)", *map(mean_cell, means, deviations, opened)]
@@ -105,7 +93,9 @@ def _numbers(entry: NumberSummary, run: Summary) -> Iterator[Row]:
         unknown = [None] * len(sizes)
         medians = [whole.median if whole else None, *(entry.medians or unknown)]
         quartiles = [whole.quartiles if whole else None, *(entry.quartiles or unknown)]
-        yield ["Median (IQR)", *map(median_cell, medians, quartiles)]
+        # Quantiles that were rounded are shown whole, as to round them again could miss a digit.
+        most_places = places + (_ALL_DIGITS if run.guarded else 1)
+        yield ["Median (IQR)", *_quantile_cells(medians, quartiles, most_places)]
     if entry.missing != 0:
         lacking = [n - known for n, known in zip(sizes, entry.known or (), strict=False)]
         yield ["Missing", *_shares(entry.missing, lacking, sizes)]
@@ -126,10 +116,21 @@ def _difference(entry: Entry) -> Cell:
     return number(entry.standardised_difference, 2 if opened is None else min(2, opened))
 
 
-def _trimmed(value: float, places: int) -> str:
-    """With no zeros at the end of its decimals."""
-    text = f"{value:z,.{max(0, places)}f}"
-    return text.rstrip("0").rstrip(".") if places > 0 else text
+def _quantile_cells(
+    medians: Sequence[float | None], quartiles: Sequence[Sequence[float] | None], most_places: int
+) -> Iterator[Cell]:
+    """A number's median and quartiles in each column. They all have the same decimal places, which
+    are the fewest that lose nothing."""
+    figures = [*medians, *(end for ends in quartiles for end in ends or ())]
+    places = max(len(fixed(x, most_places).partition(".")[2].rstrip("0")) for x in figures)
+    for median, ends in zip(medians, quartiles, strict=True):
+        if median is None:
+            yield Cell(_NOT_SHOWN, median=_NOT_SHOWN)
+        elif ends is None:
+            yield Cell(f"{median:z,.{places}f}", median=median)
+        else:
+            texts = (f"{x:z,.{places}f}" for x in (median, *ends))
+            yield Cell("{} ({} to {})".format(*texts), median=median, Q1=ends[0], Q3=ends[1])
 
 
 def _counts(entry: CountedSummary, sizes: Sequence[int]) -> Iterator[Row]:
@@ -148,12 +149,13 @@ def _value(line: Line) -> str:
 
 def _shares(people: int | None, by_class: Sequence[int] | None, sizes: Sequence[int]) -> Row:
     counts = [people, *by_class] if by_class else [people, *(None for _ in sizes)]
-    return list(map(_share, counts, [sum(sizes), *sizes]))
+    return list(map(count_and_share, counts, [sum(sizes), *sizes]))
 
 
-def _share(people: int | None, among: int) -> Cell:
+def count_and_share(people: int | None, among: int) -> Cell:
+    """Such as "27 (9%)"."""
     if people is None:
-        return _NOT_SHOWN
+        return Cell(_NOT_SHOWN, n=_NOT_SHOWN, share=_NOT_SHOWN)
     share = people / (among or 1)
     text = "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
     return Cell(f"{people:,} ({text})", n=people, share=share)

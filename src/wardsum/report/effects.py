@@ -1,7 +1,6 @@
 """A regression's effects as the page states them. A number's is for a round step, not one unit."""
 
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
 from math import exp, floor, log10
 
 from attrs import frozen
@@ -9,12 +8,14 @@ from attrs import frozen
 from wardsum.models.fits.coefficients import Coefficient, JointTest
 from wardsum.models.fits.distributions import reach_95
 from wardsum.report import plots
-from wardsum.report.parts import Plot
+from wardsum.report.parts import Headline, Plot
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
-from wardsum.report.wording import count, from_to, number, p_value
+from wardsum.report.wording import count, from_to, listed_labels, number, p_value
+from wardsum.runtime.summary import Summary
 
 _LARGEST_LOG = 700
+_MOST_HEADLINES = 2
 
 
 @frozen
@@ -48,6 +49,33 @@ class Stated:
 
         return [self.label, Cell(text(value), value), from_to((low, high), text), p]
 
+    @property
+    def with_interval(self) -> Cell:
+        """The effect and its interval in one cell, such as "0.541 (0.349 to 0.836)"."""
+        _, effect, interval, _ = self.row
+        text = f"{effect} ({interval})" if interval else effect
+        if self.figures is None:
+            return Cell(text)
+        value, low, high = self.figures
+        return Cell(text, value, low=low, high=high)
+
+
+def allowance_for_site(run: Summary) -> str:
+    """How a regression's estimates allow for the sites, to follow "They are". It may be empty."""
+    if run.follow_up:
+        return stratification(run)
+    # A result says only in its method that each site had an intercept.
+    ways = ["adjusted for site"] if "intercept of its own" in run.method else []
+    if run.random:
+        ways.append(f"adjusted for {run.random.column or 'site'} by a random intercept")
+    return " and ".join(ways)
+
+
+def stratification(run: Summary) -> str:
+    """The groups within which a study of a time to an event compares its patients."""
+    strata = run.follow_up.strata if run.follow_up else ()
+    return f"stratified by {listed_labels(['site', *map(run.title, strata)], 20)}"
+
 
 def table_of_tests(name: str, caption: str, tests: Iterable[tuple[str, JointTest]]) -> Table:
     """A line for each test, which comes with its title."""
@@ -73,6 +101,8 @@ class Scale:
         self.none = 1 if self.is_ratio else 0
         """The value of no effect."""
         self.headings = [self.title, "95% interval", "p"]
+        self.file_name = f"{self.title}s".lower().replace(" ", "-")
+        """That of the table of terms, and of its plot."""
 
     def state(self, label: Cell, line: Coefficient, step: float = 1) -> Stated:
         if line.estimate is None:
@@ -93,10 +123,34 @@ class Scale:
 
     def per_step(self, title: str, line: Coefficient) -> Stated:
         """The effect of a number that counts in a straight line."""
-        span = self._files.spans.get(line.feature or "")
-        step = span.step if span else Decimal(1)
+        step = self._files.step(line.feature or "")
         label = Cell(f"{title}, per {step:,f}", title, per=float(step))
         return self.state(label, line, float(step))
+
+    def of_feature(self, feature: str) -> list[Stated]:
+        """A feature's effect in all the patients: that of each level, or of a round step.
+
+        A spline, or a feature in an interaction, has no such effect.
+        """
+        run = self._files.run
+        if feature in self._files.crossed or feature in run.splines:
+            return []
+        lines = {name: x for name, x in run.coefficients.items() if x.feature == feature}
+        return [
+            self.state(Cell(f"{line.level} against {run.reference(name)}"), line)
+            if line.reference
+            else self.per_step(run.title(feature), line)
+            for name, line in lines.items()
+            if line.reference or not line.level  # and not the indicator of a missing number
+        ]
+
+    def headlines(self, feature: str) -> list[Headline]:
+        """A feature's effects for the top of a page, unless they are too many."""
+        effects = [each for each in self.of_feature(feature) if each.figures]
+        return [
+            Headline(self.title, x.row[1], f"{x.label}; 95% interval {x.row[2]}")
+            for x in (effects if len(effects) <= _MOST_HEADLINES else ())
+        ]
 
     def forest(self, name: str, caption: str, lines: Sequence[Stated]) -> Plot | None:
         rows = [(each.label, *each.figures) for each in lines if each.figures]

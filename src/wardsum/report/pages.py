@@ -14,6 +14,8 @@ from wardsum.text import counted, listed
 _UNSHOWABLE = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_WORD = re.compile(r"\([-\d.,]+ to [-\d.,]+\)|\S+")
+"""An interval in brackets counts as one word, since it reads badly if it is broken."""
 _LONGEST_WORD = 22
 _PADDING = 1.2
 TABLE_WIDTHS = (14, 18, 21, 26, 32, 39, 43, 46, 55, 70, 85, 100, 120, 10_000)
@@ -51,7 +53,7 @@ def _environment() -> Environment:
 
 def _longest_word(texts: Iterable[str]) -> float:
     """In digits' widths, roughly."""
-    words = (word for text in texts for word in text.split())
+    words = (word for text in texts for word in _WORD.findall(text))
     return max((sum(map(_letter_width, word)) for word in words), default=0)
 
 

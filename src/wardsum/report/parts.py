@@ -1,12 +1,13 @@
-"""The parts that a run's page is made of. `templates/run.html` sets each kind."""
+"""The parts that a report is made of. `templates/run.html` and `word_file` draw each kind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from attrs import frozen
 
 from wardsum.report.canvas import Drawing
 from wardsum.report.table import Table
+from wardsum.runtime.summary import Summary
 
 
 @frozen(repr=False)
@@ -16,6 +17,8 @@ class Plot:
     name: str
     caption: str
     drawing: Drawing
+    is_key: bool = True
+    """Whether a plan's first page shows it too."""
 
     @property
     def svg(self) -> str:
@@ -61,7 +64,14 @@ class Gallery:
     figures: Sequence[Plot]
 
 
-Block = str | Text | Items | Table | Plot | Pair | Gallery | None
+@frozen
+class Links:
+    """A list of other pages: the text of each link, by its address."""
+
+    texts: Mapping[str, str]
+
+
+Block = str | Text | Items | Links | Table | Plot | Pair | Gallery | None
 """Text alone is a paragraph. None and empty text are skipped."""
 
 
@@ -88,13 +98,18 @@ class Section:
 
     @property
     def key_parts(self) -> Iterator[Table | Text]:
-        """Its main results, in their order."""
+        """Its main results, for the terminal: its key tables and findings, in their order."""
+        return (part for part in self.key_parts_and_figures if not isinstance(part, Plot))
+
+    @property
+    def key_parts_and_figures(self) -> Iterator[Table | Text | Plot]:
+        """The same with its figures, for a plan's first page."""
         for block in self.blocks:
-            part = block.table if isinstance(block, Pair) else block
-            if (isinstance(part, Table) and part.is_key) or (
-                isinstance(part, Text) and part.style == "finding"
-            ):
-                yield part
+            for part in (block.figure, block.table) if isinstance(block, Pair) else (block,):
+                if (isinstance(part, Table | Plot) and part.is_key) or (
+                    isinstance(part, Text) and part.style == "finding"
+                ):
+                    yield part
 
     @property
     def files(self) -> Iterator[Table | Plot]:
@@ -105,3 +120,20 @@ class Section:
                 yield from (block.figure, block.table)
             elif isinstance(block, Gallery):
                 yield from block.figures
+
+
+@frozen
+class Report:
+    """All that a page says: that of one analysis, or the first page of a plan."""
+
+    title: str
+    lead: str
+    """The line under the title."""
+    cautions: Sequence[str]
+    """What a reader must know before anything else."""
+    results: Sequence[Section]
+    methods: Sequence[Text]
+    appendices: Sequence[Section]
+    """The sections after the methods. The Word file leaves them out."""
+    run: Summary
+    """Its release, date and fingerprint are printed at the foot."""

@@ -1,5 +1,6 @@
 """The files of one answer of a run, which are all that its report is made from."""
 
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from wardsum.actors.trace import Trace
 from wardsum.errors import InputError
 from wardsum.models.data.dictionary import Number
 from wardsum.models.description.baseline import NumberSummary
+from wardsum.models.families.ordinal import Ordinal
 from wardsum.models.fits.additive import Additive
 from wardsum.models.fits.risk import Calibration
 from wardsum.models.regression.model import RegressionModel
@@ -50,6 +52,14 @@ class RunFiles:
         """The positive class, in words that suit "died" as well as "pancreatitis"."""
         return f"the outcome “{self.run.positive}”"
 
+    @property
+    def outcome(self) -> str:
+        """What a regression's effects are on, to follow the word "for"."""
+        title = self.run.title(self.run.outcome)
+        if self.model and isinstance(self.model.fitted, Ordinal):
+            return f"a later class of {title}"
+        return self.event if self.run.positive else title
+
     @cached_property
     def predictors(self) -> list[str]:
         """The features that the model uses."""
@@ -66,6 +76,18 @@ class RunFiles:
         declared = self.model.fitted.dictionary.by_name if self.model else {}
         used = set(self.predictors)
         return [name for name in declared if name not in used]
+
+    def pair(self, interaction: str) -> tuple[str, str]:
+        """An interaction's two features, whose own names may hold a colon."""
+        names = self.model.fitted.dictionary.by_name if self.model else {}
+        pairs = ((first, interaction.removeprefix(f"{first}:")) for first in names)
+        first, *_ = ((x, y) for x, y in pairs if y in names and f"{x}:{y}" == interaction)
+        return first
+
+    @cached_property
+    def crossed(self) -> set[str]:
+        """The features that are in an interaction."""
+        return {feature for name in self.run.subgroups for feature in self.pair(name)}
 
     @property
     def line(self) -> Calibration | None:
@@ -86,6 +108,10 @@ class RunFiles:
             if isinstance(each, Number) and (overall or normals.get(each.name)):
                 found[each.name] = span_of(each, overall, normals.get(each.name, ()))
         return found
+
+    def step(self, feature: str) -> Decimal:
+        """The round difference in a number for which its effect is stated."""
+        return span.step if (span := self.spans.get(feature)) else Decimal(1)
 
     @cached_property
     def card(self) -> ScoreCard | None:

@@ -1,20 +1,25 @@
-"""`report.html`: a run as one offline page, with each table and figure as a file beside it."""
+"""`report.html`: a run as one offline page, with its tables, figures and Word file beside it."""
 
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from wardsum.errors import InputError
 from wardsum.files import Content, write_files
+from wardsum.report.opening import cautions, lead
 from wardsum.report.pages import render, showable
+from wardsum.report.parts import Report, Section, Text
+from wardsum.report.plan.analysis import Analysis
+from wardsum.report.plan.first_page import plan_report
 from wardsum.report.run_files import RunFiles
-from wardsum.report.sections import AFTER_THE_METHODS, RESULTS, key_parts
-from wardsum.report.sections.methods import methods_paragraph, methods_section
-from wardsum.report.sections.patients import in_brief
+from wardsum.report.sections import AFTER_THE_METHODS, result_sections
+from wardsum.report.sections.methods import methods_paragraph
+from wardsum.report.word_file import word_file
 from wardsum.runtime.folder import REPORT_LIST, REPORT_PARTS
 from wardsum.runtime.result import read_trace
-from wardsum.runtime.summary import NoResult, PlanSummary, Summary, read_result
-from wardsum.text import applicable, counted
+from wardsum.runtime.summary import NoResult, PlanSummary, read_result
 
-_MOST_DEPARTURES = 5
+_WORD_FILE = "report.docx"
 
 
 def write_report(folder: Path) -> Path:
@@ -23,7 +28,9 @@ def write_report(folder: Path) -> Path:
     plan = read_result(folder / "result.json") if is_a_plan else None
     try:
         contents = (
-            _of_a_plan(folder, plan) if isinstance(plan, dict) else _contents(RunFiles.read(folder))
+            _of_a_plan(folder, plan)
+            if isinstance(plan, dict)
+            else _of_one_analysis(RunFiles.read(folder))
         )
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"the files in {folder} are damaged: their parts do not agree") from error
@@ -32,82 +39,53 @@ def write_report(folder: Path) -> Path:
 
 
 def _of_a_plan(folder: Path, plan: PlanSummary) -> dict[str, Content]:
-    """A first page with each analysis's key tables, and a link to its own page."""
+    """The plan's first page, and a page of its own for each analysis that has a result."""
     trace = read_trace(folder)
-    contents: dict[str, Content] = {}
-    analyses: list[dict[str, object]] = []
-    runs = []
-    for name, summary in plan.items():
-        if isinstance(summary, NoResult):
-            analyses.append({"title": summary.label, "withheld": summary.withheld})
-            continue
-        place = f"analyses/{name}"
-        files = RunFiles.read(folder / place, trace)
-        contents |= {f"{place}/{file}": content for file, content in _contents(files).items()}
-        runs.append(run := files.run)
-        lead = [_lead(run), *in_brief(run)]
-        analyses.append(
-            {
-                "title": run.label,
-                "place": place,
-                "lead": lead,
-                "parts": list(key_parts(files)),
-                "cautions": run.departures,
-            }
-        )
-    own = {each for run in runs for each in run.departures}
-    cautions = dict.fromkeys(x for run in runs for x in _cautions(run) if x not in own)
-    page = render(
-        "plan.html", run=runs[0], analyses=analyses, cautions=cautions, folder=REPORT_PARTS
-    )
-    return {"report.html": page, **contents}
+    analyses = [
+        Analysis(name, RunFiles.read(folder / "analyses" / name, trace))
+        for name, summary in plan.items()
+        if not isinstance(summary, NoResult)
+    ]
+    withheld = [each for each in plan.values() if isinstance(each, NoResult)]
+    contents = _contents(plan_report(analyses, withheld))
+    for each in analyses:
+        own = _contents(_report(each.files, each.all_sections))
+        contents |= {f"{each.folder}/{file}": content for file, content in own.items()}
+    return contents
 
 
-def _contents(files: RunFiles) -> dict[str, Content]:
+def _of_one_analysis(files: RunFiles) -> dict[str, Content]:
+    return _contents(_report(files, list(chain(*result_sections(files).values()))))
+
+
+def _report(files: RunFiles, results: Sequence[Section]) -> Report:
     run = files.run
-    results = [section for build in RESULTS for section in build(files)]
-    methods = showable(methods_paragraph(files, results))
-    closing = (section for build in AFTER_THE_METHODS for section in build(files))
-    sections = [*results, methods_section(methods), *closing]
-    page = render(
-        "run.html",
+    return Report(
+        title=f"{run.name}: {run.label}" if run.label else run.name,
+        lead=lead(run),
+        cautions=cautions(run, results),
+        results=results,
+        methods=[Text("methods", methods_paragraph(run, results))],
+        appendices=[section for build in AFTER_THE_METHODS for section in build(files)],
         run=run,
-        lead=_lead(run),
-        cautions=[*_cautions(run), *(x for section in sections for x in section.cautions)],
-        sections=sections,
-        folder=REPORT_PARTS,
     )
-    parts: dict[str, Content] = {"methods.txt": f"{methods}\n"}
+
+
+def _contents(report: Report) -> dict[str, Content]:
+    """A page and the files beside it, by their paths."""
+    note = (
+        f"The folder “{REPORT_PARTS}”, beside this page, has these methods as text, each table as "
+        "CSV, each figure as SVG, and all of them in a Word file."
+    )
+    methods = Section("Methods, for a manuscript", [*report.methods, Text("note", note)])
+    sections = [*report.results, methods, *report.appendices]
+    page = render(
+        "run.html", report=report, sections=sections, folder=REPORT_PARTS, word_file=_WORD_FILE
+    )
+    parts: dict[str, Content] = {
+        "methods.txt": showable("\n\n".join(each.text for each in report.methods)) + "\n",
+        _WORD_FILE: word_file(report),
+    }
     parts |= {part.file: part.content() for section in sections for part in section.files}
     parts[REPORT_LIST] = "".join(f"{name}\n" for name in parts)
     return {"report.html": page, **{f"{REPORT_PARTS}/{name}": x for name, x in parts.items()}}
-
-
-def _lead(run: Summary) -> str:
-    """The line under the title."""
-    if run.only_measured:
-        how = "fitted elsewhere and measured on these patients"
-    elif not run.key_bits:
-        how = "from files pooled in the clear"
-    elif run.variant != "hardened":
-        how = "from a published protocol that is known to leak"
-    else:
-        how = "from encrypted sums"
-    if not run.model.model_type and not run.sizes[1:]:
-        return f"{run.model.title}, {how}."
-    joint = "for" if run.model.model_type else "by"
-    return f"{run.model.title} {joint} “{run.title(run.outcome)}”, {how}."
-
-
-def _cautions(run: Summary) -> list[str]:
-    """What a reader must know before anything else."""
-    more = run.departures[_MOST_DEPARTURES:]
-    sentences = {
-        "Small groups were not merged, so this page can show single patients. Guard it as you "
-        "would their records.": not (run.guarded or run.epsilon),
-        "Every count carries noise. Unless the counts are far larger than the noise, a useless "
-        "feature can look strong and a strong one useless.": run.epsilon,
-        **{warning: warning not in more for warning in run.warnings},
-        f"The methods list {counted(len(more), 'more such change')} to the model.": more,
-    }
-    return applicable(sentences)

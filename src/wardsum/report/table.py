@@ -11,16 +11,24 @@ MOST_ROWS = 1_000
 """On the page. The file has them all."""
 
 Entry = str | float | None
+Style = Literal["", "narrow", "words", "prose", "even"]
+"""A narrow table is no wider than it need be. One of words, or of whole sentences of prose, is
+aligned to the left. In an even one, the first column is of figures like the rest."""
 
 
 class Cell(str):
-    """A cell's text, with what the file has in its place: one entry, or some that are named."""
+    """A cell's text, with what the file has in its place: one entry, or some that are named.
+
+    If it has no entry, the file has its text. So words such as "not reached" are never lost.
+    """
 
     __slots__ = ("entries",)
     entries: dict[str, Entry]
 
     def __new__(cls, text: str, entry: Entry = None, **named: Entry) -> Self:
         cell = super().__new__(cls, text)
+        if entry is None and not named:
+            entry = text or None
         cell.entries = named if entry is None else {"": entry, **named}
         return cell
 
@@ -45,11 +53,13 @@ class Table:
     caption: str
     headings: Row
     groups: Sequence[Group]
-    style: Literal["", "narrow", "prose", "even"] = ""
+    style: Style = ""
     tiled: bool = False
     """Each group is set as a small table of its own, side by side."""
     is_key: bool = False
     """It holds a main result. The terminal shows it too, and so does a plan's first page."""
+    group_heading: str = "Feature"
+    """In the file, the heading of the column that has the groups' titles."""
 
     def as_key(self) -> "Table":
         return evolve(self, is_key=True)
@@ -61,7 +71,7 @@ class Table:
         caption: str,
         headings: Row,
         rows: Iterable[Row],
-        style: Literal["", "narrow", "prose"] = "",
+        style: Style = "",
     ) -> "Table":
         return cls(name, caption, headings, [Group(None, list(rows))], style)
 
@@ -93,7 +103,7 @@ class Table:
         records = [_record(group.title, row) for group in self.groups for row in group.rows]
         seen = dict.fromkeys(column for record in records for column in record)
         columns = sorted(seen, key=lambda column: column[0])
-        headings = ["Feature", *self.headings]
+        headings = [self.group_heading, *self.headings]
         lines: list[Sequence[str | float]] = [
             [f"{headings[at]}: {name}" if name else headings[at] for at, name in columns]
         ]

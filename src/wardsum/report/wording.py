@@ -1,12 +1,17 @@
 """Numbers and bins as a report prints them. A `Cell` keeps the number for its table's file."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import floor, log10
 
+from wardsum.models.fits.curves import FollowUp
 from wardsum.report.table import Cell
 from wardsum.text import listed
 
+BY = " \N{MULTIPLICATION SIGN} "
+"""It stands between the two features of an interaction."""
 _MOST_NAMED = 3
+_ONE_OF_A_PLURAL = re.compile(r"^(1 (?:second|minute|hour|day|week|month|year))s$", re.IGNORECASE)
 
 
 def interval_words(label: str) -> str:
@@ -16,6 +21,16 @@ def interval_words(label: str) -> str:
     return (
         "any value" if label == "all" else label.replace("<", "under ").replace("..", " to under ")
     )
+
+
+def time_in_words(follow_up: FollowUp, time: float) -> str:
+    """A time with its unit, such as "5 years" or "1 year"."""
+    return _ONE_OF_A_PLURAL.sub(r"\1", follow_up.in_words(time))
+
+
+def listed_labels(labels: Iterable[str], most: int = 8) -> str:
+    """A list in a sentence. A label that has a comma is quoted, so that it reads as one item."""
+    return listed([f"“{label}”" if "," in label else label for label in labels], most)
 
 
 def places_for(sizes: Iterable[float | None], digits: int) -> int:
@@ -58,6 +73,11 @@ def p_value(p: float | None) -> Cell:
     return Cell("" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", p)
 
 
+def p_in_words(p: float) -> str:
+    """For a sentence: "p = 0.012" or "p < 0.001"."""
+    return f"p = {p_value(p)}".replace("= <", "< ")
+
+
 def leading(
     measures: Mapping[str, float], title: Callable[[str], str], measure: str, places: int
 ) -> str:
@@ -70,4 +90,4 @@ def leading(
     if not (names and ranked[1:]):
         return ""
     values = listed([f"{measures[name]:,.{places}f}" for name in names])
-    return f"{listed(list(map(title, names)))}, by {measure} ({values})"
+    return f"{listed_labels(map(title, names))}, by {measure} ({values})"

@@ -1,7 +1,8 @@
 """The sections of a run's page, in their order.
 
 Each entry looks in the result for what it shows, and yields no section if that is not there. So a
-new kind of result needs only a function like these, and a line here.
+new kind of result needs only a function like these, and a line here. A plan's first page and the
+Word file then show its key tables, its figures, its cautions and its methods too.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from wardsum.report.sections import (
     by_site,
     clusters,
     curves,
+    joint_tests,
     model,
     patients,
     performance,
@@ -32,7 +34,7 @@ RESULTS: tuple[Sections, ...] = (
     clusters.random_intercept,
     regression.subgroups,
     regression.splines,
-    regression.joint_tests,
+    joint_tests.joint_tests,
     survival.proportional_hazards,
     regression.proportional_odds,
     patients.long_baseline,
@@ -53,6 +55,11 @@ _WITHOUT_KEY_TABLES = (
 )
 
 AFTER_THE_METHODS: tuple[Sections, ...] = (privacy.who_learned_what, privacy.messages)
+
+
+def result_sections(files: RunFiles) -> dict[Sections, list[Section]]:
+    """An analysis's sections, under the entries of RESULTS that made them."""
+    return {build: list(build(files)) for build in RESULTS}
 
 
 def key_parts(files: RunFiles) -> Iterator[Table | Text]:

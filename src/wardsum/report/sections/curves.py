@@ -3,11 +3,21 @@
 from collections.abc import Iterator, Mapping
 
 from wardsum.models.fits.curves import Curve, Difference, FollowUp
+from wardsum.report.effects import stratification
 from wardsum.report.parts import Block, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.survival_plot import survival
 from wardsum.report.table import Cell, Group, Row, Table
-from wardsum.report.wording import count, from_to, number, p_value, percent, places_for
+from wardsum.report.wording import (
+    count,
+    from_to,
+    number,
+    p_in_words,
+    p_value,
+    percent,
+    places_for,
+    time_in_words,
+)
 from wardsum.runtime.summary import Summary
 from wardsum.text import applicable, listed
 
@@ -47,7 +57,7 @@ class _Curves:
         self._time = f"Time{self._unit}"
         self._value = "Cumulative incidence" if follow_up.competing else "Survival"
         self._mean = "mean time lost" if follow_up.competing else "mean survival time"
-        self._horizon = follow_up.in_words(follow_up.horizon)
+        self._horizon = time_in_words(follow_up, follow_up.horizon)
         self._competing = listed([f"“{each}”" for each in follow_up.competing])
         self._has_outlines = any(curve.outline for curve in drawn.values())
 
@@ -85,10 +95,10 @@ class _Curves:
         test = self._run.log_rank
         if test is None or test.p is None:
             return ""
-        p = f"p = {p_value(test.p)}".replace("= <", "< ")
+        p = p_in_words(test.p)
         of = " of the cause-specific hazards" if self._follow_up.competing else ""
         return (
-            f"The log-rank test{of} by {self._compared}, {self._stratified}, gives "
+            f"The log-rank test{of} by {self._compared}, {stratification(self._run)}, gives "
             f"χ² = {test.chi2:.2f} on {test.df} df, {p}."
         )
 
@@ -102,8 +112,10 @@ class _Curves:
 
         def interval(curve: Curve) -> Cell:
             low, high = curve.median_interval or (None, None)
+            if not curve.median_interval:
+                return Cell("")
             if low is None:
-                return Cell(_NOT_REACHED if curve.median_interval else "")
+                return Cell(_NOT_REACHED, low=_NOT_REACHED, high=_NOT_REACHED)
             return Cell(f"{time(low)} to {time(high)}", low=low, high=high or _NOT_REACHED)
 
         rows = ([name, time(x.median), interval(x)] for name, x in self._drawn.items())
@@ -131,6 +143,8 @@ class _Curves:
         groups = [Group(self._named(k), list(rows(x))) for k, x in self._drawn.items() if x.points]
         headings = [self._time, "At risk", self._value, "95% interval"]
         caption, is_key = "The curves' values.", self._run.guarded
+        if self._run.guarded:
+            caption += f" Numbers at risk are to the nearest {self._run.min_cell}."
         return (
             Table("survival", caption, headings, groups, "narrow", is_key=is_key)
             if groups
@@ -153,7 +167,7 @@ class _Curves:
 
     def differences(self) -> Table | None:
         def at_a_time(x: Difference) -> Row:
-            label = Cell(f"{self._value} at {self._follow_up.in_words(x.time)} (%)")
+            label = f"{self._value} at {time_in_words(self._follow_up, x.time)} (%)"
             ends = [100 * end for end in x.interval]
             return [label, number(100 * x.estimate, 1), from_to(ends, 1), p_value(x.p)]
 
@@ -195,6 +209,7 @@ class _Curves:
                 f"sites, with {self._competing} competing, the delta method's variance and log-log "
                 "intervals."
             )
+        within = stratification(run)
         sentences = {
             estimator: True,
             "The curves are of the time to each patient's first event.": run.patient,
@@ -210,15 +225,9 @@ class _Curves:
             f"Between those values a curve is drawn to the nearest {run.min_cell} events or so.": (
                 run.guarded and self._has_outlines
             ),
-            f"The groups were compared by the log-rank test, {self._stratified}.": self.log_rank(),
+            f"The groups were compared by the log-rank test, {within}.": self.log_rank(),
         }
         return applicable(sentences)
-
-    @property
-    def _stratified(self) -> str:
-        return (
-            f"stratified by {listed(['site', *map(self._run.title, self._follow_up.strata)], 20)}"
-        )
 
     def _named(self, curve: str) -> str:
         return f"{self._compared}: {curve}" if self._compared else curve

@@ -1,17 +1,18 @@
 """The model itself: a regression's terms, or the weights of a ranking."""
 
+import re
 from collections.abc import Iterator
 
 from wardsum.models.data.roc import FeatureRank
 from wardsum.report import plots
+from wardsum.report.effects import Scale
 from wardsum.report.parts import Block, Gallery, Headline, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import regression
 from wardsum.report.sections.patients import largest_differences, notes
 from wardsum.report.table import Row, Table
-from wardsum.report.wording import count, leading, number
+from wardsum.report.wording import count, leading, listed_labels, number
 from wardsum.runtime.summary import Summary, weight_text
-from wardsum.text import listed
 
 MOST_CURVES = 36
 _MOST_PREDICTORS = 200
@@ -35,6 +36,8 @@ def model(files: RunFiles) -> Iterator[Section]:
         blocks.append(Gallery(caption, curves))
     blocks.append(notes(run))
     headlines = [] if run.only_measured else [_headline(files)]
+    if run.coefficients and len(files.predictors) == 1:
+        headlines = Scale(files).headlines(files.predictors[0]) or headlines
     yield Section("The model", blocks, headlines, _finding(run), methods=list(_methods(files)))
 
 
@@ -48,7 +51,7 @@ def _introduction(files: RunFiles, *, has_curves: bool) -> Iterator[Block]:
     if run.model.weighs_features:
         yield Text("strong", "The score is a rank, not a risk.")
     if files.unused and not run.only_measured:
-        yield f"Not in the model: {listed(list(map(run.title, files.unused)), 12)}."
+        yield f"Not in the model: {listed_labels(map(run.title, files.unused), 12)}."
 
 
 def _headline(files: RunFiles) -> Headline:
@@ -94,7 +97,7 @@ def _methods(files: RunFiles) -> Iterator[str]:
     run = files.run
 
     def titles(names: list[str]) -> str:
-        return listed(list(map(run.title, names)), _MOST_PREDICTORS)
+        return listed_labels(map(run.title, names), _MOST_PREDICTORS)
 
     predictors = titles(files.predictors) or "no predictor"
     if run.only_measured:
@@ -103,7 +106,7 @@ def _methods(files: RunFiles) -> Iterator[str]:
     yield f"{run.model.title} was fitted on {predictors}."
     if files.unused:
         yield f"The plan also had {titles(files.unused)}, which could not be used."
-    yield run.method
+    # A plan's methods say only once a sentence that all its models share.
+    yield from re.split(r"(?<=\.) (?=[A-Z])", run.method)
     if run.departures:
-        yield "The model differs from the plan as follows."
-        yield from run.departures
+        yield " ".join(["The model differs from the plan as follows.", *run.departures])

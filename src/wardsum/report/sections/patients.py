@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from wardsum.models.description.baseline import NumberSummary
 from wardsum.report.baseline_table import baseline_table
 from wardsum.report.parts import Block, Headline, Items, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
-from wardsum.report.wording import count, leading
+from wardsum.report.wording import count, leading, time_in_words
 from wardsum.runtime.summary import Summary
 from wardsum.text import counted, listed
 
@@ -27,7 +26,9 @@ def patients(files: RunFiles) -> Iterator[Section]:
     if describes:
         blocks.append(notes(run))
     finding = largest_differences(run) if describes else ""
-    yield Section("The patients", blocks, list(_headlines(run)), finding, methods=[*_methods(run)])
+    yield Section(
+        "The patients", blocks, list(size_headlines(run)), finding, methods=[*_methods(run)]
+    )
 
 
 def long_baseline(files: RunFiles) -> Iterator[Section]:
@@ -42,15 +43,15 @@ def in_brief(run: Summary) -> Iterator[str]:
     source = ", ".join(parties) if len(parties) <= _MOST_PARTIES else f"{len(parties)} parties"
     source = _STUDY_OF + source if run.analysis else source
     if len(run.sizes) == 1:
-        yield f"{_size(run)} from {source}."
+        yield f"{size_in_words(run)} from {source}."
     elif run.classes:
-        counts = _class_sizes(run)
+        counts = class_sizes(run)
         noise = f", with noise for ε = {run.epsilon:g}" if run.epsilon else ""
-        yield f"{_size(run)} from {source} ({counts}){noise}."
+        yield f"{size_in_words(run)} from {source} ({counts}){noise}."
     else:
         yield f"Patients from {source}."
     if run.where:
-        yield f"They are those {_cohort(run)}."
+        yield f"They are those {cohort_in_words(run)}."
     if run.left_out:
         yield run.left_out.in_words(run.min_cell)
 
@@ -71,15 +72,20 @@ def largest_differences(run: Summary) -> str:
     return named and f"The groups differ most in {named}."
 
 
-def _size(run: Summary) -> str:
+def size_in_words(run: Summary) -> str:
     """How many patients it has, and how many rows if that is another number."""
     if not run.has_repeated_rows:
         return counted(sum(run.sizes), "patient")
     return f"{counted(run.rows or 0, 'row')} of {counted(run.patients or 0, 'patient')}"
 
 
-def _class_sizes(run: Summary) -> str:
+def class_sizes(run: Summary) -> str:
+    """Such as "placebo: 307; indomethacin: 295"."""
     return "; ".join(f"{name}: {_about(run)}{n:,}" for name, n in (run.classes or {}).items())
+
+
+def class_size(run: Summary, size: int) -> Cell:
+    return Cell(f"about {size:,}") if run.classes_are_rounded else count(size)
 
 
 def _about(run: Summary) -> str:
@@ -93,7 +99,8 @@ def _is_put_off(run: Summary) -> bool:
     return baseline_table(run).length > _MOST_ROWS_BEFORE_THE_MODEL
 
 
-def _cohort(run: Summary) -> str:
+def cohort_in_words(run: Summary) -> str:
+    """Such as "whose Sex is female"."""
     conditions = (f"{run.title(name)} is {' or '.join(x)}" for name, x in run.where.items())
     return f"whose {', and whose '.join(conditions)}"
 
@@ -102,26 +109,32 @@ def _origin(files: RunFiles) -> Iterator[str]:
     run = files.run
     yield f"The patients come from {_STUDY_OF if run.analysis else ''}{listed(run.parties)}."
     if run.where:
-        yield f"They are those {_cohort(run)}."
+        yield f"They are those {cohort_in_words(run)}."
     for each in files.model.fitted.dictionary.outcome.classes if files.model else ():
         if each.name == run.positive and each.spellings != (each.name,):
             yield f"The files record {files.event} as {listed(each.spellings, joint='or')}."
+
+
+def rows_in_the_files(run: Summary) -> int | None:
+    """None if a count was too small to be opened, or the result is from before all the causes for
+    leaving a row out were counted."""
+    if not run.left_out or None in run.left_out.by_cause.values() or run.format < 4:
+        return None
+    return sum(run.sizes) + sum(filter(None, run.left_out.by_cause.values()))
 
 
 def _included(run: Summary) -> Table:
     """The flow of patients, from the rows in the files to those in the analysis."""
     left_out = run.left_out.by_cause if run.left_out else {}
     rows: list[Row] = []
-    # There is no total if a count was too small to be opened, or before all causes were counted.
-    if run.left_out and None not in left_out.values() and run.format >= 4:
-        in_the_files = sum(run.sizes) + sum(filter(None, left_out.values()))
-        rows.append(["Rows in the files", count(in_the_files)])
+    if (total := rows_in_the_files(run)) is not None:
+        rows.append(["Rows in the files", count(total)])
     for cause, people in left_out.items():
         rows.append([f"Left out for {cause}", count(people, f"fewer than {run.min_cell}")])
     rows.append(["Included", count(sum(run.sizes))])
     if run.sizes[1:]:
         sizes = (run.classes or {}).items()
-        rows += ([f"Included: {name}", Cell(f"{_about(run)}{n:,}", n)] for name, n in sizes)
+        rows += ([f"Included: {name}", class_size(run, n)] for name, n in sizes)
     caption = "Patients included and left out."
     if not run.left_out:
         caption = "Patients included. Only each site itself knows how many rows it left out."
@@ -132,7 +145,7 @@ def _included(run: Summary) -> Table:
     return Table.of("patients", caption, [heading, "Number"], rows, "narrow")
 
 
-def _headlines(run: Summary) -> Iterator[Headline]:
+def size_headlines(run: Summary) -> Iterator[Headline]:
     if run.classes:
         classes = sum(map(bool, run.sizes))
         detail = f"in {classes} groups" if classes > 1 else ""
@@ -158,14 +171,15 @@ def _follow_up(run: Summary) -> Iterator[str]:
         )
         yield f"{who} at the time in {run.follow_up.entry}."
     if run.follow_up and run.follow_up.censor_at:
-        yield f"All follow-up was censored at {run.follow_up.in_words(run.follow_up.censor_at)}."
+        end = time_in_words(run.follow_up, run.follow_up.censor_at)
+        yield f"All follow-up was censored at {end}."
     if run.classes_are_rounded:
         yield "The number of events was rounded, as very few patients had none at some sites."
 
 
 def _methods(run: Summary) -> Iterator[str]:
-    people = _size(run) if run.classes else "patients"
-    cohort = f" {_cohort(run)}," if run.where else ""
+    people = size_in_words(run) if run.classes else "patients"
+    cohort = f" {cohort_in_words(run)}," if run.where else ""
     sites = (_STUDY_OF if run.analysis else "") + counted(len(run.parties), "site")
     yield f"The analysis included {people}{cohort} from {sites}."
     if run.patient:
@@ -175,7 +189,7 @@ def _methods(run: Summary) -> Iterator[str]:
     if run.left_out:
         yield run.left_out.in_words(run.min_cell, "Others were left out")
     classes = run.classes or {}
-    sizes = _class_sizes(run)
+    sizes = class_sizes(run)
     outcome = run.title(run.outcome)
     is_divided = not (run.has_repeated_rows or run.classes_are_rounded)
     if not run.model.model_type and is_divided:
@@ -188,10 +202,3 @@ def _methods(run: Summary) -> Iterator[str]:
     if not run.model.model_type:
         yield run.method
     yield from _follow_up(run)
-    if run.guarded and any(isinstance(each, NumberSummary) for each in run.baseline.values()):
-        yield (
-            "Baseline means and standard deviations were rounded to about a tenth of the mean's "
-            "standard error."
-            if run.format >= 4
-            else "Baseline standard deviations were rounded to two digits, and means to match."
-        )

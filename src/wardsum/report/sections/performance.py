@@ -32,6 +32,8 @@ def discrimination(files: RunFiles) -> Iterator[Section]:
     if not run.model.model_type:
         return
     if validation is None:
+        if run.coefficients:  # a regression with no validation is there for its effects
+            return
         text = (
             "This model was not validated. Its figures describe the patients that it was fitted "
             "to, and flatter it."
@@ -116,8 +118,8 @@ def net_benefit(files: RunFiles) -> Iterator[Section]:
         "net-benefit", "The net benefit of treating from each risk up.", headings, rows
     )
     caption = "Net benefit. The dashed line is for treating everyone, and zero is for nobody."
-    figure = Plot("net-benefit", caption, plots.net_benefit(points)) if points[1:] else None
-    yield Section("Net benefit", [text, Pair(figure, table) if figure else table])
+    figure = Plot("net-benefit", caption, plots.net_benefit(points), is_key=False)
+    yield Section("Net benefit", [text, Pair(figure, table) if points[1:] else table])
 
 
 def measures_table(run: Summary, rows: Iterable[Row]) -> Table:

@@ -8,7 +8,7 @@ from wardsum.report.parts import Block, Items, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.score_card import ScoreCard
 from wardsum.report.table import Group, Row, Table
-from wardsum.report.wording import risk
+from wardsum.report.wording import risk, time_in_words
 from wardsum.runtime.summary import Summary
 from wardsum.text import applicable
 
@@ -68,6 +68,8 @@ def _accuracy(files: RunFiles, card: ScoreCard) -> Iterator[Block]:
         yield f"The card's rounding moves no risk by more than {most}{limit}."
         if not (run.model.gives_risk or (files.model and files.model.calibration)):
             yield Text("strong", "These risks are not calibrated, and may be too near 0 and 100%.")
+        elif not run.validation:
+            yield "These risks were not validated, so they may suit new patients less well."
     elif card.classes:
         yield (
             f"A lead of {log(2) * card.per_log_odds:.0f} points makes one class twice as likely as "
@@ -108,7 +110,7 @@ def _risks(files: RunFiles, card: ScoreCard) -> Table:
     starts = range(0, len(rows), _RISKS_IN_A_BLOCK)
     blocks = [Group(None, rows[at : at + _RISKS_IN_A_BLOCK]) for at in starts]
     follow_up = files.run.follow_up
-    by = f" by {follow_up.in_words(follow_up.horizon)}" if follow_up else ""
+    by = f" by {time_in_words(follow_up, follow_up.horizon)}" if follow_up else ""
     measure = "cumulative incidence" if follow_up and follow_up.competing else "risk"
     caption = f"From the total of points to the {measure} of {files.event}{by}."
     if card.is_open_ended:

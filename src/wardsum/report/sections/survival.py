@@ -17,8 +17,17 @@ from wardsum.report.sections.performance import (
     validation_methods,
 )
 from wardsum.report.table import Row, Table
-from wardsum.report.wording import count, fixed, from_to, number, risk
-from wardsum.text import applicable, listed
+from wardsum.report.wording import (
+    count,
+    fixed,
+    from_to,
+    listed_labels,
+    number,
+    risk,
+    time_in_words,
+)
+from wardsum.runtime.summary import Summary
+from wardsum.text import applicable
 
 _DOUBTFUL = 0.05
 """The p-value of proportional hazards that gets a caution, after Bonferroni's correction."""
@@ -42,9 +51,8 @@ def proportional_hazards(files: RunFiles) -> Iterator[Section]:
     table = table_of_tests("proportional-hazards", caption, titled).as_key()
     least = _DOUBTFUL / len(tests)
     changing = [titles[k] for k, x in tests.items() if x.p is not None and x.p < least]
-    caution = (
-        f"The effect of {listed(changing)} changes with time, so its hazard ratio is an average."
-    )
+    names = listed_labels(changing)
+    caution = f"The effect of {names} changes with time, so its hazard ratio is an average."
     method = (
         "Proportional hazards were checked by Grambsch and Therneau's score test, against time."
     )
@@ -56,7 +64,7 @@ def prognosis(files: RunFiles) -> Iterator[Section]:
     run = files.run
     if not (run.follow_up and run.validation and (found := run.validation.prognosis)):
         return
-    horizon = run.follow_up.in_words(run.follow_up.horizon)
+    horizon = time_in_words(run.follow_up, run.follow_up.horizon)
     text = (
         f"Take two patients at one site, of whom one is known to have had {files.event} first. "
         "Harrell's C is the chance that this one has the higher risk: 0.5 is a coin toss, and 1 is "
@@ -85,7 +93,7 @@ def prognosis(files: RunFiles) -> Iterator[Section]:
         )
     yield Section(
         "Performance",
-        [*blocks, *_calibration(found, horizon, is_final=run.validation.leave_one_out)],
+        [*blocks, *_calibration(run, found, horizon)],
         headlines=[Headline(title, fixed(found.c_index, 3), detail)] if found.c_index else [],
         cautions=list(overfitting(run, slope, interval)),
         methods=methods,
@@ -102,9 +110,10 @@ def _held_out_line(found: Prognosis) -> plots.Recalibration | None:
     return lambda predicted: link.risk(observed + slope * (link.total(predicted) - expected))
 
 
-def _calibration(found: Prognosis, horizon: str, *, is_final: bool) -> Iterator[Block]:
+def _calibration(run: Summary, found: Prognosis, horizon: str) -> Iterator[Block]:
     if not (groups := found.groups):
         return
+    is_final = run.validation and run.validation.leave_one_out
     caption = (
         f"The risk by {horizon} in groups of patients, as their own curves show it, with its 95% "
         "interval. Risks that can be taken at face value lie on the diagonal."
@@ -121,4 +130,10 @@ def _calibration(found: Prognosis, horizon: str, *, is_final: bool) -> Iterator[
         for at, x in enumerate(groups, 1)
     )
     headings = ["Group", "Patients", "Predicted", "Observed", "95% interval"]
-    yield Table.of("risk-groups", f"The risk by {horizon}, from the lowest group.", headings, rows)
+    caption = f"The risk by {horizon}, from the lowest group."
+    if run.guarded:
+        caption += (
+            f" Each group's size is rounded to the nearest {run.min_cell}, so the sizes need not "
+            "add up to the number of patients."
+        )
+    yield Table.of("risk-groups", caption, headings, rows)

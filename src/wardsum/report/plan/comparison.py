@@ -1,0 +1,180 @@
+"""The exposure's effect in each subgroup and sensitivity analysis, as one forest plot and table."""
+
+from collections.abc import Iterator, Sequence
+
+from attrs import frozen
+
+from wardsum.models.description.baseline import CountedSummary
+from wardsum.models.fits.coefficients import Coefficient
+from wardsum.report.effects import Scale, Stated
+from wardsum.report.events import adjustment
+from wardsum.report.parts import Block, Plot, Section
+from wardsum.report.plan.analysis import Analysis
+from wardsum.report.plan.exposure import Exposure
+from wardsum.report.plan.forest_plot import grouped_forest
+from wardsum.report.plots import forest_limit
+from wardsum.report.table import Cell, Group, Row, Table
+from wardsum.report.wording import count, p_in_words, p_value
+
+
+@frozen
+class _Estimate:
+    """One line of the forest."""
+
+    subgroup: str
+    """Its patients, such as "Sex: female". It is empty if they are all the study's."""
+    patients: int | None
+    line: Coefficient
+
+
+@frozen
+class Estimates:
+    """What one analysis gives: the effect in all its patients, or in each subgroup of them."""
+
+    analysis: Analysis
+    lines: Sequence[_Estimate]
+    interaction: str | None = None
+
+    @property
+    def interaction_p(self) -> float | None:
+        test = self.analysis.run.tests.get(self.interaction or "")
+        return test.p if test else None
+
+
+def comparisons(exposure: Exposure) -> list[list[Estimates]]:
+    """Gather the estimates that can share an axis: the ratios, or the differences, of one outcome.
+
+    An outcome with only one estimate of the effect has nothing to compare, and is left out.
+    """
+    found: dict[tuple[str, str | None, bool], list[Estimates]] = {}
+    for each in exposure.analyses:
+        key = (each.run.outcome, each.run.positive, Scale(each.files).is_ratio)
+        found.setdefault(key, []).extend(x for x in _estimates(each, exposure.feature) if x.lines)
+    return [own for own in found.values() if own[1:] or any(x.interaction for x in own)]
+
+
+def comparison_section(feature: str, compared: Sequence[Sequence[Estimates]]) -> Iterator[Section]:
+    blocks: list[Block] = []
+    if any(each.interaction for own in compared for each in own):
+        blocks.append(
+            "Judge a difference between subgroups by the p for interaction, and not by which of "
+            "their intervals show an effect."
+        )
+    for position, own in enumerate(compared, 1):
+        forest = _Forest(feature, own, "forest" if position == 1 else f"forest-{position}")
+        blocks += (forest.figure(), forest.table())
+    if compared:
+        yield Section("Subgroups and sensitivity analyses", blocks)
+
+
+def _estimates(analysis: Analysis, feature: str) -> Iterator[Estimates]:
+    files, run = analysis.files, analysis.run
+    cohort = [f"{run.title(name)}: {' or '.join(values)}" for name, values in run.where.items()]
+    patients = run.patients or sum(run.sizes)
+    whole = Scale(files).of_feature(feature)
+    yield Estimates(analysis, [_Estimate("; ".join(cohort), patients, x.line) for x in whole])
+    for name, effects in run.subgroups.items():
+        first, second = files.pair(name)
+        if first != feature or feature in run.splines:
+            continue
+        entry = run.baseline.get(second)
+        counted = entry.lines if isinstance(entry, CountedSummary) else ()
+        sizes = {line.label: line.people for line in counted if not line.missing}
+        lines = [
+            _Estimate(
+                "; ".join([*cohort, f"{run.title(second)}: {each.subgroup}"]),
+                sizes.get(each.subgroup or ""),
+                each,
+            )
+            for each in effects
+        ]
+        yield Estimates(analysis, lines, name)
+
+
+class _Forest:
+    """The figure and the table of some estimates that share an axis."""
+
+    def __init__(self, feature: str, groups: Sequence[Estimates], name: str) -> None:
+        self._feature = feature
+        self._groups = groups
+        self._name = name
+        files = groups[0].analysis.files
+        self._scale = Scale(files)
+        # A number's effect is for the same step on every line, or they could not be compared.
+        self._step = files.step(feature)
+        measures = {each.analysis.run.effect_title for each in groups}
+        self._is_mixed = len(measures) > 1
+        self._measure = self._scale.title
+        if self._is_mixed:
+            self._measure = "Ratio" if self._scale.is_ratio else "Difference"
+        contrasts = {self._contrast(each.line) for group in groups for each in group.lines}
+        self._has_one_contrast = len(contrasts) == 1
+        references = {x.line.reference for group in groups for x in group.lines}
+        self._has_one_reference = len(references) == 1
+        shared = ""
+        if self._has_one_contrast:
+            shared = f" ({min(contrasts)})"
+        elif self._has_one_reference:
+            shared = f" (each level against {self._reference(groups[0].lines[0].line)})"
+        self._caption = (
+            f"The effect of {files.run.title(feature)}{shared} on {files.outcome}, in each "
+            "analysis and subgroup."
+        )
+
+    def figure(self) -> Plot | None:
+        groups = []
+        for group in self._groups:
+            stated = (self._stated(group, each) for each in group.lines)
+            lines = [(x.label, *x.figures, x.with_interval) for x in stated if x.figures]
+            details = [group.analysis.run.effect_title.lower()] if self._is_mixed else []
+            if group.interaction_p is not None:
+                details.append(f"interaction {p_in_words(group.interaction_p)}")
+            groups += [(group.analysis.label, "; ".join(details), lines)] if lines else []
+        if not groups:
+            return None
+        limit = forest_limit(sum(len(lines) for *_, lines in groups))
+        drawing = grouped_forest(groups, self._measure, log=self._scale.is_ratio)
+        return Plot(self._name, f"{self._caption} Lines are 95% intervals.{limit}", drawing)
+
+    def table(self) -> Table:
+        has_subgroups = any(each.interaction for each in self._groups)
+        groups = []
+        for group in self._groups:
+            rows: list[Row] = []
+            for at, each in enumerate(group.lines):
+                label, *figures = self._stated(group, each).row
+                test = [p_value(None if at else group.interaction_p)] if has_subgroups else []
+                rows.append([label, count(each.patients), *figures, *test])
+            groups.append(Group(self._title(group), rows))
+        headings = ["Subgroup", "Patients", self._measure, "95% interval", "p"]
+        headings += ["p for interaction"] if has_subgroups else []
+        caption = self._caption
+        if not self._has_one_contrast:
+            caption += " The patients are those of all its levels."
+        return Table(self._name, caption, headings, groups, group_heading="Analysis")
+
+    def _title(self, group: Estimates) -> str:
+        """An analysis's label, with what it measures and what it is adjusted for."""
+        files = group.analysis.files
+        apart = files.pair(group.interaction) if group.interaction else [self._feature]
+        measure = files.run.effect_title.lower() if self._is_mixed else ""
+        details = ", ".join(filter(None, [measure, adjustment(files, *apart)]))
+        if group.interaction and sum(x.analysis is group.analysis for x in self._groups) > 1:
+            details += "; the other features that it interacts with are at their reference or mean"
+        return f"{group.analysis.label} ({details})" if details else group.analysis.label
+
+    def _stated(self, group: Estimates, estimate: _Estimate) -> Stated:
+        line = estimate.line
+        contrast = line.level if self._has_one_reference else self._contrast(line)
+        parts = [estimate.subgroup, None if self._has_one_contrast else contrast]
+        label = Cell(", ".join(filter(None, parts)) or "All patients")
+        step = 1 if line.reference else float(self._step)
+        return Scale(group.analysis.files).state(label, line, step)
+
+    def _contrast(self, line: Coefficient) -> str:
+        if line.reference is None:
+            return f"per {self._step:,f}"
+        return f"{line.level} against {self._reference(line)}"
+
+    def _reference(self, line: Coefficient) -> str:
+        return (line.reference or "").removeprefix(f"{self._feature}=")

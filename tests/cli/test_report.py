@@ -10,9 +10,11 @@ def test_a_later_report_is_the_one_that_the_run_would_write(tmp_path, capsys):
     assert main(["run", str(study), "--out", str(out), "--report"]) == 0
     first = (out / "report.html").read_bytes()
     (out / "report.html").unlink()
+    (out / "report" / "report.docx").unlink()
     capsys.readouterr()
     assert main(["report", str(out)]) == 0
     assert (out / "report.html").read_bytes() == first
+    assert (out / "report" / "report.docx").is_file()
     assert str(out / "report.html") in capsys.readouterr().out
 
 

@@ -54,5 +54,5 @@ def test_a_result_can_be_reported_whole(run, tables, tmp_path):
     stored = json.loads((folder / "result.json").read_text(encoding="utf-8"))
     page = (folder / "report.html").read_text(encoding="utf-8")
     age = stored["baseline"]["age"]["overall"]
-    assert "{:g} ({:g} to {:g})".format(age["median"], *age["quartiles"]) in page
+    assert "{:.2f} ({:.2f} to {:.2f})".format(age["median"], *age["quartiles"]) in page
     assert "shows flag only for all the patients together" in page

@@ -23,6 +23,7 @@ COMMANDS = {
     "linear": "run indomethacin --plaintext --set=model=linear",
     "poisson": "run indomethacin --plaintext --set=model=poisson",
     "cox": "run prostate --plaintext",
+    "plan": "run indomethacin-paper --plaintext",
     "describe": "run indomethacin --set=model=describe",
     "curve": "run indomethacin-cohorts --set=parties.trialist.release=curve",
     "audit": "audit wdbc-ring --set=variant=paper --set=parties.hospital.count=3",

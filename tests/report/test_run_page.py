@@ -99,6 +99,7 @@ def test_a_means_digits_and_a_few_missing_are_not_shown(tmp_path):
     html = report(tmp_path, rows, "privacy.min_cell=3", features=DOSE, model="naive-bayes")
     assert ["Mean (SD)", "60 (20)", "62 (17)", "63 (17)"] in read_page(html).rows
     assert ["Missing", *["not shown"] * 3] in read_page(html).rows
+    assert saved_table(tmp_path, "baseline")[-1].count("not shown") == 6
 
 
 def test_the_baseline_has_the_mean_of_all_when_classes_lack_different_numbers(tmp_path):
@@ -354,7 +355,7 @@ def test_each_table_and_figure_is_a_file_that_opens_and_runs_nothing(tmp_path):
             cell.startswith("=") for row in saved_table(tmp_path, each.stem) for cell in row
         )
     links = set(re.findall(r'href="(report/[^"]+)"', html))
-    assert links == {f"report/{each.name}" for each in (*tables, *figures)}
+    assert links == {f"report/{each.name}" for each in (*tables, *figures)} | {"report/report.docx"}
     assert re.findall(r'href="#([^"]+)">', html) == re.findall(r'<section id="([^"]+)"', html)
     methods = (tmp_path / "report" / "methods.txt").read_text(encoding="utf-8")
     assert all(result.summary[key] in methods for key in ("date", "version", "fingerprint"))

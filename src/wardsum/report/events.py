@@ -24,7 +24,7 @@ def events_by_level(files: RunFiles, feature: str) -> Table | None:
     entry = run.baseline.get(feature)
     lines = entry.lines if isinstance(entry, CountedSummary) else ()
     # A line that takes in patients with no value is not of one level alone.
-    by_level = {x.label or "missing": x for x in lines if not (x.label and x.missing)}
+    by_level = {line.label: line for line in lines if not line.missing}
     classes = list(run.classes or ())
     has_events = run.positive in classes and not (run.has_repeated_rows or run.classes_are_rounded)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from wardsum.models.description.baseline import CountedSummary
+from wardsum.models.description.baseline import Entry, NumberSummary
 from wardsum.models.fits.coefficients import Coefficient
 from wardsum.report.effects import Scale, Stated
 from wardsum.report.events import adjustment
@@ -22,8 +22,8 @@ class _Estimate:
     """One line of the forest."""
 
     subgroup: str
-    """Its patients, such as "Sex: female". It is empty if they are all the study's."""
-    patients: int | None
+    """In an interaction, the other feature's level or value. Otherwise it is empty."""
+    patients: Cell
     line: Coefficient
 
 
@@ -34,6 +34,12 @@ class Estimates:
     analysis: Analysis
     lines: Sequence[_Estimate]
     interaction: str | None = None
+
+    @property
+    def divided_by(self) -> str:
+        """The title of the feature that makes the subgroups, if there is one."""
+        files = self.analysis.files
+        return files.run.title(files.pair(self.interaction)[1]) if self.interaction else ""
 
     @property
     def interaction_p(self) -> float | None:
@@ -69,26 +75,23 @@ def comparison_section(feature: str, compared: Sequence[Sequence[Estimates]]) ->
 
 def _estimates(analysis: Analysis, feature: str) -> Iterator[Estimates]:
     files, run = analysis.files, analysis.run
-    cohort = [f"{run.title(name)}: {' or '.join(values)}" for name, values in run.where.items()]
-    patients = run.patients or sum(run.sizes)
+    patients = count(run.patients or sum(run.sizes))
     whole = Scale(files).of_feature(feature)
-    yield Estimates(analysis, [_Estimate("; ".join(cohort), patients, x.line) for x in whole])
+    yield Estimates(analysis, [_Estimate("", patients, each.line) for each in whole])
     for name, effects in run.subgroups.items():
         first, second = files.pair(name)
-        if first != feature or feature in run.splines:
-            continue
-        entry = run.baseline.get(second)
-        counted = entry.lines if isinstance(entry, CountedSummary) else ()
-        sizes = {line.label: line.people for line in counted if not line.missing}
-        lines = [
-            _Estimate(
-                "; ".join([*cohort, f"{run.title(second)}: {each.subgroup}"]),
-                sizes.get(each.subgroup or ""),
-                each,
-            )
-            for each in effects
-        ]
-        yield Estimates(analysis, lines, name)
+        if first == feature and feature not in run.splines:
+            entry = run.baseline.get(second)
+            lines = [_Estimate(x.subgroup or "", _size(entry, x.subgroup), x) for x in effects]
+            yield Estimates(analysis, lines, name)
+
+
+def _size(entry: Entry | None, subgroup: str | None) -> Cell:
+    """The patients in a subgroup, from the baseline table. One value of a number has no count."""
+    if isinstance(entry, NumberSummary):
+        return Cell("")
+    lines = (x for x in (entry.lines if entry else ()) if x.label == subgroup and not x.missing)
+    return count(next((each.people for each in lines), None))
 
 
 class _Forest:
@@ -127,6 +130,8 @@ class _Forest:
             stated = (self._stated(group, each) for each in group.lines)
             lines = [(x.label, *x.figures, x.with_interval) for x in stated if x.figures]
             details = [group.analysis.run.effect_title.lower()] if self._is_mixed else []
+            if group.interaction:
+                details.append(f"by {group.divided_by}")
             if group.interaction_p is not None:
                 details.append(f"interaction {p_in_words(group.interaction_p)}")
             groups += [(group.analysis.label, "; ".join(details), lines)] if lines else []
@@ -144,7 +149,7 @@ class _Forest:
             for at, each in enumerate(group.lines):
                 label, *figures = self._stated(group, each).row
                 test = [p_value(None if at else group.interaction_p)] if has_subgroups else []
-                rows.append([label, count(each.patients), *figures, *test])
+                rows.append([label, each.patients, *figures, *test])
             groups.append(Group(self._title(group), rows))
         headings = ["Subgroup", "Patients", self._measure, "95% interval", "p"]
         headings += ["p for interaction"] if has_subgroups else []
@@ -158,7 +163,8 @@ class _Forest:
         files = group.analysis.files
         apart = files.pair(group.interaction) if group.interaction else [self._feature]
         measure = files.run.effect_title.lower() if self._is_mixed else ""
-        details = ", ".join(filter(None, [measure, adjustment(files, *apart)]))
+        by = group.divided_by and f"by {group.divided_by}"
+        details = "; ".join(filter(None, [measure, by, adjustment(files, *apart)]))
         if group.interaction and sum(x.analysis is group.analysis for x in self._groups) > 1:
             details += "; the other features that it interacts with are at their reference or mean"
         return f"{group.analysis.label} ({details})" if details else group.analysis.label
@@ -166,8 +172,10 @@ class _Forest:
     def _stated(self, group: Estimates, estimate: _Estimate) -> Stated:
         line = estimate.line
         contrast = line.level if self._has_one_reference else self._contrast(line)
-        parts = [estimate.subgroup, None if self._has_one_contrast else contrast]
-        label = Cell(", ".join(filter(None, parts)) or "All patients")
+        run = group.analysis.run
+        cohort = [f"{run.title(name)}: {' or '.join(x)}" for name, x in run.where.items()]
+        parts = [*cohort, estimate.subgroup, None if self._has_one_contrast else contrast]
+        label = Cell("; ".join(filter(None, parts)) or "All patients")
         step = 1 if line.reference else float(self._step)
         return Scale(group.analysis.files).state(label, line, step)
 

@@ -78,9 +78,9 @@ def _in_a_sentence(analysis: Analysis, feature: str) -> str:
     ]
     if not 0 < len(clauses) <= _MOST_IN_A_SENTENCE:
         return ""
-    among = f"Among the patients {cohort_in_words(run)}, the" if run.where else "The"
+    among = f", among the patients {cohort_in_words(run)}" if run.where else ""
     how = adjustment(files, feature)
     return (
-        f"{among} {scale.title.lower()} of {files.outcome} was {', and '.join(clauses)}."
+        f"For {files.outcome}{among}, the {scale.title.lower()} was {', and '.join(clauses)}."
         f"{how and f' The analysis was {how}.'}"
     )

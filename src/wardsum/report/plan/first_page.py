@@ -56,10 +56,8 @@ def _patients(plan: Sequence[Analysis]) -> Section:
     for each in described or plan[:1]:
         if each.run.classes and each.run.baseline:
             is_named = len(described) != 1 or bool(each.run.where)
-            blocks += (
-                each.signed(baseline_table(each.run), in_the_caption=is_named),
-                notes(each.run),
-            )
+            blocks.append(each.signed(baseline_table(each.run), in_the_caption=is_named))
+            blocks.append(notes(each.run) if described else None)
     largest = max((each.run for each in plan), key=lambda run: run.patients or 0)
     return Section("The patients", blocks, list(size_headlines(largest)))
 

@@ -59,7 +59,7 @@ def grouped_forest(
         bottom += 5
         write(wrapped(heading, _HEADING_LETTERS), 0, 2, weight="bold", **on_white)
         if details:
-            write(details, 0, 1, color=GREY, **on_white)
+            write(wrapped(details, _HEADING_LETTERS), 0, 1, color=GREY, **on_white)
         for label, estimate, low, high, figures in shown:
             height = write(wrapped(label, _LABEL_LETTERS), 6, 5)
             beside(figures, 1, height, 5)

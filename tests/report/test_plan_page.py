@@ -154,13 +154,16 @@ def test_a_numbers_effects_share_one_step_and_each_outcome_has_its_own_axis(tmp_
         "weight": linear("sex", "age"),
         "old": linear("age", where={"age": {"from": 70}}),
         "died": logistic("age"),
+        "logged": linear("age", outcome="logged"),
     }
-    written = Written(run_plan(patients(), plan), tmp_path)
+    outcomes = {"logged": {"column": "weight", "type": "number", "transform": "log"}}
+    written = Written(run_plan(patients(), plan, outcomes=outcomes), tmp_path)
     slopes = [written.analyses[name]["coefficients"]["age"]["estimate"] for name in plan][:2]
     assert list(written.table("forest").Difference) == pytest.approx([10 * x for x in slopes])
     assert "The effect of age (per 10) on weight" in written.page.text
     assert not written.has("forest-2.csv")
     assert written.has("died.odds-ratios.csv")
+    assert written.has("logged.differences.csv")
 
 
 def test_a_model_of_many_features_is_not_taken_to_be_about_the_first(tmp_path):

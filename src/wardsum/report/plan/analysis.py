@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from attrs import evolve, frozen
 
+from wardsum.models.data.dictionary import Outcome
 from wardsum.report.parts import Plot, Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import Sections, result_sections
@@ -37,6 +38,11 @@ class Analysis:
     def folder(self) -> str:
         """Where its own files are, within the run's folder."""
         return f"analyses/{self.name}"
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """Its model's outcome in full. One column can make several, as by a transform."""
+        return self.files.model.fitted.dictionary.outcome if self.files.model else None
 
     @cached_property
     def sections(self) -> dict[Sections, list[Section]]:

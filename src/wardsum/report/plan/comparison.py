@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
+from wardsum.models.data.dictionary import Outcome
 from wardsum.models.description.baseline import Entry, NumberSummary
 from wardsum.models.fits.coefficients import Coefficient
 from wardsum.report.effects import Scale, Stated
@@ -52,9 +53,9 @@ def comparisons(exposure: Exposure) -> list[list[Estimates]]:
 
     An outcome with only one estimate of the effect has nothing to compare, and is left out.
     """
-    found: dict[tuple[str, str | None, bool], list[Estimates]] = {}
+    found: dict[tuple[Outcome | None, bool], list[Estimates]] = {}
     for each in exposure.analyses:
-        key = (each.run.outcome, each.run.positive, Scale(each.files).is_ratio)
+        key = (each.outcome, Scale(each.files).is_ratio)
         found.setdefault(key, []).extend(x for x in _estimates(each, exposure.feature) if x.lines)
     return [own for own in found.values() if own[1:] or any(x.interaction for x in own)]
 
@@ -129,12 +130,10 @@ class _Forest:
         for group in self._groups:
             stated = (self._stated(group, each) for each in group.lines)
             lines = [(x.label, *x.figures, x.with_interval) for x in stated if x.figures]
-            details = [group.analysis.run.effect_title.lower()] if self._is_mixed else []
-            if group.interaction:
-                details.append(f"by {group.divided_by}")
-            if group.interaction_p is not None:
-                details.append(f"interaction {p_in_words(group.interaction_p)}")
-            groups += [(group.analysis.label, "; ".join(details), lines)] if lines else []
+            p = group.interaction_p
+            details = [self._kind(group), "" if p is None else f"interaction {p_in_words(p)}"]
+            if lines:
+                groups.append((group.analysis.label, list(filter(None, details)), lines))
         if not groups:
             return None
         limit = forest_limit(sum(len(lines) for *_, lines in groups))
@@ -162,12 +161,15 @@ class _Forest:
         """An analysis's label, with what it measures and what it is adjusted for."""
         files = group.analysis.files
         apart = files.pair(group.interaction) if group.interaction else [self._feature]
-        measure = files.run.effect_title.lower() if self._is_mixed else ""
-        by = group.divided_by and f"by {group.divided_by}"
-        details = "; ".join(filter(None, [measure, by, adjustment(files, *apart)]))
+        details = "; ".join(filter(None, [self._kind(group), adjustment(files, *apart)]))
         if group.interaction and sum(x.analysis is group.analysis for x in self._groups) > 1:
             details += "; the other features that it interacts with are at their reference or mean"
         return f"{group.analysis.label} ({details})" if details else group.analysis.label
+
+    def _kind(self, group: Estimates) -> str:
+        """What the caption cannot say for all the groups, such as "odds ratio, by Sex"."""
+        measure = group.analysis.run.effect_title.lower() if self._is_mixed else ""
+        return ", ".join(filter(None, [measure, group.divided_by and f"by {group.divided_by}"]))
 
     def _stated(self, group: Estimates, estimate: _Estimate) -> Stated:
         line = estimate.line

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from wardsum.models.data.dictionary import column_of
+from wardsum.models.data.dictionary import Outcome, column_of
 from wardsum.report.effects import Scale
 from wardsum.report.events import adjustment, events_by_level
 from wardsum.report.parts import Block, Section
@@ -24,10 +24,10 @@ class Exposure:
     @property
     def main_analyses(self) -> list[Analysis]:
         """For each outcome, the first analysis that gives it one effect and not one by subgroup."""
-        first: dict[tuple[str, str | None], Analysis] = {}
+        first: dict[Outcome | None, Analysis] = {}
         for each in self.analyses:
             if Scale(each.files).of_feature(self.feature):
-                first.setdefault((each.run.outcome, each.run.positive), each)
+                first.setdefault(each.outcome, each)
         return list(first.values())
 
 

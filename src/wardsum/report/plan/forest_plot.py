@@ -31,9 +31,9 @@ _LABEL_LETTERS, _HEADING_LETTERS = 16, 48
 
 @on_demand
 def grouped_forest(
-    groups: Sequence[tuple[str, str, Sequence[Line]]], measure: str, *, log: bool
+    groups: Sequence[tuple[str, Sequence[str], Sequence[Line]]], measure: str, *, log: bool
 ) -> Figure:
-    """Each group has a heading, some details to print under that, and its lines."""
+    """Each group has a heading, some lines of detail to print under that, and its estimates."""
     axes = new_axes(_AXIS_WIDTH, 1, measure)
     axes.grid(False)
     bottom = 0.0
@@ -58,8 +58,8 @@ def grouped_forest(
             break
         bottom += 5
         write(wrapped(heading, _HEADING_LETTERS), 0, 2, weight="bold", **on_white)
-        if details:
-            write(wrapped(details, _HEADING_LETTERS), 0, 1, color=GREY, **on_white)
+        for detail in details:
+            write(wrapped(detail, _HEADING_LETTERS), 0, 1, color=GREY, **on_white)
         for label, estimate, low, high, figures in shown:
             height = write(wrapped(label, _LABEL_LETTERS), 6, 5)
             beside(figures, 1, height, 5)

@@ -1,4 +1,4 @@
-"""Made-up patients with missing values, and a look at the imputed copies that never leave a site."""
+"""Made-up patients with missing values, and a way to see the copies that each site imputes."""
 
 from contextlib import contextmanager
 from unittest.mock import patch

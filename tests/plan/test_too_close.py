@@ -149,7 +149,7 @@ def test_rows_are_not_shared_if_that_costs_over_a_twentieth():
     frame = patients()
     rows = [*np.flatnonzero(frame.died == 0)[:60], *np.flatnonzero(frame.died == 1)[:2]]
     analyses = {"small": logistic("arm"), "large": logistic("arm", "age", "bmi")}
-    cause = 'small and large: .* who lack a value of bmi\\. .*complete.*missing = "impute" or "indicator"'
+    cause = 'small and large: .* lack a value of bmi\\. .*complete.*"impute" or "indicator"'
     assert_stops(lacking(frame, "bmi", rows), analyses, cause)
     for mended in (
         analyses | {"small": logistic("arm", complete=["bmi"])},

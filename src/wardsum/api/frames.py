@@ -1,15 +1,14 @@
 """The report's tables as pandas data frames."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from json import loads
 from math import nan
 from typing import TYPE_CHECKING
 
 from wardsum.errors import InputError
-from wardsum.report.run_files import RunFiles
-from wardsum.report.sections import AFTER_THE_METHODS, RESULTS
-from wardsum.report.table import Entry, Table, _record
+from wardsum.report.parts import Section
+from wardsum.report.table import Entry, Table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,9 +16,8 @@ if TYPE_CHECKING:
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
-def frames_of(files: RunFiles) -> dict[str, "DataFrame"]:
-    """Return every table of one answer's page, by its name."""
-    sections = (section for build in (*RESULTS, *AFTER_THE_METHODS) for section in build(files))
+def frames_of(sections: Iterable[Section]) -> dict[str, "DataFrame"]:
+    """Return every table of some sections of a page, by its name."""
     parts = (part for section in sections for part in section.files)
     return {part.name: frame_of(part) for part in parts if isinstance(part, Table)}
 
@@ -31,16 +29,10 @@ def frame_of(table: Table) -> "DataFrame":
     except ImportError:
         raise InputError("a result's tables are data frames, so run: pip install pandas") from None
 
-    records = [_record(group.title, row) for group in table.groups for row in group.rows]
-    places = dict.fromkeys(place for record in records for place in record)
-    headings = ["Feature", *table.headings]
     columns = [
         pandas.Series(entries, name=heading)
-        for at, name in sorted(places, key=lambda place: place[0])
-        for heading, entries in _columns(
-            f"{headings[at]}: {name}" if name else str(headings[at]),
-            [record.get((at, name), "") for record in records],
-        )
+        for column in table.columns()
+        for heading, entries in _columns(*column)
     ]
     return pandas.concat(columns, axis=1) if columns else pandas.DataFrame()
 

@@ -12,8 +12,11 @@ from wardsum.api.frames import frames_of
 from wardsum.report.outline import Line, answer_outline, outline
 from wardsum.report.pages import render
 from wardsum.report.plain_text import as_text
+from wardsum.report.plan.analysis import Analysis
+from wardsum.report.plan.first_page import plan_report
 from wardsum.report.run_files import RunFiles
 from wardsum.report.run_page import write_report
+from wardsum.report.sections import AFTER_THE_METHODS, RESULTS
 from wardsum.runtime import result as runtime
 
 if TYPE_CHECKING:
@@ -44,7 +47,12 @@ class Answer(_Shown, runtime.Answer):
     @property
     def tables(self) -> dict[str, "DataFrame"]:
         """Each table of its report as a pandas data frame, by the name of its CSV file."""
-        return frames_of(RunFiles(self.summary, self.model, self.trace))
+        files = self._files
+        return frames_of(x for build in (*RESULTS, *AFTER_THE_METHODS) for x in build(files))
+
+    @property
+    def _files(self) -> RunFiles:
+        return RunFiles(self.summary, self.model, self.trace)
 
     def _outline(self) -> Iterator[Line]:
         return answer_outline(self, self.trace)
@@ -67,10 +75,12 @@ class Result(_Shown, runtime.Result):
     def tables(self) -> dict[str, "DataFrame"]:
         """Each table of the report as a pandas data frame, by the name of its CSV file.
 
-        In a plan the analysis comes first, as in "adjusted/odds-ratios". So does the number of a
-        second or later cohort or researcher, as in "2/weights".
+        In a plan, those of its first page come first, such as "forest". Then come each analysis's
+        own, such as "adjusted/odds-ratios". A second or later cohort or researcher has its number
+        in that place, as in "2/weights".
         """
-        tables: dict[str, DataFrame] = {}
+        plan = [Analysis(name, x._files) for x in self.answers if (name := x.summary.analysis)]
+        tables = frames_of(plan_report(plan, []).results) if plan else {}
         for number, answer in enumerate(self.answers, 1):
             place = answer.summary.analysis or (str(number) if number > 1 else "")
             tables |= {f"{place}/{x}" if place else x: frame for x, frame in answer.tables.items()}

@@ -1,21 +1,16 @@
 """A run's result, for the terminal."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-from wardsum.cli.terminal import say, show_table
+from wardsum.cli.terminal import console, say, show_table
 from wardsum.errors import InputError
-from wardsum.models.families import FAMILIES
-from wardsum.report.parts import Text
-from wardsum.report.run_files import RunFiles
-from wardsum.report.sections import key_parts
-from wardsum.report.sections.patients import in_brief
-from wardsum.report.table import MOST_ROWS
-from wardsum.runtime.result import Answer, Result
+from wardsum.report.outline import outline
+from wardsum.report.plain_text import draw
+from wardsum.runtime.result import Result
 from wardsum.runtime.summary import Summary
-from wardsum.text import counted, size
+from wardsum.text import size
 
 _MOST_PARTIES = 12
 
@@ -58,76 +53,9 @@ def _save(result: Result, out: Path, *, keep_earlier: bool) -> Path | None:
 
 
 def _show_result(result: Result) -> None:
-    """The terminal draws the same key tables as the page."""
-    first = result.answers[0].summary
-    how = (
-        f"{first.topology.phrase}, with {first.key_bits}-bit keys"
-        if first.key_bits
-        else "in the clear"
-    )
-    say(first.name, "bold")
-    if result.scenario.analyses:
-        say(f"A plan of {counted(len(result.scenario.analyses), 'analysis')} {how}.")
-    else:
-        say(f"{first.model.title}{', validated' if first.only_measured else ''} {how}.")
-
-    # A note that every answer has is told once, at the end.
-    of_all = [x for x in first.notes if all(x in each.summary.notes for each in result.answers)]
-    for heading, answer in _headed(result):
-        if heading:
-            say()
-            say(heading, "bold")
-        if isinstance(answer, str):
-            say(f"No result: {answer}.")
-            continue
-        _show_answer(RunFiles(answer.summary, answer.model, result.trace))
-        _show_notes([each for each in answer.summary.notes if each not in of_all])
-    if first.key_bits:
+    draw(outline(result), console())
+    if (first := result.answers[0].summary).key_bits:
         _show_traffic(first)
-    _show_notes(of_all)
-
-
-def _headed(result: Result) -> Iterator[tuple[str, Answer | str]]:
-    """Each answer, or the reason that there is none, under its heading. A lone answer has none."""
-    found = result.analyses
-    for each in result.scenario.analyses:
-        title = FAMILIES[each.recipe.kind].title
-        yield f"{each.label} ({title})", found.get(each.name) or result.withheld[each.name]
-    for answer in () if found else result.answers:
-        summary = answer.summary
-        yield (
-            f"For {summary.recipient} ({summary.release.name})" if result.answers[1:] else "",
-            answer,
-        )
-
-
-def _show_answer(files: RunFiles) -> None:
-    for sentence in in_brief(files.run):
-        say(sentence)
-    for part in key_parts(files):
-        if isinstance(part, Text):
-            say()
-            say(part.text)
-            continue
-        has_titles = any(group.title for group in part.groups)
-        rows = [
-            [*(["" if at else group.title] if has_titles else []), *row]
-            for group in part.groups
-            for at, row in enumerate(group.rows)
-        ]
-        shown = rows[:MOST_ROWS]
-        say()
-        say(part.caption, "dim")
-        show_table([*[""] * has_titles, *part.headings], shown, words=1 + has_titles, spaced=False)
-        if len(shown) < len(rows):
-            say(f"See result.json for {counted(len(rows) - len(shown), 'more row')}.")
-
-
-def _show_notes(notes: Sequence[str]) -> None:
-    if notes:
-        say()
-    for note in dict.fromkeys(notes):
-        say(f"Note: {note}")
 
 
 def _show_traffic(summary: Summary) -> None:

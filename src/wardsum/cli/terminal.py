@@ -6,12 +6,11 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
-from rich.table import Table
 
 from wardsum.actors.party import Observer
+from wardsum.report.text_grid import grid
 from wardsum.text import plain
 
 _QUIET_SECONDS = 0.5
@@ -46,22 +45,10 @@ def show_roster_fingerprint(fingerprint: str) -> None:
     say("=" * _RULE_WIDTH)
 
 
-def show_table(
-    headings: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    words: int = 1,
-    *,
-    spaced: bool = True,
-) -> None:
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
     """The first `words` columns are text. The others are numbers, and align to the right."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for at, heading in enumerate(headings):
-        table.add_column(plain(heading), justify="left" if at < words else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    if spaced:
-        say()
-    console().print(table)
+    say()
+    console().print(grid(headings, rows, words))
 
 
 class _Watcher(Observer):

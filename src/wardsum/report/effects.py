@@ -11,7 +11,7 @@ from wardsum.report import plots
 from wardsum.report.parts import Headline, Plot
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
-from wardsum.report.wording import count, from_to, listed_labels, number, p_value
+from wardsum.report.wording import ESTIMANDS, count, from_to, listed_labels, number, p_value
 from wardsum.runtime.summary import Summary
 
 _LARGEST_LOG = 700
@@ -71,6 +71,21 @@ def allowance_for_site(run: Summary) -> str:
     return " and ".join(ways)
 
 
+def weighting_in_words(run: Summary) -> str:
+    """How an analysis weights its patients, to follow "They are". It may be empty."""
+    if not (weighting := run.weighting):
+        return ""
+    if weighting.estimand:
+        return f"weighted by propensity score, for {ESTIMANDS[weighting.estimand]}"
+    return f"weighted by {run.title(weighting.column or '')}"
+
+
+def how_fitted(run: Summary) -> str:
+    """All that bears on a regression's estimates besides its features, to follow "They are"."""
+    imputed = f"pooled over {run.imputation.copies} imputations" if run.imputation else ""
+    return ", and ".join(filter(None, [allowance_for_site(run), weighting_in_words(run), imputed]))
+
+
 def stratification(run: Summary) -> str:
     """The groups within which a study of a time to an event compares its patients."""
     strata = run.follow_up.strata if run.follow_up else ()
@@ -115,8 +130,9 @@ class Scale:
         if not self.is_ratio:
             low, high = line.interval or (line.estimate, line.estimate)
             return Stated(label, line, (step * line.estimate, step * low, step * high))
+        # A result of format 3 or earlier has only the degrees of freedom of its clusters.
         errors = self._files.run.errors
-        reach = line.se * reach_95(errors.degrees_of_freedom if errors else None)
+        reach = line.se * reach_95(line.df or (errors.degrees_of_freedom if errors else None))
         middle, low, high = (step * (line.estimate + x * reach) for x in (0, -1, 1))
         is_finite = max(-low, high) < _LARGEST_LOG
         return Stated(label, line, (exp(middle), exp(low), exp(high)) if is_finite else None)

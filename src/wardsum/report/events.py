@@ -2,7 +2,7 @@
 
 from wardsum.models.description.baseline import CountedSummary
 from wardsum.report.baseline_table import count_and_share
-from wardsum.report.effects import Scale, allowance_for_site
+from wardsum.report.effects import Scale, how_fitted
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Row, Table
 from wardsum.report.wording import count, listed_labels
@@ -44,6 +44,7 @@ def events_by_level(files: RunFiles, feature: str) -> Table | None:
     sentences = {
         f"{scale.title}s for {files.outcome}, by {run.title(feature)}.": True,
         f"They are {adjustment(files, feature)}.": adjustment(files, feature),
+        "The patients and events are counted without the weights.": run.weighting,
         "The events are those of all the follow-up.": has_events and run.follow_up,
         "Each patient is counted by their first row.": run.has_repeated_rows,
     }
@@ -55,8 +56,8 @@ def adjustment(files: RunFiles, *apart: str) -> str:
     """What the effects of some features are adjusted for, to follow "They are". It may be empty."""
     run = files.run
     others = [run.title(name) for name in files.predictors if name not in apart]
-    sites = allowance_for_site(run)
+    further = how_fitted(run)
     if not others:
-        return sites
+        return further
     features = f"adjusted for {listed_labels(others, _MOST_ADJUSTMENTS)}"
-    return f"{features}, and {sites.removeprefix('adjusted ')}" if sites else features
+    return f"{features}, and {further.removeprefix('adjusted ')}" if further else features

@@ -2,15 +2,14 @@
 
 import io
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-import rich.box
-import rich.table
 from rich.console import Console
 
 from wardsum.report.outline import Line
 from wardsum.report.parts import Text
 from wardsum.report.table import MOST_ROWS, Table
+from wardsum.report.text_grid import grid
 from wardsum.text import counted, plain
 
 _WIDTH_WITHOUT_A_TERMINAL = 120
@@ -41,16 +40,6 @@ def draw(lines: Iterable[Line], console: Console) -> None:
         else:
             text = plain(line.text if isinstance(line, Text) else line)
             console.print(text, style="bold" if style == "heading" else None, soft_wrap=True)
-
-
-def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], words: int) -> rich.table.Table:
-    """Lay out a table. The first `words` columns are text, and the rest align to the right."""
-    table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for at, heading in enumerate(headings):
-        table.add_column(plain(heading), justify="left" if at < words else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    return table
 
 
 def _draw_table(table: Table, console: Console) -> None:

@@ -106,22 +106,28 @@ def forest(
     rows: Sequence[tuple[str, float, float, float]], measure: str, mark: float, *, log: bool
 ) -> Figure:
     """Each row is a label, an estimate and the ends of its interval. `mark` is a dashed line."""
-    rows = rows[:MOST_IN_A_FOREST]
-    labels = [wrapped(row[0], _LABEL_LETTERS) for row in rows]
-    edges = [0.0]
-    for label in labels:
-        edges.append(edges[-1] + (label.count("\n") + 1.6) * LINE_HEIGHT)
-    heights = [(above + below) / 2 for above, below in pairwise(edges)]
-    _, estimates, lows, highs = zip(*rows, strict=True)
-    axes = new_axes(165, edges[-1], measure)
-    axes.yaxis.grid(False)
-    axes.set_yticks(heights, labels, color="black")
-    reference_line(axes, [(mark, 0), (mark, edges[-1])])
+    labels, estimates, lows, highs = zip(*rows[:MOST_IN_A_FOREST], strict=True)
+    axes, heights = labelled_rows(labels, measure, mark)
     axes.hlines(heights, lows, highs, color=ACCENT)
     axes.plot(estimates, heights, "s", color=ACCENT)
     if log:
         ratio_axis(axes, "x")
-    return finished(axes, ylim=(edges[-1], 0))
+    return finished(axes)
+
+
+def labelled_rows(labels: Sequence[str], measure: str, mark: float) -> tuple[Axes, list[float]]:
+    """Start a plot with a row for each label, and a dashed line. Returns the rows' heights too."""
+    texts = [wrapped(label, _LABEL_LETTERS) for label in labels]
+    edges = [0.0]
+    for text in texts:
+        edges.append(edges[-1] + (text.count("\n") + 1.6) * LINE_HEIGHT)
+    heights = [(above + below) / 2 for above, below in pairwise(edges)]
+    axes = new_axes(165, edges[-1], measure)
+    axes.yaxis.grid(False)
+    axes.set_yticks(heights, texts, color="black")
+    axes.set_ylim(edges[-1], 0)
+    reference_line(axes, [(mark, 0), (mark, edges[-1])])
+    return axes, heights
 
 
 @on_demand

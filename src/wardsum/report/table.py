@@ -98,16 +98,22 @@ class Table:
     def rows_left_out(self) -> int:
         return max(0, self.length - MOST_ROWS)
 
-    def content(self) -> bytes:
-        """CSV with a column for each entry, and with the mark by which Excel knows UTF-8."""
+    def columns(self) -> list[tuple[str, list[str | float]]]:
+        """The table as its file has it: a heading and a column for each entry of its cells."""
         records = [_record(group.title, row) for group in self.groups for row in group.rows]
         seen = dict.fromkeys(column for record in records for column in record)
-        columns = sorted(seen, key=lambda column: column[0])
         headings = [self.group_heading, *self.headings]
-        lines: list[Sequence[str | float]] = [
-            [f"{headings[at]}: {name}" if name else headings[at] for at, name in columns]
+        return [
+            (
+                f"{headings[at]}: {name}" if name else str(headings[at]),
+                [record.get((at, name), "") for record in records],
+            )
+            for at, name in sorted(seen, key=lambda column: column[0])
         ]
-        lines += ([record.get(column, "") for column in columns] for record in records)
+
+    def content(self) -> bytes:
+        """CSV, with the mark by which Excel knows UTF-8."""
+        lines = zip(*([heading, *entries] for heading, entries in self.columns()), strict=True)
         return "\ufeff".encode() + csv_bytes(lines)
 
 

@@ -10,6 +10,12 @@ from wardsum.text import listed
 
 BY = " \N{MULTIPLICATION SIGN} "
 """It stands between the two features of an interaction."""
+ESTIMANDS = {
+    "ate": "the average effect in all the patients",
+    "att": "the average effect in the treated",
+    "overlap": "the average effect where the groups overlap",
+}
+"""What each kind of propensity weight estimates."""
 _MOST_NAMED = 3
 _ONE_OF_A_PLURAL = re.compile(r"^(1 (?:second|minute|hour|day|week|month|year))s$", re.IGNORECASE)
 

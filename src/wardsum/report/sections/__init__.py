@@ -14,7 +14,9 @@ from wardsum.report.sections import (
     by_site,
     clusters,
     curves,
+    imputation,
     joint_tests,
+    marginal,
     model,
     patients,
     performance,
@@ -22,6 +24,7 @@ from wardsum.report.sections import (
     regression,
     scoring,
     survival,
+    weights,
 )
 from wardsum.report.table import Table
 
@@ -29,8 +32,11 @@ Sections = Callable[[RunFiles], Iterator[Section]]
 
 RESULTS: tuple[Sections, ...] = (
     patients.patients,
+    weights.weights,
     curves.curves,
     model.model,
+    marginal.marginal_effect,
+    imputation.missing_values,
     clusters.random_intercept,
     regression.subgroups,
     regression.splines,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from wardsum.models.fits.curves import Curve, Difference, FollowUp
-from wardsum.report.effects import stratification
+from wardsum.report.effects import stratification, weighting_in_words
 from wardsum.report.parts import Block, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.survival_plot import survival
@@ -70,6 +70,7 @@ class _Curves:
         medians = [each.median for each in self._drawn.values() if each.median is not None]
         sentences = {
             f"{what}{by}, with 95% intervals.": True,
+            f"They are {weighting_in_words(run)}, but the numbers at risk are not.": run.weighting,
             "They are of each patient's first event.": run.patient,
             "Dashed lines mark the medians.": any(x <= follow_up.horizon for x in medians),
             "A median that lies past the horizon is only in the table.": any(
@@ -179,7 +180,8 @@ class _Curves:
                 figures = number(mean.estimate, places), from_to(mean.interval, places)
                 rows.append([f"Restricted mean{self._unit}", *figures, p_value(mean.p)])
             groups += [Group(f"{self._named(name)} less {each.reference}", rows)] if rows else []
-        caption = "The absolute differences between the curves, which are not adjusted."
+        how = weighting_in_words(self._run) or "not adjusted"
+        caption = f"The absolute differences between the curves, which are {how}."
         headings = ["Measure", "Difference", "95% interval", "p"]
         return (
             Table("curve-differences", caption, headings, groups, is_key=True) if groups else None
@@ -199,14 +201,18 @@ class _Curves:
     def methods(self) -> list[str]:
         run, follow_up = self._run, self._follow_up
         drawn = self._drawn.values()
+        variance = "the delta method's" if follow_up.competing else "Greenwood's"
+        weighted = ""
+        if run.weighting:
+            variance, weighted = "the infinitesimal jackknife's", "weighted "
         estimator = (
-            "Survival was estimated by the Kaplan-Meier method over all the sites, with "
-            "Greenwood's variance and log-log intervals."
+            f"Survival was estimated by the {weighted}Kaplan-Meier method over all the sites, with "
+            f"{variance} variance and log-log intervals."
         )
         if follow_up.competing:
             estimator = (
-                "Cumulative incidence was estimated by the Aalen-Johansen method over all the "
-                f"sites, with {self._competing} competing, the delta method's variance and log-log "
+                f"Cumulative incidence was estimated by the {weighted}Aalen-Johansen method over "
+                f"all the sites, with {self._competing} competing, {variance} variance and log-log "
                 "intervals."
             )
         within = stratification(run)

@@ -30,6 +30,8 @@ def joint_tests(files: RunFiles) -> Iterator[Section]:
     caption = "Wald's joint tests."
     if (errors := files.run.errors) and errors.clusters:
         caption += f" With {errors.clusters:,} clusters, p is that of χ²/df as an F statistic."
+    elif files.run.imputation:
+        caption += " To allow for the imputations, p is that of χ²/df as an F statistic."
     if any(test.withheld_terms and not test.withheld for test in tests.values()):
         caption += " A test leaves out the terms that are withheld."
     table = table_of_tests("tests", caption, titled)

@@ -184,6 +184,8 @@ def _methods(run: Summary) -> Iterator[str]:
     yield f"The analysis included {people}{cohort} from {sites}."
     if run.patient:
         yield "The baseline table describes each patient's first row."
+    if run.weighting and run.baseline:
+        yield "The baseline table is not weighted."
     if run.dropped:
         yield f"Of the {len(run.holders)} sites that began, {len(run.dropped)} dropped out."
     if run.left_out:

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from wardsum.models.fits.coefficients import Coefficient, Effect
 from wardsum.report import plots
-from wardsum.report.effects import Scale, Stated, allowance_for_site, table_of_tests
+from wardsum.report.effects import Scale, Stated, how_fitted, table_of_tests, weighting_in_words
 from wardsum.report.events import events_by_level
 from wardsum.report.parts import Block, Pair, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
@@ -29,12 +29,12 @@ def terms(files: RunFiles) -> Iterator[Block]:
     """The table of every term, and a plot of those that can be read alone."""
     run = files.run
     scale = Scale(files)
-    stated = [_term(files, scale, name, line) for name, line in run.coefficients.items()]
+    stated = [stated_term(files, name, line) for name, line in run.coefficients.items()]
     crossed = files.crossed
     clustered = run.errors if run.errors and run.errors.clusters else None
     sentences = {
         f"{scale.title}s for {files.outcome}, with Wald's intervals and p-values.": True,
-        f"They are {allowance_for_site(run)}.": allowance_for_site(run),
+        f"They are {how_fitted(run)}.": how_fitted(run),
         f"Errors are clustered by {clustered and (clustered.column or 'site')}.": clustered,
         "A number's estimate and standard error (SE) are for one unit.": any(
             each.label.entries.get("per", 1) != 1 for each in stated
@@ -70,15 +70,18 @@ def _crude_and_adjusted(files: RunFiles, scale: Scale) -> Table:
     rows = []
     for name in run.crude | {k: x for k, x in run.coefficients.items() if x.feature}:
         lines = [fit.get(name) for fit in (run.crude, run.coefficients)]
-        both = [line and _term(files, scale, name, line) for line in lines]
+        both = [line and stated_term(files, name, line) for line in lines]
         cells = (cell for x in both for cell in ((x.with_interval, x.row[3]) if x else ("", "")))
         rows.append([next(each.label for each in both if each), *cells])
     measure = scale.title.lower()
+    by_propensity = run.weighting and run.weighting.estimand
+    in_both = how_fitted(evolve(run, weighting=None) if by_propensity else run)
     sentences = {
         f"Crude and adjusted {measure}s for {files.outcome}, with 95% intervals.": True,
         "A crude one is from a fit of that feature alone to the same patients, and an adjusted one "
         "from the model of all the features.": True,
-        f"Both are {allowance_for_site(run)}.": allowance_for_site(run),
+        f"Both are {in_both}.": in_both,
+        f"Only the adjusted ones are {weighting_in_words(run)}.": by_propensity,
         _IN_AN_INTERACTION: files.crossed,
         _OF_A_SPLINE: run.splines,
     }
@@ -131,8 +134,8 @@ def subgroups(files: RunFiles) -> Iterator[Section]:
             )
             blocks.append(findings[-1])
         caption = f"The effect of {of}{shared}, by {within}."
-        if allowance := allowance_for_site(run):
-            caption += f" It is {allowance}."
+        if how := how_fitted(run):
+            caption += f" It is {how}."
         if sum(first in files.pair(other) for other in run.subgroups) > 1:
             caption += " The other features that it interacts with are at their reference or mean."
         file = subgroups_file_name(run, name)
@@ -192,8 +195,9 @@ def _on_its_own_scale(line: Coefficient) -> Row:
     return [Cell(estimate, line.estimate), Cell(error, line.se)]
 
 
-def _term(files: RunFiles, scale: Scale, name: str, line: Coefficient) -> Stated:
-    run = files.run
+def stated_term(files: RunFiles, name: str, line: Coefficient) -> Stated:
+    """A term's line in a table, under a label that says what it compares."""
+    run, scale = files.run, Scale(files)
     title = run.term_title(name)
     if line.interaction:
         first, second = files.pair(line.interaction)

@@ -189,7 +189,8 @@ def _extreme_values(truth: Truth, pooled: Records, shown: Numbers) -> Iterator[F
         inner = known[t - 1 : 1 - t]
         for value in (x for x in {*known[:t], *known[-t:]} if inner and push):
             if not inner[0] <= value <= inner[-1]:
-                moves[at][value] = value + (push if value > inner[0] else -push)
+                may_fall = value <= inner[0] and number.name != truth.scenario.recipe.weights
+                moves[at][value] = value + (-push if may_fall else push)
                 near = (x for x in places if abs(shown[x] * number.scale - value) < push * _NEAR)
                 suspects += ((place, number, value, moves[at][value]) for place in near)
     if not suspects:

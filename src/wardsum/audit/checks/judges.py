@@ -85,6 +85,9 @@ class _Judge:
         self._renamed = [evolve(x, name=name) for x, name in zip(self._sites, names, strict=True)]
         self._with_other_names = ClearEvaluator(self._renamed)
         self._has_own_slots = False
+        self._with_other_copies_first = ClearEvaluator(
+            [evolve(x, first_copy=1) for x in self._sites]
+        )
         self._counts = exact_sums.Counts(self._sites, self._min_cell, opens_classes=opens_classes)
         self._grids = grids.Grids(self._sites, fits_a_model=not truth.scenario.given)
         self._intervals = time_intervals.TimeIntervals(self._sites)
@@ -108,6 +111,7 @@ class _Judge:
                 if not (self._truth.scenario.by_site or self._treats_sites_alike(found)):
                     yield _by_name(f"a figure for {found.purpose}", found.answer)
                 if self._min_cell > 1:
+                    yield from self._of_imputed_copies(found)
                     yield from self._grids.flaws(found)
                     yield from self._intervals.of_bits(found)
                     self.samples.add(found)
@@ -120,11 +124,20 @@ class _Judge:
         renamed = [gate.part_of(x) for x in self._renamed for gate in found.circuit.sums]
         is_alike = all(map(np.array_equal, renamed, chain(*found.parts.values())))
         self._has_own_slots |= not is_alike
-        if not self._has_own_slots:
-            return True
-        outputs = found.circuit.outputs
-        again = self._with_other_names.evaluate(outputs)
-        return all(map(np.array_equal, again, (found.values[each] for each in outputs)))
+        return not self._has_own_slots or _opens_the_same(self._with_other_names, found)
+
+    def _of_imputed_copies(self, found: DeclaredCircuit) -> Iterator[Flaw]:
+        """Two imputed copies differ only in the patients who lack a value. So a figure of some
+        copies, less that of the others, would be a figure of those patients alone."""
+        imputes = self._truth.scenario.recipe.imputations
+        if imputes and not _opens_the_same(self._with_other_copies_first, found):
+            yield Flaw(
+                f"{found.what} that comes from only some of the imputed data sets, and so sets "
+                "apart the patients who lack a value.",
+                "took the imputed data sets in another order, and the figure changed",
+                found.answer,
+                "a figure that treats all the imputations alike",
+            )
 
     def _of_a_total(self, total: DeclaredTotal) -> Iterator[Flaw | Doubt]:
         sites = self._sites
@@ -177,6 +190,11 @@ class _Judge:
         """A site need count only as far as `min_cell`."""
         for each in chain.from_iterable(test.as_sent() for test in tests):
             yield *each.checks, *(min(x, self._min_cell) for x in chain(*each.shares))
+
+
+def _opens_the_same(changed: ClearEvaluator, found: DeclaredCircuit) -> bool:
+    outputs = found.circuit.outputs
+    return all(map(np.array_equal, changed.evaluate(outputs), (found.values[x] for x in outputs)))
 
 
 def _by_name(what: str, values: Sequence[int]) -> Flaw:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
+from zlib import crc32
 
 from attrs import evolve, field, frozen
 
@@ -73,7 +74,15 @@ class Site:
     """Whether its operator allows analyses that are too close to each other."""
     before_imputing: "Site | None" = None
     """If this is one imputed copy of a site: that site, with its values as they were observed."""
+    imputation_seed: int = field(kw_only=True)
+    """It gives like patients at different sites different imputed values. It is not secret."""
+    first_copy: int = field(default=0, kw_only=True)
+    """The imputed copy that it takes first. The auditor checks that this changes no figure."""
     _workings: dict[object, Any] = field(factory=dict, init=False)
+
+    @imputation_seed.default
+    def _seed_from_its_name(self) -> int:
+        return crc32(self.name.encode())
 
     @classmethod
     def of(cls, name: str, recipe: Recipe, table: Batches) -> "Site":

@@ -45,7 +45,7 @@ class ImputedCopies:
         """Make a site's copies, one at a time. The site keeps only the imputed cells of each."""
         cells = site.once(self._cells)
         lacking = self.fitted.last.equations.lacking(site)
-        for copy in range(self.count):
+        for copy in np.roll(range(self.count), -site.first_copy):
             values = values_of(site).copy()
             for (feature, imputed), rows in zip(cells.items(), lacking, strict=True):
                 values[feature, rows] = imputed[copy]
@@ -64,7 +64,7 @@ class ImputedCopies:
     def _parameters(self, site: Site, at: int) -> Parameters:
         """Each copy's draw of one equation's parameters."""
         sweep, estimates = self.fitted.last, self.fitted.estimates[at]
-        errors = self._errors(at, "", 1 + len(estimates.coefficients))
+        errors = self._errors(at, None, 1 + len(estimates.coefficients))
         deviations = np.ones(self.count)
         if sweep.equations.all[at].levels is None:
             # The logarithm of σ is nearly normal, with the variance 1/2n. `patients` is about 2n.
@@ -72,20 +72,19 @@ class ImputedCopies:
         coefficients = estimates.coefficients[:, None] + self.roots[at] @ errors[1:] * deviations
         own = sweep.own_intercepts(site, at, coefficients)
         if sweep.has_site_effects:
-            own += (
-                self._errors(at, site.name, 1)[0] * deviations / sqrt(sweep.own_precision(site, at))
-            )
+            (own_errors,) = self._errors(at, site.imputation_seed, 1)
+            own += own_errors * deviations / sqrt(sweep.own_precision(site, at))
         coefficients[0] += own
         return Parameters(coefficients, deviations)
 
-    def _errors(self, at: int, owner: str, rows: int) -> Array:
-        """Some rows of ε, with a column for each copy.
+    def _errors(self, at: int, site_seed: int | None, rows: int) -> Array:
+        """Some rows of ε, with a column for each copy. They are all the sites', or else one's own.
 
         They follow from the opened fit, so that no one unlucky set serves every study. Each row is
         made to have a mean of 0 and a variance of 1, which takes out most of the chance in a few.
         """
         fit = self.fitted.estimates[at].coefficients + 0.0  # adding 0 turns -0 into 0
-        seed = row_hashes(fit[:, None], 1, crc32(f"{at} {owner}".encode()))
+        seed = row_hashes(fit[:, None], 1, crc32(f"{at} {site_seed}".encode()))
         errors = normals(made_distinct(seed.repeat(rows)), self.count, 0).T
         errors = errors - errors.mean(axis=1, keepdims=True)
         return np.asarray(errors / errors.std(axis=1, ddof=1, keepdims=True))

@@ -10,7 +10,6 @@ turn given the latest of the others, for some cycles. That is a *chain*.
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 from attrs import frozen
@@ -165,8 +164,7 @@ class Equations:
         )
         # Rounded, since a logarithm's last bit can differ between machines. Adding 0 turns -0 to 0.
         hashed = np.rint(known.astype(float) / _HASHED_STEP) + 0.0
-        # Like patients at different sites must not get the same draws.
-        return made_distinct(row_hashes(hashed, len(rows), crc32(site.name.encode())))
+        return made_distinct(row_hashes(hashed, len(rows), site.imputation_seed))
 
 
 def in_batches(rows: int, cells_in_a_row: int) -> Iterator[slice]:

@@ -11,8 +11,6 @@ are left for the other coefficients. A weak prior pulls that intercept towards 0
 never measured the feature uses the pooled one.
 """
 
-# the equations' own letters
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import sqrt

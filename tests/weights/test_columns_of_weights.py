@@ -156,8 +156,24 @@ def test_weights_that_are_trimmed_in_a_few_patients_are_too_close(trimmed, is_to
         )
 
 
+@pytest.mark.parametrize("factor", [1, 1e-4, 1e5])
+@pytest.mark.parametrize("is_trimmed", [False, True])
+def test_one_trimmed_weight_is_too_close_even_if_all_the_others_change_a_little(is_trimmed, factor):
+    """The difference of the two fits would be that patient's features."""
+    frame = observed()
+    frame["v"] = frame["w"] * np.random.default_rng(0).lognormal(0, 0.03, len(frame)) * 3
+    frame.loc[0, "w"] = 9000 if is_trimmed else frame.loc[0, "w"]
+    frame[["w", "v"]] = (frame[["w", "v"]] * factor).round(6)
+    analyses = {x: logistic("arm", "age", weights=x) for x in "wv"}
+    if is_trimmed:
+        with pytest.raises(wardsum.Refused, match=r"w and v: their .* in only a few patients"):
+            run_plan(frame, analyses, private=True)
+    else:
+        assert len(run_plan(frame, analyses).analyses) == 2
+
+
 def test_weights_of_one_for_all_but_a_few_are_too_close_to_none():
     frame = observed().assign(w=1)
     frame.loc[5, "w"] = 3
-    with pytest.raises(wardsum.Refused, match="their weights differ in only a few patients"):
+    with pytest.raises(wardsum.Refused, match=r"their weights differ .* only a few patients"):
         run_plan(frame, {"a": logistic("arm", "age"), "b": logistic("arm", "age", weights="w")})

@@ -3,7 +3,7 @@
 `wardsum check` prints these before a run, and the report repeats them after it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from attrs import frozen
 
@@ -12,6 +12,7 @@ from wardsum.models.data.analysis import PlannedAnalysis
 from wardsum.models.data.clusters import FEWEST_CLUSTERS
 from wardsum.models.data.dictionary import mention
 from wardsum.models.data.outcomes import TimeOutcome
+from wardsum.models.data.recipe import Recipe
 from wardsum.models.fits.family import TableFamily
 from wardsum.scenario.settings import Disclosure, PartySettings, Scenario
 from wardsum.text import applicable, listed
@@ -107,7 +108,8 @@ def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[st
     """An analysis in a sentence, and what it will release."""
     own = scenario.of(analysis)
     recipe, outcome = analysis.recipe, analysis.outcome
-    features = listed(list(map(mention, analysis.features)), 20)
+    by_name = {each.name: mention(each) for each in analysis.features}
+    features = listed([x for k, x in by_name.items() if k not in recipe.without_terms], 20)
     of = f"{outcome.label.text} ({outcome.column})" if outcome.label.text else outcome.column
     if isinstance(outcome, TimeOutcome):
         of = f"the time to {of}"
@@ -125,6 +127,7 @@ def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[st
     parts = {
         f"with {listed(interactions, 20)}": interactions,
         "adjusted for site": recipe.adjusts_for_site,
+        **_imputing_and_weighting(recipe, by_name),
         f"with a random intercept for each {recipe.random}": recipe.random,
         f"with errors clustered by {recipe.error_clusters}": recipe.error_clusters
         and analysis.kind == "regression",
@@ -137,6 +140,24 @@ def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[st
         "with validation": analysis.folds,
     }
     return f"{', '.join([text, *applicable(parts)])}.", _totals(own, validated=own.validates)
+
+
+def _imputing_and_weighting(recipe: Recipe, mentions: Mapping[str, str]) -> dict[str, object]:
+    """Those parts of an analysis's sentence, each with whether it applies."""
+
+    def some(names: Iterable[str | None]) -> str:
+        return listed([mentions[each] for each in names if each], 20)
+
+    treatment = recipe.propensity.treatment if recipe.propensity else None
+    confounders = recipe.propensity.features if recipe.propensity else ()
+    auxiliary = some(x for x in recipe.without_terms if x not in (recipe.weights, *confounders))
+    imputed = f"with missing values imputed {recipe.imputations} times"
+    return {
+        f"{imputed}, using {auxiliary} too" if auxiliary else imputed: recipe.imputations,
+        f"weighted by {some([recipe.weights])}": recipe.weights,
+        f"weighted by a propensity score for {some([treatment])} on {some(confounders)}": treatment,
+        f"with the marginal effect of {some([recipe.marginal])}": recipe.marginal,
+    }
 
 
 def _remains(scenario: Scenario) -> list[str]:
@@ -173,6 +194,10 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
         "With very few features, a band of risk can be nearly a group of the table, and the two "
         "can differ by a few patients.": scenario.validates and scenario.dictionary.outcome.classes,
         scenario.family.further_risk: _has_further_sums(scenario),
+        "A patient with a large weight moves the estimates more than others do. Two fits with "
+        "different propensity weights can then hint at that patient's features.": (
+            scenario.recipe.propensity
+        ),
         "Where nobody is lost to follow-up, a curve counts the events between its precise points. "
         "A median, and each end of its interval, is near the time of some patient's event.": (
             scenario.recipe.has_curves
@@ -214,7 +239,13 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         and has_rounds,
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
-        "its log-likelihood": further,
+        "its log-likelihood": further and not scenario.recipe.is_weighted,
+        "a rough regression of each incomplete feature on the others": scenario.recipe.imputations,
+        "the propensity model, the groups' balance, and their sizes in bands of its score": (
+            scenario.recipe.propensity
+        ),
+        "the effective sample size": scenario.recipe.is_weighted,
+        "the mean predicted outcome under each level": scenario.recipe.marginal,
         "how many clusters there are": scenario.recipe.clusters and further,
         "the spread of the random intercept": scenario.recipe.random,
         "how each large enough site's outcomes compare with those expected": (

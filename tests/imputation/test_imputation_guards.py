@@ -56,9 +56,21 @@ def test_a_feature_that_few_patients_lack_takes_its_mean():
 
 def test_a_feature_that_few_patients_have_is_not_imputed():
     frame = patients()
-    frame["bmi"] = frame["bmi"].where(frame.groupby("site").cumcount() < 4)
-    with pytest.raises(wardsum.Refused, match=r"a value of bmi to impute it: .* 20 patients"):
+    frame["bmi"] = (20 + frame.index % 11).where(frame.groupby("site").cumcount() < 4)
+    with pytest.raises(wardsum.Refused, match=r"a value of bmi to impute it: .* 15 patients"):
         departures(frame, "age", "arm", "bmi")
+
+
+@pytest.mark.parametrize(("outside", "is_refused"), [(0, False), (12, True), (40, False)])
+def test_a_site_must_not_be_left_with_a_model_of_a_few_other_patients(outside, is_refused):
+    frame = patients()
+    frame.loc[frame.index[frame["site"] != "a"][outside:], "bmi"] = np.nan
+    analysis = linear("age", "bmi", **IMPUTE)
+    if is_refused:
+        with pytest.raises(wardsum.Refused, match=r"15 patients .* outside any one site"):
+            summary_of(frame, analysis)
+    else:
+        assert summary_of(frame, analysis)["imputation"]["features"] == ["bmi"]
 
 
 def test_one_extreme_value_stops_the_imputation():

@@ -194,6 +194,8 @@ def beyond_the_table(scenario: Scenario) -> list[str]:
         "With very few features, a band of risk can be nearly a group of the table, and the two "
         "can differ by a few patients.": scenario.validates and scenario.dictionary.outcome.classes,
         scenario.family.further_risk: _has_further_sums(scenario),
+        "The sites see rough imputation models. Two of them whose patients differ by one, as for "
+        "two outcomes, can hint at that patient's features.": scenario.recipe.imputations,
         "A patient with a large weight moves the estimates more than others do. Two fits with "
         "different propensity weights can then hint at that patient's features.": (
             scenario.recipe.propensity

@@ -130,11 +130,23 @@ class _Guards:
         return unusual, unusual
 
     def _require_enough(self, coefficients: int) -> Program[None]:
+        """A site that takes its own patients out of the model must be left with `min_cell` for each
+        coefficient, or with none. If no site gives more than that, and all give twice that, then
+        there are enough outside each."""
         needed = max(self._privacy.min_cell * coefficients, coefficients + 2)
-        patients = shared(lambda site: [self._equation.rows(site).sum()], 1)[0]
-        (has_enough,) = yield from reveal("checking the terms", patients > needed - 0.5)
+
+        def tally(site: Site) -> list[int]:
+            patients = int(self._equation.rows(site).sum())
+            return [min(patients, needed), patients > 0]
+
+        sums = shared(tally, 2)
+        patients, sites = sums[0], sums[1]
+        is_guarded = self._privacy.insiders and not self._privacy.is_exact
+        least = needed + (sites > 1.5) * needed if is_guarded else needed
+        (has_enough,) = yield from reveal("checking the terms", patients - least > -0.5)
         if not has_enough:
-            raise self._too_few(f"{needed} patients, for its {coefficients} coefficients")
+            outside = " and as many outside any one site" if is_guarded else ""
+            raise self._too_few(f"{needed} patients for its {coefficients} coefficients{outside}")
 
     def _too_few(self, needed: str) -> Withheld:
         return Withheld(

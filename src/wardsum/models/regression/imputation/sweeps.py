@@ -52,6 +52,8 @@ _SITE_PATIENTS = 4
 _SETTLED = 1 / 8
 """A step is slight if its squared length in standard errors is under this for each coefficient.
 Rounding to the grid alone causes up to a third as much."""
+_SMALL_MODEL = 256
+"""In patients who have the value."""
 _LEAST_VARIANCE = 2.0**-20
 
 
@@ -234,11 +236,14 @@ def _step(
     # add nothing to a prediction.
     move, _ = short_solve(hessian * np.outer(scales, scales), gradient * scales)
     gain = (gradient * scales) @ move
-    spacings = rounding.imputation_step * scales * power_of_two_above(before.variance)
+    # One patient moves a coefficient by about 1/√n of its standard error, which shows more readily
+    # in a small model. So that gets a coarser grid.
+    coarseness = 2 if before.patients <= _SMALL_MODEL else 1
+    spacings = coarseness * rounding.imputation_step * scales * power_of_two_above(before.variance)
     outputs: list[Output] = [
         Figure(before.coefficients + move * scales, spacings),
         POWERS_OF_FOUR.below(hessian.diagonal()),
-        gain < _SETTLED * size * before.variance,
+        gain < _SETTLED * coarseness**2 * size * before.variance,
     ]
     is_linear = sweep.equations.all[at].levels is None
     # The relative error of σ² is √(2/n), so this is at most the same share of its standard error.

@@ -7,7 +7,10 @@ import pandas as pd
 
 import wardsum
 from benchmarks.harness import Bench, show
+from benchmarks.regression import FIVE, Tolerance, against_a_peer, synthetic
 
+_BY_CHANCE = Tolerance(estimate=0.5, error=0.2)
+"""Two sets of imputations have different random draws."""
 _SITES = ("a", "b", "c", "d")
 _TRUTH = {
     "arm=1": -0.4,
@@ -108,3 +111,30 @@ def coverage(bench: Bench) -> None:
                 f"  {term}: {ours[0]:.1%}, {ours[1]:+.2f}; "
                 f"complete cases {dropped[0]:.1%}, {dropped[1]:+.2f}"
             )
+
+
+def cost(bench: Bench) -> None:
+    """Logistic regression on ten numbers, three of which a fifth of the patients lack."""
+    copies = bench.size(20, 5)
+    for rows in bench.size([1000, 100_000], [600]):
+        path = synthetic(bench, rows, bench.size(10, 2))
+        frame = pd.read_csv(path.with_suffix(".csv"))
+        incomplete = frame.columns[: bench.size(3, 1)]
+        lacks = np.random.default_rng(1).random((rows, len(incomplete))) < 0.2
+        frame[incomplete] = frame[incomplete].mask(lacks)
+        frame.to_csv(path.with_suffix(".csv"), index=False)
+        show(f"{rows:,} rows, with {copies} imputations")
+        against_a_peer(
+            bench,
+            path,
+            "logistic",
+            ["benchmarks.peers.clear_imputation", str(copies)],
+            "0.5x",
+            ["logistic.missing=impute", f"logistic.imputations={copies}"],
+            _BY_CHANCE,
+        )
+    many = bench.size(100, 6)
+    run = bench.run(path, *FIVE, "logistic.missing=impute", f"logistic.imputations={many}")
+    cells = (many - copies) * lacks.sum() * 8 / 1e6
+    show(f"with {many} imputations: {run.seconds:.1f} s in {run.process.megabytes:.0f} MB")
+    show(f"the further imputed cells take {cells:.0f} MB")

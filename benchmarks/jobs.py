@@ -14,6 +14,7 @@ from benchmarks import (
     survival,
     validation,
     wdbc,
+    weighting,
 )
 
 JOBS = {
@@ -45,6 +46,8 @@ JOBS = {
     "random": clusters.random_intercepts,
     "visits": clusters.many_visits,
     "imputed-coverage": imputation.coverage,
+    "imputed-cost": imputation.cost,
+    "weights": weighting.propensity,
     "cox": survival.million_rows,
     "curves": survival.twelve_curves,
     "models": interfaces.every_model,

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,17 @@ import statsmodels.api as sm
 import wardsum
 from benchmarks import studies
 from benchmarks.harness import Bench, Run, check, show, show_ratio
+
+
+class Tolerance(NamedTuple):
+    """How far an estimate, and its standard error, may be from a peer's. Both are shares of that
+    standard error."""
+
+    estimate: float
+    error: float
+
+
+_BY_ROUNDING = Tolerance(estimate=1 / 20, error=0.005)
 
 
 def risks_on_new_patients(bench: Bench) -> None:
@@ -59,7 +71,15 @@ def million_rows(bench: Bench) -> None:
         against_a_peer(bench, path, model, ["benchmarks.peers.clear_regression", model], "0.8x")
 
 
-def against_a_peer(bench: Bench, path: Path, model: str, peer: Sequence[str], target: str) -> None:
+def against_a_peer(
+    bench: Bench,
+    path: Path,
+    model: str,
+    peer: Sequence[str],
+    target: str,
+    settings: Sequence[str] = (),
+    tolerance: Tolerance = _BY_ROUNDING,
+) -> None:
     """Time a study of five hospitals in turn with a fit in the clear, and compare their results.
 
     `peer` is a module and its argument. It prints the estimates, and then their standard errors.
@@ -68,7 +88,7 @@ def against_a_peer(bench: Bench, path: Path, model: str, peer: Sequence[str], ta
     fits = []
 
     def ours() -> float:
-        runs.append(bench.run(path, *FIVE, f"model={model}"))
+        runs.append(bench.run(path, *FIVE, f"model={model}", *settings))
         return runs[-1].seconds
 
     def in_the_clear() -> float:
@@ -76,7 +96,7 @@ def against_a_peer(bench: Bench, path: Path, model: str, peer: Sequence[str], ta
         return fits[-1].seconds
 
     private, clear = bench.in_turn(ours, in_the_clear)
-    _check(runs[0], *json.loads(fits[0].output))
+    _check(runs[0], *json.loads(fits[0].output), tolerance)
     reading = runs[0].result["timings"]["reading"]
     own = runs[0].process
     show(f"{model}: {private:.1f} s ({reading:.1f} s reading) in {own.megabytes:.0f} MB")
@@ -108,7 +128,13 @@ def many_sites(bench: Bench) -> None:
     show(f"{hospitals} hospitals: {seconds:.1f} s (target 20 s), {processor:.1f} s of processor")
 
 
-def _check(run: Run, estimates: Sequence[float], errors: Sequence[float]) -> None:
+def _check(
+    run: Run,
+    estimates: Sequence[float],
+    errors: Sequence[float],
+    tolerance: Tolerance = _BY_ROUNDING,
+) -> None:
     lines = pd.DataFrame(run.result["coefficients"].values())
-    check(all(abs(lines["estimate"] - list(estimates)) < lines["se"] / 20), "the estimates")
-    check(np.allclose(lines["se"], errors, rtol=0.005, atol=0), "the standard errors")
+    gaps = abs(lines["estimate"] - list(estimates)) / lines["se"]
+    check(all(gaps < tolerance.estimate), "the estimates")
+    check(np.allclose(lines["se"], errors, rtol=tolerance.error, atol=0), "the standard errors")

@@ -73,6 +73,14 @@ def test_a_site_must_not_be_left_with_a_model_of_a_few_other_patients(outside, i
         assert summary_of(frame, analysis)["imputation"]["features"] == ["bmi"]
 
 
+def test_a_small_study_is_imputed_without_the_products_that_it_cannot_afford():
+    frame = patients(90)
+    frame.loc[::5, "bmi"] = np.nan
+    analysis = linear("arm", "age", "sex", "bmi", interactions=[["arm", "bmi"]], **IMPUTE)
+    (warning,) = summary_of(frame, analysis)["departures"]
+    assert warning.startswith("bmi: it was imputed without arm=T by age and arm=T by sex=M.")
+
+
 def test_one_extreme_value_stops_the_imputation():
     frame = incomplete()
     frame.loc[frame["bmi"].first_valid_index(), "bmi"] = 200

@@ -23,17 +23,17 @@ def related(rows=4000, seed=0):
     return frame, frame.assign(bmi=frame["bmi"].mask(lacks[0]), stage=frame["stage"].mask(lacks[1]))
 
 
-def test_imputation_removes_most_of_the_bias_of_complete_cases_even_in_an_interaction():
+def test_imputation_mends_the_bias_of_complete_cases_even_in_an_interaction():
     whole, frame = related()
     analysis = linear("arm", "age", "stage", "bmi", interactions=[["arm", "bmi"]])
     dropped, imputed = (summary_of(frame, analysis | x)["coefficients"] for x in ({}, IMPUTE))
     expected = oracle(whole, "linear", "weight", list(imputed)).params
-    for term in ("age", "stage=II", "stage=III"):
-        assert abs(dropped[term]["estimate"] - expected[term]) > 2.5 * dropped[term]["se"]
-        assert abs(imputed[term]["estimate"] - expected[term]) < imputed[term]["se"]
-    # A little bias stays here, since the imputation model gives both arms one residual variance.
-    for term in ("bmi", "arm=T:bmi"):
-        assert imputed[term]["estimate"] == pytest.approx(expected[term], rel=0.15)
+    errors = [
+        [abs(x["estimate"] - expected[k]) / x["se"] for k, x in each.items()]
+        for each in (dropped, imputed)
+    ]
+    assert max(errors[0]) > 4
+    assert max(errors[1]) < 1.2
 
 
 def test_a_sites_own_level_is_kept_if_the_analysis_adjusts_for_site():

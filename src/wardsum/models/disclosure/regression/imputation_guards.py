@@ -6,6 +6,7 @@ usual guards on those patients. A predictor that fails one is left out, with a w
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import compress, product
 
@@ -51,8 +52,8 @@ def choose_equations(
             left_out.setdefault(before.feature, {})[factors.name(predictor)] = None
     warnings = [
         f"{mention(recipe.dictionary.features[at])}: it was imputed without "
-        f"{listed([*names], 20)}. Among the patients who had a value, each of those either set too "
-        "few apart, or followed from other terms."
+        f"{listed([*names], 20)}. Too few patients had a value to estimate those safely, or they "
+        "followed from other terms."
         for at, names in left_out.items()
     ]
     return Equations(factors, guarded), warnings
@@ -81,7 +82,7 @@ class _Guards:
     def applied(self) -> Program[Equation]:
         """Return the equation with only the predictors that pass."""
         predictors = yield from self._without_rare_ones()
-        yield from self._require_enough(len(predictors))
+        predictors = yield from self._few_enough(predictors)
         yield from self._require_no_extreme_value()
         return evolve(self._equation, predictors=(yield from self._screened(predictors)))
 
@@ -128,6 +129,17 @@ class _Guards:
             return rows & (column == 1), rows & (column == 0)
         unusual = differs(np.where(rows, column, np.nan), self._privacy.min_cell, None)
         return unusual, unusual
+
+    def _few_enough(self, predictors: list[Predictor]) -> Program[list[Predictor]]:
+        """If the patients are too few for them all, leave out the products of two features."""
+        terms = len(self._factors.formula.terms)
+        fewer = [each for each in predictors if not 0 < each.second < terms]
+        if fewer != predictors:
+            with suppress(Withheld):
+                yield from self._require_enough(len(predictors))
+                return predictors
+        yield from self._require_enough(len(fewer))
+        return fewer
 
     def _require_enough(self, coefficients: int) -> Program[None]:
         """A site that takes its own patients out of the model must be left with `min_cell` for each

@@ -75,7 +75,7 @@ class ImputedCopies:
             (own_errors,) = self._errors(at, site.imputation_seed, 1)
             own += own_errors * deviations / sqrt(sweep.own_precision(site, at))
         coefficients[0] += own
-        return Parameters(coefficients, deviations)
+        return Parameters(coefficients, deviations, sweep.variance_slopes(site, at))
 
     def _errors(self, at: int, site_seed: int | None, rows: int) -> Array:
         """Some rows of ε, with a column for each copy. They are all the sites', or else one's own.

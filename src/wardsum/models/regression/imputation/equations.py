@@ -27,6 +27,7 @@ Rows = NDArray[np.intp]
 
 CYCLES = 10
 _CELLS_AT_A_TIME = 2**19
+_VARIANCE_RATIOS = (1 / 16, 4)
 _HASHED_STEP = 2.0**-12
 
 
@@ -59,6 +60,8 @@ class Parameters(NamedTuple):
     coefficients: Array
     deviations: Array
     """Of the residuals of a linear equation."""
+    variance_slopes: Array
+    """One for each of its `partners`. They give a row's variance as a multiple of the usual one."""
 
 
 class Chains(NamedTuple):
@@ -138,7 +141,12 @@ class Equations:
         ]
         first, its_parameters = own[0]
         if first.levels is None:
-            drawn = etas[0] + its_parameters.deviations[:, None] * normals(seeds, count, stream)
+            partners = factors[self.factors.partners(first.predictors)]
+            ratios = np.tensordot(its_parameters.variance_slopes, partners, 1)
+            deviations = its_parameters.deviations[:, None] * np.sqrt(
+                ratios.clip(*_VARIANCE_RATIOS)
+            )
+            drawn = etas[0] + deviations * normals(seeds, count, stream)
             # Models with products of imputed values could otherwise drive each other without end.
             number = self.factors.formula.numbers[feature]
             in_units = number.mean + number.deviation * drawn.clip(-FAR, FAR)

@@ -60,17 +60,24 @@ class Factors:
     def predictors(self, feature: int, interactions: Sequence[tuple[str, str]]) -> list[Predictor]:
         """Those of one feature's model, in an analysis with these interactions.
 
-        If the feature's own effect differs by another one, so does what the outcome tells of it.
-        Without that product, the imputed values would pull the interaction towards none.
+        If the feature's own effect differs by another one, its *partner*, then so does all that the
+        outcome and the other features tell of it. Without those products, the imputed values would
+        pull the interaction towards none.
         """
         own = self.positions(feature)
         found = [Predictor(at) for at in range(len(self.names)) if at not in own]
-        outcomes = range(len(self.formula.terms), len(self.names))
         for names in interactions:
-            pair = map(self.formula.dictionary.position, names)
-            sides = [outcomes if at == feature else self.positions(at) for at in pair]
-            found += (Predictor(*each) for each in product(*sides))
-        return found
+            pair = list(map(self.formula.dictionary.position, names))
+            first, second = (self.positions(at) for at in pair)
+            others = [at for at in range(1, len(self.names)) if at not in (*first, *second)]
+            sides = [others if at == feature else self.positions(at) for at in pair]
+            found += (Predictor(*sorted(each)) for each in product(*sides))
+        return list(dict.fromkeys(found))
+
+    def partners(self, predictors: Sequence[Predictor]) -> list[int]:
+        """The factor of ones, and those that multiply an outcome in some of these predictors."""
+        terms = len(self.formula.terms)
+        return [0, *dict.fromkeys(x.first for x in predictors if x.second >= terms)]
 
     def name(self, predictor: Predictor) -> str:
         return " by ".join(self.names[at] for at in predictor if at)

@@ -49,6 +49,8 @@ _PRIOR_PRECISION = 1 / 8
 """Of each standardised slope. It keeps a logistic model finite, and hardly moves any other."""
 _SITE_PATIENTS = 4
 """The prior on a site's own intercept weighs as much as so many of its patients."""
+_VARIANCE_PRIOR = 8
+"""Of each slope of the variance. It weighs as much as some tens of patients."""
 _SETTLED = 1 / 8
 """A step is slight if its squared length in standard errors is under this for each coefficient.
 Rounding to the grid alone causes up to a third as much."""
@@ -78,6 +80,8 @@ class OwnSums(NamedTuple):
     """Of the residuals."""
     gradient: Array
     hessian: Array
+    by_partner: Array
+    """Z'·Z and then Z'·r², where Z has the equation's partners and r its residuals."""
 
 
 @frozen(repr=False, eq=False)
@@ -105,6 +109,20 @@ class Sweep:
         gradient = self._own_gradient(site, at) - self.sums(site)[at].hessian[0] @ moves
         return np.asarray(site.once(self._intercepts)[at] + gradient / self.own_precision(site, at))
 
+    def variance_slopes(self, site: Site, at: int) -> Array:
+        """How the variance of one equation's residuals differs by its partners, at this site.
+
+        Where a feature's effect is stronger, the outcome tells more of its value. One variance for
+        all the patients would add too much noise there, and so weaken the interaction. This is a
+        regression of the squared residuals, which a prior pulls towards a constant.
+        """
+        own = self.sums(site)[at]
+        products, totals = own.by_partner[:, :-1], own.by_partner[:, -1]
+        if not own.squares:
+            return _one_variance(len(totals))
+        prior = _VARIANCE_PRIOR * np.diag(1 - _one_variance(len(totals)))
+        return np.asarray(np.linalg.solve(products + prior, totals * (own.patients / own.squares)))
+
     def pooled(self, at: int) -> tuple[Secret, Secret, Secret, Secret]:
         """The hidden sums of all the sites for one equation, in the order of `OwnSums`."""
         coefficients = self.estimates[at].coefficients
@@ -115,7 +133,7 @@ class Sweep:
         return sums[0], sums[1], gradient, symmetric(sums[2 + size :], size) + np.diag(prior)
 
     def _tally(self, at: int, site: Site) -> list[int]:
-        patients, squares, gradient, hessian = self.sums(site)[at]
+        patients, squares, gradient, hessian, _ = self.sums(site)[at]
         if self.has_site_effects:
             # The Schur complement takes the site's own intercept out of the system.
             own, precision = self._own_gradient(site, at), self.own_precision(site, at)
@@ -142,18 +160,23 @@ class Sweep:
 
     def _sums(self, site: Site) -> list[OwnSums]:
         parameters = []
-        for estimates, intercept in zip(self.estimates, site.once(self._intercepts), strict=True):
-            coefficients = np.repeat(estimates.coefficients[:, None], _CHAINS, axis=1)
-            coefficients[0] += intercept
-            parameters.append(Parameters(coefficients, np.full(_CHAINS, sqrt(estimates.variance))))
         equations = self.equations.all
+        partners = [self.equations.factors.partners(x.predictors) for x in equations]
+        for at, estimates in enumerate(self.estimates):
+            coefficients = np.repeat(estimates.coefficients[:, None], _CHAINS, axis=1)
+            coefficients[0] += site.once(self._intercepts)[at]
+            deviations = np.full(_CHAINS, sqrt(estimates.variance))
+            slopes = _one_variance(len(partners[at]))
+            slopes = self.previous.variance_slopes(site, at) if self.previous else slopes
+            parameters.append(Parameters(coefficients, deviations, slopes))
         fitted = [(x.rows(site), x.targets(site, self.equations.factors)) for x in equations]
-        totals = list(map(_no_sums, equations))
+        totals = list(map(_no_sums, equations, partners))
         for rows, factors in self._batches(site, parameters):
             for at, (is_fitted, targets) in enumerate(fitted):
                 own = np.flatnonzero(is_fitted[rows])
                 coefficients = parameters[at].coefficients[:, 0]
-                sums = _sums_of(equations[at], coefficients, factors[..., own], targets[rows[own]])
+                batch = factors[..., own], targets[rows[own]]
+                sums = _sums_of(equations[at], partners[at], coefficients, *batch)
                 totals[at] = OwnSums(*map(add, totals[at], sums))
         return totals
 
@@ -168,12 +191,19 @@ class Sweep:
         yield from ((x.rows, x.factors) for x in self.equations.chains(site, parameters))
 
 
-def _no_sums(equation: Equation) -> OwnSums:
-    size = len(equation.predictors)
-    return OwnSums(0, 0, np.zeros(size), np.zeros((size, size)))
+def _one_variance(partners: int) -> Array:
+    """The slopes by which every row has the usual variance."""
+    return np.asarray(np.eye(partners)[0])
 
 
-def _sums_of(equation: Equation, coefficients: Array, factors: Array, targets: Array) -> OwnSums:
+def _no_sums(equation: Equation, partners: Sequence[int]) -> OwnSums:
+    size, by_partner = len(equation.predictors), np.zeros((len(partners), len(partners) + 1))
+    return OwnSums(0, 0, np.zeros(size), np.zeros((size, size)), by_partner)
+
+
+def _sums_of(
+    equation: Equation, partners: list[int], coefficients: Array, factors: Array, targets: Array
+) -> OwnSums:
     """The sums of one batch, whose `factors` are by factor, by chain and then by row."""
     chains = factors.shape[1]
     columns = predictor_columns(factors, equation.predictors).reshape(len(coefficients), -1)
@@ -183,7 +213,9 @@ def _sums_of(equation: Equation, coefficients: Array, factors: Array, targets: A
         means = expits(means)
         weighted = columns * (means * (1 - means))
     residuals = np.tile(targets, chains) - means
-    sums = (residuals @ residuals, columns @ residuals, weighted @ columns.T)
+    own = factors[partners].reshape(len(partners), -1)
+    by_partner = own @ np.vstack([own, np.square(residuals)]).T
+    sums = (residuals @ residuals, columns @ residuals, weighted @ columns.T, by_partner)
     return OwnSums(len(targets), *(each / chains for each in sums))
 
 

@@ -8,11 +8,12 @@ from typing import Any, Literal
 from attrs import frozen
 
 from wardsum.errors import DataError
+from wardsum.models.data.columns import Encoded
 from wardsum.tables.arrow import arrow_cells
 from wardsum.tables.grid import NO_VALUE, Even, NamedColumns, cell_of
 from wardsum.tables.problems import quoted
 
-_CHUNK_CELLS = 200_000
+_CHUNK_CELLS = 1_000_000
 _FORMS = "a data frame, a mapping of columns or a list of dicts"
 
 
@@ -63,16 +64,31 @@ def other_frame(data: object) -> Any:
 
 
 def cells_of(column: Any, rows: slice = slice(None)) -> Sequence[str]:
+    """Some rows of a column as cells. In a column of one type, each distinct value is made into
+    text only once, since doing so for every row would take most of a run."""
+    import numpy as np
+
     if is_pandas(column, "Series"):
-        # With gaps in it, pandas would hand over integers as floats, and float32 as float64.
         part = column.iloc[rows]
         if hasattr(part.dtype, "pyarrow_dtype"):
             return arrow_cells(part.array.__arrow_array__())
-        known = iter(cells_of(part.dropna().to_numpy()))
-        return [NO_VALUE if gap else next(known) for gap in part.isna().tolist()]
+        if part.dtype == object:  # `factorize` would take 1, 1.0 and True for one value
+            gaps, values = part.isna().tolist(), part.tolist()
+            return [NO_VALUE if gap else cell_of(x) for gap, x in zip(gaps, values, strict=True)]
+        # With gaps in it, pandas would hand over integers as floats, and float32 as float64.
+        codes, known = part.array.factorize()
+        cells = [NO_VALUE] * bool((codes < 0).any())  # a gap has the code -1
+        return Encoded(cells + _each_as_a_cell(known.to_numpy()), codes + len(cells))
     values = column[rows]
     if hasattr(values, "to_arrow"):
         return arrow_cells(values.to_arrow())
+    if type(values) is np.ndarray and values.dtype.kind in "iubf":
+        known, codes = np.unique(values, return_inverse=True)
+        return Encoded(_each_as_a_cell(known), codes)
+    return _each_as_a_cell(values)
+
+
+def _each_as_a_cell(values: Any) -> list[str]:
     if hasattr(values, "dtype") and values.dtype.kind == "m":
         values = values.astype("timedelta64[us]").tolist()  # as Python's own durations
     # `tolist` is quicker, but would give a float32 the digits of a float64, and a date a number.

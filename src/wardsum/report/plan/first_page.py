@@ -15,6 +15,7 @@ from wardsum.report.plan.exposure import Exposure, find_exposure, main_results
 from wardsum.report.plan.flow import analyses_table, flow_figure
 from wardsum.report.plan.methods import plan_methods
 from wardsum.report.plan.topics import topics
+from wardsum.report.sections.marginal import marginal_effect
 from wardsum.report.sections.model import model
 from wardsum.report.sections.patients import long_baseline, notes, patients, size_headlines
 from wardsum.report.sections.regression import subgroups_file_name
@@ -28,10 +29,12 @@ def plan_report(plan: Sequence[Analysis], withheld: Sequence[NoResult]) -> Repor
     exposure = find_exposure(plan)
     compared = comparisons(exposure) if exposure else []
     replaced = set(_replaced(plan, exposure, [each for own in compared for each in own]))
-    others = [x for x in plan[0].sections if x not in (patients, long_baseline, model)]
+    placed = (patients, long_baseline, marginal_effect, model)
+    others = [x for x in plan[0].sections if x not in placed]
     results = [
         _patients(plan),
         *(main_results(exposure) if exposure else ()),
+        *topics(plan, [marginal_effect], replaced),
         *(evolve(each, title="The models") for each in topics(plan, [model], replaced)),
         *(comparison_section(exposure.feature, compared) if exposure else ()),
         *topics(plan, others, replaced),

@@ -59,13 +59,14 @@ def weights(files: RunFiles) -> Iterator[Section]:
 
 
 def _effective_sizes(run: Summary, weighting: Weighting) -> str:
-    about = "about " if run.guarded else ""
-    sizes = [
-        f"{about}{size:,}" + ("" if weighting.column else f" for {level}")
-        for level, size in weighting.effective_sizes.items()
-    ]
-    by = f" by {run.title(weighting.treatment)}" if weighting.treatment else ""
-    return f"After weighting, the effective sample size{by} is {listed(sizes)}."
+    def in_words(level: str, size: int) -> str:
+        # Only about two of its digits were opened.
+        text = f"about {float(f'{size:.2g}'):,.0f}" if run.guarded else f"{size:,}"
+        treatment = weighting.treatment
+        return f"{text} where {run.title(treatment)} is {level}" if treatment else text
+
+    sizes = listed([in_words(*each) for each in weighting.effective_sizes.items()])
+    return f"After weighting, the effective sample size is {sizes}."
 
 
 def _balance(run: Summary, weighting: Weighting) -> Block:
@@ -98,7 +99,7 @@ def _balance(run: Summary, weighting: Weighting) -> Block:
 
 def _overlap(run: Summary, weighting: Weighting) -> Block:
     bands = weighting.overlap
-    if not any(size for band in bands for size in band.patients.values()):
+    if not (filled := [at for at, band in enumerate(bands) if any(band.patients.values())]):
         return None
     assert weighting.treatment is not None
     treatment, levels = run.title(weighting.treatment), list(weighting.effective_sizes)
@@ -108,7 +109,7 @@ def _overlap(run: Summary, weighting: Weighting) -> Block:
             Cell(f"{band.low:g} to {band.high:g}", low=band.low, high=band.high),
             *(count(band.patients[level]) for level in levels),
         ]
-        for band in bands
+        for band in bands[filled[0] : filled[-1] + 1]
     )
     caption = f"Patients by their propensity score and their {treatment}.{rounded}"
     table = Table.of("overlap", caption, ["Score", *levels], rows, "narrow")

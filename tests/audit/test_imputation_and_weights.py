@@ -5,7 +5,7 @@ from itertools import islice
 import pytest
 from audits import QUICK, assert_clean, audit, leaking, learned
 from imputed import IMPUTE, incomplete
-from plans import linear, logistic, write_plan
+from plans import lacking, linear, logistic, patients, write_plan
 from weighted import WEIGHT, observed, propensity
 
 from wardsum.models.questions.kinds import Figure
@@ -28,12 +28,20 @@ PLANS = {
 @pytest.mark.parametrize("topology", ["ring", "star", "cloud"])
 @pytest.mark.parametrize("plan", PLANS)
 def test_a_plan_is_clean(tmp_path, plan, topology):
-    patients, analyses = PLANS[plan]
+    make, analyses = PLANS[plan]
     features = WEIGHT if plan == "weights" else {}
-    path = write_plan(tmp_path, patients(240), analyses, topology=topology, features=features)
+    path = write_plan(tmp_path, make(240), analyses, topology=topology, features=features)
     result = audit(path, checks=QUICK)
     assert_clean(result)
     assert not any("no model" in note for note in result.notes)
+
+
+@pytest.mark.slow
+def test_two_imputation_models_may_be_of_nearly_the_same_patients(tmp_path):
+    frame = lacking(patients(240, sites="abc"), "bmi", range(60))
+    frame = lacking(frame, "age", range(2, 60))
+    path = write_plan(tmp_path, frame, {"only": logistic("arm", "sex", "age", "bmi", **FEW)})
+    assert_clean(audit(path, checks=["Opened values"]))
 
 
 def also_fit_the_first_imputation(monkeypatch):

@@ -77,8 +77,9 @@ def test_a_small_study_is_imputed_without_the_products_that_it_cannot_afford():
     frame = patients(90)
     frame.loc[::5, "bmi"] = np.nan
     analysis = linear("arm", "age", "sex", "bmi", interactions=[["arm", "bmi"]], **IMPUTE)
-    (warning,) = summary_of(frame, analysis)["departures"]
-    assert warning.startswith("bmi: it was imputed without arm=T by age and arm=T by sex=M.")
+    summary = summary_of(frame, analysis)
+    assert summary["imputation"]["features"] == ["bmi"]
+    assert not summary["departures"]
 
 
 def test_one_extreme_value_stops_the_imputation():
@@ -104,6 +105,14 @@ def test_two_ways_to_fill_in_a_few_patients_of_a_class_are_too_close(other):
     with pytest.raises(wardsum.Refused, match="how they fill in the missing values of a few"):
         run_plan(lacking(frame, "bmi", few), analyses)
     assert rows_of(run_plan(incomplete(), analyses)) == {"a": 600, "b": 600}
+
+
+def test_a_table_is_not_taken_for_another_way_to_fill_in_values():
+    frame = patients()
+    frame.loc[[*frame.index[frame.died == 0][:60], *frame.index[frame.died == 1][:2]], "bmi"] = None
+    table = {"model": "describe", "outcome": "died", "features": ["age", "bmi"]}
+    result = run_plan(frame, {"table": table, "fit": logistic("age", "bmi", **IMPUTE)})
+    assert list(result.analyses) == ["table", "fit"]
 
 
 def test_one_more_imputation_would_give_its_own_fit_away():

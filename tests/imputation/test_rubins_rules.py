@@ -5,7 +5,7 @@ import follow_ups
 import numpy as np
 import pytest
 from imputed import IMPUTE, imputed_copies, incomplete
-from plans import logistic
+from plans import OUTCOMES, logistic, patients
 from regressions import oracle
 from scipy import stats
 from weighted import propensity, propensity_weights, summary_of, weighted_glm
@@ -86,6 +86,41 @@ def test_each_copy_has_propensity_weights_of_its_own():
         ]
     fits = [weighted_glm(x, "logistic", "died", list(lines), propensity_weights(x)) for x in copies]
     assert_follows_rubins_rules(lines, fits)
+
+
+@pytest.mark.parametrize(
+    ("model", "estimand"),
+    [("linear", "ate"), ("linear", "att"), ("ordinal", "overlap"), ("cox", "ate")],
+)
+def test_the_variance_is_as_if_each_copy_had_its_own_propensity_model(model, estimand):
+    """Here the confounder is strong and mostly missing, so one common model would understate it."""
+    frame, source = patients(600), np.random.default_rng(0)
+    risk = (frame["bmi"] - 27) / 4
+    frame["arm"] = np.where(source.logistic(size=600) < risk / 2, "T", "P")
+    frame["weight"] = (risk + source.normal(size=600)).round(2)
+    frame["grade"] = np.digitize(frame["weight"], [-0.5, 0.5])
+    frame["years"] = (stats.rankdata(-frame["weight"]) / 100).round(2)
+    frame["died"] = (source.random(600) < 0.8) * 1
+    frame["bmi"] = frame["bmi"].mask(source.random(600) < 0.6)
+    outcomes = {
+        "linear": OUTCOMES["weight"],
+        "ordinal": {"column": "grade", "classes": [0, 1, 2]},
+        "cox": OUTCOMES["died"] | {"time": "years", "horizon": 3},
+    }
+    analysis = {"model": model, "outcome": "own", "features": ["arm"]}
+    analysis["propensity"] = propensity(estimand, ["bmi"])
+
+    def line(rows, keys):
+        found = summary_of(rows, analysis | keys, outcomes={"own": outcomes[model]}, exact=True)
+        return found["coefficients"]["arm=T"]
+
+    with imputed_copies(frame) as copies:
+        ours = line(frame, IMPUTE | {"imputations": 8})
+    fits = [line(each.round(6), {}) for each in copies]
+    between = (1 + 1 / 8) * np.var([each["estimate"] for each in fits], ddof=1)
+    within = np.mean([each["se"] ** 2 for each in fits])
+    assert between > within / 12
+    assert ours["se"] == pytest.approx(np.sqrt(within + between), rel=0.025)
 
 
 def test_a_joint_test_is_that_of_li_raghunathan_and_rubin():

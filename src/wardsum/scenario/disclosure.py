@@ -127,12 +127,12 @@ def analysis_in_words(scenario: Scenario, analysis: PlannedAnalysis) -> tuple[st
     parts = {
         f"with {listed(interactions, 20)}": interactions,
         "adjusted for site": recipe.adjusts_for_site,
-        **_imputing_and_weighting(recipe, by_name),
         f"with a random intercept for each {recipe.random}": recipe.random,
         f"with errors clustered by {recipe.error_clusters}": recipe.error_clusters
         and analysis.kind == "regression",
         f"of each {recipe.patient}'s first row": analysis.sample.first_rows,
         "and on each feature alone": recipe.crude,
+        **_imputing_and_weighting(recipe, by_name),
         f"stratified by {listed(recipe.strata, 20)}": recipe.strata,
         f"with curves by {recipe.curves}": recipe.curves,
         f"in the patients whose {' and whose '.join(criteria)}": analysis.sample.where,
@@ -155,7 +155,8 @@ def _imputing_and_weighting(recipe: Recipe, mentions: Mapping[str, str]) -> dict
     return {
         f"{imputed}, using {auxiliary} too" if auxiliary else imputed: recipe.imputations,
         f"weighted by {some([recipe.weights])}": recipe.weights,
-        f"weighted by a propensity score for {some([treatment])} on {some(confounders)}": treatment,
+        f"weighted by a propensity score for {some([treatment])} on {some(confounders)} "
+        f"(estimand {recipe.propensity and recipe.propensity.estimand})": treatment,
         f"with the marginal effect of {some([recipe.marginal])}": recipe.marginal,
     }
 
@@ -231,6 +232,7 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
     further = _has_further_sums(scenario)
     has_rounds = validated or not scenario.from_table_alone or scenario.is_part_of_a_plan
     is_a_number = not scenario.dictionary.outcome.classes
+    unless_imputed = ", if no value needs imputing" if scenario.recipe.imputations else ""
     extras = {
         "the mean and spread of the outcome": is_a_number and scenario.family.model_type,
         "the mean and spread of each number": _has_sums(scenario),
@@ -241,7 +243,7 @@ def _totals(scenario: Scenario, *, validated: bool) -> str:
         and has_rounds,
         "which values were rare enough to be merged": scenario.recipe.min_cell > 1,
         scenario.family.further_sums: further,
-        "its log-likelihood": further and not scenario.recipe.is_weighted,
+        f"its log-likelihood{unless_imputed}": further and not scenario.recipe.is_weighted,
         "a rough regression of each incomplete feature on the others": scenario.recipe.imputations,
         "the propensity model, the groups' balance, and their sizes in bands of its score": (
             scenario.recipe.propensity

@@ -19,7 +19,7 @@ from wardsum.audit.findings import Doubt, Flaw
 from wardsum.audit.oracle.figures import NO_MOVE, Changed, HiddenFigure, as_real
 from wardsum.audit.oracle.rounds import DeclaredCircuit
 from wardsum.audit.oracle.sites import REPLACED, RESAMPLES, resampled
-from wardsum.circuits.gates import Floor, Negative
+from wardsum.circuits.gates import Floor, Gate, Negative
 from wardsum.circuits.schedule import Circuit
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
@@ -30,6 +30,7 @@ with the other terms fixed, and its whole error is a few times that."""
 _MOST_STEPS_OF_ANY = 2**15
 """Two terms that are nearly the same have far wider errors than the rest. A figure that is one
 number, such as a log-likelihood, may have this many too."""
+_MOST_STEPS_IF_ROUGH = 12
 _RESAMPLES_IF_EXACT = 25
 _QUARTILE = 0.6745
 """The median size of a normal error, in standard deviations."""
@@ -44,6 +45,8 @@ class Grids:
         self._few = FewPatients(sites, fits_a_model=fits_a_model)
         self._compared: defaultdict[bytes, list[float]] = defaultdict(list)
         """How far a hidden number lay from each threshold. It is known by its moves."""
+        self.rough: set[Gate] = set()
+        """The figures so far that have only a few steps in their standard errors."""
 
     def flaws(self, found: DeclaredCircuit) -> Iterator[Flaw | Doubt]:
         what = found.what
@@ -64,6 +67,8 @@ class Grids:
                 figure = self._told_by_bits(figure, moves)
                 moves /= figure.step
             errors = np.median(np.abs(moves), axis=0) / _QUARTILE / sqrt(2 * REPLACED)
+            if np.median(errors) <= _MOST_STEPS_IF_ROUGH:
+                self.rough.add(output)
             yield from too_fine(what, figure.steps, errors)
             yield from self._exact(figure, moves)
             yield from islice(self._few.from_few_alone(figure, moves), 1)

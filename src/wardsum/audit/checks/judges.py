@@ -114,7 +114,7 @@ class _Judge:
                     yield from self._of_imputed_copies(found)
                     yield from self._grids.flaws(found)
                     yield from self._intervals.of_bits(found)
-                    self.samples.add(found)
+                    self.samples.add(found, self._grids.rough)
             case _:
                 assert_never(found)
 

@@ -9,7 +9,7 @@ on whom both rest move them in nearly the same way, as they do for two fits of o
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
 from functools import cache, partial
 from itertools import combinations, compress
@@ -24,7 +24,7 @@ from wardsum.audit.checks.exact_sums import small, thin
 from wardsum.audit.findings import Flaw
 from wardsum.audit.oracle.rounds import DeclaredCircuit
 from wardsum.audit.oracle.sites import MISFITS, rows_of
-from wardsum.circuits.gates import Floor, Sum
+from wardsum.circuits.gates import Floor, Gate, Sum
 from wardsum.circuits.schedule import Circuit
 from wardsum.errors import WardsumError
 from wardsum.models.data.dictionary import Category, Feature
@@ -66,13 +66,19 @@ class Samples:
         self._counts: set[Sum] = set()
         self._rests_on = cache(partial(_is_ever_moved, sites))
 
-    def add(self, found: DeclaredCircuit) -> None:
-        """Take note of one more circuit. Counts are left out, as other checks judge those."""
+    def add(self, found: DeclaredCircuit, rough: Set[Gate]) -> None:
+        """Take note of one more circuit. Counts are left out, as other checks judge those.
+
+        In an analysis that imputes, so are the `rough` figures. Its imputation models are each of
+        the patients who have one value, and the threat model allows them to be nearly the same.
+        """
         for at, gate in enumerate(found.circuit.sums):
             fits = (0 <= x <= own.rows for own in self._sites for x in found.parts[own.name][at])
             if not gate.fraction_bits and all(fits):
                 self._counts.add(gate)
         figures = [each for each in found.circuit.outputs if isinstance(each, Floor)]
+        if self._sites[0].schema.recipe.imputations:
+            figures = [each for each in figures if each not in rough]
         for gate in Circuit(figures, ()).sums:
             if gate not in self._counts and all(gate.shape):
                 self._purposes.setdefault(gate, found.purpose)

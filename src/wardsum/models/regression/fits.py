@@ -44,6 +44,7 @@ from wardsum.models.regression.penalty import penalty
 from wardsum.models.regression.quadrature import Quadrature
 from wardsum.models.regression.random_intercepts import RandomIntercepts
 from wardsum.models.regression.response import Response
+from wardsum.models.regression.rubin import Reweighting
 from wardsum.models.regression.sandwich import MODEL_ERRORS, StandardErrors
 
 T = TypeVar("T")
@@ -63,8 +64,9 @@ class Regression:
     imputed: OnImputations | None = None
     """Runs a program on the imputed copies of the patients, if there are any."""
     weights: ByRow | None = None
+    reweighting: Reweighting | None = None
     findings: Findings = field(factory=Findings)
-    """What was found on the way to those two."""
+    """What was found on the way to the imputations and the weights."""
 
     @property
     def recipe(self) -> Recipe:
@@ -105,7 +107,7 @@ class Regression:
         recipe, formula = self.recipe, self.selection.formula
         rounding = self.privacy.rounding
         design, estimate, coefficients = yield from self._fit_with_an_intercept()
-        errors = yield from self.error_choice.of(estimate)
+        errors = evolve((yield from self.error_choice.of(estimate)), reweighting=self.reweighting)
         effects = self._effects(formula, design, estimate, coefficients, errors)
         builder = ModelBuilder(formula, design.basis, self.likelihood, model_type)
         random = None

@@ -55,7 +55,7 @@ class Covariance:
         self.imputations = errors.imputations
         self._within = self._scaled = scaled.kept()
         if self.imputations:
-            between = between_imputations(optimum, self.imputations)
+            between = between_imputations(optimum, self.imputations, errors.reweighting)
             self._between = (between / (self._loss_root * self._loss_root)).kept()
             self._scaled = self._within + self._between
         self._scales = optimum.scales * self._loss_root

@@ -188,7 +188,9 @@ class Likelihood(ABC):
         return classes_of(site)
 
     def follow_up_predictors(self, recipe: Recipe) -> Mapping[str, ByRow]:
-        """Return what an imputation model must know of each patient's follow-up, by name."""
+        """Return what an imputation model must know of each patient's follow-up, by name.
+
+        The first is the cumulative hazard of the event."""
         return {}
 
     def strata(self, site: Site) -> NDArray[np.intp]:

@@ -10,6 +10,7 @@ where W is the variance that complete data would give. All of that stays on shar
 as a share of T, is called λ. It sets the degrees of freedom of Student's t.
 """
 
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
@@ -21,17 +22,28 @@ from wardsum.models.regression.sums import FRACTION_BITS
 
 _AS_GOOD_AS_NORMAL = 10**5
 
+Reweighting = Callable[[Optimum, int], Secret]
+"""What each of so many copies would add to a fit's gradient, if it had weights from its own fit."""
 
-def between_imputations(optimum: Optimum, copies: int) -> Secret:
+
+def between_imputations(optimum: Optimum, copies: int, reweighting: Reweighting | None) -> Secret:
     """(1 + 1/m)·var(d), in the coefficients' scales."""
+    gradients = gradients_by_copy(optimum, copies)
+    if reweighting:
+        gradients = gradients + reweighting(optimum, copies)
+    moves = gradients @ optimum.inverse
+    return moves.T @ moves * ((1 + 1 / copies) / (copies - 1))
+
+
+def gradients_by_copy(optimum: Optimum, copies: int) -> Secret:
+    """A row for each copy, with its gradient less the mean one, in the coefficients' scales."""
     size = len(optimum.scales)
 
     def tally(site: Site) -> list[int]:
         return optimum.objective.own_sums(site, optimum.coefficients)[1 : 1 + size]
 
     gradients = shared_by_copy(tally, size, copies, FRACTION_BITS) * optimum.scales
-    moves = (gradients - gradients.sum(axis=0) / copies) @ optimum.inverse
-    return moves.T @ moves * ((1 + 1 / copies) / (copies - 1))
+    return gradients - gradients.sum(axis=0) / copies
 
 
 class MissingInformation(NamedTuple):

@@ -23,6 +23,7 @@ from wardsum.models.data.recipe import SITES, Clusters
 from wardsum.models.data.site import Site
 from wardsum.models.questions.revealing import shared
 from wardsum.models.regression.optimum import Optimum
+from wardsum.models.regression.rubin import Reweighting
 from wardsum.models.regression.sums import FRACTION_BITS, as_integers, symmetric
 
 MOST_DELETIONS = 100
@@ -43,6 +44,8 @@ class StandardErrors:
     """All the study's sites, if they are the clusters."""
     imputations: int = 0
     """How many imputed copies of the patients the fit is of, if any."""
+    reweighting: Reweighting | None = None
+    """It is there if the fit's weights come from a model of the same patients."""
 
     @classmethod
     def by_site(cls, with_patients: int, sites: Sequence[str]) -> "StandardErrors":

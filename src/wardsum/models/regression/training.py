@@ -14,6 +14,7 @@ from wardsum.models.data.options import Propensity
 from wardsum.models.data.recipe import SITES, Clusters
 from wardsum.models.data.weights import column_weights
 from wardsum.models.disclosure.clusters import count_clusters
+from wardsum.models.disclosure.notes import NEEDS_CONSENT
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.dominance import require_no_dominant_row
 from wardsum.models.disclosure.regression.imputation_guards import choose_equations
@@ -34,6 +35,7 @@ from wardsum.models.regression.imputation.predictors import Factors, outcome_fac
 from wardsum.models.regression.imputation.sweeps import fit_equations
 from wardsum.models.regression.likelihood import ByRow, Likelihood
 from wardsum.models.regression.model import RegressionModel
+from wardsum.models.regression.optimum import Optimum
 from wardsum.models.regression.propensity import PropensityModel, TreatmentLikelihood
 from wardsum.models.regression.response import Response
 from wardsum.models.regression.terms import Levels, Missing
@@ -93,7 +95,10 @@ def _with_imputations(regression: Regression, of_all: TermSelection) -> Program[
     regression = _with_warnings(regression, "imputation models", of_all.warnings, [])
     if not of_all.imputed:
         return regression
-    factors = Factors(of_all.formula, outcome_factors(recipe, regression.response, likelihood))
+    outcomes = outcome_factors(recipe, regression.response, likelihood)
+    factors = Factors(
+        of_all.formula, outcomes, next(iter(likelihood.follow_up_predictors(recipe)), None)
+    )
     equations, warnings = yield from choose_equations(of_all, factors, recipe, privacy)
     fitted = yield from fit_equations(
         equations,
@@ -106,7 +111,11 @@ def _with_imputations(regression: Regression, of_all: TermSelection) -> Program[
     features = recipe.dictionary.features
     imputed = tuple(features[at].name for at in equations.features)
     auxiliary = tuple(x for x in recipe.without_terms if x != recipe.weights)
-    warnings += wording.of_imputing([features[at] for at in equations.features], fitted.has_settled)
+    warnings += wording.of_imputing(
+        [features[at] for at in equations.features],
+        [features[at] for at in fitted.unmixed],
+        has_settled=fitted.has_settled,
+    )
     return evolve(
         _with_warnings(regression, "imputation models", [], warnings),
         error_choice=evolve(regression.error_choice, imputations=copies.count),
@@ -119,7 +128,7 @@ def _with_imputations(regression: Regression, of_all: TermSelection) -> Program[
 
 def _with_a_column_of_weights(regression: Regression) -> Program[Regression]:
     name, rows = regression.recipe.weights, regression.table.size.rows
-    advice = f"Check it, or declare {name} under [features] with a cap"
+    advice = f"Check it, or declare {name} under [features] with a cap. {NEEDS_CONSENT}"
     weights = yield from _checked(column_weights, regression, advice)
     (size,) = yield from weighting.effective_sizes(weights, None, rows, regression.privacy.rounding)
     return _weighted(regression, weights, Weighting(column=name, effective_sizes={"all": size}))
@@ -150,7 +159,9 @@ def _weighted_by(
         design, estimate = yield from of_the_treatment.fit(selection.formula, None)
     except Withheld as refusal:
         raise type(refusal)(f"in the propensity model, {refusal}") from None
-    model = PropensityModel(design, estimate.coefficients, asked.estimand)
+    model = PropensityModel(
+        design, Optimum(estimate.objective, estimate.progress, 0), asked.estimand
+    )
 
     advice = 'Such a patient is unlike the rest of their group. Try estimand = "overlap"'
     weights = yield from _checked(model.weights, regression, advice)
@@ -169,7 +180,8 @@ def _weighted_by(
     own_warnings = [*selection.warnings, *wording.dependent_terms(selection.formula, design)]
     imbalance = wording.of_imbalance(balance, recipe)
     regression = _with_warnings(regression, "propensity model", own_warnings, imbalance)
-    regression = evolve(regression, findings=evolve(regression.findings, balance=balance))
+    findings = evolve(regression.findings, balance=balance)
+    regression = evolve(regression, findings=findings, reweighting=model.reweighting)
     return _weighted(regression, weights, described)
 
 

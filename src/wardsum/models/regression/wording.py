@@ -38,6 +38,12 @@ def not_converged(what: str) -> str:
 def notes(recipe: Recipe, of_sites: Sequence[Feature]) -> Iterator[str]:
     if recipe.ridge:
         yield "The ridge penalty shrinks the estimates, so their intervals and p-values are rough."
+    if names := [each for each in recipe.without_terms if each != recipe.weights]:
+        yield Advice(
+            f"The model has no term for {listed(names, 20)}, which only served to impute or to "
+            "weight. To give such a feature a term, list it in the features of an analysis in "
+            "[analyses]."
+        )
     for feature in of_sites:
         yield Advice(
             f"If {mention(feature)} is there only to adjust for the sites, remove it and set "
@@ -78,7 +84,9 @@ def no_marginal(recipe: Recipe) -> str:
     return f"There is no marginal effect of {recipe.marginal}, as it has no estimate with an error."
 
 
-def of_imputing(features: Sequence[Feature], has_settled: bool) -> list[str]:
+def of_imputing(
+    features: Sequence[Feature], unmixed: Sequence[Feature], *, has_settled: bool
+) -> list[str]:
     curved = [mention(x) for x in features if isinstance(x, Number) and x.terms > 1]
     return applicable(
         {
@@ -86,6 +94,9 @@ def of_imputing(features: Sequence[Feature], has_settled: bool) -> list[str]:
             "features are seldom observed together. The intervals may be too narrow.": (
                 not has_settled
             ),
+            f"The imputed values of {listed(list(map(mention, unmixed)), 20)} may be biased. They "
+            "follow almost exactly from other values that the same patients lack. Keep just one of "
+            "any such features.": unmixed,
             f"The imputed values of {listed(curved, 20)} follow a straight line, so its curve may "
             "be flatter than the true one.": curved,
         }

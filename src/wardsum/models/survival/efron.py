@@ -71,19 +71,25 @@ class Efron(Likelihood):
         return Patients(columns, np.vstack([*fields, chances]))
 
     def follow_up_predictors(self, recipe: Recipe) -> Mapping[str, ByRow]:
-        """White and Royston's: beside the status, each cause's cumulative hazard, not the time."""
+        """Each cause's cumulative hazard H, and not the time, as White and Royston advise.
+
+        A feature's mean falls less and less steeply as H grows, so they enter as log(1 + H).
+        """
 
         def hazard(site: Site) -> Array:
-            return cumulative_hazards(follow_up(site), follow_up(site).is_event)
+            return np.log1p(cumulative_hazards(follow_up(site), follow_up(site).is_event))
 
         def competing_hazard(site: Site) -> Array:
-            return cumulative_hazards(follow_up(site), follow_up(site).is_competing)
+            return np.log1p(cumulative_hazards(follow_up(site), follow_up(site).is_competing))
 
         competing: dict[str, ByRow] = {
             "a competing event": lambda site: follow_up(site).is_competing.astype(float),
             "the hazard of a competing event": competing_hazard,
         }
-        own = {"the cumulative hazard": hazard}
+        own: dict[str, ByRow] = {
+            "the cumulative hazard": hazard,
+            "the cumulative hazard at an event": lambda x: hazard(x) * follow_up(x).is_event,
+        }
         return own | competing if self.baseline.outcome.competing else own
 
     def strata(self, site: Site) -> Codes:

@@ -57,13 +57,13 @@ def _methods(files: RunFiles, imputation: Imputation, imputed: str) -> list[str]
     auxiliary = listed_labels(map(run.title, imputation.auxiliary), _MOST_NAMED)
     outcome = "the outcome"
     if run.follow_up:
-        outcome = "the event indicator and each site's Nelson-Aalen cumulative hazard"
+        outcome = "the event indicator and each site's own Nelson-Aalen cumulative hazard"
     sentences = {
         f"Missing values of {imputed} were imputed {imputation.copies} times by chained equations, "
         "assuming that they were missing at random.": True,
         "The imputation models were linear for numbers and logistic for categories, were fitted to "
         f"all the sites' patients, and used the other features and {outcome}.": True,
-        f"They also used {auxiliary}.": auxiliary,
+        f"Those features included {auxiliary}, which had no term in the analysis.": auxiliary,
         "They included the products that the model's interactions imply.": files.crossed,
         "The model was fitted once to the stacked imputations, and its variance follows Rubin's "
         "rules, with Barnard and Rubin's degrees of freedom.": True,

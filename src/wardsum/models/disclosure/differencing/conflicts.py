@@ -58,7 +58,7 @@ def require_consent(
     lines += [f"... and {len(conflicts) - _MOST_NAMED:,} more"] if conflicts[_MOST_NAMED:] else []
     heading = (
         "some analyses are too close, so nothing was opened. Subtracting their results would give "
-        "a few patients away, in all or outside one site:"
+        "a few patients away. They may be few in all, in one class, or outside one site:"
     )
     advice = (
         "Analyses that have only features of privacy.publish are not compared. To release these as "

@@ -98,7 +98,7 @@ def imputations_too_close(
 ) -> Test:
     """Two fits of the same features that fill in a few patients' missing values differently."""
     one, other = first.recipe, second.recipe
-    if not (one.imputations or other.imputations):
+    if not ((one.imputations or other.imputations) and first.kind == second.kind):
         return None
     # The first copies of the two are nearly the same, so the difference is the fit of the rest.
     counts_differ = len({one.imputations, other.imputations} - {0}) == 2

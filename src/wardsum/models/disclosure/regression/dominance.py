@@ -65,7 +65,7 @@ def require_no_dominant_row(squares: ByRow, what: str, advice: str) -> Program[N
 
     raise Dominated(
         f"one patient's {what} is so extreme that the estimates would give that patient's record "
-        f"away. Only that patient's site is told the row. {advice}. {NEEDS_CONSENT}",
+        f"away. Only that patient's site is told the row. {advice}",
         own_note,
     )
 

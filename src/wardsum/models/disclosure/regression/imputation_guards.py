@@ -19,6 +19,7 @@ from wardsum.models.data.dictionary import mention
 from wardsum.models.data.patients import differs
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
+from wardsum.models.disclosure.notes import NEEDS_CONSENT
 from wardsum.models.disclosure.policy import Privacy
 from wardsum.models.disclosure.regression.dominance import require_no_dominant_row
 from wardsum.models.disclosure.regression.screening import OutcomeColumn, Screening
@@ -48,7 +49,8 @@ def choose_equations(
     guarded = yield from side_by_side([_Guards(x, factors, privacy).applied() for x in asked])
     left_out: dict[int, dict[str, None]] = {}
     for before, after in zip(asked, guarded, strict=True):
-        for predictor in (x for x in before.predictors if x not in after.predictors):
+        needed = (x for x in before.predictors if not factors.is_a_refinement(x))
+        for predictor in (x for x in needed if x not in after.predictors):
             left_out.setdefault(before.feature, {})[factors.name(predictor)] = None
     warnings = [
         f"{mention(recipe.dictionary.features[at])}: it was imputed without "
@@ -131,9 +133,8 @@ class _Guards:
         return unusual, unusual
 
     def _few_enough(self, predictors: list[Predictor]) -> Program[list[Predictor]]:
-        """If the patients are too few for them all, leave out the products of two features."""
-        terms = len(self._factors.formula.terms)
-        fewer = [each for each in predictors if not 0 < each.second < terms]
+        """If the patients are too few for them all, leave out those that are only refinements."""
+        fewer = [each for each in predictors if not self._factors.is_a_refinement(each)]
         if fewer != predictors:
             with suppress(Withheld):
                 yield from self._require_enough(len(predictors))
@@ -172,7 +173,8 @@ class _Guards:
         yield from require_no_dominant_row(
             lambda site: np.square(self._equation.targets(site, self._factors)),
             f"value of {self._name}",
-            "Check for a code that means no value, or give that feature a cap or a transform",
+            "Check for a code that means no value, or give that feature a cap or a transform. "
+            f"{NEEDS_CONSENT}",
         )
 
     def _screened(self, predictors: Sequence[Predictor]) -> Program[list[Predictor]]:

@@ -18,6 +18,7 @@ from attrs import frozen
 from wardsum.models.data.arrays import values_of, with_values
 from wardsum.models.data.hashing import made_distinct, normals, row_hashes
 from wardsum.models.data.site import Site
+from wardsum.models.fits.risk import expits
 from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
 from wardsum.models.questions.together import side_by_side
@@ -62,29 +63,53 @@ class ImputedCopies:
         }
 
     def _parameters(self, site: Site, at: int) -> Parameters:
-        """Each copy's draw of one equation's parameters."""
+        """Each copy's draws of one equation's parameters.
+
+        The coefficients are drawn anew in each cycle, as in the usual method. If they were not, the
+        errors of two equations that predict each other would build up from cycle to cycle.
+        """
         sweep, estimates = self.fitted.last, self.fitted.estimates[at]
-        errors = self._errors(at, None, 1 + len(estimates.coefficients))
+        cycles, size = sweep.equations.cycles, len(estimates.coefficients)
         deviations = np.ones(self.count)
         if sweep.equations.all[at].levels is None:
             # The logarithm of σ is nearly normal, with the variance 1/2n. `patients` is about 2n.
-            deviations = sqrt(estimates.variance) * np.exp(errors[0] / sqrt(estimates.patients))
-        coefficients = estimates.coefficients[:, None] + self.roots[at] @ errors[1:] * deviations
-        own = sweep.own_intercepts(site, at, coefficients)
+            errors = self._normals(at, "deviation", 1)[0]
+            deviations = sqrt(estimates.variance) * np.exp(errors / sqrt(estimates.patients))
+        moves = self.roots[at] @ self._errors(at).reshape(cycles, size, self.count)
+        coefficients = estimates.coefficients[:, None] + moves * deviations
         if sweep.has_site_effects:
-            (own_errors,) = self._errors(at, site.imputation_seed, 1)
-            own += own_errors * deviations / sqrt(sweep.own_precision(site, at))
-        coefficients[0] += own
-        return Parameters(coefficients, deviations, sweep.variance_slopes(site, at))
+            errors = self._normals(at, f"site {site.imputation_seed}", cycles)
+            coefficients[:, 0] += sweep.own_intercepts(site, at, coefficients)
+            coefficients[:, 0] += errors * deviations / sqrt(sweep.own_precision(site, at))
+        return Parameters(coefficients, deviations, estimates.spread)
 
-    def _errors(self, at: int, site_seed: int | None, rows: int) -> Array:
-        """Some rows of ε, with a column for each copy. They are all the sites', or else one's own.
+    def _errors(self, at: int) -> Array:
+        """One equation's ε: a row for each cycle and coefficient, and a column for each copy.
 
-        They follow from the opened fit, so that no one unlucky set serves every study. Each row is
-        made to have a mean of 0 and a variance of 1, which takes out most of the chance in a few.
+        The equations of one category all compare with the same patients of its commonest level. So
+        they share a part of their errors, which is larger for a level that is more common itself.
+        """
+        equations, coefficients = self.fitted.last.equations, self.fitted.estimates[at].coefficients
+        rows, own = equations.cycles * len(coefficients), equations.all[at]
+        errors = self._normals(at, "own", rows)
+        if own.levels is None:
+            return errors
+        alike = ((x.feature, x.predictors) == (own.feature, own.predictors) for x in equations.all)
+        common = self._normals(list(alike).index(True), "common", rows)
+        share = float(expits(coefficients[:1])[0])
+        return _standardised(sqrt(share) * common + sqrt(1 - share) * errors)
+
+    def _normals(self, at: int, use: str, rows: int) -> Array:
+        """Some rows of public normal numbers for one equation, with a column for each copy.
+
+        They follow from its opened fit, so that no one unlucky set serves every study.
         """
         fit = self.fitted.estimates[at].coefficients + 0.0  # adding 0 turns -0 into 0
-        seed = row_hashes(fit[:, None], 1, crc32(f"{at} {site_seed}".encode()))
-        errors = normals(made_distinct(seed.repeat(rows)), self.count, 0).T
-        errors = errors - errors.mean(axis=1, keepdims=True)
-        return np.asarray(errors / errors.std(axis=1, ddof=1, keepdims=True))
+        seed = row_hashes(fit[:, None], 1, crc32(f"{at} {use}".encode()))
+        return _standardised(normals(made_distinct(seed.repeat(rows)), self.count, 0).T)
+
+
+def _standardised(rows: Array) -> Array:
+    """A mean of 0 and a variance of 1 in each row take out most of the chance in a few draws."""
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    return np.asarray(rows / rows.std(axis=1, ddof=1, keepdims=True))

@@ -4,7 +4,8 @@ A number has a linear model. A category has a logistic model for each level agai
 one, which is Begg and Gray's way to fit a multinomial model. So has a number that is only 0 or 1.
 
 A patient who lacks one value gets one draw. For a patient who lacks several, each value is drawn in
-turn given the latest of the others, for some cycles. That is a *chain*.
+turn given the latest of the others, for some cycles. That is a *chain*. The more closely the values
+go together, the more cycles it takes for a chain to forget where it started.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,12 +23,12 @@ from wardsum.models.fits.family import FAR
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.formula import Cells
 from wardsum.models.regression.imputation.predictors import Factors, Predictor, predictor_columns
+from wardsum.models.regression.imputation.spread import deviation_ratios
 
 Rows = NDArray[np.intp]
 
-CYCLES = 10
+FEWEST_CYCLES, MOST_CYCLES = 10, 640
 _CELLS_AT_A_TIME = 2**19
-_VARIANCE_RATIOS = (1 / 16, 4)
 _HASHED_STEP = 2.0**-12
 
 
@@ -55,13 +56,14 @@ class Equation:
 
 
 class Parameters(NamedTuple):
-    """Those of one equation at one site, with a column for each chain."""
+    """Those of one equation at one site."""
 
     coefficients: Array
+    """By the number of cycles still to come, by predictor and then by chain."""
     deviations: Array
-    """Of the residuals of a linear equation."""
-    variance_slopes: Array
-    """One for each of its `partners`. They give a row's variance as a multiple of the usual one."""
+    """For each chain, that of the residuals of a linear equation."""
+    spread: Array
+    """The coefficients of that variance, for its `spread_predictors`."""
 
 
 class Chains(NamedTuple):
@@ -72,6 +74,8 @@ class Chains(NamedTuple):
     """By factor, by chain and then by row."""
     values: dict[int, Array]
     """For each imputed feature, by chain and then by those of the rows that lack it."""
+    halfway: Array
+    """The `factors` as they stood after half of the cycles."""
 
 
 @frozen(repr=False, eq=False)
@@ -80,6 +84,7 @@ class Equations:
 
     factors: Factors
     all: Sequence[Equation]
+    cycles: int = FEWEST_CYCLES
 
     @cached_property
     def features(self) -> list[int]:
@@ -92,60 +97,65 @@ class Equations:
 
     def chains(self, site: Site, parameters: Sequence[Parameters]) -> Iterator[Chains]:
         """Impute a site's missing values, a batch of rows at a time and in the rows' order."""
-        count = parameters[0].coefficients.shape[1]
+        count = len(parameters[0].deviations)
         lacking, observed = self.lacking(site), self.factors.of_site(site)
         incomplete = np.flatnonzero(lacking.any(axis=0))
         seeds = site.once(self._seeds)
         for batch in in_batches(len(incomplete), len(observed) * count):
             rows = incomplete[batch]
             factors = np.repeat(observed[:, None, rows], count, axis=1)
-            values = self._complete(factors, lacking[:, rows], seeds[batch], parameters)
-            yield Chains(rows, factors, values)
+            values, halfway = self._complete(factors, lacking[:, rows], seeds[batch], parameters)
+            yield Chains(rows, factors, values, halfway)
 
     def _complete(
         self, factors: Array, lacking: Mask, seeds: Hashes, parameters: Sequence[Parameters]
-    ) -> dict[int, Array]:
-        """Run the chains of one batch, which changes its `factors`. Returns the imputed values."""
+    ) -> tuple[dict[int, Array], Array]:
+        """Run the chains of one batch, which changes its `factors`.
+
+        Returns the imputed values, and the factors as they stood halfway.
+        """
         count = factors.shape[1]
         values = {
             x: np.empty((count, own.sum())) for x, own in zip(self.features, lacking, strict=True)
         }
         lacks_several = lacking.sum(axis=0) > 1
-        for cycle in range(CYCLES):
+        for to_come in reversed(range(self.cycles)):
             for feature, lacks_it in zip(self.features, lacking, strict=True):
-                is_drawn = lacks_it & lacks_several if cycle else lacks_it
+                is_drawn = lacks_it & lacks_several if to_come else lacks_it
                 if not len(rows := np.flatnonzero(is_drawn)):
                     continue
-                stream = feature * CYCLES + cycle
-                drawn = self._draw(feature, factors[..., rows], seeds[rows], stream, parameters)
+                drawn = self._draw(feature, factors[..., rows], seeds[rows], to_come, parameters)
                 values[feature][:, is_drawn[lacks_it]] = drawn
                 own = self.factors.of_values(feature, drawn)
                 for at, column in zip(self.factors.positions(feature), own, strict=True):
                     factors[at][:, rows] = column
-        return values
+            if to_come == self.cycles // 2:
+                halfway = factors.copy()
+        return values, halfway
 
     def _draw(
         self,
         feature: int,
         factors: Array,
         seeds: Hashes,
-        stream: int,
+        to_come: int,
         parameters: Sequence[Parameters],
     ) -> Array:
         """Draw one feature's value, for each chain and each row."""
-        count = factors.shape[1]
+        count, stream = factors.shape[1], feature * MOST_CYCLES + to_come
         own = [x for x in zip(self.all, parameters, strict=True) if x[0].feature == feature]
         etas = [
-            np.einsum("pc,pcr->cr", each.coefficients, predictor_columns(factors, x.predictors))
+            np.einsum(
+                "pc,pcr->cr", each.coefficients[to_come], predictor_columns(factors, x.predictors)
+            )
             for x, each in own
         ]
         first, its_parameters = own[0]
         if first.levels is None:
-            partners = factors[self.factors.partners(first.predictors)]
-            ratios = np.tensordot(its_parameters.variance_slopes, partners, 1)
-            deviations = its_parameters.deviations[:, None] * np.sqrt(
-                ratios.clip(*_VARIANCE_RATIOS)
-            )
+            places = self.factors.spread_predictors(first.predictors)
+            columns = predictor_columns(factors, [first.predictors[at] for at in places])
+            ratios = deviation_ratios(its_parameters.spread, columns)
+            deviations = its_parameters.deviations[:, None] * ratios
             drawn = etas[0] + deviations * normals(seeds, count, stream)
             # Models with products of imputed values could otherwise drive each other without end.
             number = self.factors.formula.numbers[feature]

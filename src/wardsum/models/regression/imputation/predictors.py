@@ -8,18 +8,21 @@ feature need be worked out again.
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import product
+from math import log, log1p
 from typing import NamedTuple
 
 import numpy as np
 from attrs import frozen
 
 from wardsum.models.data.arrays import groups_of, values_of
+from wardsum.models.data.dictionary import Outcome
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.site import Site
 from wardsum.models.questions.kinds import Array
 from wardsum.models.regression.basis import Basis
 from wardsum.models.regression.formula import Formula
 from wardsum.models.regression.likelihood import ByRow, Likelihood
+from wardsum.models.regression.poisson import Poisson
 from wardsum.models.regression.response import Response, log_exposures, responses
 from wardsum.models.regression.terms import Term
 
@@ -38,6 +41,8 @@ class Factors:
     formula: Formula
     """It has every feature's own terms, and no interaction."""
     outcomes: Mapping[str, ByRow]
+    modifier: str | None = None
+    """The one of `outcomes` by which every feature's slope may differ, if there is one."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -63,6 +68,9 @@ class Factors:
         If the feature's own effect differs by another one, its *partner*, then so does all that the
         outcome and the other features tell of it. Without those products, the imputed values would
         pull the interaction towards none.
+
+        What a patient's cumulative hazard tells of the feature depends on their other risks, since
+        hazards multiply. So that is a `modifier` of the other features.
         """
         own = self.positions(feature)
         found = [Predictor(at) for at in range(len(self.names)) if at not in own]
@@ -72,12 +80,23 @@ class Factors:
             others = [at for at in range(1, len(self.names)) if at not in (*first, *second)]
             sides = [others if at == feature else self.positions(at) for at in pair]
             found += (Predictor(*sorted(each)) for each in product(*sides))
+        if self.modifier:
+            features = (at for at in range(1, len(self.formula.terms)) if at not in own)
+            found += (Predictor(at, self.names.index(self.modifier)) for at in features)
         return list(dict.fromkeys(found))
 
-    def partners(self, predictors: Sequence[Predictor]) -> list[int]:
-        """The factor of ones, and those that multiply an outcome in some of these predictors."""
+    def is_a_refinement(self, predictor: Predictor) -> bool:
+        """Whether a model does nearly as well without it, as it does without most products."""
+        is_of_the_modifier = self.names[predictor.second] == self.modifier
+        return 0 < predictor.second < len(self.formula.terms) or is_of_the_modifier
+
+    def spread_predictors(self, predictors: Sequence[Predictor]) -> list[int]:
+        """The places among a model's predictors of those by which its variance may differ: the
+        intercept, the outcome's factors and the partners."""
         terms = len(self.formula.terms)
-        return [0, *dict.fromkeys(x.first for x in predictors if x.second >= terms)]
+        partners = {x.first for x in predictors if x.second == terms}
+        alone = ((at, x.first) for at, x in enumerate(predictors) if not x.second)
+        return [at for at, factor in alone if factor in {0, *partners} or factor >= terms]
 
     def name(self, predictor: Predictor) -> str:
         return " by ".join(self.names[at] for at in predictor if at)
@@ -113,10 +132,34 @@ def outcome_factors(recipe: Recipe, response: Response, likelihood: Likelihood) 
 
     classes = list(enumerate(recipe.classes))[1:] if outcome.classes else []
     found = {f"{outcome.column}={name}": in_class(at) for at, name in classes}
+    if isinstance(likelihood, Poisson) and not outcome.classes:
+        return _of_a_count(outcome, response)
     if not outcome.classes:
         mean = float(response.moments.mean)
         found[outcome.column] = lambda site: (responses(site) - mean) / response.deviation
-    # A count's log-likelihood is linear in the exposure itself, and not in its logarithm.
-    for measure in (each for each in outcome.measures if each.role == "exposure"):
-        found[measure.number.name] = lambda x: np.exp(log_exposures(x)) / response.exposure - 1
+    found |= _of_an_exposure(outcome, response)
     return found | dict(likelihood.follow_up_predictors(recipe))
+
+
+def _of_a_count(outcome: Outcome, response: Response) -> dict[str, ByRow]:
+    """A feature is about linear in the logarithm of a large count's rate, and less steeply so for a
+    small count. The products with the count's logarithm let the slopes change in that way."""
+    usual = log1p(float(response.moments.mean))
+
+    def log_counts(site: Site) -> Array:
+        return np.asarray(np.log1p(responses(site)) - usual)
+
+    def times_log_counts(other: ByRow) -> ByRow:
+        return lambda site: log_counts(site) * other(site)
+
+    name = f"log {outcome.column}"
+    own = {name: log_counts, **_of_an_exposure(outcome, response)}
+    return own | {f"{name} by {key}": times_log_counts(each) for key, each in own.items()}
+
+
+def _of_an_exposure(outcome: Outcome, response: Response) -> dict[str, ByRow]:
+    return {
+        f"log {each.number.name}": lambda site: log_exposures(site) - log(response.exposure)
+        for each in outcome.measures
+        if each.role == "exposure"
+    }

@@ -48,3 +48,26 @@ def test_the_sites_remember_a_plan(tmp_path):
     repeat = wardsum.run(wardsum.load_scenario(PLAN / "plan.toml"), state=state)
     stored = wardsum.load_model(PLAN / "run" / "analyses" / "adjusted")
     assert repeat.analyses["adjusted"].model == stored
+
+
+WEIGHTED = STORED / "weighted"
+
+
+def test_imputed_and_weighted_results_can_be_reported_whole(tmp_path):
+    folder = shutil.copytree(WEIGHTED / "run", tmp_path / "run")
+    stored = json.loads((folder / "result.json").read_text(encoding="utf-8"))["analyses"]
+    assert main(["report", str(folder)]) == 0
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert f"{100 * stored['imputed']['marginal']['arm=T']['mean']:.1f}" in page
+    assert f"{stored['imputed']['coefficients']['bmi']['fraction_missing']:.0%}" in page
+    assert f"{stored['treated']['balance']['age']['before']:.2f}" in page
+    assert "weighted by w" in page
+
+
+def test_the_sites_remember_how_often_they_imputed(tmp_path):
+    path = WEIGHTED / "plan.toml"
+    state = restore(wardsum.load_scenario(path), tmp_path, WEIGHTED)
+    one_more = wardsum.load_scenario(path, ["analyses.imputed.imputations=6"])
+    with pytest.raises(wardsum.Refused, match="impute the same values a different number of times"):
+        wardsum.run(one_more, state=state)
+    assert len(wardsum.run(wardsum.load_scenario(path), state=state).analyses) == 3

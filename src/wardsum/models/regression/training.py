@@ -31,8 +31,8 @@ from wardsum.models.regression.error_choice import ErrorChoice
 from wardsum.models.regression.fits import Regression
 from wardsum.models.regression.gaussian import Gaussian
 from wardsum.models.regression.imputation.copies import ImputedCopies
+from wardsum.models.regression.imputation.fitting import fit_equations
 from wardsum.models.regression.imputation.predictors import Factors, outcome_factors
-from wardsum.models.regression.imputation.sweeps import fit_equations
 from wardsum.models.regression.likelihood import ByRow, Likelihood
 from wardsum.models.regression.model import RegressionModel
 from wardsum.models.regression.optimum import Optimum

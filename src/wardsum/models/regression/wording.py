@@ -12,7 +12,7 @@ from wardsum.models.fits.coefficients import ErrorMethod, Findings
 from wardsum.models.regression.design_matrix import DesignMatrix
 from wardsum.models.regression.fitting import MOST_HALVINGS
 from wardsum.models.regression.formula import Formula
-from wardsum.models.regression.imputation.sweeps import MOST_SWEEPS
+from wardsum.models.regression.imputation.fitting import MOST_SWEEPS
 from wardsum.models.regression.newton import MOST_STEPS, Progress
 from wardsum.models.regression.terms import INTERCEPT, Missing
 from wardsum.text import Advice, applicable, listed

@@ -6,7 +6,8 @@ a tiny site, or one that never measured a feature, borrows from all the rest.
 
 | `predictors` | The columns that the models are made of                                          |
 | `equations`  | The models, and how a site draws its missing values from them                    |
-| `sweeps`     | Fitting the models on shares, while the values that they impute improve in turn  |
+| `sweep`      | What a site works out from the models as they stand                              |
+| `fitting`    | Fitting the models on shares, while the values that they impute improve in turn  |
 | `spread`     | How a model's residual variance differs between patients                         |
 | `mixing`     | Whether the chains of draws are long enough                                      |
 | `copies`     | The m imputed copies of a site, each by its own random draw of the models        |

@@ -23,7 +23,8 @@ from wardsum.models.questions.kinds import Array, Program
 from wardsum.models.questions.rounding import Rounding
 from wardsum.models.questions.together import side_by_side
 from wardsum.models.regression.imputation.equations import Parameters
-from wardsum.models.regression.imputation.sweeps import PURPOSE, Fitted
+from wardsum.models.regression.imputation.fitting import Fitted
+from wardsum.models.regression.imputation.sweep import PURPOSE
 from wardsum.models.regression.roots import open_root, root_step
 
 

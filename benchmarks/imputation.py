@@ -10,7 +10,7 @@ from benchmarks.harness import Bench, show
 from benchmarks.regression import FIVE, Tolerance, against_a_peer, synthetic
 
 _BY_CHANCE = Tolerance(estimate=0.5, error=0.2)
-"""Two sets of imputations have different random draws."""
+"""Two sets of 20 imputations have different random draws. Smaller sets would differ by more."""
 _SITES = ("a", "b", "c", "d")
 _TRUTH = {
     "arm=1": -0.4,
@@ -115,7 +115,7 @@ def coverage(bench: Bench) -> None:
 
 def cost(bench: Bench) -> None:
     """Logistic regression on ten numbers, three of which a fifth of the patients lack."""
-    copies = bench.size(20, 5)
+    copies = 20
     for rows in bench.size([1000, 100_000], [600]):
         path = synthetic(bench, rows, bench.size(10, 2))
         frame = pd.read_csv(path.with_suffix(".csv"))
@@ -133,7 +133,7 @@ def cost(bench: Bench) -> None:
             ["logistic.missing=impute", f"logistic.imputations={copies}"],
             _BY_CHANCE,
         )
-    many = bench.size(100, 6)
+    many = bench.size(100, 21)
     run = bench.run(path, *FIVE, "logistic.missing=impute", f"logistic.imputations={many}")
     cells = (many - copies) * lacks.sum() * 8 / 1e6
     show(f"with {many} imputations: {run.seconds:.1f} s in {run.process.megabytes:.0f} MB")

@@ -105,6 +105,7 @@ def bench(tmp_path, data):
     return Bench(tmp_path, repeats=1, data=data, tiny=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", JOBS)
 def test_a_job_passes_its_checks_and_shows_its_figures(name, bench, capsys):
     try:

@@ -44,7 +44,6 @@ def plan():
 
 def test_it_prints_what_the_command_does(plan, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "120")
     ROWS.to_csv("rows.csv", index=False)
     parties = {"site": {"role": "hospital", "data": "rows.csv", "count": 3}}
     (tmp_path / "plan.toml").write_text(as_toml(PLAN | {"parties": parties}), encoding="utf-8")

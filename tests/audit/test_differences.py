@@ -39,6 +39,7 @@ def refit_each_fold(monkeypatch, folds):
     monkeypatch.setattr(Folds, "prepared", with_refits)
 
 
+@pytest.mark.slow
 def test_a_regression_that_refits_each_fold(monkeypatch, tmp_path):
     frame = cohort(260)
     path = cohort_study(tmp_path, {"a": frame[:180]} | dealt(frame[180:], "bc"))
@@ -98,6 +99,7 @@ def test_owners_who_upload_their_values_unrounded(monkeypatch, tmp_path):
     assert leaking(result) == {"researcher"}
 
 
+@pytest.mark.slow
 def test_a_curve_whose_every_day_is_tested(monkeypatch, tmp_path):
     frame = followed_for_30_days([220, 40, 40], mean_days=40)
     path = write_study(tmp_path, frame, features={"age": NUMBER}, horizon=30)

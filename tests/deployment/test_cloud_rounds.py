@@ -88,6 +88,7 @@ def test_a_refusal_leaves_no_owner_waiting_and_the_cloud_lives_on(hosts, sites, 
     assert not list(hosts.root.glob("*/out/**/*.json"))
 
 
+@pytest.mark.slow
 def test_the_rounds_wait_for_an_owner_that_has_left_to_come_back(hosts, sites):
     hosts.set_up(sites("abc"), "validation.folds=2", PATIENCE, topology="cloud")
     cloud, owners = hosts.start("cloud"), {name: hosts.start(name) for name in "abc"}

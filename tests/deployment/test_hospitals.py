@@ -95,7 +95,7 @@ def test_a_hospital_that_restarts_before_the_commit_joins_again(hosts, sites, to
     [
         pytest.param("ring", "b", "received", marks=pytest.mark.slow),
         ("ring", "c", "received"),
-        ("ring", "a", "sent"),
+        pytest.param("ring", "a", "sent", marks=pytest.mark.slow),
         pytest.param("ring", "e", "received", marks=pytest.mark.slow),
         pytest.param("star", "b", "received", marks=pytest.mark.slow),
     ],
@@ -114,6 +114,7 @@ def test_a_hospital_killed_at_the_commit_is_named_by_all_and_nobody_starts_again
     dying.ends(9)
 
 
+@pytest.mark.slow
 def test_a_hospital_killed_at_the_roll_call_is_named_by_all_and_waited_for(hosts, sites):
     hosts.set_up(sites("abcde"), "network.patience=4")
     hosts.start_and_die("c", "received", "Ready")

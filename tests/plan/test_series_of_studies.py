@@ -32,7 +32,7 @@ def without_timings(result):
     return {key: summary[key] for key in ("rows", "coefficients", "baseline", "warnings")}
 
 
-@pytest.mark.parametrize("topology", ["star", "cloud"])
+@pytest.mark.parametrize("topology", ["star", pytest.param("cloud", marks=pytest.mark.slow)])
 def test_table_1_a_primary_analysis_a_subgroup_another_outcome_and_repeats(tmp_path, topology):
     frame = lacking(patients(), "bmi", slice(0, 90))
     first = [run_plan(frame, each, state=tmp_path, topology=topology) for each in SERIES]

@@ -274,6 +274,7 @@ def is_thin(frame, is_counted):
     return any(0 < count < MIN_CELL for count in [is_counted.sum(), *outside])
 
 
+@pytest.mark.slow
 def test_no_two_opened_samples_of_a_random_plan_are_too_close():
     compared = []
 

@@ -153,6 +153,7 @@ def test_another_threshold(run):
     assert_needs_consent(run, "another privacy.min_cell", "privacy.min_cell=6", offline=None)
 
 
+@pytest.mark.slow
 def test_other_folds_need_consent_only_if_they_give_other_bands(run):
     first = run("model=logistic", "validation={folds=3}").summary["validation"]
     assert run("model=logistic", "validation={folds=7}").summary["validation"] == first | {

@@ -22,12 +22,10 @@ def figures(frame, weights):
     return np.append(risks[np.isin(grid, TIMES)], 25 * risks.sum())
 
 
-@pytest.mark.parametrize("competes", [False, True])
-@pytest.mark.parametrize("exact", [False, True])
-def test_a_curve_and_its_errors_are_those_of_the_infinitesimal_jackknife(competes, exact):
-    frame = with_weights(registry(300, spacing=25))
+def estimates_and_errors(frame, competes, exact, **keys):
+    """Two pairs for the treated arm's `figures`: wardsum's, and the numerical jackknife's."""
     frame = frame if competes else frame.replace({"end": {"death": "alive"}})
-    declared = outcome(competing=["death"] * competes, times=TIMES)
+    declared = outcome(competing=["death"] * competes, times=TIMES, **keys)
     asked = analysis("fine-gray" if competes else "cox", weights="w", curves="arm")
     curve = follow_ups.summary_of(frame, asked, declared, exact=exact)["curves"]["T"]
 
@@ -40,9 +38,38 @@ def test_a_curve_and_its_errors_are_those_of_the_infinitesimal_jackknife(compete
     area = curve["restricted_mean"]
     risks = [x["incidence"] if competes else 1 - x["survival"] for x in points]
     found = np.array([*risks, area["estimate"] if competes else 600 - area["estimate"]])
+    return (found, [x["se"] for x in (*points, area)]), (expected, errors)
+
+
+@pytest.mark.parametrize("competes", [False, True])
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_curve_and_its_errors_are_those_of_the_infinitesimal_jackknife(competes, exact):
+    frame = with_weights(registry(300, spacing=25))
+    (found, found_errors), (expected, errors) = estimates_and_errors(frame, competes, exact)
     assert (np.abs(found - expected) < errors * (1e-6 if exact else 0.1)).all()
-    found_errors = [x["se"] for x in (*points, area)]
     assert found_errors == pytest.approx(errors, rel=1e-4 if exact else 0.02)
+
+
+@pytest.mark.parametrize("competes", [False, True])
+@pytest.mark.parametrize("exact", [False, True])
+def test_with_late_entry_the_errors_allow_for_heavy_patients_with_another_hazard(competes, exact):
+    frame = registry(1000, late=0.5, spacing=25)
+    is_heavy = np.random.default_rng(0).random(len(frame)) < np.where(
+        frame["time"] < 450, 0.5, 0.05
+    )
+    frame = frame.assign(w=np.where(is_heavy, 5.0, 1.0))
+    ours, (expected, errors) = estimates_and_errors(frame, competes, exact, entry="start")
+    assert (np.abs(ours[0] - expected) < errors * 0.1).all()
+    assert ours[1] == pytest.approx(errors, rel=0.03)
+
+
+@pytest.mark.parametrize("topology", ["star", pytest.param("cloud", marks=pytest.mark.slow)])
+def test_with_late_entry_a_private_run_gives_the_same_curves(topology):
+    frame = with_weights(registry(300, late=0.5, spacing=25))
+    asked = analysis("fine-gray", "arm", weights="w", curves="arm"), outcome(entry="start")
+    private = follow_ups.summary_of(frame, *asked, private=True, topology=topology)
+    assert private["curves"]["T"]["restricted_mean"]["se"] > 0
+    assert private["curves"] == follow_ups.summary_of(frame, *asked)["curves"]
 
 
 def test_curves_take_the_propensity_weights():

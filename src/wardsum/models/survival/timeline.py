@@ -174,12 +174,17 @@ class Timeline:
         found = found - self.time_to_spare(episodes.times[is_censored], own(is_censored)) / lengths
         if not is_late.any():
             return np.asarray(found)
-        # Those who enter within a step have only that part of it.
-        entries = episodes.entries[is_late]
-        found -= reaching(self.first_times, entries, own(is_late))
-        found += self.time_to_spare(entries, own(is_late)) / lengths
+        found -= self.yet_to_enter(episodes, weights)
         # But a step never has fewer at risk than it has events.
         return np.maximum(found, self.count(episodes.times[~is_censored], own(~is_censored)))
+
+    def yet_to_enter(self, episodes: Episodes, weights: Array | None = None) -> Array:
+        """How many of some episodes have not yet begun in each step, or the sum of their weights.
+        One that begins within a step counts for the part of the step before that."""
+        entries = episodes.entries[episodes.is_late]
+        weights = None if weights is None else weights[episodes.is_late]
+        after_entry = self.time_to_spare(entries, weights) / self.lengths
+        return np.asarray(reaching(self.first_times, entries, weights) - after_entry)
 
     def of_event_times(self) -> Program["Timeline"]:
         """Return a step for each time of an event of any kind, and one at the last tick. That opens

@@ -12,8 +12,10 @@ not if the patients with large weights have another hazard than the rest. They a
 
     -2·Σ (L·r' - W·r)·(the sum of L·q' - W·q over the earlier steps),
 
-where r = (e₂ - n₂·h)/(n - e), q = h/(n - e), r' = S₋·(d₂ - n₂·k)/n and q' = S₋·k/n. That holds if
-whoever is at risk in a step was at risk in all the earlier ones. With late entry it is left out.
+where r = (e₂ - n₂·h)/(n - e), q = h/(n - e), r' = S₋·(d₂ - n₂·k)/n and q' = S₋·k/n. That is exact
+if whoever is at risk in a step was at risk in all the earlier ones. With late entry, an earlier
+step counts only for the share of n₂ that has been at risk since then. That takes a patient's hazard
+not to depend on when they entered, as the curve itself does.
 """
 
 # the equations' own letters
@@ -21,8 +23,10 @@ whoever is at risk in a step was at risk in all the earlier ones. With late entr
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from wardsum.circuits.algebra import reciprocal
-from wardsum.circuits.secret import Secret
+import numpy as np
+
+from wardsum.circuits.algebra import divide, reciprocal
+from wardsum.circuits.secret import Secret, concatenate
 from wardsum.models.data.arrays import Mask
 from wardsum.models.questions.kinds import Array
 from wardsum.models.survival.episodes import Episodes
@@ -101,33 +105,56 @@ class WeightedProductLimit(ProductLimit):
         return inner * (1 - hazard) + its_hazard * (self._n2 * hazard - outer)
 
     @cached_property
+    def _stayed(self) -> list[Secret]:
+        """The shares of each step's n₂ that were already at risk 1, 2, 4, … steps before it."""
+
+        def tally(own: Episodes) -> Array:
+            squares = own.weights**2
+            entered = -np.diff(self.timeline.yet_to_enter(own, squares), prepend=0)
+            return np.asarray(self.timeline.at_risk(own, squares) - entered.clip(0)).clip(0)
+
+        shares = [divide(self.groups.shared_reals(tally, len(self.timeline)), self._n2).kept()]
+        while 2 ** len(shares) < len(self.timeline):
+            shares.append((shares[-1] * _delayed(shares[-1], 2 ** (len(shares) - 1))).kept())
+        return shares
+
+    def _before_each(self, values: Secret, groups: int | slice = slice(None)) -> Secret:
+        """For each step, the sum of some values over the earlier steps that its patients were at
+        risk in, as a mean over those patients."""
+        if not self._outcome.entry:
+            return values.cumsum() - values
+        stayed = [each[groups, : values.shape[-1]] for each in self._stayed]
+        # Each turn doubles the number of earlier steps in the sums, so the rounds are few.
+        sums = stayed[0] * _delayed(values, 1)
+        for turn, share in enumerate(stayed):
+            sums += share * _delayed(sums, 2**turn)
+        return sums
+
+    @cached_property
     def _between_steps(self) -> Secret:
         """What the products between two steps add to the variance of the risk, at each step."""
         r, q = self._r_and_q
-        earlier_q = _before_each(q)
+        earlier_q = self._before_each(q)
         quadratic = (r * earlier_q).cumsum()
         if not self.is_incidence:
             return (-2 * self._survival * self._survival * quadratic).kept()
         # Here W is F at the end less F at the step, so this too is a quadratic in F at the end.
         own_r, own_q = self._own_r_and_q
-        rest_of_r, rest_of_q = own_r + self.risk * r, _before_each(own_q + self.risk * q)
+        rest_of_r, rest_of_q = own_r + self.risk * r, self._before_each(own_q + self.risk * q)
         linear = (r * rest_of_q + rest_of_r * earlier_q).cumsum()
         constant = (rest_of_r * rest_of_q).cumsum()
         return (-2 * (self.risk * (self.risk * quadratic - linear) + constant)).kept()
 
     def variance(self, groups: Places, steps: Places) -> Secret:
-        within = super().variance(groups, steps)
-        return within if self._outcome.entry else within + self._between_steps[groups, steps]
+        return super().variance(groups, steps) + self._between_steps[groups, steps]
 
     def _variance_of_an_area(self, group: int, after: Secret, left: Array | None) -> Secret:
         within = super()._variance_of_an_area(group, after, left)
-        if self._outcome.entry:
-            return within
         at = group, slice(len(after))
         r, q = (-after * each[at] for each in self._r_and_q)
         if left is not None:
             r, q = (x + left * own[at] for x, own in zip((r, q), self._own_r_and_q, strict=True))
-        return within - 2 * (r @ _before_each(q))
+        return within - 2 * (r @ self._before_each(q, group))
 
     def _rise_by_an_event(self, group: int, steps: Sequence[int]) -> Secret:
         """An event has the weight n₂/n, which leans towards the heavier patients."""
@@ -135,6 +162,7 @@ class WeightedProductLimit(ProductLimit):
         return weight * super()._rise_by_an_event(group, steps)
 
 
-def _before_each(values: Secret) -> Secret:
-    """For each step, the sum of some values over the earlier steps."""
-    return values.cumsum() - values
+def _delayed(values: Secret, steps: int) -> Secret:
+    """Each row's values, so many steps later. The first steps get zeros."""
+    *rows, length = values.shape
+    return concatenate([np.zeros((*rows, steps)), values], axis=len(rows))[..., :length]

@@ -134,6 +134,12 @@ def test_one_extreme_weight_stops_the_fit():
         fit(frame, "logistic", "died", weights="w")
 
 
+@pytest.mark.parametrize("rows", [511, 515, 519])
+def test_the_effective_size_is_never_rounded_above_the_number_of_patients(rows):
+    summary = summary_of(observed(rows).assign(w=2), logistic("arm", weights="w"))
+    assert 0.99 * rows < summary["weighting"]["effective_sizes"]["all"] <= rows
+
+
 def test_weights_that_leave_only_a_few_patients_stop_the_fit():
     frame = observed()
     frame.loc[12:, "w"] = 1e-3

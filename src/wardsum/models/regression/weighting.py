@@ -69,9 +69,8 @@ def effective_sizes(
     sums = shared_reals(tally, 4 if model else 2).reshape(-1, 2)
     # The division comes first, since the square of a sum of millions would leave the range.
     sizes = sums[:, 0] * divide(sums[:, 0] / rows, sums[:, 1] / rows)
-    return list(
-        map(round, (yield from reveal_significant(_PURPOSE, sizes, rounding.bits(_SIZE_BITS))))
-    )
+    opened = yield from reveal_significant(_PURPOSE, sizes, rounding.bits(_SIZE_BITS))
+    return [min(round(size), rows) for size in opened]  # rounding up must not add patients
 
 
 def overlap(model: PropensityModel, names: Sequence[str], step: int) -> Program[list[ScoreBand]]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def plain(text: object, *, lines: bool = False) -> str:
@@ -18,6 +18,11 @@ def listed(names: Sequence[str], most: int = 8, joint: str = "and") -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def listed_labels(labels: Iterable[str], most: int = 8, joint: str = "and") -> str:
+    """A list in a sentence. A label that has a comma is quoted, so that it reads as one item."""
+    return listed([f"“{label}”" if "," in label else label for label in labels], most, joint)
 
 
 def applicable(texts: Mapping[str, object]) -> list[str]:

@@ -88,6 +88,17 @@ def test_a_label_with_a_comma_is_one_item_of_a_list(tmp_path):
     assert "What matters most is “Age, at entry”" in text
 
 
+def test_so_it_is_in_the_methods(tmp_path):
+    settings = [
+        'features.age.label="Age, at entry"',
+        "features.age.knots=[55, 64, 73]",
+        'logistic.interactions=[["smoker", "stage"], ["smoker", "age"]]',
+    ]
+    text = page_of(run_frames(dealt(cohort(900)), COHORT, *settings, plaintext=True), tmp_path).text
+    assert "splines were used for “Age, at entry”." in text
+    assert "included for smoker by stage and “smoker by Age, at entry”." in text
+
+
 def test_quartiles_share_their_decimals(tmp_path):
     frame = cohort(400)
     frame["score"] = [1 + at % 5 / 2 for at in range(400)]

@@ -11,8 +11,9 @@ from wardsum.report import plots
 from wardsum.report.parts import Headline, Plot
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
-from wardsum.report.wording import ESTIMANDS, count, from_to, listed_labels, number, p_value
+from wardsum.report.wording import ESTIMANDS, count, from_to, number, p_value
 from wardsum.runtime.summary import Summary
+from wardsum.text import listed_labels
 
 _LARGEST_LOG = 700
 _MOST_HEADLINES = 2

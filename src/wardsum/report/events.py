@@ -5,8 +5,8 @@ from wardsum.report.baseline_table import count_and_share
 from wardsum.report.effects import Scale, how_fitted
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Row, Table
-from wardsum.report.wording import count, listed_labels
-from wardsum.text import applicable
+from wardsum.report.wording import count
+from wardsum.text import applicable, listed_labels
 
 _MOST_ADJUSTMENTS = 20
 

@@ -6,7 +6,7 @@ from math import floor, log10
 
 from wardsum.models.fits.curves import FollowUp
 from wardsum.report.table import Cell
-from wardsum.text import listed
+from wardsum.text import listed, listed_labels
 
 BY = " \N{MULTIPLICATION SIGN} "
 """It stands between the two features of an interaction."""
@@ -32,11 +32,6 @@ def interval_words(label: str) -> str:
 def time_in_words(follow_up: FollowUp, time: float) -> str:
     """A time with its unit, such as "5 years" or "1 year"."""
     return _ONE_OF_A_PLURAL.sub(r"\1", follow_up.in_words(time))
-
-
-def listed_labels(labels: Iterable[str], most: int = 8) -> str:
-    """A list in a sentence. A label that has a comma is quoted, so that it reads as one item."""
-    return listed([f"“{label}”" if "," in label else label for label in labels], most)
 
 
 def places_for(sizes: Iterable[float | None], digits: int) -> int:

@@ -15,7 +15,7 @@ from wardsum.models.disclosure.runs import join_runs
 from wardsum.models.disclosure.threshold import Count, Requirement, are_empty
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.on_sample import on_sample
-from wardsum.text import listed
+from wardsum.text import listed_labels
 
 
 def with_classes_joined(analysis: PlannedAnalysis, privacy: Privacy) -> Program[PlannedAnalysis]:
@@ -47,7 +47,9 @@ def _group_starts(classes: int, privacy: Privacy) -> Program[list[int]]:
 
 def joined_classes_warning(analysis: PlannedAnalysis) -> tuple[str, ...]:
     """What an analysis's reader must be told, if any of its classes were joined."""
-    groups = [listed(names, len(names)) for names in analysis.recipe.class_groups if len(names) > 1]
+    groups = [
+        listed_labels(names, len(names)) for names in analysis.recipe.class_groups if len(names) > 1
+    ]
     warning = (
         f"{analysis.outcome.column}: some classes were joined ({'; '.join(groups)}), as a class "
         "had too few patients. That does not change what the odds ratios estimate."

@@ -6,7 +6,7 @@ from wardsum.models.data.bins import Bins
 from wardsum.models.data.dictionary import Category, mention
 from wardsum.models.data.recipe import Recipe
 from wardsum.models.data.schema import Schema
-from wardsum.text import Advice, applicable, listed
+from wardsum.text import Advice, applicable, listed_labels
 
 NEEDS_CONSENT = (
     "If that changes only a few patients, the sites must consent, with --allow-difference"
@@ -23,7 +23,7 @@ def joining_notes(groups: Schema) -> Iterator[str]:
         groups.recipe, groups.recipe.dictionary.by_name.keys() - groups.left_out
     )
     for bins in categories:
-        runs = [listed(names) for names in bins.members if len(names) > 1]
+        runs = [listed_labels(names) for names in bins.members if len(names) > 1]
         yield f"{mention(bins.feature)}: levels were joined ({'; '.join(runs[:_MOST_NAMES])})."
     if categories:
         yield Advice(
@@ -46,7 +46,7 @@ def left_out_note(recipe: Recipe, kept: Container[str]) -> tuple[str, ...]:
     names = [mention(each) for each in recipe.dictionary.features if each.name not in kept]
     note = (
         f"Left out, since a count would have been of fewer than {recipe.min_cell} patients, in "
-        f"all or outside one site: {listed(names, _MOST_NAMES)}."
+        f"all or outside one site: {listed_labels(names, _MOST_NAMES)}."
     )
     return (note,) if names else ()
 
@@ -67,10 +67,10 @@ def baseline_note(
     repeated = [mention(each) for each in left_out if each.name in omitted]
     joined = [x for x in _kept(groups) if _is_joined(x) or x.missing_bin is not None]
     changes = {
-        f"shows {listed(pooled, _MOST_NAMES)} only for all the patients together": pooled,
-        f"has no rows for {listed(absent, _MOST_NAMES)}": absent,
-        f"leaves out {listed(repeated, _MOST_NAMES)}, whose figures would differ by a few patients "
-        "from another table's or model's": repeated,
+        f"shows {listed_labels(pooled, _MOST_NAMES)} only for all the patients together": pooled,
+        f"has no rows for {listed_labels(absent, _MOST_NAMES)}": absent,
+        f"leaves out {listed_labels(repeated, _MOST_NAMES)}, whose figures would differ by a few "
+        "patients from another table's or model's": repeated,
         f"counts some values together in {_names(joined)}": joined,
     }
     if made := applicable(changes):
@@ -90,4 +90,4 @@ def _is_joined(bins: Bins) -> bool:
 
 
 def _names(features: Sequence[Bins]) -> str:
-    return listed([mention(bins.feature) for bins in features], _MOST_NAMES)
+    return listed_labels([mention(bins.feature) for bins in features], _MOST_NAMES)

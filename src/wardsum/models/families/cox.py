@@ -37,7 +37,7 @@ from wardsum.models.survival.episodes import time_outcome
 from wardsum.models.survival.proportional import proportional_hazards
 from wardsum.models.survival.strata import with_each_stratums_baseline
 from wardsum.models.survival.timeline import Timeline
-from wardsum.text import applicable, listed
+from wardsum.text import applicable, listed, listed_labels
 
 _LARGEST_ETA = 30
 _WITH_SEVERAL_ROWS = (
@@ -128,7 +128,7 @@ class CoxFamily(RegressionFamily):
         strata = [recipe.dictionary.by_name[x].label.text or x for x in recipe.strata]
         competing = f"Patients with a competing event ({listed(outcome.competing, joint='or')})"
         sentences = {
-            f"It was stratified by {listed(['site', *strata], 20)}, with Efron's method for "
+            f"It was stratified by {listed_labels(['site', *strata], 20)}, with Efron's method for "
             "ties.": True,
             f"{competing} were censored then, so the hazard ratios are cause-specific.": (
                 outcome.competing and not self.is_fine_gray

@@ -24,6 +24,7 @@ from wardsum.models.regression.odds_trends import trends_across_the_cuts
 from wardsum.models.regression.proportional_odds import ProportionalOdds
 from wardsum.models.regression.response import Response
 from wardsum.models.regression.terms import INTERCEPT
+from wardsum.text import listed_labels
 
 _LARGEST_CUT = 2**64
 
@@ -98,7 +99,7 @@ class OrdinalFamily(RegressionFamily):
             yield "ordinal.marginal: ordered classes have no one risk; use logistic with a positive"
 
     def method(self, recipe: Recipe) -> str:
-        order = ", ".join(recipe.classes)
+        order = listed_labels(recipe.classes, len(recipe.classes))
         return f"It had proportional odds, for the classes {order}. {super().method(recipe)}"
 
     def likelihood(self, recipe: Recipe, response: Response) -> ProportionalOdds:

@@ -27,7 +27,7 @@ from wardsum.models.regression.likelihood import Likelihood
 from wardsum.models.regression.model import LevelsFeature, NumberFeature, RegressionModel
 from wardsum.models.regression.quadrature import NODES
 from wardsum.models.regression.response import Response
-from wardsum.text import applicable, listed
+from wardsum.text import applicable, listed, listed_labels
 
 DEFAULT_IMPUTATIONS = 20
 
@@ -142,8 +142,8 @@ class RegressionFamily(Family):
             "Each site had an intercept of its own.": recipe.adjusts_for_site,
             f"Each {group} had a random intercept, which was integrated out {how}.": recipe.random,
             f"The logarithm of {listed(exposures)} was an offset.": exposures,
-            f"Restricted cubic splines were used for {listed(curved, 20)}.": curved,
-            f"Interaction terms were included for {listed(crossed, 20)}.": crossed,
+            f"Restricted cubic splines were used for {listed_labels(curved, 20)}.": curved,
+            f"Interaction terms were included for {listed_labels(crossed, 20)}.": crossed,
             "Crude estimates are of each feature alone, on the same patients.": recipe.crude,
         }
         return " ".join(applicable(sentences))

@@ -15,7 +15,7 @@ from wardsum.models.regression.formula import Formula
 from wardsum.models.regression.imputation.fitting import MOST_SWEEPS
 from wardsum.models.regression.newton import MOST_STEPS, Progress
 from wardsum.models.regression.terms import INTERCEPT, Missing
-from wardsum.text import Advice, applicable, listed
+from wardsum.text import Advice, applicable, listed, listed_labels
 
 _TO_BLAME = 0.3
 """The share of the largest last move from which a term is named."""
@@ -53,7 +53,7 @@ def notes(recipe: Recipe, of_sites: Sequence[Feature]) -> Iterator[str]:
 
 def site_level_warning(features: Sequence[Feature], sites: int) -> str:
     """Why the errors are not those that the scenario asks for."""
-    names = listed(list(map(mention, features)), 20)
+    names = listed_labels(map(mention, features), 20)
     are, they = ("are", "they have") if features[1:] else ("is", "it has")
     cause = f"{names} {are} constant within each site, so the evidence is that of {sites} sites"
     if sites >= FEWEST_CLUSTERS:
@@ -94,11 +94,11 @@ def of_imputing(
             "features are seldom observed together. The intervals may be too narrow.": (
                 not has_settled
             ),
-            f"The imputed values of {listed(list(map(mention, unmixed)), 20)} may be biased. They "
+            f"The imputed values of {listed_labels(map(mention, unmixed), 20)} may be biased. They "
             "follow almost exactly from other values that the same patients lack. Keep just one of "
             "any such features.": unmixed,
-            f"The imputed values of {listed(curved, 20)} follow a straight line, so its curve may "
-            "be flatter than the true one.": curved,
+            f"The imputed values of {listed_labels(curved, 20)} follow a straight line, so its "
+            "curve may be flatter than the true one.": curved,
         }
     )
 
@@ -108,7 +108,7 @@ def of_imbalance(balance: Mapping[str, Balance], recipe: Recipe) -> list[str]:
     names = [mention(features[k]) for k, x in balance.items() if abs(x.after or 0) > IMBALANCE]
     warning = (
         f"After weighting, the groups still differ by over {IMBALANCE} standard deviations in "
-        f"{listed(names, 20)}, so the estimate may still be confounded."
+        f"{listed_labels(names, 20)}, so the estimate may still be confounded."
     )
     return [warning] if names else []
 
@@ -117,7 +117,7 @@ def method(formula: Formula, recipe: Recipe, errors: ErrorMethod) -> str:
     """The sentences of a manuscript's methods that depend on the data."""
     factors = (factor for term in formula.terms for factor in term.factors)
     indicated = [recipe.dictionary.features[x.feature] for x in factors if isinstance(x, Missing)]
-    names = listed([each.label.text or each.name for each in indicated], 20)
+    names = listed_labels([each.label.text or each.name for each in indicated], 20)
     indicators = f"Missing values of {names} were given an indicator." if indicated else ""
     return f"{indicators} {_errors_in_words(errors)}".strip()
 

@@ -24,7 +24,7 @@ from wardsum.models.survival.curves import find_curves
 from wardsum.models.survival.episodes import time_outcome
 from wardsum.models.survival.log_rank import log_rank
 from wardsum.models.survival.timeline import Timeline
-from wardsum.text import listed
+from wardsum.text import listed, listed_labels
 
 MAX_CURVES = 12
 
@@ -111,7 +111,7 @@ class ComparedGroups:
             notes += (_WITH_LATE_ENTRY.format(few=recipe.min_cell),)
         if lacking := [name for name, curve in curves.items() if not curve.restricted_mean]:
             notes += (
-                f"There is no restricted mean for {listed(lacking, MAX_CURVES)}, as too few "
+                f"There is no restricted mean for {listed_labels(lacking, MAX_CURVES)}, as too few "
                 "patients outlive the horizon. An earlier horizon would give one.",
             )
         return evolve(fit, findings=findings, warnings=(*fit.warnings, *warnings), notes=notes)
@@ -123,7 +123,7 @@ def _gaps(
     """Warnings of what the scenario asked for, and the result lacks."""
     if absent := [name for name, curve in curves.items() if not curve]:
         yield (
-            f"There is no curve for {listed(absent, MAX_CURVES)}: no round time has enough "
+            f"There is no curve for {listed_labels(absent, MAX_CURVES)}: no round time has enough "
             "patients after it. Check that outcome.horizon is in the unit of outcome.time."
         )
     times = asked_times(recipe) if recipe.times else []

@@ -10,7 +10,7 @@ from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
 from wardsum.report.wording import count, from_to, number
 from wardsum.runtime.summary import Summary
-from wardsum.text import counted, listed
+from wardsum.text import counted, listed_labels
 
 _MOST_NAMED = 8
 
@@ -72,7 +72,7 @@ def funnel(files: RunFiles) -> Iterator[Section]:
             "fewer its patients, the nearer to 0 it is drawn."
         )
     table = Table.of("profiles", table_caption, headings, (_row(*x) for x in profiles.items()))
-    finding = f"Outside the 95% limits: {listed(outside, _MOST_NAMED)}." if outside else ""
+    finding = f"Outside the 95% limits: {listed_labels(outside, _MOST_NAMED)}." if outside else ""
     blocks: list[Block] = [
         "A site outside the limits differs by more than chance. The cause may be its care, but may "
         "as well be its records, or differences among patients that the model does not have.",

@@ -7,8 +7,8 @@ from wardsum.report.parts import Section
 from wardsum.report.run_files import RunFiles
 from wardsum.report.sections.regression import stated_term
 from wardsum.report.table import Table
-from wardsum.report.wording import listed_labels, percent
-from wardsum.text import applicable
+from wardsum.report.wording import percent
+from wardsum.text import applicable, listed_labels
 
 _MOST_NAMED = 200
 _MOSTLY_MISSING = 0.5

@@ -11,8 +11,9 @@ from wardsum.report.run_files import RunFiles
 from wardsum.report.sections import regression
 from wardsum.report.sections.patients import largest_differences, notes
 from wardsum.report.table import Row, Table
-from wardsum.report.wording import count, leading, listed_labels, number
+from wardsum.report.wording import count, leading, number
 from wardsum.runtime.summary import Summary, weight_text
+from wardsum.text import listed_labels
 
 MOST_CURVES = 36
 _MOST_PREDICTORS = 200

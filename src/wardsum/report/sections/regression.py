@@ -12,9 +12,9 @@ from wardsum.report.events import events_by_level
 from wardsum.report.parts import Block, Pair, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
-from wardsum.report.wording import BY, listed_labels, p_in_words
+from wardsum.report.wording import BY, p_in_words
 from wardsum.runtime.summary import Summary
-from wardsum.text import applicable
+from wardsum.text import applicable, listed_labels
 
 _MOST_TESTS_ON_TOP = 3
 _BEYOND_CHANCE = 0.05

@@ -21,13 +21,12 @@ from wardsum.report.wording import (
     count,
     fixed,
     from_to,
-    listed_labels,
     number,
     risk,
     time_in_words,
 )
 from wardsum.runtime.summary import Summary
-from wardsum.text import applicable
+from wardsum.text import applicable, listed_labels
 
 _DOUBTFUL = 0.05
 """The p-value of proportional hazards that gets a caution, after Bonferroni's correction."""

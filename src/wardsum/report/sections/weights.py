@@ -7,9 +7,9 @@ from wardsum.report.parts import Block, Pair, Plot, Section, Text
 from wardsum.report.run_files import RunFiles
 from wardsum.report.table import Cell, Row, Table
 from wardsum.report.weight_plots import balance_plot, overlap_plot
-from wardsum.report.wording import ESTIMANDS, count, listed_labels, number
+from wardsum.report.wording import ESTIMANDS, count, number
 from wardsum.runtime.summary import Summary
-from wardsum.text import applicable, listed
+from wardsum.text import applicable, listed, listed_labels
 
 _MOST_NAMED = 200
 _WEIGHTS = {

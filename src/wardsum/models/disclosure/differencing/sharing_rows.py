@@ -24,7 +24,7 @@ from wardsum.models.disclosure.threshold import any_too_few
 from wardsum.models.questions.kinds import Program
 from wardsum.models.questions.revealing import reveal, shared
 from wardsum.models.questions.together import side_by_side
-from wardsum.text import listed
+from wardsum.text import listed_labels
 
 _PATIENTS_FOR_EACH_LOST = 20
 """No analysis loses more than 5% of its patients in this way. A larger loss could bias it, and so
@@ -85,8 +85,8 @@ def narrowing_warning(declared: PlannedAnalysis, settled: PlannedAnalysis) -> tu
     lacked = [mention(x) for x in settled.required if x not in declared.required]
     lacked += (each.column for each in settled.sample.other_outcomes)
     warning = (
-        f"Any patients who lack a value of {listed(lacked, 20, joint='or')} were left out, so that "
-        "this analysis does not differ from another by only a few patients."
+        f"Any patients who lack a value of {listed_labels(lacked, 20, joint='or')} were left out, "
+        "so that this analysis does not differ from another by only a few patients."
     )
     return (warning,) if lacked else ()
 

@@ -88,7 +88,7 @@ def test_a_label_with_a_comma_is_one_item_of_a_list(tmp_path):
     assert "What matters most is “Age, at entry”" in text
 
 
-def test_so_it_is_in_the_methods(tmp_path):
+def test_a_label_with_a_comma_is_quoted_in_the_methods(tmp_path):
     settings = [
         'features.age.label="Age, at entry"',
         "features.age.knots=[55, 64, 73]",

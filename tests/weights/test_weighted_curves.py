@@ -54,13 +54,13 @@ def test_a_curve_and_its_errors_are_those_of_the_infinitesimal_jackknife(compete
 @pytest.mark.parametrize("exact", [False, True])
 def test_with_late_entry_the_errors_allow_for_heavy_patients_with_another_hazard(competes, exact):
     frame = registry(1000, late=0.5, spacing=25)
-    is_heavy = np.random.default_rng(0).random(len(frame)) < np.where(
-        frame["time"] < 450, 0.5, 0.05
-    )
+    chance = np.where(frame["time"] < 450, 0.5, 0.05)
+    is_heavy = np.random.default_rng(0).random(len(frame)) < chance
     frame = frame.assign(w=np.where(is_heavy, 5.0, 1.0))
     ours, (expected, errors) = estimates_and_errors(frame, competes, exact, entry="start")
-    assert (np.abs(ours[0] - expected) < errors * 0.1).all()
-    assert ours[1] == pytest.approx(errors, rel=0.03)
+    found, found_errors = ours
+    assert (np.abs(found - expected) < errors * 0.1).all()
+    assert found_errors == pytest.approx(errors, rel=0.03)
 
 
 @pytest.mark.parametrize("topology", ["star", pytest.param("cloud", marks=pytest.mark.slow)])
